@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Names from recordings and binaries are arbitrary bytes.
+#pragma once
+
+// Returns a new string of valid UTF-8 in which each control character has become U+FFFD.
+char *text_clean(const char *bytes);

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What a recording says about itself, apart from its records.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/idmap.h"
+#include "base/vec.h"
+
+#include <linux/perf_event.h>
+
+#define OFF_CPU_EVENT_NAME "off-cpu"
+
+struct event {
+    struct perf_event_attr attr;
+    char *name;
+    uint32_t index; // in recording.events
+    VEC(uint64_t) ids;
+};
+
+// An entry of perf's build-id table.
+struct listed_file {
+    char *path;
+    struct build_id id;
+    bool is_kernel;
+};
+
+struct recording {
+    VEC(struct event *) events; // a pipe can add to these at any time
+    struct idmap event_by_id;
+    VEC(struct listed_file) files;
+    // As uname gave them where the recording was made, or NULL.
+    char *arch;
+    char *os_release;
+    bool is_ours; // unspool wrote it
+};
+
+struct recording *recording_new(void);
+void recording_free(struct recording *recording);
+DEFINE_OWNED(recording)
+
+// A NULL `name` is derived from the attributes.
+struct event *recording_add_event(struct recording *recording, const struct perf_event_attr *attr,
+                                  const char *name);
+void recording_add_id(struct recording *recording, struct event *event, uint64_t id);
+// NULL if no event has this id.
+const struct event *recording_find_event(const struct recording *recording, uint64_t id);
+
+// Samples of this event weigh the nanoseconds for which their thread was switched out.
+// PERF_RECORD_MISC_SWITCH_OUT_PREEMPT in a sample's header tells preempted from blocked.
+bool event_is_off_cpu(const struct event *event);

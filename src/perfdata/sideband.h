@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The records that describe processes. A parser returns false for a record that is too short.
+// Strings point into the record.
+#pragma once
+
+#include "perfdata/record.h"
+
+// PERF_RECORD_MMAP and PERF_RECORD_MMAP2.
+struct mmap_record {
+    int32_t pid, tid;
+    uint64_t start, size, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    struct build_id build_id;
+    bool is_kernel, is_executable;
+    const char *path;
+};
+
+struct comm_record {
+    int32_t pid, tid;
+    bool is_exec;
+    const char *comm;
+};
+
+// PERF_RECORD_FORK and PERF_RECORD_EXIT.
+struct fork_record {
+    int32_t pid, parent_pid, tid, parent_tid;
+    uint64_t time;
+};
+
+bool mmap_record_parse(const struct record *record, struct mmap_record *mmap);
+bool comm_record_parse(const struct record *record, struct comm_record *comm);
+bool fork_record_parse(const struct record *record, struct fork_record *fork);
+// How many samples a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES stands for.
+uint64_t lost_record_count(const struct record *record);

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+    profile->strings = g_string_chunk_new(1 << 16);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    VEC_FOREACH(function, &profile->functions)
+        g_free(function->aliases);
+    vec_free(&profile->events);
+    vec_free(&profile->threads);
+    vec_free(&profile->objects);
+    vec_free(&profile->functions);
+    vec_free(&profile->frames);
+    vec_free(&profile->stacks);
+    vec_free(&profile->buckets);
+    vec_free(&profile->timeline);
+    g_string_chunk_free(profile->strings);
+    g_free(profile);
+}
+
+const char *profile_string(struct profile *profile, const char *bytes)
+{
+    g_autofree char *clean = text_clean(bytes);
+    return g_string_chunk_insert_const(profile->strings, clean);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A recording as the views see it: named stacks and their weights. Items refer to each other by
+// index. Every string has been through text_clean() and belongs to the profile.
+#pragma once
+
+#include "base/build_id.h"
+#include "base/idmap.h"
+#include "base/vec.h"
+#include "unwind/unspool.h"
+
+enum function_kind {
+    FUNCTION_USER,
+    FUNCTION_KERNEL,
+    FUNCTION_JIT,
+    FUNCTION_INCOMPLETE, // "[incomplete: REASON]", where frames are missing
+    FUNCTION_WAIT,       // "[blocked]" or "[preempted]", the leaf of an off-CPU stack
+};
+
+struct object {
+    const char *path, *name; // the name is the path's last part
+    struct build_id build_id;
+};
+
+// One for each object and name, whether inlined or not.
+struct function {
+    const char *name;      // shortened, unless full names were asked for
+    const char *full_name; // the first that had this short name
+    const char **aliases;  // up to a NULL; or NULL
+    uint32_t object;       // NO_ID for markers
+    enum function_kind kind;
+};
+
+// One function at one address. An address within inlined code has several.
+struct frame {
+    uint32_t function;
+    uint32_t line;    // or 0
+    const char *file; // or NULL
+    uint64_t address, function_offset;
+    uint8_t method; // enum unspool_method
+    bool is_inlined;
+};
+
+// Stacks form a tree: each is its caller's stack and one more frame. A caller has a lower index
+// than its callees, so one pass in either direction visits a tree in order.
+struct stack {
+    uint32_t caller; // NO_ID at the outermost frame
+    uint32_t frame;
+};
+
+// A thread under one name: renaming it, or an exec, starts another.
+struct thread {
+    int32_t pid, tid;
+    const char *comm;
+};
+
+struct profile_event {
+    const char *name;
+    bool is_nanoseconds;      // the unit of the period
+    uint64_t samples, weight; // that passed the filters
+    uint64_t incomplete;      // of those samples
+};
+
+// All samples with one event, thread and stack.
+struct bucket {
+    uint32_t event, thread, stack;
+    uint64_t samples, weight;
+};
+
+struct timed_sample {
+    uint64_t time, weight;
+    uint32_t bucket;
+    uint32_t cpu; // or NO_ID
+};
+
+struct profile {
+    VEC(struct profile_event) events;
+    VEC(struct thread) threads;
+    VEC(struct object) objects;
+    VEC(struct function) functions;
+    VEC(struct frame) frames;
+    VEC(struct stack) stacks;
+    VEC(struct bucket) buckets;
+    VEC(struct timed_sample) timeline; // in time order; empty unless it was asked for
+    uint32_t event;                    // the one that a view of one event shows
+    bool weighs_samples;               // and not periods
+    uint64_t first_time, last_time;
+    uint64_t lost, throttles;
+    GStringChunk *strings;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_OWNED(profile)
+
+// Cleans the text and keeps it. Equal strings give one pointer.
+const char *profile_string(struct profile *profile, const char *bytes);
+
+static inline const struct frame *profile_leaf(const struct profile *profile, uint32_t stack)
+{
+    return &profile->frames.items[profile->stacks.items[stack].frame];
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// An engine unwinds the user half of a sample: ours, or a reference to compare it with.
+#pragma once
+
+#include "stacks/modules.h"
+
+struct engine {
+    const char *name;
+    // A state serves one thread.
+    void *(*create)(struct modules *modules);
+    void (*destroy)(void *state);
+    // As unspool_walk().
+    enum unspool_stop (*walk)(void *state, const struct space *space,
+                              const struct unspool_sample *sample, struct unspool_trace *trace);
+    bool is_thread_safe; // several states may walk at once
+};
+
+extern const struct engine engine_unspool;
+extern const struct engine engine_libunwind __attribute__((weak));
+extern const struct engine engine_libdw __attribute__((weak));

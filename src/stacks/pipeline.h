@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The one path from records to call chains: order, process model, unwinding, sink.
+#pragma once
+
+#include "process/machine.h"
+#include "stacks/chain.h"
+#include "stacks/engine.h"
+
+// Valid during the sink's call.
+struct unwound {
+    const struct record *record;
+    struct sample sample;
+    struct task task; // as it was at the sample's time
+    struct chain chain;
+    struct chain second_opinion;      // if the options asked for one
+    const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
+};
+
+// Called in time order, on the thread that runs the pipeline. The machine may be further on.
+struct sink {
+    struct error *(*sample)(void *context, const struct unwound *unwound);
+    // Every other record, but for framing such as FINISHED_ROUND.
+    struct error *(*record)(void *context, const struct record *record);
+    // Optional. All that a live source has released so far has been delivered.
+    struct error *(*caught_up)(void *context);
+    void *context;
+};
+
+struct pipeline_options {
+    // NULL is ours. Naming one makes stored chains an error, since they cannot be unwound again.
+    const struct engine *engine;
+    // Also give each sample's chain with this engine's user half, or with the kernel's own half.
+    const struct engine *against;
+    bool against_kernel;
+    bool skip_unwinding; // chains are empty
+    const char *vmlinux; // or NULL
+    unsigned threads;    // results do not depend on it
+};
+
+// Runs until the source ends or something fails.
+MUST_CHECK struct error *pipeline_run(struct source *source, struct machine *machine,
+                                      const struct pipeline_options *options,
+                                      const struct sink *sink);

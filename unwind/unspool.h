@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// libunspool: rebuilds a call chain from a copy of a thread's registers and stack.
+//
+// Open a module for each ELF file, create a walker for each thread of yours, and call
+// unspool_walk(). The library opens no file, prints nothing, and trusts none of its input.
+// A function that returns NULL sets errno. A struct that starts with `size` may grow in later
+// versions: zero it, then set `size` to its sizeof.
+#ifndef UNSPOOL_H
+#define UNSPOOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct Elf;
+
+enum unspool_arch {
+    UNSPOOL_ARCH_X86_64,
+    UNSPOOL_ARCH_X86,
+    UNSPOOL_ARCH_AARCH64,
+};
+
+// How a frame was found. The values here and in unspool_stop never change.
+enum unspool_method {
+    UNSPOOL_METHOD_SAMPLED, // the interrupted address itself
+    UNSPOOL_METHOD_CFI,
+    UNSPOOL_METHOD_ORC,
+    UNSPOOL_METHOD_ANALYSIS,
+    UNSPOOL_METHOD_FRAME_POINTER,
+    UNSPOOL_METHOD_KERNEL, // taken from a chain that the kernel made
+    UNSPOOL_METHOD_COUNT,
+};
+
+// Why a walk ended. Only the first means that the chain is whole.
+enum unspool_stop {
+    UNSPOOL_STOP_ROOT,
+    UNSPOOL_STOP_COPY_TOO_SHORT,
+    UNSPOOL_STOP_PAGE_NOT_RESIDENT,
+    UNSPOOL_STOP_OTHER_STACK,
+    UNSPOOL_STOP_NO_INFO,
+    UNSPOOL_STOP_FILE_MISSING,
+    UNSPOOL_STOP_FILE_CHANGED,
+    UNSPOOL_STOP_BAD_ADDRESS,
+    UNSPOOL_STOP_NO_REGISTERS,
+    UNSPOOL_STOP_DAMAGED_INFO,
+    UNSPOOL_STOP_STACK_MOVED,    // a precise event's address does not belong to this stack
+    UNSPOOL_STOP_TOO_DEEP,       // there was no room for more frames
+    UNSPOOL_STOP_FRAME_POINTERS, // the kernel followed frame pointers, and not to a root
+    UNSPOOL_STOP_UNKNOWN_ARCH,
+    UNSPOOL_STOP_COUNT,
+};
+
+// A few lower-case words, in static storage.
+const char *unspool_method_name(enum unspool_method method);
+const char *unspool_stop_name(enum unspool_stop stop);
+
+// The unwind tables and code of one file. Any number of walkers may share it, on any threads.
+struct unspool_module;
+
+struct unspool_module_options {
+    size_t size;
+    // Called at most once, from a walk, when the file's own tables lack an address. Returns the
+    // separate debug file on the same terms as `elf` below, or NULL.
+    struct Elf *(*find_debug_file)(void *context);
+    void *context;
+};
+
+// `elf` must outlive the module, and nothing else may use it meanwhile. `options` may be NULL.
+struct unspool_module *unspool_module_open(struct Elf *elf,
+                                           const struct unspool_module_options *options);
+// Walkers that have seen the module must not walk again.
+void unspool_module_close(struct unspool_module *module);
+
+// Finds the range of link-time addresses that the FDE at `address` covers.
+bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
+                                  uint64_t *end);
+
+// One executable mapping of the sampled process.
+struct unspool_mapping {
+    uint64_t start, end;
+    uint64_t offset;               // of `start` in the file
+    struct unspool_module *module; // or NULL, and then:
+    enum unspool_stop absence;     // NO_INFO for generated code, else FILE_MISSING or FILE_CHANGED
+};
+
+// The executable mappings of a process at one moment.
+struct unspool_space {
+    size_t size;
+    // Not zero. Walkers cache by it, so it must change whenever an answer of `find` would.
+    uint64_t id;
+    bool (*find)(void *context, uint64_t address, struct unspool_mapping *mapping);
+    void *context;
+};
+
+#define UNSPOOL_REGISTER_COUNT 32
+
+struct unspool_sample {
+    size_t size;
+    enum unspool_arch arch;
+    uint64_t ip;
+    uint64_t registers[UNSPOOL_REGISTER_COUNT]; // by DWARF number
+    uint32_t known_registers;                   // a bit for each
+    const void *stack;                          // a copy that starts at the stack pointer
+    size_t stack_size;
+    bool stack_hit_limit; // the copy is as long as was asked for, so no absent page ended it
+    // For a precise event, the instruction that caused it, which ran some time before `ip`.
+    // The chain then starts there. Otherwise 0.
+    uint64_t event_ip;
+};
+
+// The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return
+// address less one, an interrupted address unchanged.
+struct unspool_trace {
+    uint64_t *addresses;
+    uint8_t *methods; // enum unspool_method
+    size_t capacity;
+    size_t count; // set by the walk
+};
+
+// Holds the rule cache. One thread uses it at a time.
+struct unspool_walker;
+
+struct unspool_walker *unspool_walker_new(void);
+void unspool_walker_free(struct unspool_walker *walker);
+
+enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspool_space *space,
+                               const struct unspool_sample *sample, struct unspool_trace *trace);
+
+// Whether a chain that ends at this lookup address is whole. For chains made by other means.
+bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,
+                     uint64_t address);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
