@@ -85,6 +85,7 @@ struct unspool_mapping {
     uint64_t offset;               // of `start` in the file
     struct unspool_module *module; // or NULL, and then:
     enum unspool_stop absence;     // NO_INFO for generated code, else FILE_MISSING or FILE_CHANGED
+    uint64_t orc_entry;            // for kernel code, in place of a module; otherwise 0
 };
 
 // The executable mappings of a process at one moment.
@@ -110,6 +111,11 @@ struct unspool_sample {
     // For a precise event, the instruction that caused it, which ran some time before `ip`.
     // The chain then starts there. Otherwise 0.
     uint64_t event_ip;
+    // Optional: a copy of the stack that the first one leads to, such as a kernel's task stack
+    // beneath its interrupt stack.
+    const void *other_stack;
+    uint64_t other_stack_address;
+    size_t other_stack_size;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

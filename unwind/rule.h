@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// A rule says how to get from the registers at one address to those of the caller. Every source of
+// unwind information yields this one form.
+#pragma once
+
+#include "unspool.h"
+
+enum location_kind {
+    LOCATION_SAME,          // the caller's value is still in the register
+    LOCATION_UNDEFINED,     // it is lost
+    LOCATION_VALUE,         // base + offset
+    LOCATION_MEMORY,        // *(base + offset) + addend
+    LOCATION_EXPRESSION,    // the result of a DWARF expression
+    LOCATION_AT_EXPRESSION, // the word that the result points to
+};
+
+// As a base: the canonical frame address. Other bases are the callee's registers by DWARF number.
+enum {
+    BASE_CFA = UNSPOOL_REGISTER_COUNT
+};
+
+struct location {
+    uint8_t kind; // enum location_kind
+    uint8_t base;
+    uint16_t expression_size;
+    int32_t offset;
+    union {
+        int64_t addend;
+        const uint8_t *expression;
+    };
+};
+
+// What a rule does. The first is zero, and so is LOCATION_SAME: build a rule from {0}.
+enum rule_kind {
+    RULE_CALL,         // leads to a return address
+    RULE_SIGNAL,       // leads to an interrupted address, perhaps on another stack
+    RULE_KERNEL_ENTRY, // the same, but a root if the x86 code segment after that address is a
+                       // user's
+    RULE_KERNEL_TRAP,  // as RULE_KERNEL_ENTRY, but leads to a return address
+    RULE_STOP,         // the walk ends here, for the reason in `stop`
+};
+
+struct rule {
+    uint8_t kind;   // enum rule_kind
+    uint8_t method; // enum unspool_method
+    uint8_t stop;   // enum unspool_stop
+    // Parent and child both return from `clone` here. The child, whose result is zero, has no
+    // caller.
+    bool is_root_in_child;
+    struct location cfa;
+    struct location return_address; // LOCATION_UNDEFINED makes a root
+    // Unless it has a location of its own, the caller's stack pointer is the CFA.
+    struct location registers[UNSPOOL_REGISTER_COUNT];
+};
+
+static inline struct location location_value(unsigned base, int32_t offset)
+{
+    return (struct location){.kind = LOCATION_VALUE, .base = base, .offset = offset};
+}
+
+static inline struct location location_memory(unsigned base, int32_t offset)
+{
+    return (struct location){.kind = LOCATION_MEMORY, .base = base, .offset = offset};
+}
+
+static inline struct location location_undefined(void)
+{
+    return (struct location){.kind = LOCATION_UNDEFINED};
+}
+
+static inline void rule_set_stop(struct rule *rule, enum unspool_stop stop)
+{
+    *rule = (struct rule){.kind = RULE_STOP, .stop = stop};
+}
