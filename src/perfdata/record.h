@@ -54,6 +54,13 @@ struct record {
 bool record_parse(struct cursor *cursor, struct block *block, struct record *record);
 void record_identify(struct record *record, const struct recording *recording);
 
+struct thread_ids {
+    int32_t pid, tid; // -1 if absent
+};
+
+// The thread on which the kernel wrote an identified record.
+struct thread_ids record_thread(const struct record *record);
+
 static inline struct cursor record_body(const struct record *record)
 {
     struct cursor cursor = cursor_over(record->bytes, record->size);

@@ -43,7 +43,7 @@ struct event *recording_add_event(struct recording *recording, const struct perf
                                   const char *name);
 void recording_add_id(struct recording *recording, struct event *event, uint64_t id);
 // NULL if no event has this id.
-const struct event *recording_find_event(const struct recording *recording, uint64_t id);
+struct event *recording_find_event(const struct recording *recording, uint64_t id);
 
 // Samples of this event weigh the nanoseconds for which their thread was switched out.
 // PERF_RECORD_MISC_SWITCH_OUT_PREEMPT in a sample's header tells preempted from blocked.

@@ -21,7 +21,7 @@ struct space_pool *space_pool_new(void);
 void space_pool_free(struct space_pool *pool);
 DEFINE_OWNED(space_pool)
 
-// Both return a new space, in which the range replaces whatever it overlaps.
+// Both return a space in which the range, which is not empty, replaces whatever it overlaps.
 const struct space *space_map(struct space_pool *pool, const struct space *space,
                               const struct mapping *mapping);
 const struct space *space_unmap(struct space_pool *pool, const struct space *space, uint64_t start,

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum {
+    WINDOW_SIZE = 16 << 20,
+    WINDOW_ALIGNMENT = 2 << 20, // lets the kernel map huge pages of the page cache whole
+    RESIDENT_WINDOWS = 8,
+    PIPE_SIZE = 1 << 20,
+};
+
+struct window {
+    struct block block;
+    void *bytes;
+    size_t size;
+    GQueue *queue; // that it is in, or NULL
+    GList link;
+};
+
+struct error *input_open(struct input *input, const char *path)
+{
+    bool is_stdin = g_str_equal(path, "-");
+    *input = (struct input){.fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
+    struct stat status;
+    if (input->fd < 0 && errno == ENOENT)
+        return error_new("no such file; make one with 'unspool record', or name one with -i");
+    if (input->fd < 0 && errno == EACCES)
+        return error_new("permission denied; a recording is private to the user who made it");
+    if (input->fd < 0 || fstat(input->fd, &status) != 0)
+        return error_from_errno(errno, "cannot open it");
+    if (S_ISDIR(status.st_mode))
+        return error_new("it is a directory; those of 'perf record --threads' are not supported, "
+                         "so record without that option");
+    if (isatty(input->fd))
+        return error_new("it is a terminal; pipe a recording in, or name a file with -i");
+    input->is_file = S_ISREG(status.st_mode);
+    input->file_size = status.st_size;
+    if (S_ISFIFO(status.st_mode))
+        fcntl(input->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    return NULL;
+}
+
+void input_close(struct input *input)
+{
+    buffer_clear(&input->buffer);
+    fd_cleanup(&input->fd);
+}
+
+static void window_destroy(struct block *block)
+{
+    struct window *window = (struct window *)block;
+    if (window->queue)
+        g_queue_unlink(window->queue, &window->link);
+    munmap(window->bytes, window->size);
+    g_free(window);
+}
+
+// Records may wait long for their turn. Their pages need not count against us meanwhile.
+static void evict_oldest_window(struct input *input)
+{
+    struct window *oldest = g_queue_pop_head_link(&input->resident_windows)->data;
+    oldest->queue = NULL;
+    madvise(oldest->bytes, oldest->size, MADV_DONTNEED);
+}
+
+static struct error *map_window(struct input *input)
+{
+    uint64_t offset = input_offset(input), start = offset - offset % WINDOW_ALIGNMENT;
+    size_t size = MIN(input->file_size - start, WINDOW_SIZE);
+    uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, input->fd, (off_t)start);
+    if (bytes == MAP_FAILED)
+        return error_from_errno(errno, "cannot map it");
+    if (input->buffer.block)
+        block_release(input->buffer.block);
+    if (input->resident_windows.length == RESIDENT_WINDOWS)
+        evict_oldest_window(input);
+
+    struct window *window = g_new(struct window, 1);
+    *window = (struct window){
+        .block = {.references = 1, .destroy = window_destroy},
+        .bytes = bytes,
+        .size = size,
+        .queue = &input->resident_windows,
+        .link.data = window,
+    };
+    g_queue_push_tail_link(window->queue, &window->link);
+    input->buffer.block = &window->block;
+    input->buffer.unread = cursor_over(bytes + (offset - start), size - (offset - start));
+    input->end_offset = start + size;
+    return NULL;
+}
+
+struct error *input_fill(struct input *input, size_t size)
+{
+    while (cursor_left(&input->buffer.unread) < size) {
+        if (input->is_file)
+            return input->end_offset < input->file_size ? map_window(input) : NULL;
+        size_t room;
+        uint8_t *bytes = buffer_room(&input->buffer, &room);
+        ssize_t count = TEMP_FAILURE_RETRY(read(input->fd, bytes, room));
+        if (count <= 0)
+            return count < 0 ? error_from_errno(errno, "cannot read it") : NULL;
+        buffer_grow(&input->buffer, count);
+        input->end_offset += count;
+    }
+    return NULL;
+}
+
+static struct error *advance(struct input *input, uint64_t size, GByteArray *kept)
+{
+    while (size) {
+        TRY(input_fill(input, 1));
+        size_t step = MIN(size, cursor_left(&input->buffer.unread));
+        if (!step)
+            break;
+        const uint8_t *bytes = cursor_take(&input->buffer.unread, step);
+        if (kept)
+            g_byte_array_append(kept, bytes, step);
+        size -= step;
+    }
+    return NULL;
+}
+
+struct error *input_skip(struct input *input, uint64_t size)
+{
+    return advance(input, size, NULL);
+}
+
+struct error *input_read(struct input *input, uint64_t size, GByteArray *bytes)
+{
+    return advance(input, size, bytes);
+}
+
+struct error *input_seek(struct input *input, uint64_t offset)
+{
+    if (offset >= input_offset(input) && (!input->is_file || offset <= input->end_offset))
+        return input_skip(input, offset - input_offset(input));
+    if (!input->is_file)
+        return error_new("its parts are out of order, so it cannot be read from a pipe; "
+                         "name the file with -i");
+    input->buffer.unread = cursor_over(NULL, 0);
+    input->end_offset = MIN(offset, input->file_size);
+    return NULL;
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/reader.h"
+
+#include "base/diag.h"
+#include "perfdata/header.h"
+#include "perfdata/inflater.h"
+#include "perfdata/metadata.h"
+#include "perfdata/note.h"
+
+#include <inttypes.h>
+
+enum {
+    PREFETCH_DISTANCE = 4 // records
+};
+
+struct reader {
+    struct source source;
+    char *name;
+    struct input input;
+    struct header header;
+    struct inflater inflater;
+    uint64_t payload_size; // of the last record, if that lies outside it
+    // The records that reader_open() went through, to be given out first.
+    VEC(struct record) preamble;
+    size_t preamble_given;
+    bool saw_end_note, has_ended;
+};
+
+// Damage ends the records, and costs only those after it.
+static struct error *end_records(struct reader *reader, struct record *record, struct error *damage)
+{
+    reader->has_ended = true;
+    record->bytes = NULL;
+    if (damage && !reader->source.recording->events.count)
+        return damage;
+    if (damage) {
+        diag_warn("%s: %s, at byte %" PRIu64 "; only what comes before is shown", reader->name,
+                  damage->message, input_offset(&reader->input));
+        error_free(damage);
+        return NULL;
+    }
+    if (reader->header.was_killed || cursor_left(&reader->inflater.buffer.unread) ||
+        (reader->source.recording->is_ours && !reader->saw_end_note))
+        diag_warn("%s was cut short before its recorder finished; the last samples may be missing",
+                  reader->name);
+    if (reader->input.is_file)
+        return NULL;
+    return header_read_features(&reader->input, reader->source.recording, &reader->header);
+}
+
+static uint64_t outside_payload_size(const struct record *record)
+{
+    struct cursor body = record_body(record);
+    if (record->type == RECORD_TRACING_DATA)
+        return cursor_u32(&body);
+    return record->type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
+}
+
+// Each header tells where the next is, which would make every one a cache miss in turn. But samples
+// with stack copies tend to be of one size.
+static void prefetch_header(const struct cursor *unread, size_t record_size)
+{
+    if (cursor_left(unread) > PREFETCH_DISTANCE * record_size)
+        __builtin_prefetch(unread->at + PREFETCH_DISTANCE * record_size);
+}
+
+static struct error *next_outer(struct reader *reader, struct record *record)
+{
+    struct input *input = &reader->input;
+    struct buffer *buffer = &input->buffer;
+    if (reader->payload_size)
+        TRY(input_skip(input, reader->payload_size));
+    uint64_t offset = input_offset(input), data_end = reader->header.data_end;
+    if (offset >= data_end)
+        return end_records(reader, record, NULL);
+
+    while (!record_parse(&buffer->unread, buffer->block, record)) {
+        size_t had = cursor_left(&buffer->unread);
+        size_t wanted = MAX(record->size, sizeof(struct perf_event_header));
+        if (had >= wanted)
+            return end_records(reader, record, error_new("a record has an impossible size"));
+        TRY(input_fill(input, wanted));
+        if (cursor_left(&buffer->unread) == had) {
+            bool is_clean_end = !had && data_end == UINT64_MAX;
+            return end_records(reader, record, is_clean_end ? NULL : error_new("it is cut short"));
+        }
+    }
+    if (record->size > data_end - offset)
+        return end_records(reader, record, error_new("a record runs past the end of the data"));
+    reader->payload_size = outside_payload_size(record);
+    prefetch_header(&buffer->unread, record->size);
+    return NULL;
+}
+
+static struct error *next_plain(struct reader *reader, struct record *record)
+{
+    record->bytes = NULL;
+    while (!reader->has_ended) {
+        struct error *damage =
+            reader->inflater.stream ? inflater_next(&reader->inflater, record) : NULL;
+        if (!damage && !record->bytes)
+            TRY(next_outer(reader, record));
+        else if (!damage)
+            return NULL;
+        if (!damage && record->bytes) {
+            if (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)
+                return NULL;
+            damage = inflater_feed(&reader->inflater, record);
+        }
+        if (damage)
+            return end_records(reader, record, damage);
+    }
+    return NULL;
+}
+
+static struct error *read_record(struct reader *reader, struct record *record)
+{
+    TRY(next_plain(reader, record));
+    if (!record->bytes || record->type < RECORD_HEADER_ATTR)
+        return NULL;
+    struct note note;
+    if (note_parse(record, &note) && note.kind == NOTE_END)
+        reader->saw_end_note = true;
+    return metadata_apply_record(reader->source.recording, record);
+}
+
+static struct error *reader_next(struct source *source, struct record *record)
+{
+    struct reader *reader = (struct reader *)source;
+    if (reader->preamble_given < reader->preamble.count) {
+        *record = reader->preamble.items[reader->preamble_given++];
+        return NULL;
+    }
+    struct error *error = read_record(reader, record);
+    return error ? error_wrap(error, "cannot read %s", reader->name) : NULL;
+}
+
+// In a pipe, and in our own files, records at the start stand in for parts of the header.
+static struct error *read_preamble(struct reader *reader)
+{
+    enum {
+        ENOUGH = 1 << 16
+    };
+    struct record record;
+    do {
+        TRY(read_record(reader, &record));
+        if (!record.bytes)
+            break;
+        block_hold(record.block);
+        vec_push(&reader->preamble, record);
+    } while (record.type >= RECORD_HEADER_ATTR && record.type != RECORD_FINISHED_ROUND &&
+             reader->preamble.count < ENOUGH);
+    if (!reader->source.recording->events.count)
+        return error_new("it describes no event; record it again");
+    return NULL;
+}
+
+struct error *reader_open(const char *path, struct reader **result)
+{
+    OWNED(reader) *reader = g_new0(struct reader, 1);
+    reader->name = g_strdup(g_str_equal(path, "-") ? "standard input" : path);
+    reader->source = (struct source){.recording = recording_new(), .next = reader_next};
+    struct error *error = input_open(&reader->input, path)
+                              ?: header_read(&reader->input, reader->source.recording, &reader->header)
+                              ?: read_preamble(reader);
+    if (error)
+        return error_wrap(error, "cannot read %s", reader->name);
+    *result = g_steal_pointer(&reader);
+    return NULL;
+}
+
+void reader_free(struct reader *reader)
+{
+    VEC_FOREACH(record, &reader->preamble)
+        block_release(record->block);
+    vec_free(&reader->preamble);
+    inflater_clear(&reader->inflater);
+    input_close(&reader->input);
+    recording_free(reader->source.recording);
+    g_free(reader->name);
+    g_free(reader);
+}
+
+struct source *reader_source(struct reader *reader)
+{
+    return &reader->source;
+}
+
+double reader_progress(const struct reader *reader)
+{
+    const struct input *input = &reader->input;
+    return input->is_file ? (double)input_offset(input) / (double)input->file_size : -1;
+}

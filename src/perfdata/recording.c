@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/recording.h"
+
+#include "perfdata/event_names.h"
+
+struct recording *recording_new(void)
+{
+    return g_new0(struct recording, 1);
+}
+
+void recording_free(struct recording *recording)
+{
+    VEC_FOREACH(event, &recording->events) {
+        g_free((*event)->name);
+        vec_free(&(*event)->ids);
+        g_free(*event);
+    }
+    VEC_FOREACH(file, &recording->files)
+        g_free(file->path);
+    vec_free(&recording->events);
+    vec_free(&recording->files);
+    idmap_clear(&recording->event_by_id);
+    g_free(recording->arch);
+    g_free(recording->os_release);
+    g_free(recording);
+}
+
+struct event *recording_add_event(struct recording *recording, const struct perf_event_attr *attr,
+                                  const char *name)
+{
+    struct event *event = g_new0(struct event, 1);
+    event->attr = *attr;
+    event->name = name ? g_strdup(name) : event_name_from_attr(attr);
+    event->index = vec_push(&recording->events, event);
+    return event;
+}
+
+void recording_add_id(struct recording *recording, struct event *event, uint64_t id)
+{
+    size_t known = recording->event_by_id.count;
+    idmap_intern(&recording->event_by_id, id, 0, event->index);
+    if (recording->event_by_id.count > known)
+        vec_push(&event->ids, id);
+}
+
+struct event *recording_find_event(const struct recording *recording, uint64_t id)
+{
+    uint32_t index = idmap_find(&recording->event_by_id, id, 0);
+    return index == NO_ID ? NULL : recording->events.items[index];
+}
+
+bool event_is_off_cpu(const struct event *event)
+{
+    return g_str_equal(event->name, OFF_CPU_EVENT_NAME);
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/sideband.h"
+
+static void parse_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)
+{
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        uint8_t size = (uint8_t)cursor_u32(body);
+        const uint8_t *bytes = cursor_take(body, BUILD_ID_MAX);
+        mmap->build_id = build_id_from(bytes, bytes ? size : 0);
+    } else {
+        mmap->major = cursor_u32(body);
+        mmap->minor = cursor_u32(body);
+        mmap->inode = cursor_u64(body);
+        mmap->generation = cursor_u64(body);
+    }
+}
+
+bool mmap_record_parse(const struct record *record, struct mmap_record *mmap)
+{
+    struct cursor body = record_body(record);
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    *mmap = (struct mmap_record){
+        .is_kernel = mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL,
+        .is_executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA),
+    };
+    mmap->pid = (int32_t)cursor_u32(&body);
+    mmap->tid = (int32_t)cursor_u32(&body);
+    mmap->start = cursor_u64(&body);
+    mmap->size = cursor_u64(&body);
+    mmap->offset = cursor_u64(&body);
+    if (record->type == PERF_RECORD_MMAP2) {
+        parse_file_identity(&body, record->misc, mmap);
+        cursor_u64(&body); // protection and flags, which old kernels leave zero
+    }
+    mmap->path = cursor_string(&body);
+    return !body.failed;
+}
+
+bool comm_record_parse(const struct record *record, struct comm_record *comm)
+{
+    struct cursor body = record_body(record);
+    comm->pid = (int32_t)cursor_u32(&body);
+    comm->tid = (int32_t)cursor_u32(&body);
+    comm->is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    comm->comm = cursor_string(&body);
+    return !body.failed;
+}
+
+bool fork_record_parse(const struct record *record, struct fork_record *fork)
+{
+    struct cursor body = record_body(record);
+    fork->pid = (int32_t)cursor_u32(&body);
+    fork->parent_pid = (int32_t)cursor_u32(&body);
+    fork->tid = (int32_t)cursor_u32(&body);
+    fork->parent_tid = (int32_t)cursor_u32(&body);
+    fork->time = cursor_u64(&body);
+    return !body.failed;
+}
+
+uint64_t lost_record_count(const struct record *record)
+{
+    struct cursor body = record_body(record);
+    if (record->type == PERF_RECORD_LOST)
+        cursor_u64(&body);
+    return cursor_u64(&body);
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "process/machine.h"
+
+#include "perfdata/sideband.h"
+
+#include <stdio.h>
+
+// The latest holders of one number, as a tid and as a pid. They stay after an exit, because a
+// thread is still sampled on its way out.
+struct holder {
+    uint32_t thread;
+    const char *comm; // NULL until there is a thread
+    const struct process *process;
+    const struct space *space;
+};
+
+struct machine {
+    const struct recording *recording;
+    struct binaries *binaries;
+    struct space_pool *spaces;
+    GStringChunk *names;
+    struct idmap holder_by_number;
+    VEC(struct holder *) holders;
+    VEC(struct process *) processes;
+    uint32_t thread_count;
+    GHashTable *listed_ids; // by path; NULL for a path that had several
+    size_t files_listed;
+};
+
+struct machine *machine_new(const struct recording *recording, struct binaries *binaries)
+{
+    struct machine *machine = g_new0(struct machine, 1);
+    machine->recording = recording;
+    machine->binaries = binaries;
+    machine->spaces = space_pool_new();
+    machine->names = g_string_chunk_new(1024);
+    machine->listed_ids = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+    VEC_FOREACH(holder, &machine->holders)
+        g_free(*holder);
+    VEC_FOREACH(process, &machine->processes)
+        g_free(*process);
+    vec_free(&machine->holders);
+    vec_free(&machine->processes);
+    idmap_clear(&machine->holder_by_number);
+    g_hash_table_unref(machine->listed_ids);
+    g_string_chunk_free(machine->names);
+    space_pool_free(machine->spaces);
+    g_free(machine);
+}
+
+static struct holder *holder_of(struct machine *machine, int32_t number)
+{
+    uint32_t index =
+        idmap_intern(&machine->holder_by_number, (uint32_t)number, 0, machine->holders.count);
+    if (index == machine->holders.count)
+        vec_push(&machine->holders, g_new0(struct holder, 1));
+    return machine->holders.items[index];
+}
+
+static void start_process(struct machine *machine, int32_t pid, uint64_t time,
+                          const struct holder *parent)
+{
+    struct process *process = g_new(struct process, 1);
+    *process =
+        (struct process){machine->processes.count, pid, time, parent ? parent->process : NULL};
+    vec_push(&machine->processes, process);
+    struct holder *holder = holder_of(machine, pid);
+    holder->space = parent ? parent->space : NULL;
+    holder->process = process;
+}
+
+static struct holder *process_of(struct machine *machine, int32_t pid)
+{
+    struct holder *holder = holder_of(machine, pid);
+    if (!holder->process)
+        start_process(machine, pid, 0, NULL);
+    return holder;
+}
+
+static struct holder *thread_of(struct machine *machine, int32_t tid)
+{
+    struct holder *holder = holder_of(machine, tid);
+    if (!holder->comm) {
+        char unnamed[16];
+        snprintf(unnamed, sizeof unnamed, ":%d", tid);
+        holder->comm = g_string_chunk_insert_const(machine->names, tid ? unnamed : "swapper");
+        holder->thread = machine->thread_count++;
+    }
+    return holder;
+}
+
+struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
+{
+    const struct holder *thread = thread_of(machine, tid), *process = process_of(machine, pid);
+    return (struct task){thread->thread, pid, tid, thread->comm, process->process, process->space};
+}
+
+static void apply_fork(struct machine *machine, const struct record *record)
+{
+    struct fork_record fork;
+    // perf makes up a fork for each thread that it found running. Their own records follow.
+    if (!fork_record_parse(record, &fork) || (record->misc & PERF_RECORD_MISC_FORK_EXEC) ||
+        (!record->time && (!fork.time || fork.time == UINT64_MAX)))
+        return;
+    struct holder *child = holder_of(machine, fork.tid);
+    child->comm = holder_of(machine, fork.parent_tid)->comm;
+    if (child->comm)
+        child->thread = machine->thread_count++;
+    if (fork.pid != fork.parent_pid)
+        start_process(machine, fork.pid, record->time, process_of(machine, fork.parent_pid));
+}
+
+static void apply_comm(struct machine *machine, const struct record *record)
+{
+    struct comm_record comm;
+    if (!comm_record_parse(record, &comm))
+        return;
+    thread_of(machine, comm.tid)->comm = g_string_chunk_insert_const(machine->names, comm.comm);
+    if (comm.is_exec)
+        start_process(machine, comm.pid, record->time, NULL);
+}
+
+static struct build_id listed_build_id(struct machine *machine, const char *path)
+{
+    while (machine->files_listed < machine->recording->files.count) {
+        const struct listed_file *file = &machine->recording->files.items[machine->files_listed++];
+        void *known;
+        if (!g_hash_table_lookup_extended(machine->listed_ids, file->path, NULL, &known))
+            g_hash_table_insert(machine->listed_ids, file->path,
+                                g_memdup2(&file->id, sizeof file->id));
+        else if (known && !build_id_equal(known, &file->id))
+            g_hash_table_insert(machine->listed_ids, file->path, NULL);
+    }
+    const struct build_id *id = g_hash_table_lookup(machine->listed_ids, path);
+    return id ? *id : (struct build_id){0};
+}
+
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
+                                           "[anon",  "[heap]",         "[stack"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(path, prefixes[i]))
+            return true;
+    }
+    return !*path;
+}
+
+static struct binary *binary_of(struct machine *machine, const struct mmap_record *mmap)
+{
+    if (is_anonymous(mmap->path))
+        return NULL;
+    struct file_identity identity = {
+        .path = mmap->path,
+        .build_id = mmap->build_id.size ? mmap->build_id : listed_build_id(machine, mmap->path),
+        .major = mmap->major,
+        .minor = mmap->minor,
+        .inode = mmap->inode,
+        .generation = mmap->generation,
+        .pid = mmap->pid,
+        .start = mmap->start,
+        .end = mmap->start + mmap->size,
+        .is_32_bit_address = mmap->start <= UINT32_MAX,
+    };
+    return binaries_intern(machine->binaries, &identity);
+}
+
+static void apply_mmap(struct machine *machine, const struct record *record)
+{
+    struct mmap_record mmap;
+    if (!mmap_record_parse(record, &mmap) || mmap.is_kernel || mmap.start + mmap.size <= mmap.start)
+        return;
+    struct holder *process = process_of(machine, mmap.pid);
+    struct mapping mapping = {mmap.start, mmap.start + mmap.size, mmap.offset, NULL};
+    if (mmap.is_executable) {
+        mapping.binary = binary_of(machine, &mmap);
+        process->space = space_map(machine->spaces, process->space, &mapping);
+    } else {
+        process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);
+    }
+}
+
+void machine_apply(struct machine *machine, const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_FORK:
+        apply_fork(machine, record);
+        break;
+    case PERF_RECORD_COMM:
+        apply_comm(machine, record);
+        break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        apply_mmap(machine, record);
+        break;
+    default:
+        break;
+    }
+}

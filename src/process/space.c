@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A space is a treap of disjoint mappings. A change copies only the path that it touches, so that a
+// fork costs nothing and an mmap costs the logarithm of the mappings.
+#include "process/space.h"
+
+#include "base/idmap.h"
+#include "base/vec.h"
+
+enum {
+    NODES_PER_CHUNK = 1024
+};
+
+struct space {
+    const struct mapping *mapping;
+    const struct space *below, *above;
+};
+
+// The mapping comes first, so that its priority can be found from it.
+struct ranked_mapping {
+    struct mapping mapping;
+    uint64_t priority;
+};
+
+union cell {
+    struct space node;
+    struct ranked_mapping ranked;
+};
+
+struct space_pool {
+    VEC(union cell *) chunks;
+    size_t used;
+    uint64_t seed; // random, so that no recording can make the tree deep
+};
+
+struct space_pool *space_pool_new(void)
+{
+    struct space_pool *pool = g_new0(struct space_pool, 1);
+    pool->seed = hash_pair((uintptr_t)pool, g_get_monotonic_time());
+    return pool;
+}
+
+void space_pool_free(struct space_pool *pool)
+{
+    VEC_FOREACH(chunk, &pool->chunks)
+        g_free(*chunk);
+    vec_free(&pool->chunks);
+    g_free(pool);
+}
+
+static union cell *allocate(struct space_pool *pool)
+{
+    if (pool->used % NODES_PER_CHUNK == 0)
+        vec_push(&pool->chunks, g_new(union cell, NODES_PER_CHUNK));
+    return &vec_last(&pool->chunks)[pool->used++ % NODES_PER_CHUNK];
+}
+
+static const struct space *make_node(struct space_pool *pool, const struct mapping *mapping,
+                                     const struct space *below, const struct space *above)
+{
+    struct space *node = &allocate(pool)->node;
+    *node = (struct space){mapping, below, above};
+    return node;
+}
+
+static const struct space *make_leaf(struct space_pool *pool, struct mapping mapping)
+{
+    struct ranked_mapping *ranked = &allocate(pool)->ranked;
+    *ranked = (struct ranked_mapping){mapping, hash_pair(pool->used, pool->seed)};
+    return make_node(pool, &ranked->mapping, NULL, NULL);
+}
+
+static uint64_t priority(const struct space *node)
+{
+    return ((const struct ranked_mapping *)node->mapping)->priority;
+}
+
+static const struct space *join(struct space_pool *pool, const struct space *low,
+                                const struct space *high)
+{
+    if (!low || !high)
+        return low ?: high;
+    if (priority(low) > priority(high))
+        return make_node(pool, low->mapping, low->below, join(pool, low->above, high));
+    return make_node(pool, high->mapping, join(pool, low, high->below), high->above);
+}
+
+static const struct space *wholly_below(struct space_pool *pool, const struct space *node,
+                                        uint64_t address)
+{
+    if (!node)
+        return NULL;
+    if (node->mapping->end > address)
+        return wholly_below(pool, node->below, address);
+    const struct space *above = wholly_below(pool, node->above, address);
+    return above == node->above ? node : make_node(pool, node->mapping, node->below, above);
+}
+
+static const struct space *wholly_from(struct space_pool *pool, const struct space *node,
+                                       uint64_t address)
+{
+    if (!node)
+        return NULL;
+    if (node->mapping->start < address)
+        return wholly_from(pool, node->above, address);
+    const struct space *below = wholly_from(pool, node->below, address);
+    return below == node->below ? node : make_node(pool, node->mapping, below, node->above);
+}
+
+const struct mapping *space_find(const struct space *space, uint64_t address)
+{
+    while (space && (address < space->mapping->start || address >= space->mapping->end))
+        space = address < space->mapping->start ? space->below : space->above;
+    return space ? space->mapping : NULL;
+}
+
+static const struct space *replace(struct space_pool *pool, const struct space *space,
+                                   uint64_t start, uint64_t end, const struct space *middle)
+{
+    const struct mapping *first = space_find(space, start), *last = space_find(space, end);
+    if (first && first->start < start) {
+        struct mapping head = *first;
+        head.end = start;
+        middle = join(pool, make_leaf(pool, head), middle);
+    }
+    if (last && last->start < end) {
+        struct mapping tail = *last;
+        tail.offset += end - tail.start;
+        tail.start = end;
+        middle = join(pool, middle, make_leaf(pool, tail));
+    }
+    return join(pool, join(pool, wholly_below(pool, space, start), middle),
+                wholly_from(pool, space, end));
+}
+
+const struct space *space_map(struct space_pool *pool, const struct space *space,
+                              const struct mapping *mapping)
+{
+    // A JIT compiler that flips a page's protection announces it again and again.
+    const struct mapping *old = space_find(space, mapping->start);
+    if (old && old->end >= mapping->end && old->binary == mapping->binary &&
+        (!old->binary || old->offset - old->start == mapping->offset - mapping->start))
+        return space;
+    return replace(pool, space, mapping->start, mapping->end, make_leaf(pool, *mapping));
+}
+
+const struct space *space_unmap(struct space_pool *pool, const struct space *space, uint64_t start,
+                                uint64_t end)
+{
+    const struct space *node = space;
+    while (node && (end <= node->mapping->start || start >= node->mapping->end))
+        node = end <= node->mapping->start ? node->below : node->above;
+    return node ? replace(pool, space, start, end, NULL) : space;
+}
