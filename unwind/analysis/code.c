@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "code.h"
+
+bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
+{
+    struct cursor bytes = code_from(code, address);
+    if (!cursor_left(&bytes))
+        return false;
+    ZydisDecoder decoder;
+    if (code->word_size == 8)
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    else
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.at, cursor_left(&bytes),
+                                           &instruction->info, instruction->operands)))
+        return false;
+    instruction->address = address;
+    instruction->end = address + instruction->info.length;
+    return true;
+}
+
+bool code_decode_call_before(const struct code *code, uint64_t return_address,
+                             struct instruction *call)
+{
+    // Every length of a near call without its prefixes, the two that can name a callee first.
+    static const uint8_t lengths[] = {5, 6, 2, 3, 4, 7};
+    for (size_t i = 0; i < sizeof lengths; i++) {
+        uint64_t address = return_address - lengths[i];
+        struct cursor bytes = code_from(code, address);
+        uint8_t opcode = cursor_u8(&bytes);
+        if ((opcode == 0xe8 || opcode == 0xff) && code_decode(code, address, call) &&
+            call->info.mnemonic == ZYDIS_MNEMONIC_CALL && call->end == return_address &&
+            call->info.meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR)
+            return true;
+    }
+    return false;
+}
+
+bool instruction_falls_through(const struct instruction *instruction)
+{
+    switch (instruction->info.mnemonic) {
+    case ZYDIS_MNEMONIC_JMP:
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+    case ZYDIS_MNEMONIC_UD0:
+    case ZYDIS_MNEMONIC_UD1:
+    case ZYDIS_MNEMONIC_UD2:
+        return false;
+    default:
+        return instruction->info.meta.category != ZYDIS_CATEGORY_RET;
+    }
+}
+
+bool instruction_reads_own_address(const struct code *code, const struct instruction *call)
+{
+    uint64_t target;
+    return code->word_size == 4 && instruction_target(call, &target) && target == call->end;
+}
+
+bool instruction_target(const struct instruction *instruction, uint64_t *target)
+{
+    const ZydisDecodedOperand *operand = &instruction->operands[0];
+    if (operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE || !operand->imm.is_relative)
+        return false;
+    *target = instruction->end + operand->imm.value.u;
+    return true;
+}

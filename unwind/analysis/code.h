@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// A run of x86 machine code, and the decoding of its instructions.
+#pragma once
+
+#include "unwind/cursor.h"
+
+#include <Zydis/Zydis.h>
+
+// Registers are numbered as instructions encode them.
+enum {
+    X86_AX = 0,
+    X86_BX = 3,
+    X86_SP = 4,
+    X86_BP = 5,
+    X86_REGISTERS = 16,
+};
+
+struct code {
+    uint64_t address; // of the first byte
+    struct cursor bytes;
+    uint8_t word_size; // 8 or 4
+};
+
+struct instruction {
+    uint64_t address, end;
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static inline bool register_is_callee_saved(uint8_t word_size, unsigned number)
+{
+    const unsigned bx_bp_r12_to_r15 = 0xf028, bx_bp_si_di = 0xe8;
+    return (word_size == 8 ? bx_bp_r12_to_r15 : bx_bp_si_di) >> number & 1;
+}
+
+static inline bool code_contains(const struct code *code, uint64_t address)
+{
+    return address - code->address < cursor_left(&code->bytes);
+}
+
+// The bytes from `address` on; none if it lies outside.
+static inline struct cursor code_from(const struct code *code, uint64_t address)
+{
+    struct cursor bytes = code->bytes;
+    cursor_take(&bytes, address - code->address);
+    return bytes;
+}
+
+bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
+// Finds a call whose last byte comes just before `return_address`.
+bool code_decode_call_before(const struct code *code, uint64_t return_address,
+                             struct instruction *call);
+// False for a jump, a return or a trap.
+bool instruction_falls_through(const struct instruction *instruction);
+// `call next; next: pop`, by which 32-bit code learns where it is.
+bool instruction_reads_own_address(const struct code *code, const struct instruction *call);
+// Where a direct jump or call leads.
+bool instruction_target(const struct instruction *instruction, uint64_t *target);

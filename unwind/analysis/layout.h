@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// The layout of a frame at one instruction, and two independent ways to learn it.
+#pragma once
+
+#include "search.h"
+
+struct layout {
+    // In terms of the registers at that instruction: the end of the frame, just above the return
+    // address, and what each callee-saved register held in the caller.
+    struct value cfa;
+    struct value saved[X86_REGISTERS];
+    bool is_root;
+    bool is_doubtful;
+};
+
+// Runs on from `address` until the function returns.
+bool layout_from_exit(const struct code *code, uint64_t address, struct layout *layout);
+// Runs from the function's first instruction to the one that holds the byte at `address`.
+bool layout_from_entry(const struct code *code, uint64_t entry, uint64_t address,
+                       struct layout *layout);

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Follows every path from an address, visiting each instruction once.
+//
+// The danger is a call that never returns: what comes after it belongs to other code. So a path
+// that passes a call whose callee was not seen to return is doubtful, and is followed only when
+// all paths with fewer doubts have ended.
+#pragma once
+
+#include "state.h"
+
+// Calls are made on a stack that is aligned to this, and so every frame ends at a multiple of it.
+enum {
+    STACK_ALIGNMENT = 16
+};
+
+struct path {
+    uint64_t address;
+    struct state state;   // before the instruction at `address`
+    struct value call_sp; // at its last doubtful call
+    bool is_doubtful;
+};
+
+struct search;
+
+// NULL if memory is short.
+struct search *search_new(const struct code *code, uint64_t start);
+void search_free(struct search *search);
+// The next instruction and the path that led to it, or false at the end. Valid until the next call.
+bool search_next(struct search *search, const struct path **path,
+                 const struct instruction **instruction);
+
+// Whether `sp` could be the stack pointer at a call, given the calls that the path has passed.
+static inline bool path_is_aligned_with(const struct path *path, struct value sp)
+{
+    return !value_comparable(path->call_sp, sp) ||
+           (path->call_sp.offset - sp.offset) % STACK_ALIGNMENT == 0;
+}
