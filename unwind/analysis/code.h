@@ -2,17 +2,14 @@
 // A run of x86 machine code, and the decoding of its instructions.
 #pragma once
 
+#include "unwind/arch/registers.h"
 #include "unwind/cursor.h"
 
 #include <Zydis/Zydis.h>
 
-// Registers are numbered as instructions encode them.
+// Registers are numbered as instructions encode them, which is also how 32-bit DWARF does.
 enum {
-    X86_AX = 0,
-    X86_BX = 3,
-    X86_SP = 4,
-    X86_BP = 5,
-    X86_REGISTERS = 16,
+    X86_REGISTERS = 16
 };
 
 struct code {
