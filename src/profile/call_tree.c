@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/call_tree.h"
+
+struct call_tree *call_tree_new(const char *root_name)
+{
+    struct call_tree *tree = g_new0(struct call_tree, 1);
+    vec_push(&tree->labels, (struct label){root_name, LABEL_THREAD, NO_ID, NULL});
+    vec_push(&tree->nodes, (struct call_node){.parent = NO_ID});
+    return tree;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    vec_free(&tree->nodes);
+    vec_free(&tree->labels);
+    idmap_clear(&tree->node_ids);
+    idmap_clear(&tree->label_ids);
+    idmap_clear(&tree->site_ids);
+    g_free(tree);
+}
+
+struct label label_of_frame(const struct profile *profile, const struct frame *frame)
+{
+    const struct function *function = &profile->functions.items[frame->function];
+    enum label_kind kind = frame->is_inlined ? LABEL_INLINED : (enum label_kind)function->kind;
+    return (struct label){function->name, kind, frame->function, NULL};
+}
+
+const char *label_suffix(enum label_kind kind)
+{
+    static const char *const suffixes[LABEL_COUNT] = {
+        [LABEL_KERNEL] = "_[k]", [LABEL_JIT] = "_[j]", [LABEL_INLINED] = "_[i]"};
+    return suffixes[kind] ?: "";
+}
+
+static uint32_t intern_number(struct idmap *map, uint64_t key, uint32_t subkey)
+{
+    return idmap_intern(map, key, subkey, map->count);
+}
+
+uint32_t call_tree_label(struct call_tree *tree, struct label label)
+{
+    // A site is too large for one key, so its parts are numbered one after another.
+    uint32_t variant = label.kind;
+    if (label.site) {
+        const struct frame *site = label.site;
+        uint64_t place = site->line ? site->line : site->function_offset;
+        uint32_t file =
+            intern_number(&tree->site_ids, site->line ? (uintptr_t)site->file : 0, NO_ID);
+        variant += LABEL_COUNT * (1 + intern_number(&tree->site_ids, place, file));
+    }
+    uint32_t id =
+        idmap_intern(&tree->label_ids, (uintptr_t)label.name, variant, tree->labels.count);
+    if (id == tree->labels.count)
+        vec_push(&tree->labels, label);
+    return id;
+}
+
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label)
+{
+    uint32_t id = idmap_intern(&tree->node_ids, label, parent, tree->nodes.count);
+    if (id == tree->nodes.count)
+        vec_push(&tree->nodes, (struct call_node){.parent = parent, .label = label});
+    return id;
+}
+
+void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, uint64_t samples)
+{
+    tree->nodes.items[node].self += weight;
+    tree->nodes.items[node].total += weight;
+    tree->nodes.items[node].samples += samples;
+}
+
+static int compare_names(const void *left_id, const void *right_id, void *tree)
+{
+    const struct label *left = call_tree_label_of(tree, *(const uint32_t *)left_id);
+    const struct label *right = call_tree_label_of(tree, *(const uint32_t *)right_id);
+    return strcmp(left->name, right->name) ?: COMPARE(left->kind, right->kind) ?: COMPARE(left, right);
+}
+
+static int compare_weights(const void *left_id, const void *right_id, void *tree)
+{
+    const struct call_node *nodes = ((struct call_tree *)tree)->nodes.items;
+    return COMPARE(nodes[*(const uint32_t *)right_id].total,
+                   nodes[*(const uint32_t *)left_id].total)
+               ?: compare_names(left_id, right_id, tree);
+}
+
+void call_tree_finish(struct call_tree *tree, enum tree_order order)
+{
+    idmap_clear(&tree->node_ids);
+    struct call_node *nodes = tree->nodes.items;
+    size_t count = tree->nodes.count;
+    struct links {
+        uint32_t first_child, next_sibling; // 0 for none
+        uint32_t descendants, position;
+    };
+    g_autofree struct links *links = g_new0(struct links, count);
+    for (size_t i = count; i-- > 1;) {
+        uint32_t parent = nodes[i].parent;
+        nodes[parent].total += nodes[i].total;
+        nodes[parent].samples += nodes[i].samples;
+        links[parent].descendants += 1 + links[i].descendants;
+        links[i].next_sibling = links[parent].first_child;
+        links[parent].first_child = i;
+    }
+
+    struct call_node *ordered = g_new(struct call_node, count);
+    OWNED_VEC(uint32_t) children = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct call_node node = nodes[i];
+        if (i) {
+            node.parent = links[node.parent].position;
+            node.depth = ordered[node.parent].depth + 1;
+        }
+        uint32_t next = links[i].position + 1;
+        node.end = next + links[i].descendants;
+        ordered[links[i].position] = node;
+
+        children.count = 0;
+        for (uint32_t child = links[i].first_child; child; child = links[child].next_sibling)
+            vec_push(&children, child);
+        if (children.count > 1)
+            qsort_r(children.items, children.count, sizeof *children.items,
+                    order == ORDER_BY_NAME ? compare_names : compare_weights, tree);
+        VEC_FOREACH(child, &children) {
+            links[*child].position = next;
+            next += 1 + links[*child].descendants;
+        }
+    }
+    g_free(nodes);
+    tree->nodes.items = ordered;
+    tree->nodes.capacity = count;
+}
+
+struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thread,
+                                     enum tree_order order)
+{
+    struct call_tree *tree = call_tree_new("all");
+    // Where each stack went last time, and beneath which thread. Node 0 is nowhere yet.
+    struct visit {
+        uint32_t base, node;
+    };
+    g_autofree struct visit *visits = g_new0(struct visit, profile->stacks.count);
+    g_autofree uint32_t *labels = g_new0(uint32_t, profile->frames.count);
+    OWNED_VEC(uint32_t) unseen = {0};
+    for (size_t i = 0; i < profile->buckets.count; i++) {
+        const struct bucket *bucket = &profile->buckets.items[i];
+        if (bucket->event != profile->event)
+            continue;
+        struct label thread = {profile->threads.items[bucket->thread].comm, LABEL_THREAD, NO_ID,
+                               NULL};
+        uint32_t base =
+            by_thread && thread.name ? call_tree_child(tree, 0, call_tree_label(tree, thread)) : 0;
+        uint32_t stack = bucket->stack;
+        for (; stack != NO_ID && !(visits[stack].node && visits[stack].base == base);
+             stack = profile->stacks.items[stack].caller)
+            vec_push(&unseen, stack);
+        uint32_t node = stack == NO_ID ? base : visits[stack].node;
+        while (unseen.count) {
+            stack = unseen.items[--unseen.count];
+            uint32_t *label = &labels[profile->stacks.items[stack].frame];
+            if (!*label)
+                *label =
+                    call_tree_label(tree, label_of_frame(profile, profile_leaf(profile, stack)));
+            node = call_tree_child(tree, node, *label);
+            visits[stack] = (struct visit){base, node};
+        }
+        call_tree_charge(tree, node, bucket->weight, bucket->samples);
+    }
+    call_tree_finish(tree, order);
+    return tree;
+}

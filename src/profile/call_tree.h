@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Stacks merged by name, with weights summed towards the root.
+#pragma once
+
+#include "profile/profile.h"
+
+// How a name is told apart from an equal one, and drawn.
+enum label_kind {
+    LABEL_USER = FUNCTION_USER,
+    LABEL_KERNEL = FUNCTION_KERNEL,
+    LABEL_JIT = FUNCTION_JIT,
+    LABEL_INCOMPLETE = FUNCTION_INCOMPLETE,
+    LABEL_WAIT = FUNCTION_WAIT,
+    LABEL_INLINED,
+    LABEL_THREAD,
+    LABEL_COUNT,
+};
+
+// Strings are borrowed, and compared by address.
+struct label {
+    const char *name;
+    enum label_kind kind;
+    uint32_t function;        // the first with this name, or NO_ID
+    const struct frame *site; // where the call was made, or NULL
+};
+
+struct call_node {
+    uint32_t parent; // NO_ID for the root
+    uint32_t label;
+    uint32_t depth;
+    uint32_t end; // the first node that is not this one or beneath it
+    uint64_t self, total;
+    uint64_t samples; // that make up the total
+};
+
+// Node 0 is the root. Once the tree is finished, each node is followed by those beneath it, so
+// that no walk needs recursion.
+struct call_tree {
+    VEC(struct call_node) nodes;
+    VEC(struct label) labels;
+    struct idmap node_ids, label_ids, site_ids;
+};
+
+enum tree_order {
+    ORDER_BY_NAME,
+    ORDER_BY_WEIGHT,
+};
+
+#define FOREACH_CHILD(child, tree, node)                                        \
+    for (uint32_t(child) = (node) + 1; (child) < (tree)->nodes.items[node].end; \
+         (child) = (tree)->nodes.items[child].end)
+
+struct call_tree *call_tree_new(const char *root_name);
+void call_tree_free(struct call_tree *tree);
+DEFINE_OWNED(call_tree)
+
+struct label label_of_frame(const struct profile *profile, const struct frame *frame);
+// "_[k]" and the like, as in folded text; or "".
+const char *label_suffix(enum label_kind kind);
+
+// Both find or add. Sites on one source line count as one.
+uint32_t call_tree_label(struct call_tree *tree, struct label label);
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
+void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, uint64_t samples);
+// Sums the totals and renumbers the nodes. Nothing can be added afterwards.
+void call_tree_finish(struct call_tree *tree, enum tree_order order);
+
+// The stacks of the profile's chosen event, beneath the names of their threads if that is wanted.
+struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thread,
+                                     enum tree_order order);
+
+static inline const struct label *call_tree_label_of(const struct call_tree *tree, uint32_t node)
+{
+    return &tree->labels.items[tree->nodes.items[node].label];
+}

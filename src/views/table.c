@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "views/table.h"
+
+#include "base/text.h"
+#include "base/vec.h"
+#include "views/numbers.h"
+
+#include <sys/ioctl.h>
+
+enum {
+    GAP = 2,
+    NARROWEST_TEXT = 12,
+    WIDEST_PADDING = 100, // a longer cell sticks out, so that it does not widen every row
+};
+
+struct cell {
+    char *text;
+    enum style style;
+};
+
+struct table {
+    VEC(enum column_kind) columns;
+    VEC(struct cell) cells; // the titles are the first row
+};
+
+struct table *table_new(void)
+{
+    return g_new0(struct table, 1);
+}
+
+void table_free(struct table *table)
+{
+    VEC_FOREACH(cell, &table->cells)
+        g_free(cell->text);
+    vec_free(&table->cells);
+    vec_free(&table->columns);
+    g_free(table);
+}
+
+void table_add_column(struct table *table, const char *title, enum column_kind kind)
+{
+    vec_push(&table->columns, kind);
+    vec_push(&table->cells, (struct cell){text_clean(title), STYLE_BOLD});
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    vec_push(&table->cells, (struct cell){text_clean(text), STYLE_PLAIN});
+}
+
+void table_add_count(struct table *table, uint64_t count)
+{
+    table_add(table, "%s", format_count(count).text);
+}
+
+void table_add_share(struct table *table, uint64_t part, uint64_t whole)
+{
+    table_add(table, "%.1f%%", percent(part, whole));
+}
+
+void table_style(struct table *table, enum style style)
+{
+    vec_last(&table->cells).style = style;
+}
+
+static size_t character_width(const char *at)
+{
+    gunichar c = g_utf8_get_char(at);
+    return c < 0x80 ? 1 : g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+// Returns the end of the longest prefix that fits in `limit` columns, and its width.
+static const char *measure(const char *text, size_t limit, size_t *width)
+{
+    for (*width = 0; *text && *width + character_width(text) <= limit;
+         text = g_utf8_next_char(text))
+        *width += character_width(text);
+    return text;
+}
+
+// Returns 0 if the stream is no terminal.
+static size_t terminal_width(FILE *stream)
+{
+    struct winsize size;
+    return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col ?: 80 : 0;
+}
+
+static size_t *choose_widths(const struct table *table, size_t room)
+{
+    size_t count = table->columns.count, *widths = g_new0(size_t, count);
+    size_t total = GAP * (count - 1);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        size_t width;
+        measure(table->cells.items[i].text, room ?: WIDEST_PADDING, &width);
+        widths[i % count] = MAX(widths[i % count], width);
+    }
+    for (size_t i = 0; i < count; i++)
+        total += widths[i];
+    for (; room && total > room; total--) {
+        size_t *widest = NULL;
+        for (size_t i = 0; i < count; i++)
+            if (table->columns.items[i] == COLUMN_TEXT &&
+                widths[i] > (widest ? *widest : NARROWEST_TEXT))
+                widest = &widths[i];
+        if (!widest)
+            break;
+        --*widest;
+    }
+    return widths;
+}
+
+void table_print(const struct table *table, FILE *stream)
+{
+    static const char *const escapes[] = {
+        [STYLE_BOLD] = "\033[1m",   [STYLE_DIM] = "\033[2m",     [STYLE_RED] = "\033[31m",
+        [STYLE_GREEN] = "\033[32m", [STYLE_YELLOW] = "\033[33m",
+    };
+    size_t count = table->columns.count, room = terminal_width(stream);
+    bool has_colour = room && !*(g_getenv("NO_COLOR") ?: "") && g_strcmp0(g_getenv("TERM"), "dumb");
+    g_autofree size_t *widths = choose_widths(table, room);
+    size_t owed = 0; // spaces, which are written only if text follows them
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const struct cell *cell = &table->cells.items[i];
+        size_t column = i % count, width;
+        const char *end = measure(cell->text, room ? widths[column] : SIZE_MAX, &width);
+        if (*end) {
+            end = measure(cell->text, widths[column] - 1, &width);
+            width++;
+        }
+        size_t padding = widths[column] - MIN(width, widths[column]);
+        size_t before = table->columns.items[column] == COLUMN_NUMBER ? padding : 0;
+        owed += before;
+        if (*cell->text) {
+            const char *escape = has_colour ? escapes[cell->style] : NULL;
+            fprintf(stream, "%*s%s%.*s%s%s", (int)owed, "", escape ?: "", (int)(end - cell->text),
+                    cell->text, *end ? "…" : "", escape ? "\033[0m" : "");
+            owed = 0;
+        }
+        owed += padding - before + GAP;
+        if (column == count - 1) {
+            fputc('\n', stream);
+            owed = 0;
+        }
+    }
+}
+
+static void print_csv_field(const char *text, bool is_number, FILE *stream)
+{
+    bool is_quoted = strpbrk(text, is_number ? "\"" : "\",;");
+    char first = text[strspn(text, " ")];
+    if (is_quoted)
+        fputc('"', stream);
+    if (!is_number && first && strchr("=+-@", first))
+        fputc('\'', stream);
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', stream);
+        if (!is_number || *text != ',')
+            fputc(*text, stream);
+    }
+    if (is_quoted)
+        fputc('"', stream);
+}
+
+void table_print_csv(const struct table *table, FILE *stream)
+{
+    size_t count = table->columns.count;
+    for (size_t i = 0; i < table->cells.count; i++) {
+        bool is_number = i >= count && table->columns.items[i % count] == COLUMN_NUMBER;
+        print_csv_field(table->cells.items[i].text, is_number, stream);
+        fputc(i % count == count - 1 ? '\n' : ',', stream);
+    }
+}
