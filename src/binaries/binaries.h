@@ -4,7 +4,9 @@
 
 #include "base/build_id.h"
 #include "base/guard.h"
+#include "unwind/cursor.h"
 
+#include <glib.h>
 #include <libelf.h>
 
 // What a recording knows of a mapped file.
@@ -17,6 +19,7 @@ struct file_identity {
     int32_t pid;
     uint64_t start, end;
     bool is_32_bit_address; // tells the two vDSOs of a 64-bit kernel apart
+    bool is_given;          // the user named this path, so --symfs does not apply
 };
 
 enum binary_state {
@@ -26,8 +29,9 @@ enum binary_state {
 };
 
 struct binaries_options {
-    const char *symfs; // or NULL; must outlive the set
-    bool is_live;      // the processes are running now, on this machine
+    const char *symfs;          // or NULL; must outlive the set
+    const char *kernel_release; // of the recording, or NULL
+    bool is_live;               // the processes are running now, on this machine
 };
 
 struct binaries;
@@ -37,14 +41,38 @@ struct binaries *binaries_new(const struct binaries_options *options);
 void binaries_free(struct binaries *binaries);
 DEFINE_OWNED(binaries)
 
-// Called from one thread, for each executable mapping of a file or of the vDSO.
+// Everything below is safe from any thread.
+
+bool binaries_are_live(const struct binaries *binaries);
+// Called for each executable mapping of a file or of the vDSO.
 struct binary *binaries_intern(struct binaries *binaries, const struct file_identity *identity);
 
-// The rest is safe from any thread. The search for a file happens on first need, once.
 uint32_t binary_index(const struct binary *binary);   // dense, from 0
 const char *binary_path(const struct binary *binary); // as recorded
+bool binary_is_vdso(const struct binary *binary);
+
+// The rest search for the file on first need.
 struct build_id binary_build_id(struct binary *binary);
 enum binary_state binary_state(struct binary *binary);
+// What is wrong with the file, or in doubt, and the remedy; or NULL.
+const char *binary_problem(struct binary *binary);
+// Each call gives a descriptor of the caller's own, whose offset may be shared; or -1.
+int binary_open(struct binary *binary);
+int binary_open_debug(struct binary *binary, bool may_download);
+// The file into which dwz moved what `binary` shares with others.
+int binary_open_supplement(struct binary *binary, const char *path, const struct build_id *id);
 // Each call gives a handle of the caller's own, for elf_end() before the set is freed; or NULL.
 Elf *binary_open_elf(struct binary *binary);
 Elf *binary_open_debug_elf(struct binary *binary, bool may_download);
+
+// The name under which caches and bundles hold the file: its build id, or else a hash of its
+// inode, size and time. Empty if the recording has neither.
+struct build_id binary_key(struct binary *binary);
+// Copies the file to the cache, with any debug file that is not the system's.
+void binary_keep(struct binary *binary);
+
+// The payloads of NOTE_VDSO and NOTE_FILE. A writer returns false if there is nothing to tell.
+bool binary_write_vdso_note(struct binary *binary, GByteArray *payload);
+bool binary_write_file_note(struct binary *binary, GByteArray *payload);
+void binaries_read_vdso_note(struct binaries *binaries, struct cursor payload);
+void binaries_read_file_note(struct binaries *binaries, struct cursor payload);

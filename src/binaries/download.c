@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "binaries/download.h"
+
+#include "base/diag.h"
+#include "base/guard.h"
+#include "binaries/elf_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+
+enum {
+    DEFAULT_PATIENCE_SECONDS = 10,
+    REPORT_INTERVAL_SECONDS = 2,
+};
+
+struct downloader {
+    pthread_mutex_t lock;
+    bool was_loaded, has_given_up;
+    debuginfod_client *client;
+    __typeof__(debuginfod_end) *end;
+    __typeof__(debuginfod_find_debuginfo) *find[2]; // by kind
+    gint64 patience;
+
+    // The transfer that is under way.
+    const char *name;
+    long received;
+    gint64 received_at, reported_at;
+};
+
+// The callback has no context but the client, whose accessor we have not linked.
+static _Thread_local struct downloader *waiting;
+
+static int watch_progress(debuginfod_client *client G_GNUC_UNUSED, long received, long total)
+{
+    gint64 now = g_get_monotonic_time();
+    if (received != waiting->received) {
+        waiting->received = received;
+        waiting->received_at = now;
+    }
+    if (total > 0 && now - waiting->reported_at > REPORT_INTERVAL_SECONDS * G_TIME_SPAN_SECOND) {
+        g_autofree char *size = g_format_size(total);
+        diag_note("downloading for %s: %.0f%% of %s", waiting->name,
+                  100.0 * (double)received / (double)total, size);
+        waiting->reported_at = now;
+    }
+    waiting->has_given_up = now - waiting->received_at > waiting->patience;
+    return waiting->has_given_up;
+}
+
+#define LOAD(library, name) ((__typeof__(name) *)dlsym(library, #name))
+
+// The library brings curl and TLS with it, which would slow down every start if it were linked.
+static void load_library(struct downloader *downloader)
+{
+    downloader->was_loaded = true;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+    if (!library) {
+        diag_warn("DEBUGINFOD_URLS is set, but %s; install libdebuginfod", dlerror());
+        return;
+    }
+    downloader->end = LOAD(library, debuginfod_end);
+    downloader->find[DOWNLOAD_EXECUTABLE] = LOAD(library, debuginfod_find_executable);
+    downloader->find[DOWNLOAD_DEBUG_FILE] = LOAD(library, debuginfod_find_debuginfo);
+    downloader->client = LOAD(library, debuginfod_begin)();
+    if (downloader->client)
+        LOAD(library, debuginfod_set_progressfn)(downloader->client, watch_progress);
+}
+
+struct downloader *downloader_new(void)
+{
+    const char *servers = g_getenv("DEBUGINFOD_URLS");
+    if (!servers || !servers[strspn(servers, " ")])
+        return NULL;
+    guint64 seconds = DEFAULT_PATIENCE_SECONDS;
+    g_ascii_string_to_unsigned(g_getenv("DEBUGINFOD_TIMEOUT") ?: "", 10, 1, INT_MAX, &seconds,
+                               NULL);
+    struct downloader *downloader = g_new0(struct downloader, 1);
+    pthread_mutex_init(&downloader->lock, NULL);
+    downloader->patience = seconds * G_TIME_SPAN_SECOND;
+    return downloader;
+}
+
+void downloader_free(struct downloader *downloader)
+{
+    if (downloader && downloader->client)
+        downloader->end(downloader->client);
+    g_free(downloader);
+}
+
+int downloader_fetch(struct downloader *downloader, enum download_kind kind,
+                     const struct build_id *id, const char *name)
+{
+    if (!downloader || !id->size)
+        return -1;
+    LOCK_FOR_SCOPE(&downloader->lock);
+    if (!downloader->was_loaded)
+        load_library(downloader);
+    if (!downloader->client || downloader->has_given_up)
+        return -1;
+
+    downloader->name = name;
+    downloader->received = 0;
+    downloader->received_at = g_get_monotonic_time();
+    downloader->reported_at = 0;
+    waiting = downloader;
+    int fd = downloader->find[kind](downloader->client, id->bytes, id->size, NULL);
+    if (fd >= 0) {
+        downloader->has_given_up = false;
+        return file_if_build_id(fd, id);
+    }
+    // One silent server must not cost a wait for every file.
+    downloader->has_given_up |= fd == -ETIME;
+    if (downloader->has_given_up)
+        diag_warn("debuginfod timed out on %s, so some names may be missing; "
+                  "DEBUGINFOD_TIMEOUT sets the seconds to wait",
+                  name);
+    return -1;
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "binaries/elf_file.h"
+
+#include "base/guard.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+int file_open(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *path = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    // The flags and the second look guard against a swap since the first.
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+int file_from_bytes(const void *bytes, size_t size)
+{
+    int fd = memfd_create("unspool", MFD_CLOEXEC);
+    if (fd >= 0 && write(fd, bytes, size) != (ssize_t)size) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+bool file_copy(int from, off_t *offset, int to)
+{
+    const size_t chunk = 1 << 30;
+    // This shares blocks where the file system can, but does not cross from one to another.
+    while (copy_file_range(from, offset, to, NULL, chunk, 0) > 0)
+        continue;
+    for (;;) {
+        ssize_t copied = sendfile(to, from, offset, chunk);
+        if (copied == 0 || (copied < 0 && errno != EINTR))
+            return copied == 0;
+    }
+}
+
+struct build_id file_stamp(int fd)
+{
+    struct stat status = {0};
+    fstat(fd, &status);
+    uint64_t facts[] = {status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                        status.st_mtim.tv_nsec};
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA1);
+    g_checksum_update(hash, (const guchar *)facts, sizeof facts);
+    struct build_id stamp = {.size = BUILD_ID_MAX};
+    g_checksum_get_digest(hash, stamp.bytes, &(gsize){BUILD_ID_MAX});
+    return stamp;
+}
+
+struct build_id file_build_id(int fd)
+{
+    g_autoptr(Elf) elf = elf_from_fd(fd);
+    return elf_build_id(elf);
+}
+
+int file_if_build_id(int fd, const struct build_id *id)
+{
+    struct build_id found = file_build_id(fd);
+    if (fd < 0 || (id->size && build_id_equal(&found, id)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+Elf *elf_from_fd(int fd)
+{
+    g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)
+        return NULL;
+    return g_steal_pointer(&elf);
+}
+
+struct build_id elf_build_id(Elf *elf)
+{
+    const void *bytes = NULL;
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+    return build_id_from(bytes, MAX(size, 0));
+}
+
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header)
+{
+    size_t names;
+    return elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) ?: "" : "";
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            g_str_equal(elf_section_name(elf, &header), name))
+            return section;
+    return NULL;
+}
+
+struct cursor elf_section_bytes(Elf_Scn *section)
+{
+    const Elf_Data *data = elf_rawdata(section, NULL);
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Opening files at untrusted paths, and first questions about an ELF file.
+#pragma once
+
+#include "base/build_id.h"
+#include "unwind/cursor.h"
+
+#include <gelf.h>
+#include <glib.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+// Opens the path for reading if it is a regular file, and never a FIFO or a device; or gives -1.
+int file_open(const char *format, ...) G_GNUC_PRINTF(1, 2);
+int file_from_bytes(const void *bytes, size_t size);
+// Copies from `*offset` in `from` to its end, and advances `*offset`. Sets errno on failure.
+bool file_copy(int from, off_t *offset, int to);
+// Changes whenever the file does.
+struct build_id file_stamp(int fd);
+// Empty if there is none, or if this is no ELF file.
+struct build_id file_build_id(int fd);
+// Passes `fd` on if the file has this build id. Otherwise closes it, and gives -1.
+int file_if_build_id(int fd, const struct build_id *id);
+
+// The handle does not need `fd` to stay open. NULL if that is -1, or no ELF file.
+Elf *elf_from_fd(int fd);
+struct build_id elf_build_id(Elf *elf);
+// Never NULL.
+const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
+// NULL unless the section has contents.
+Elf_Scn *elf_find_section(Elf *elf, const char *name);
+// Empty for NULL.
+struct cursor elf_section_bytes(Elf_Scn *section);

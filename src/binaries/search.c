@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finds the very file that was mapped, or none.
+#include "binaries/binary.h"
+#include "binaries/cache.h"
+#include "binaries/elf_file.h"
+
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#define DELETED " (deleted)"
+
+// Devices are not compared: overlayfs and btrfs show stat() another one than they show perf, and
+// overlayfs also changes the high bits of an inode.
+static bool is_recorded_inode(const struct file_identity *recorded, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)recorded->inode)
+        return false;
+    long generation = 0; // tells a rebuilt file from the one whose inode it took over
+    return !recorded->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+           (uint32_t)generation == (uint32_t)recorded->generation;
+}
+
+// NULL if this is the recorded file, as far as can be known.
+static char *describe_mismatch(const struct binary *binary, int fd)
+{
+    g_autoptr(Elf) elf = elf_from_fd(fd);
+    if (!elf)
+        return g_strdup("is not an ELF file");
+    struct build_id found = elf_build_id(elf);
+    if (binary->build_id.size && !build_id_equal(&found, &binary->build_id))
+        return g_strdup_printf("has build id %s, but %s was recorded",
+                               found.size ? build_id_format(&found).text : "none",
+                               build_id_format(&binary->build_id).text);
+    if (binary->build_id.size)
+        return NULL;
+    if (binary->stamp.size && found.size)
+        return g_strdup("has a build id, but the recorded file had none");
+    if (binary->set->symfs)
+        return NULL; // a copy has an inode and a time of its own
+    if (binary->stamp.size) {
+        struct build_id stamp = file_stamp(fd);
+        return build_id_equal(&stamp, &binary->stamp)
+                   ? NULL
+                   : g_strdup("has another inode, size or time than was recorded");
+    }
+    return !binary->recorded.inode || is_recorded_inode(&binary->recorded, fd)
+               ? NULL
+               : g_strdup("has another inode than was recorded");
+}
+
+// Passes `fd` on if it is the right file. Otherwise closes it, and says why if `mismatch` is set.
+static int check(const struct binary *binary, int fd, char **mismatch)
+{
+    g_autofree char *difference = fd < 0 ? NULL : describe_mismatch(binary, fd);
+    if (!difference)
+        return fd;
+    if (mismatch)
+        *mismatch = g_steal_pointer(&difference);
+    close(fd);
+    return -1;
+}
+
+static int search_descriptors(const struct binary *binary)
+{
+    g_autofree char *directory = g_strdup_printf("/proc/%d/fd", binary->recorded.pid);
+    g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
+    int fd = -1;
+    for (const char *name; fd < 0 && listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *link = g_build_filename(directory, name, NULL);
+        g_autofree char *target = g_file_read_link(link, NULL);
+        if (g_strcmp0(target, binary->path) == 0)
+            fd = check(binary, file_open("%s", link), NULL);
+    }
+    return fd;
+}
+
+// Reaches files that are deleted, in memory, or in another mount namespace.
+static int search_process(const struct binary *binary)
+{
+    const struct file_identity *recorded = &binary->recorded;
+    int fd = check(binary, file_open("/proc/%d/root%s", recorded->pid, binary->path), NULL);
+    if (fd < 0) // for root only
+        fd = check(binary,
+                   file_open("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, recorded->pid,
+                             recorded->start, recorded->end),
+                   NULL);
+    if (fd < 0)
+        fd = check(binary, file_open("/proc/%d/exe", recorded->pid), NULL);
+    return fd < 0 ? search_descriptors(binary) : fd;
+}
+
+static int search_path(const struct binary *binary, char **mismatch)
+{
+    const char *root = binary->recorded.is_given ? "" : binary->set->symfs ?: "";
+    if (binary->path[0] != '/' && !binary->recorded.is_given)
+        return -1;
+    // What has taken a deleted file's place may be the same build.
+    int length = strlen(binary->path);
+    if (g_str_has_suffix(binary->path, DELETED) && binary->build_id.size)
+        length -= strlen(DELETED);
+    return check(binary, file_open("%s%.*s", root, length, binary->path), mismatch);
+}
+
+static int search_cache(const struct binary *binary)
+{
+    const char *symfs = binary->set->symfs;
+    if (!binary->build_id.size)
+        return cache_open(symfs, &binary->stamp, "elf");
+    return file_if_build_id(cache_open(symfs, &binary->build_id, "elf"), &binary->build_id);
+}
+
+static off_t size_of(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
+}
+
+int binary_search(struct binary *binary, char **mismatch)
+{
+    const struct binaries *set = binary->set;
+    if (binary_is_vdso(binary))
+        return vdso_search(binary);
+    int fd = set->is_live ? search_process(binary) : -1;
+    if (fd >= 0)
+        return fd;
+
+    fd = search_path(binary, mismatch);
+    int kept = search_cache(binary);
+    // A file that was stripped since keeps its build id. What --symfs holds by path is unchecked
+    // if there is no build id.
+    bool prefer_kept = kept >= 0 && (size_of(kept) > size_of(fd) || !binary->build_id.size);
+    fd_cleanup(prefer_kept ? &fd : &kept);
+    if (prefer_kept)
+        return kept;
+    return fd >= 0 ? fd
+                   : downloader_fetch(set->downloader, DOWNLOAD_EXECUTABLE, &binary->build_id,
+                                      binary->path);
+}
