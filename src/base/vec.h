@@ -54,8 +54,8 @@
 #define vec_free(vec) (g_free((vec)->items), (void)memset(vec, 0, sizeof *(vec)))
 
 // `item` points at each in turn.
-#define VEC_FOREACH(item, vec)                          \
-    for (__typeof__((vec)->items)(item) = (vec)->items; \
+#define VEC_FOREACH(item, vec)                             \
+    for (__typeof__ (&*(vec)->items)(item) = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 static inline void vec_cleanup(void *vec)

@@ -3,19 +3,18 @@
 
 #include "perfdata/limits.h"
 
-struct error *inflater_feed(struct inflater *inflater, const struct record *compressed)
+void inflater_feed(struct inflater *inflater, const struct record *compressed)
 {
     struct cursor body = record_body(compressed);
-    if (compressed->type == RECORD_COMPRESSED2)
-        body = cursor_split(&body, cursor_u64(&body));
-    if (body.failed)
-        return error_new("a compressed record is shorter than it claims");
-    if (!inflater->stream && !(inflater->stream = ZSTD_createDStream()))
-        return error_new("there is no memory to decompress it");
+    if (compressed->type == RECORD_COMPRESSED2) {
+        uint64_t size = cursor_u64(&body);
+        body = cursor_split(&body, MIN(size, cursor_left(&body)));
+    }
+    if (!inflater->stream)
+        inflater->stream = ZSTD_createDStream();
     inflater->compressed = (ZSTD_inBuffer){.src = body.at, .size = cursor_left(&body)};
     inflater->has_more = true;
     inflater->produced = 0;
-    return NULL;
 }
 
 struct error *inflater_next(struct inflater *inflater, struct record *record)

@@ -17,7 +17,7 @@ struct inflater {
 };
 
 // The record's bytes must stay until inflater_next() has run dry.
-MUST_CHECK struct error *inflater_feed(struct inflater *inflater, const struct record *compressed);
+void inflater_feed(struct inflater *inflater, const struct record *compressed);
 // Leaves `record->bytes` NULL when it needs another compressed record.
 MUST_CHECK struct error *inflater_next(struct inflater *inflater, struct record *record);
 void inflater_clear(struct inflater *inflater);

@@ -80,13 +80,18 @@ static void apply_event_names(struct recording *recording, struct cursor section
 
 bool metadata_wants_feature(unsigned feature)
 {
-    return feature == FEATURE_BUILD_ID || feature == FEATURE_OS_RELEASE ||
-           feature == FEATURE_ARCH || feature == FEATURE_EVENT_DESC;
+    return feature == FEATURE_TRACING_DATA || feature == FEATURE_BUILD_ID ||
+           feature == FEATURE_OS_RELEASE || feature == FEATURE_ARCH ||
+           feature == FEATURE_EVENT_DESC;
 }
 
 void metadata_apply_feature(struct recording *recording, unsigned feature, struct cursor section)
 {
     switch (feature) {
+    case FEATURE_TRACING_DATA:
+        g_bytes_unref(recording->tracing_data);
+        recording->tracing_data = g_bytes_new(section.at, cursor_left(&section));
+        break;
     case FEATURE_BUILD_ID:
         for (struct record entry; record_parse(&section, NULL, &entry);)
             apply_build_id(recording, &entry);

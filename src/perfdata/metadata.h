@@ -5,6 +5,7 @@
 #include "perfdata/record.h"
 
 enum feature {
+    FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID = 2,
     FEATURE_OS_RELEASE = 4,
     FEATURE_ARCH = 6,

@@ -4,6 +4,7 @@
 #include "base/diag.h"
 #include "perfdata/header.h"
 #include "perfdata/inflater.h"
+#include "perfdata/limits.h"
 #include "perfdata/metadata.h"
 #include "perfdata/note.h"
 
@@ -19,7 +20,6 @@ struct reader {
     struct input input;
     struct header header;
     struct inflater inflater;
-    uint64_t payload_size; // of the last record, if that lies outside it
     // The records that reader_open() went through, to be given out first.
     VEC(struct record) preamble;
     size_t preamble_given;
@@ -48,12 +48,21 @@ static struct error *end_records(struct reader *reader, struct record *record, s
     return header_read_features(&reader->input, reader->source.recording, &reader->header);
 }
 
-static uint64_t outside_payload_size(const struct record *record)
+// Two kinds of record are followed by a payload that their size does not cover. Passing it may
+// release the record, so the caller must move on to the next.
+static struct error *pass_payload(struct reader *reader, const struct record *record)
 {
     struct cursor body = record_body(record);
-    if (record->type == RECORD_TRACING_DATA)
-        return cursor_u32(&body);
-    return record->type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
+    if (record->type == RECORD_AUXTRACE)
+        return input_skip(&reader->input, cursor_u64(&body));
+    uint32_t size = cursor_u32(&body);
+    if (size > LIMIT_HEADER_BYTES)
+        return input_skip(&reader->input, size);
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    TRY(input_read(&reader->input, size, bytes));
+    metadata_apply_feature(reader->source.recording, FEATURE_TRACING_DATA,
+                           cursor_over(bytes->data, bytes->len));
+    return NULL;
 }
 
 // Each header tells where the next is, which would make every one a cache miss in turn. But samples
@@ -68,8 +77,6 @@ static struct error *next_outer(struct reader *reader, struct record *record)
 {
     struct input *input = &reader->input;
     struct buffer *buffer = &input->buffer;
-    if (reader->payload_size)
-        TRY(input_skip(input, reader->payload_size));
     uint64_t offset = input_offset(input), data_end = reader->header.data_end;
     if (offset >= data_end)
         return end_records(reader, record, NULL);
@@ -87,7 +94,6 @@ static struct error *next_outer(struct reader *reader, struct record *record)
     }
     if (record->size > data_end - offset)
         return end_records(reader, record, error_new("a record runs past the end of the data"));
-    reader->payload_size = outside_payload_size(record);
     prefetch_header(&buffer->unread, record->size);
     return NULL;
 }
@@ -96,19 +102,22 @@ static struct error *next_plain(struct reader *reader, struct record *record)
 {
     record->bytes = NULL;
     while (!reader->has_ended) {
-        struct error *damage =
-            reader->inflater.stream ? inflater_next(&reader->inflater, record) : NULL;
-        if (!damage && !record->bytes)
-            TRY(next_outer(reader, record));
-        else if (!damage)
-            return NULL;
-        if (!damage && record->bytes) {
-            if (record->type != RECORD_COMPRESSED && record->type != RECORD_COMPRESSED2)
+        if (reader->inflater.stream) {
+            struct error *damage = inflater_next(&reader->inflater, record);
+            if (damage)
+                return end_records(reader, record, damage);
+            if (record->bytes)
                 return NULL;
-            damage = inflater_feed(&reader->inflater, record);
         }
-        if (damage)
-            return end_records(reader, record, damage);
+        TRY(next_outer(reader, record));
+        if (!record->bytes)
+            return NULL;
+        if (record->type == RECORD_AUXTRACE || record->type == RECORD_TRACING_DATA)
+            TRY(pass_payload(reader, record));
+        else if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
+            inflater_feed(&reader->inflater, record);
+        else
+            return NULL;
     }
     return NULL;
 }

@@ -20,6 +20,7 @@ void recording_free(struct recording *recording)
     vec_free(&recording->events);
     vec_free(&recording->files);
     idmap_clear(&recording->event_by_id);
+    g_bytes_unref(recording->tracing_data);
     g_free(recording->arch);
     g_free(recording->os_release);
     g_free(recording);

@@ -31,7 +31,8 @@ struct recording {
     // As uname gave them where the recording was made, or NULL.
     char *arch;
     char *os_release;
-    bool is_ours; // unspool wrote it
+    GBytes *tracing_data; // the formats of tracepoints, without which perf refuses them; or NULL
+    bool is_ours;         // unspool wrote it
 };
 
 struct recording *recording_new(void);

@@ -64,3 +64,19 @@ uint64_t lost_record_count(const struct record *record)
         cursor_u64(&body);
     return cursor_u64(&body);
 }
+
+void losses_observe(struct losses *losses, const struct record *record)
+{
+    if (record->type == PERF_RECORD_LOST)
+        losses->in_rings += lost_record_count(record);
+    else if (record->type == PERF_RECORD_LOST_SAMPLES)
+        losses->by_event += lost_record_count(record);
+    else if (record->type == PERF_RECORD_THROTTLE)
+        losses->throttles++;
+}
+
+// perf ends a recording by telling the rings' losses again, event by event.
+uint64_t losses_samples(const struct losses *losses)
+{
+    return MAX(losses->in_rings, losses->by_event);
+}

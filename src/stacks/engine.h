@@ -18,3 +18,6 @@ struct engine {
 extern const struct engine engine_unspool;
 extern const struct engine engine_libunwind __attribute__((weak));
 extern const struct engine engine_libdw __attribute__((weak));
+
+// NULL if there is none of that name.
+const struct engine *engine_find(const char *name);

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "cli/reading.h"
+
+#include "base/diag.h"
+#include "cli/progress.h"
+#include "views/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    OPTION_SYMFS = 0x500,
+    OPTION_VMLINUX,
+    OPTION_UNWINDER,
+    OPTION_WEIGHT,
+    OPTION_PID,
+    OPTION_TID,
+    OPTION_COMM,
+    OPTION_TIME,
+    OPTION_HIDE,
+    OPTION_FOCUS,
+    OPTION_NO_INLINE,
+    OPTION_FULL_NAMES,
+    MAX_THREADS = 1024,
+};
+
+static int64_t parse_integer(struct argp_state *state, const char *option, const char *text,
+                             int64_t least, int64_t most)
+{
+    gint64 value = 0;
+    if (!g_ascii_string_to_signed(text, 10, least, most, &value, NULL))
+        argp_error(state, "%s takes a number from %" PRId64 " to %" PRId64 ", not '%s'", option,
+                   least, most, text);
+    return value;
+}
+
+static error_t parse_input_option(int key, char *argument, struct argp_state *state)
+{
+    struct reading *reading = state->input;
+    struct pipeline_options *pipeline = &reading->load.pipeline;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        reading->input = "perf.data";
+        pipeline->threads = g_get_num_processors();
+        return 0;
+    case 'i':
+        reading->input = argument;
+        return 0;
+    case 'j':
+        pipeline->threads = parse_integer(state, "-j", argument, 1, MAX_THREADS);
+        return 0;
+    case OPTION_SYMFS:
+        if (!g_file_test(argument, G_FILE_TEST_IS_DIR))
+            argp_error(state, "--symfs takes a directory, and '%s' is not one", argument);
+        reading->load.symfs = argument;
+        return 0;
+    case OPTION_VMLINUX:
+        pipeline->vmlinux = argument;
+        return 0;
+    case OPTION_UNWINDER:
+        if (!(pipeline->engine = engine_find(argument)))
+            argp_error(state, "--unwinder takes unspool, libunwind or libdw, not '%s'", argument);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp input_argp = {
+    .options =
+        (const struct argp_option[]){
+            {"input", 'i', "FILE", 0, "Read FILE, or - for standard input (default: perf.data)", 0},
+            {"symfs", OPTION_SYMFS, "DIR", 0, "Look for binaries and debug files under DIR only",
+             0},
+            {"vmlinux", OPTION_VMLINUX, "FILE", 0, "The recorded kernel's vmlinux or vmlinuz", 0},
+            {"unwinder", OPTION_UNWINDER, "NAME", 0,
+             "Unwind stack copies with unspool, libunwind or libdw", 0},
+            {"jobs", 'j', "THREADS", 0, "Work on THREADS threads (default: one per CPU)", 0},
+            {0},
+        },
+    .parser = parse_input_option,
+};
+
+static uint64_t parse_seconds(struct argp_state *state, const char *text)
+{
+    char *end;
+    long double seconds = strtold(text, &end);
+    if (*end || !(seconds >= 0 && seconds < 1e10L))
+        argp_error(state, "--time takes seconds as 'unspool script' shows them, not '%s'", text);
+    return (uint64_t)roundl(seconds * 1e9L);
+}
+
+static void parse_time_range(struct argp_state *state, const char *text,
+                             struct sample_filter *filter)
+{
+    g_auto(GStrv) ends = g_strsplit(text, ",", -1);
+    if (g_strv_length(ends) != 2)
+        argp_error(state, "--time takes START,END, either of which may be empty");
+    filter->start_time = parse_seconds(state, ends[0]);
+    filter->end_time = parse_seconds(state, ends[1]);
+    if (*ends[1] && filter->end_time <= filter->start_time)
+        argp_error(state, "--time must end after it starts");
+}
+
+// A pattern that is given twice matches what either does.
+static void add_pattern(struct argp_state *state, const char *text, GRegex **pattern)
+{
+    g_autoptr(GRegex) earlier = *pattern;
+    g_autofree char *both =
+        earlier ? g_strdup_printf("(?:%s)|(?:%s)", g_regex_get_pattern(earlier), text) : NULL;
+    g_autoptr(GError) error = NULL;
+    if (!(*pattern = g_regex_new(both ?: text, 0, 0, &error)))
+        argp_error(state, "%s", error->message);
+}
+
+static void add_to_filter(struct argp_state *state, int key, const char *list,
+                          struct sample_filter *filter)
+{
+    g_auto(GStrv) items = g_strsplit(list, ",", -1);
+    for (char **item = items; *item; item++) {
+        if (key == OPTION_PID)
+            vec_push(&filter->pids, parse_integer(state, "--pid", *item, 0, INT32_MAX));
+        else if (key == OPTION_TID)
+            vec_push(&filter->tids, parse_integer(state, "--tid", *item, 0, INT32_MAX));
+        else
+            vec_push(&filter->comms, g_strdup(*item));
+    }
+}
+
+static error_t parse_reading_option(int key, char *argument, struct argp_state *state)
+{
+    struct load_options *load = &((struct reading *)state->input)->load;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = state->input;
+        return 0;
+    case 'e':
+        load->event = argument;
+        return 0;
+    case OPTION_WEIGHT:
+        load->weigh_samples = g_str_equal(argument, "samples");
+        if (!load->weigh_samples && !g_str_equal(argument, "period"))
+            argp_error(state, "--weight takes period or samples, not '%s'", argument);
+        return 0;
+    case OPTION_PID:
+    case OPTION_TID:
+    case OPTION_COMM:
+        add_to_filter(state, key, argument, &load->filter);
+        return 0;
+    case OPTION_TIME:
+        parse_time_range(state, argument, &load->filter);
+        return 0;
+    case OPTION_HIDE:
+    case OPTION_FOCUS:
+        add_pattern(state, argument, key == OPTION_HIDE ? &load->hide : &load->focus);
+        return 0;
+    case OPTION_NO_INLINE:
+        load->no_inlines = true;
+        return 0;
+    case OPTION_FULL_NAMES:
+        load->full_names = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp reading_argp = {
+    .options =
+        (const struct argp_option[]){
+            {"event", 'e', "EVENT", 0, "Show EVENT (default: the first that has samples)", 0},
+            {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period (the default) or by samples", 0},
+            {"pid", OPTION_PID, "PID,...", 0, "Keep only these processes", 0},
+            {"tid", OPTION_TID, "TID,...", 0, "Keep only these threads", 0},
+            {"comm", OPTION_COMM, "NAME,...", 0, "Keep only threads with these names", 0},
+            {"time", OPTION_TIME, "START,END", 0,
+             "Keep only this span, in seconds as script shows them", 0},
+            {"hide", OPTION_HIDE, "REGEX", 0, "Charge matching functions to their callers", 0},
+            {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
+            {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
+            {"full-names", OPTION_FULL_NAMES, NULL, 0, "Keep template and argument lists", 0},
+            {0},
+        },
+    .parser = parse_reading_option,
+    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
+};
+
+void reading_clear(struct reading *reading)
+{
+    struct load_options *load = &reading->load;
+    VEC_FOREACH(comm, &load->filter.comms)
+        g_free(*comm);
+    vec_free(&load->filter.comms);
+    vec_free(&load->filter.pids);
+    vec_free(&load->filter.tids);
+    g_clear_pointer(&load->hide, g_regex_unref);
+    g_clear_pointer(&load->focus, g_regex_unref);
+}
+
+static void describe(const struct profile *profile, bool all_events)
+{
+    g_autoptr(GString) others = g_string_new(NULL);
+    g_autofree char *throttles =
+        g_strdup_printf(", throttled %" PRIu64 " times", profile->throttles);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct profile_event *event = &profile->events.items[i];
+        if (i == profile->event || (all_events && event->samples))
+            diag_note("%" PRIu64 " samples of %s, %" PRIu64 " incomplete (%.2f%%), %" PRIu64
+                      " lost%s%s",
+                      event->samples, event->name, event->incomplete,
+                      percent(event->incomplete, event->samples), profile->lost,
+                      profile->throttles ? throttles : "",
+                      event->incomplete * 100 > event->samples ? "; 'unspool check' says why" : "");
+        else if (event->samples)
+            g_string_append_printf(others, "%s%s", others->len ? ", " : "", event->name);
+    }
+    if (others->len)
+        diag_note("also recorded: %s; choose one with -e", others->str);
+}
+
+struct error *reading_load(const struct reading *reading, struct profile **result)
+{
+    OWNED(reader) *reader = NULL;
+    TRY(reader_open(reading->input, &reader));
+    struct progress progress;
+    TRY(profile_load(progress_watch(&progress, reader), &reading->load, result));
+    describe(*result, reading->load.all_events);
+    return NULL;
+}

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/load.h"
+
+#include "perfdata/sideband.h"
+#include "perfdata/weights.h"
+#include "profile/naming.h"
+
+struct event_total {
+    uint64_t samples, period_sum; // before any filter
+};
+
+struct loader {
+    const struct recording *recording;
+    const struct load_options *options;
+    struct profile *profile;
+    struct interner interner;
+    struct weights weights;
+    struct idmap thread_index, bucket_index;
+    VEC(bool) thread_passes;
+    VEC(struct event_total) totals;
+    struct losses losses;
+    bool is_unordered;
+};
+
+#define LIST_ALLOWS(list, item, is_match) \
+    ({                                    \
+        bool allows = !(list)->count;     \
+        VEC_FOREACH(item, list)           \
+            allows |= (is_match);         \
+        allows;                           \
+    })
+
+static uint32_t thread_of(struct loader *loader, const struct task *task)
+{
+    struct profile *profile = loader->profile;
+    uint32_t id = idmap_intern(&loader->thread_index, (uintptr_t)task->comm, task->thread,
+                               profile->threads.count);
+    if (id == profile->threads.count) {
+        const struct sample_filter *filter = &loader->options->filter;
+        vec_push(&profile->threads,
+                 (struct thread){task->pid, task->tid, profile_string(profile, task->comm)});
+        vec_push(&loader->thread_passes,
+                 LIST_ALLOWS(&filter->pids, pid, *pid == task->pid) &&
+                     LIST_ALLOWS(&filter->tids, tid, *tid == task->tid) &&
+                     LIST_ALLOWS(&filter->comms, comm, g_str_equal(*comm, task->comm)));
+    }
+    return id;
+}
+
+static void add_to_bucket(struct loader *loader, struct bucket key, const struct sample *sample,
+                          uint64_t period)
+{
+    struct profile *profile = loader->profile;
+    uint32_t id = idmap_intern(&loader->bucket_index, (uint64_t)key.stack << 32 | key.thread,
+                               key.event, profile->buckets.count);
+    if (id == profile->buckets.count)
+        vec_push(&profile->buckets, key);
+    uint64_t weight = profile->weighs_samples ? 1 : period;
+    profile->buckets.items[id].samples++;
+    profile->buckets.items[id].weight += weight;
+    if (loader->options->want_timeline)
+        vec_push(&profile->timeline, (struct timed_sample){sample->time, weight, id, sample->cpu});
+}
+
+static struct error *take_sample(void *context, const struct unwound *unwound)
+{
+    struct loader *loader = context;
+    struct profile *profile = loader->profile;
+    const struct sample *sample = &unwound->sample;
+    const struct sample_filter *filter = &loader->options->filter;
+    const struct event *event = unwound->record->event;
+
+    weights_update(&loader->weights, loader->recording, event, sample);
+    vec_extend_to(&loader->totals, loader->recording->events.count);
+    VEC_FOREACH(weight, &loader->weights.of_sample) {
+        loader->totals.items[weight->event->index].samples++;
+        loader->totals.items[weight->event->index].period_sum += weight->period;
+    }
+    uint32_t thread = thread_of(loader, &unwound->task);
+    if (!loader->thread_passes.items[thread] || sample->time < filter->start_time ||
+        (filter->end_time && sample->time > filter->end_time))
+        return NULL;
+
+    loader->is_unordered |= sample->time < profile->last_time;
+    profile->first_time =
+        profile->buckets.count ? MIN(profile->first_time, sample->time) : sample->time;
+    profile->last_time = MAX(profile->last_time, sample->time);
+    uint32_t node = interner_add_chain(&loader->interner, unwound);
+    if (event_is_off_cpu(event)) {
+        bool was_preempted = unwound->record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        node = interner_add_marker(&loader->interner, node,
+                                   was_preempted ? MARKER_PREEMPTED : MARKER_BLOCKED);
+    }
+    VEC_FOREACH(weight, &loader->weights.of_sample) {
+        struct bucket key = {.event = weight->event->index, .thread = thread, .stack = node};
+        add_to_bucket(loader, key, sample, weight->period);
+    }
+    return NULL;
+}
+
+static struct error *take_record(void *context, const struct record *record)
+{
+    struct loader *loader = context;
+    losses_observe(&loader->losses, record);
+    symbols_observe(loader->interner.symbols, record);
+    return NULL;
+}
+
+// "cycles" also picks "cycles:ppp".
+static bool is_short_for(const char *wanted, const char *name)
+{
+    return g_str_has_prefix(name, wanted) && name[strlen(wanted)] == ':';
+}
+
+static struct error *find_named_event(struct profile *profile, const char *wanted)
+{
+    uint32_t abbreviated = NO_ID;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (profile->event = 0; profile->event < profile->events.count; profile->event++) {
+        const char *name = profile->events.items[profile->event].name;
+        if (g_str_equal(name, wanted))
+            return NULL;
+        if (abbreviated == NO_ID && is_short_for(wanted, name))
+            abbreviated = profile->event;
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+    }
+    profile->event = abbreviated;
+    if (abbreviated == NO_ID)
+        return error_new("the recording has no event '%s'; it has %s", wanted, names->str);
+    return NULL;
+}
+
+static struct error *choose_event(struct loader *loader)
+{
+    struct profile *profile = loader->profile;
+    VEC_FOREACH(item, &loader->recording->events) {
+        const struct event *event = *item;
+        bool is_clock = event->attr.type == PERF_TYPE_SOFTWARE &&
+                        event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+        vec_push(&profile->events, (struct profile_event){
+                                       .name = profile_string(profile, event->name),
+                                       .is_nanoseconds = is_clock || event_is_off_cpu(event),
+                                   });
+    }
+    if (loader->options->event)
+        return find_named_event(profile, loader->options->event);
+    profile->event = profile->buckets.count ? NO_ID : 0;
+    VEC_FOREACH(bucket, &profile->buckets)
+        profile->event = MIN(profile->event, bucket->event);
+    return NULL;
+}
+
+// The events that are not shown are counted, but need no names.
+static void set_other_events_aside(struct profile *profile)
+{
+    VEC_FOREACH(bucket, &profile->buckets) {
+        if (bucket->event != profile->event) {
+            profile->events.items[bucket->event].samples += bucket->samples;
+            profile->events.items[bucket->event].weight += bucket->weight;
+            bucket->stack = NO_ID;
+        }
+    }
+}
+
+static void drop_buckets_without_stack(struct profile *profile)
+{
+    g_autofree uint32_t *new_index = g_new(uint32_t, profile->buckets.count + 1);
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->buckets.count; i++) {
+        new_index[i] = profile->buckets.items[i].stack == NO_ID ? NO_ID : kept;
+        if (new_index[i] != NO_ID)
+            profile->buckets.items[kept++] = profile->buckets.items[i];
+    }
+    profile->buckets.count = kept;
+    kept = 0;
+    VEC_FOREACH(sample, &profile->timeline) {
+        sample->bucket = new_index[sample->bucket];
+        if (sample->bucket != NO_ID)
+            profile->timeline.items[kept++] = *sample;
+    }
+    profile->timeline.count = kept;
+}
+
+static void total_events(struct profile *profile)
+{
+    g_autofree bool *is_incomplete = g_new(bool, profile->stacks.count + 1);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t caller = profile->stacks.items[i].caller;
+        is_incomplete[i] =
+            caller != NO_ID ? is_incomplete[caller]
+                            : profile->functions.items[profile_leaf(profile, i)->function].kind ==
+                                  FUNCTION_INCOMPLETE;
+    }
+    VEC_FOREACH(bucket, &profile->buckets) {
+        struct profile_event *event = &profile->events.items[bucket->event];
+        event->samples += bucket->samples;
+        event->weight += bucket->weight;
+        event->incomplete += is_incomplete[bucket->stack] ? bucket->samples : 0;
+    }
+}
+
+static int compare_times(const void *left_item, const void *right_item)
+{
+    const struct timed_sample *left = left_item, *right = right_item;
+    return COMPARE(left->time, right->time) ?: COMPARE(left->bucket, right->bucket);
+}
+
+static struct error *finish(struct loader *loader)
+{
+    struct profile *profile = loader->profile;
+    interner_finish(&loader->interner);
+    idmap_clear(&loader->bucket_index);
+    TRY(choose_event(loader));
+    if (!loader->options->all_events)
+        set_other_events_aside(profile);
+    profile_name_stacks(profile, &loader->interner, loader->options);
+    drop_buckets_without_stack(profile);
+    total_events(profile);
+    if (loader->is_unordered)
+        vec_sort(&profile->timeline, compare_times);
+    profile->lost = losses_samples(&loader->losses);
+    profile->throttles = loader->losses.throttles;
+    return NULL;
+}
+
+static void loader_clear(struct loader *loader)
+{
+    interner_clear(&loader->interner);
+    weights_clear(&loader->weights);
+    idmap_clear(&loader->thread_index);
+    idmap_clear(&loader->bucket_index);
+    vec_free(&loader->thread_passes);
+    vec_free(&loader->totals);
+}
+
+struct error *profile_load(struct source *source, const struct load_options *options,
+                           struct profile **result)
+{
+    const struct recording *recording = source->recording;
+    OWNED(binaries) *binaries = binaries_new(&(struct binaries_options){
+        .symfs = options->symfs,
+    });
+    OWNED(machine) *machine = machine_new(recording, binaries);
+    OWNED(symbols) *symbols = symbols_new(recording, binaries,
+                                          &(struct symbols_options){
+                                              .symfs = options->symfs,
+                                              .vmlinux = options->pipeline.vmlinux,
+                                              .want_inlines = !options->no_inlines,
+                                              .want_lines = options->want_lines,
+                                              .threads = options->pipeline.threads,
+                                          });
+    OWNED(profile) *profile = profile_new();
+    profile->weighs_samples = options->weigh_samples;
+    CLEANUP(loader_clear)
+    struct loader loader = {
+        .recording = recording,
+        .options = options,
+        .profile = profile,
+        .interner.symbols = symbols,
+    };
+    struct sink sink = {.sample = take_sample, .record = take_record, .context = &loader};
+    TRY(pipeline_run(source, machine, &options->pipeline, &sink));
+    TRY(finish(&loader));
+    *result = g_steal_pointer(&profile);
+    return NULL;
+}

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "stacks/batch.h"
+
+#include "perfdata/note.h"
+
+enum {
+    BATCH_ENTRIES = 256,
+    BATCH_BYTES = 2 << 20,
+    PREFETCH_SAMPLES = 2,
+    PREFETCH_BYTES = 2048,
+    CACHE_LINE = 64,
+};
+
+void entry_release(struct entry *entry)
+{
+    block_release(entry->record.block);
+    if (entry->companion.bytes)
+        block_release(entry->companion.block);
+}
+
+struct entry *batch_add(struct batch *batch, const struct record *record)
+{
+    if (!batch->entries.items)
+        batch->entries.items = g_new(struct entry, BATCH_ENTRIES);
+    struct entry *entry = &batch->entries.items[batch->entries.count++];
+    entry->record = *record;
+    entry->companion.bytes = NULL;
+    entry->state = record->type == PERF_RECORD_SAMPLE ? ENTRY_SAMPLE : ENTRY_OTHER_RECORD;
+    batch->bytes += record->size;
+    return entry;
+}
+
+bool batch_is_full(const struct batch *batch)
+{
+    return batch->entries.count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
+}
+
+static void prefetch_record(const struct record *record)
+{
+    for (size_t offset = 0; offset < MIN(record->size, PREFETCH_BYTES); offset += CACHE_LINE)
+        __builtin_prefetch(record->bytes + offset);
+}
+
+static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer *tracer)
+{
+    struct unwound *unwound = &entry->unwound;
+    const struct record *companion = entry->companion.bytes ? &entry->companion : NULL;
+    bool is_kernel_copy = companion && companion->type == RECORD_NOTE;
+    unwound->record = &entry->record;
+    unwound->kernel_copy = is_kernel_copy ? companion : NULL;
+    unwound->chain = unwound->second_opinion = (struct chain){0};
+    if (!entry->record.event || !sample_parse(&entry->record, &unwound->sample)) {
+        entry->state = ENTRY_DAMAGED_SAMPLE;
+        return;
+    }
+    if (!tracer)
+        return;
+
+    size_t used = batch->addresses.count;
+    vec_reserve(&batch->addresses, used + TRACER_ROOM);
+    vec_reserve(&batch->methods, used + TRACER_ROOM);
+    struct unspool_trace room = {batch->addresses.items + used, batch->methods.items + used,
+                                 TRACER_ROOM, 0};
+    if (!tracer_trace(tracer, unwound, is_kernel_copy ? NULL : companion, room))
+        entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
+    batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
+}
+
+static void point_at_frames(const struct batch *batch, struct chain *chain, size_t *offset)
+{
+    chain->addresses = batch->addresses.items + *offset;
+    chain->methods = batch->methods.items + *offset;
+    *offset += chain->count;
+}
+
+void batch_unwind(struct batch *batch, struct tracer *tracer)
+{
+    for (size_t i = 0; i < batch->entries.count; i++) {
+        if (tracer && i + PREFETCH_SAMPLES < batch->entries.count)
+            prefetch_record(&batch->entries.items[i + PREFETCH_SAMPLES].record);
+        if (batch->entries.items[i].state == ENTRY_SAMPLE)
+            unwind_entry(batch, &batch->entries.items[i], tracer);
+    }
+    // The frames may have moved as their arrays grew.
+    size_t offset = 0;
+    VEC_FOREACH(entry, &batch->entries) {
+        if (entry->state != ENTRY_OTHER_RECORD && batch->addresses.items) {
+            point_at_frames(batch, &entry->unwound.chain, &offset);
+            point_at_frames(batch, &entry->unwound.second_opinion, &offset);
+        }
+    }
+}
+
+void batch_empty(struct batch *batch)
+{
+    VEC_FOREACH(entry, &batch->entries)
+        entry_release(entry);
+    batch->entries.count = batch->addresses.count = batch->bytes = 0;
+}
+
+void batch_clear(struct batch *batch)
+{
+    batch_empty(batch);
+    vec_free(&batch->entries);
+    vec_free(&batch->addresses);
+    vec_free(&batch->methods);
+}

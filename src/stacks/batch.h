@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Consecutive records, whose samples are unwound together on one thread.
+#pragma once
+
+#include "stacks/tracer.h"
+
+enum entry_state {
+    ENTRY_OTHER_RECORD,
+    ENTRY_SAMPLE,
+    ENTRY_DAMAGED_SAMPLE,
+    ENTRY_SAMPLE_WITHOUT_COPY,
+};
+
+// A record, and what was known when its turn came. It holds the blocks of all its records.
+struct entry {
+    struct record record;
+    struct record companion; // a sample's kernel stack or deferred chain, if `bytes` is set
+    enum entry_state state;
+    struct unwound unwound; // just the task, until the batch is unwound
+};
+
+void entry_release(struct entry *entry);
+
+// Zero is empty.
+struct batch {
+    VEC(struct entry) entries;
+    size_t bytes;
+    VEC(uint64_t) addresses;
+    VEC(uint8_t) methods;
+};
+
+// Takes over the record's block. The entry stays in place until the batch is emptied.
+struct entry *batch_add(struct batch *batch, const struct record *record);
+bool batch_is_full(const struct batch *batch);
+// Without a tracer, the samples are only parsed.
+void batch_unwind(struct batch *batch, struct tracer *tracer);
+void batch_empty(struct batch *batch);
+void batch_clear(struct batch *batch);

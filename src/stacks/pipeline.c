@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "stacks/pipeline.h"
+
+#include "base/diag.h"
+#include "perfdata/callchain.h"
+#include "perfdata/note.h"
+#include "perfdata/order.h"
+#include "stacks/crew.h"
+
+#include <inttypes.h>
+
+// A sample whose user chain the kernel will send when its thread returns to user mode.
+struct deferral {
+    struct record record;
+    struct task task;
+    uint64_t cookie;
+};
+
+typedef VEC(struct deferral) deferral_list;
+
+struct pipeline {
+    struct order order;
+    struct machine *machine;
+    const struct pipeline_options *options;
+    const struct sink *sink;
+    struct crew *crew;
+    struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
+    VEC(deferral_list) deferrals; // by thread
+    uint64_t damaged_samples;
+};
+
+static struct error *deliver_entry(struct pipeline *pipeline, const struct entry *entry)
+{
+    const struct sink *sink = pipeline->sink;
+    switch (entry->state) {
+    case ENTRY_OTHER_RECORD:
+        return sink->record(sink->context, &entry->record);
+    case ENTRY_SAMPLE:
+        return sink->sample(sink->context, &entry->unwound);
+    case ENTRY_DAMAGED_SAMPLE:
+        pipeline->damaged_samples++;
+        return NULL;
+    default:
+        return error_new("this recording holds finished chains, not stack copies, so it cannot be "
+                         "unwound again; make one with 'unspool record --raw'");
+    }
+}
+
+// Delivers the batches that are ready, and waits for as many as it must.
+static struct error *deliver(struct pipeline *pipeline, bool everything)
+{
+    struct batch *batch;
+    while ((batch = crew_collect(pipeline->crew, everything || crew_is_full(pipeline->crew)))) {
+        VEC_FOREACH(entry, &batch->entries)
+            TRY(deliver_entry(pipeline, entry));
+        batch_empty(batch);
+    }
+    return NULL;
+}
+
+static struct error *pass_on(struct pipeline *pipeline, bool everything)
+{
+    if (!everything && !batch_is_full(crew_open_batch(pipeline->crew)))
+        return NULL;
+    crew_submit(pipeline->crew);
+    return deliver(pipeline, everything);
+}
+
+static struct entry *add_sample(struct pipeline *pipeline, const struct record *record,
+                                const struct task *task)
+{
+    struct entry *entry = batch_add(crew_open_batch(pipeline->crew), record);
+    entry->unwound.task = *task;
+    return entry;
+}
+
+// Sends a thread's waiting samples on, each with `chain` if that is its own.
+static struct error *settle_deferrals(struct pipeline *pipeline, deferral_list *waiting,
+                                      const struct record *chain)
+{
+    struct error *error = NULL;
+    VEC_FOREACH(deferral, waiting) {
+        if (error) {
+            block_release(deferral->record.block);
+            continue;
+        }
+        struct entry *entry = add_sample(pipeline, &deferral->record, &deferral->task);
+        if (chain && callchain_of_deferred(chain).cookie == deferral->cookie) {
+            block_hold(chain->block);
+            entry->companion = *chain;
+        }
+        error = pass_on(pipeline, false);
+    }
+    waiting->count = 0;
+    return error;
+}
+
+static deferral_list *deferrals_of(struct pipeline *pipeline, const struct task *task)
+{
+    vec_extend_to(&pipeline->deferrals, task->thread + 1);
+    return &pipeline->deferrals.items[task->thread];
+}
+
+static struct task task_of(struct pipeline *pipeline, const struct record *record)
+{
+    struct thread_ids ids = record_thread(record);
+    return machine_task(pipeline->machine, ids.pid, ids.tid);
+}
+
+static bool defer(struct pipeline *pipeline, const struct record *record, const struct task *task)
+{
+    struct sample sample;
+    if (!record->event || !event_defers_chains(record->event) || !sample_parse(record, &sample))
+        return false;
+    struct callchain chain = callchain_of_sample(&sample);
+    if (chain.is_deferred) {
+        deferral_list *waiting = deferrals_of(pipeline, task);
+        vec_push(waiting, (struct deferral){*record, *task, chain.cookie});
+    }
+    return chain.is_deferred;
+}
+
+static struct error *take_sample(struct pipeline *pipeline, const struct record *record)
+{
+    struct task task = task_of(pipeline, record);
+    if (defer(pipeline, record, &task))
+        return NULL;
+    struct entry *entry = add_sample(pipeline, record, &task);
+    if (pipeline->kernel_copy.bytes) {
+        entry->companion = pipeline->kernel_copy;
+        pipeline->kernel_copy.bytes = NULL;
+    }
+    return pass_on(pipeline, false);
+}
+
+static struct error *take_deferred_chain(struct pipeline *pipeline, const struct record *record)
+{
+    struct task task = task_of(pipeline, record);
+    struct error *error = settle_deferrals(pipeline, deferrals_of(pipeline, &task), record);
+    block_release(record->block);
+    return error;
+}
+
+static void drop_kernel_copy(struct pipeline *pipeline)
+{
+    if (pipeline->kernel_copy.bytes)
+        block_release(pipeline->kernel_copy.block);
+    pipeline->kernel_copy.bytes = NULL;
+}
+
+static struct error *end_round(struct pipeline *pipeline, const struct record *record)
+{
+    block_release(record->block);
+    if (!pipeline->order.source->is_live)
+        return NULL;
+    TRY(pass_on(pipeline, true));
+    return pipeline->sink->caught_up ? pipeline->sink->caught_up(pipeline->sink->context) : NULL;
+}
+
+// Takes over the record's block.
+static struct error *take_record(struct pipeline *pipeline, const struct record *record)
+{
+    if (record->type == PERF_RECORD_SAMPLE)
+        return take_sample(pipeline, record);
+    if (record->type == RECORD_FINISHED_ROUND)
+        return end_round(pipeline, record);
+    if (record->type == RECORD_CALLCHAIN_DEFERRED)
+        return take_deferred_chain(pipeline, record);
+
+    struct note note;
+    if (note_parse(record, &note) && note.kind == NOTE_KERNEL_STACK) {
+        drop_kernel_copy(pipeline);
+        pipeline->kernel_copy = *record;
+        return NULL;
+    }
+    machine_apply(pipeline->machine, record);
+    batch_add(crew_open_batch(pipeline->crew), record);
+    return pass_on(pipeline, false);
+}
+
+static struct error *run(struct pipeline *pipeline)
+{
+    for (;;) {
+        struct record record;
+        TRY(order_next(&pipeline->order, &record));
+        if (!record.bytes)
+            break;
+        TRY(take_record(pipeline, &record));
+    }
+    VEC_FOREACH(waiting, &pipeline->deferrals)
+        TRY(settle_deferrals(pipeline, waiting, NULL));
+    TRY(pass_on(pipeline, true));
+    if (pipeline->damaged_samples)
+        diag_warn("%" PRIu64 " damaged samples were left out", pipeline->damaged_samples);
+    return NULL;
+}
+
+struct error *pipeline_run(struct source *source, struct machine *machine,
+                           const struct pipeline_options *options, const struct sink *sink)
+{
+    OWNED(crew) *crew = crew_new(options, cpu_family_of(source->recording));
+    struct pipeline pipeline = {
+        .order.source = source,
+        .machine = machine,
+        .options = options,
+        .sink = sink,
+        .crew = crew,
+    };
+    struct error *error = run(&pipeline);
+    VEC_FOREACH(waiting, &pipeline.deferrals) {
+        VEC_FOREACH(deferral, waiting)
+            block_release(deferral->record.block);
+        vec_free(waiting);
+    }
+    vec_free(&pipeline.deferrals);
+    drop_kernel_copy(&pipeline);
+    order_clear(&pipeline.order);
+    return error;
+}
