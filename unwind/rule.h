@@ -37,6 +37,7 @@ enum rule_kind {
     RULE_KERNEL_ENTRY, // the same, but a root if the x86 code segment after that address is a
                        // user's
     RULE_KERNEL_TRAP,  // as RULE_KERNEL_ENTRY, but leads to a return address
+    RULE_UNKNOWN,      // nothing describes this address, so frame pointers are the last resort
     RULE_STOP,         // the walk ends here, for the reason in `stop`
 };
 
@@ -71,4 +72,11 @@ static inline struct location location_undefined(void)
 static inline void rule_set_stop(struct rule *rule, enum unspool_stop stop)
 {
     *rule = (struct rule){.kind = RULE_STOP, .stop = stop};
+}
+
+static inline bool rule_is_root(const struct rule *rule)
+{
+    if (rule->kind == RULE_STOP)
+        return rule->stop == UNSPOOL_STOP_ROOT;
+    return rule->return_address.kind == LOCATION_UNDEFINED;
 }

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "arch.h"
+
+static const uint8_t context_registers[] = {
+    0,  1,  2,  3,  4,  5,  6,  7,          8,          9,          10,
+    11, 12, 13, 14, 15, 16, 17, 18,         19,         20,         21,
+    22, 23, 24, 25, 26, 27, 28, AARCH64_FP, AARCH64_LR, AARCH64_SP, AARCH64_PC,
+};
+
+static const struct signature signatures[] = {
+    // mov x8, #SYS_rt_sigreturn; svc #0. The siginfo, 176 bytes of the ucontext and the fault
+    // address precede the registers.
+    {SIGNATURE_BYTES("\x68\x11\x80\xd2\x01\0\0\xd4"), 0, 8, SIGNATURE_SIGRETURN, 128 + 176 + 8},
+    // mov x8, #SYS_clone or #SYS_clone3; svc #0; cmp x0, #0; b.eq
+    {SIGNATURE_BYTES("\x88\x1b\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12, SIGNATURE_CLONE, 0},
+    {SIGNATURE_BYTES("\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12, SIGNATURE_CLONE, 0},
+};
+
+const struct arch arch_aarch64 = {
+    .id = UNSPOOL_ARCH_AARCH64,
+    .word_size = 8,
+    .sp = AARCH64_SP,
+    .fp = AARCH64_FP,
+    .ip = AARCH64_PC,
+    .result = AARCH64_X0,
+    .word_mask = UINT64_MAX,
+    // Which bits hold the signature differs between kernels, but none puts code above 48 bits
+    // unless the program asks for that very address.
+    .code_address_mask = (UINT64_C(1) << 48) - 1,
+    .link_register_bit = 1U << AARCH64_LR,
+    .context_registers = context_registers,
+    .context_size = sizeof context_registers,
+    .signatures = signatures,
+    .signature_count = sizeof signatures / sizeof *signatures,
+};

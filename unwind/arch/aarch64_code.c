@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Follows the code forwards to a return, and notes where that takes sp, x29 and x30 from.
+#include "aarch64_code.h"
+
+enum {
+    INSTRUCTION_SIZE = 4,
+    MAX_INSTRUCTIONS = 1024,
+    MAX_PENDING_PATHS = 64,
+};
+
+#define PUSH_X16_X30 0xa9bf7bf0 // stp x16, x30, [sp, #-16]!, which only the PLT's header does
+#define BR_X16 0xd61f0200
+#define BR_X17 0xd61f0220
+
+// The registers' values in terms of those at the start.
+struct path {
+    uint64_t address;
+    struct location sp, fp, lr;
+};
+
+static uint32_t fetch(const struct region *code, uint64_t address)
+{
+    struct cursor cursor = region_cursor(code, address);
+    return cursor_u32(&cursor); // 0 is an undefined instruction
+}
+
+static unsigned field(uint32_t word, unsigned low, unsigned width)
+{
+    return word >> low & ((1U << width) - 1);
+}
+
+static int32_t signed_field(uint32_t word, unsigned low, unsigned width)
+{
+    return (int32_t)(word << (32 - low - width)) >> (32 - width);
+}
+
+static bool is_call(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000; // bl, blr
+}
+
+static bool is_jump(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x14000000; // b
+}
+
+static bool is_return(uint32_t word)
+{
+    return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
+}
+
+static bool is_dead_end(uint32_t word)
+{
+    return (word & 0xfefff000) == 0xd61f0000 || (word & 0xffe00000) == 0xd4200000 ||
+           word >> 16 == 0; // br, brk, udf
+}
+
+// In instructions, or 0.
+static int32_t conditional_distance(uint32_t word)
+{
+    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
+        return signed_field(word, 5, 19);
+    return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) : 0; // tbz
+}
+
+static void assign(struct path *path, unsigned number, struct location value)
+{
+    if (number == AARCH64_FP)
+        path->fp = value;
+    else if (number == AARCH64_LR)
+        path->lr = value;
+}
+
+static struct location plus(struct location value, int32_t offset)
+{
+    int32_t sum;
+    if (value.kind != LOCATION_VALUE || __builtin_add_overflow(value.offset, offset, &sum))
+        return location_undefined();
+    return location_value(value.base, sum);
+}
+
+static struct location value_of(const struct path *path, unsigned number)
+{
+    return number == AARCH64_SP ? path->sp : number == AARCH64_FP ? path->fp : location_undefined();
+}
+
+// A slot that this path has itself just stored to holds the register's value at the start.
+static void load(struct path *path, unsigned number, struct location address)
+{
+    bool is_own_store = address.base == AARCH64_SP && address.offset < 0;
+    if (address.kind != LOCATION_VALUE)
+        assign(path, number, location_undefined());
+    else if (is_own_store)
+        assign(path, number, location_value(number, 0));
+    else
+        assign(path, number, location_memory(address.base, address.offset));
+}
+
+static void run_load_store(struct path *path, uint32_t word)
+{
+    bool is_pair = (word & 0x3a000000) == 0x28000000, is_vector = field(word, 26, 1);
+    bool is_load = field(word, 22, 1) && !is_vector;
+    int32_t offset = 0;
+    bool writes_back = false, is_post_index = false;
+    if (is_pair) {
+        offset = signed_field(word, 15, 7) * (4 << (is_vector ? word >> 30 : word >> 31));
+        writes_back = field(word, 23, 1);
+        is_post_index = field(word, 23, 2) == 1;
+    } else if ((word & 0x3b200000) == 0x38000000) {
+        offset = signed_field(word, 12, 9);
+        writes_back = field(word, 10, 1);
+        is_post_index = field(word, 10, 2) == 1;
+    } else if ((word & 0x3b000000) == 0x39000000) {
+        offset = field(word, 10, 12) << (word >> 30);
+    }
+    bool is_on_stack = field(word, 5, 5) == AARCH64_SP;
+    struct location slot =
+        is_on_stack ? plus(path->sp, is_post_index ? 0 : offset) : location_undefined();
+    if (is_load)
+        load(path, field(word, 0, 5), slot);
+    if (is_load && is_pair)
+        load(path, field(word, 10, 5), plus(slot, 8));
+    if (is_on_stack && writes_back)
+        path->sp = plus(path->sp, offset);
+}
+
+static void run(struct path *path, uint32_t word)
+{
+    unsigned target = field(word, 0, 5);
+    struct location result = location_undefined();
+    bool may_write_sp = (word & 0x3fe00000) == 0x0b200000 || // add, sub (extended register)
+                        (word & 0x7f800000) == 0x12000000;   // and (immediate)
+    if ((word & 0xbf800000) == 0x91000000) {                 // add, sub (immediate)
+        int32_t amount = field(word, 10, 12) << 12 * field(word, 22, 1);
+        result = plus(value_of(path, field(word, 5, 5)), field(word, 30, 1) ? -amount : amount);
+        may_write_sp = true;
+    }
+    if (is_call(word))
+        path->lr = location_undefined();
+    else if ((word & 0x0a000000) == 0x08000000)
+        run_load_store(path, word);
+    else if (target == AARCH64_SP && may_write_sp)
+        path->sp = result;
+    else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000)
+        assign(path, target, result); // any other integer arithmetic
+}
+
+struct search {
+    const struct region *code;
+    unsigned pending_count, seen_count;
+    struct path pending[MAX_PENDING_PATHS];
+    uint64_t seen[MAX_INSTRUCTIONS];
+};
+
+static bool visit(struct search *search, uint64_t address)
+{
+    for (unsigned i = 0; i < search->seen_count; i++)
+        if (search->seen[i] == address)
+            return false;
+    if (search->seen_count == MAX_INSTRUCTIONS)
+        return false;
+    search->seen[search->seen_count++] = address;
+    return true;
+}
+
+// True if the path reaches a return, or the jump at the end of a PLT stub or a veneer.
+static bool follow(struct search *search, struct path *path)
+{
+    while (visit(search, path->address)) {
+        uint32_t word = fetch(search->code, path->address);
+        if (is_return(word) || word == BR_X16 || word == BR_X17)
+            return true;
+        // A call that does not return runs on into the next function, whose prologue gives it away.
+        bool saves_lr = (word & 0xfe407fe0) == 0xa8007be0;
+        if (is_dead_end(word) || (saves_lr && path->lr.kind != LOCATION_VALUE))
+            return false;
+        int32_t distance = conditional_distance(word);
+        if (distance && search->pending_count < MAX_PENDING_PATHS) {
+            struct path *other = &search->pending[search->pending_count++];
+            *other = *path;
+            other->address += (int64_t)distance * INSTRUCTION_SIZE;
+        }
+        if (word != PUSH_X16_X30)
+            run(path, word);
+        path->address +=
+            (int64_t)(is_jump(word) ? signed_field(word, 0, 26) : 1) * INSTRUCTION_SIZE;
+    }
+    return false;
+}
+
+// The header leaves its push for the dynamic loader to undo: adrp, ldr, add and br follow it.
+static bool is_after_plt_push(const struct region *code, uint64_t address)
+{
+    for (unsigned back = 1; back <= 4; back++)
+        if (fetch(code, address - back * INSTRUCTION_SIZE) == PUSH_X16_X30)
+            return true;
+    return false;
+}
+
+bool aarch64_find_rule(const struct region *code, struct pc pc, struct rule *rule)
+{
+    struct search search = {.code = code, .pending_count = 1};
+    search.pending[0] = (struct path){
+        .address = pc.value,
+        .sp = location_value(AARCH64_SP, is_after_plt_push(code, pc.value) ? 16 : 0),
+        .fp = location_value(AARCH64_FP, 0),
+        .lr = pc.is_interrupted ? location_value(AARCH64_LR, 0) : location_undefined(),
+    };
+    while (search.pending_count) {
+        struct path path = search.pending[--search.pending_count];
+        if (follow(&search, &path) && path.sp.kind == LOCATION_VALUE && path.sp.offset >= 0 &&
+            path.lr.kind != LOCATION_UNDEFINED) {
+            *rule = (struct rule){.cfa = path.sp, .return_address = path.lr};
+            rule->registers[AARCH64_FP] = path.fp;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool aarch64_follows_call(const struct region *code, uint64_t return_address)
+{
+    return return_address % INSTRUCTION_SIZE == 0 &&
+           is_call(fetch(code, return_address - INSTRUCTION_SIZE));
+}
+
+uint64_t aarch64_entry_end(const struct region *code, uint64_t entry)
+{
+    for (uint64_t address = entry;; address += INSTRUCTION_SIZE) {
+        uint32_t word = fetch(code, address);
+        if (is_jump(word) || is_return(word) || is_dead_end(word))
+            return address + INSTRUCTION_SIZE;
+    }
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "arch.h"
+
+#include <elf.h>
+
+const struct arch *arch_by_id(enum unspool_arch id)
+{
+    switch (id) {
+    case UNSPOOL_ARCH_X86_64:
+        return &arch_x86_64;
+    case UNSPOOL_ARCH_X86:
+        return &arch_x86;
+    case UNSPOOL_ARCH_AARCH64:
+        return &arch_aarch64;
+    }
+    return NULL;
+}
+
+const struct arch *arch_by_elf(unsigned machine, unsigned elf_class)
+{
+    if (elf_class == ELFCLASS32)
+        return machine == EM_386 ? &arch_x86 : NULL;
+    return machine == EM_X86_64 ? &arch_x86_64 : machine == EM_AARCH64 ? &arch_aarch64 : NULL;
+}
+
+static bool signature_starts_at(const struct signature *signature, const struct region *code,
+                                uint64_t address)
+{
+    struct cursor cursor = region_cursor(code, address);
+    const uint8_t *bytes = cursor_take(&cursor, signature->size);
+    return bytes && bytes[0] == (uint8_t)signature->bytes[0] &&
+           memcmp(bytes, signature->bytes, signature->size) == 0;
+}
+
+const struct signature *arch_find_signature(const struct arch *arch, const struct region *code,
+                                            uint64_t pc)
+{
+    for (unsigned i = 0; i < arch->signature_count; i++) {
+        const struct signature *signature = &arch->signatures[i];
+        for (unsigned offset = signature->first; offset <= signature->last; offset++)
+            if (signature_starts_at(signature, code, pc - offset))
+                return signature;
+    }
+    return NULL;
+}
+
+void arch_sigreturn_rule(const struct arch *arch, const struct signature *signature,
+                         struct rule *rule)
+{
+    *rule = (struct rule){
+        .kind = RULE_SIGNAL,
+        .method = UNSPOOL_METHOD_ANALYSIS,
+        .cfa = location_value(arch->sp, signature->context_offset),
+    };
+    for (unsigned i = 0; i < arch->context_size; i++) {
+        unsigned number = arch->context_registers[i];
+        struct location saved = location_memory(BASE_CFA, i * arch->word_size);
+        if (number == arch->ip)
+            rule->return_address = saved;
+        else if (number < UNSPOOL_REGISTER_COUNT)
+            rule->registers[number] = saved;
+    }
+}

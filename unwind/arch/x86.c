@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "arch.h"
+
+enum {
+    SKIP = UINT8_MAX
+};
+
+static const uint8_t context_registers[] = {
+    SKIP,   SKIP,   SKIP,   SKIP,   X86_DI, X86_SI, X86_BP, X86_SP,
+    X86_BX, X86_DX, X86_CX, X86_AX, SKIP,   SKIP,   X86_IP,
+};
+
+static const struct signature signatures[] = {
+    // mov $SYS_rt_sigreturn, %eax; int $0x80. Three arguments, the siginfo and 20 bytes of the
+    // ucontext precede the registers.
+    {SIGNATURE_BYTES("\xb8\xad\0\0\0\xcd\x80"), 0, 7, SIGNATURE_SIGRETURN, 12 + 128 + 20},
+    // pop %eax; mov $SYS_sigreturn, %eax; int $0x80
+    {SIGNATURE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 0, 0, SIGNATURE_SIGRETURN, 4},
+    {SIGNATURE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 1, 8, SIGNATURE_SIGRETURN, 0},
+    // glibc: mov $SYS_clone, %eax; mov %ebx, (%ecx); int $0x80; three pops; test; jl; jz
+    {SIGNATURE_BYTES("\xb8\x78\0\0\0\x89\x19\xcd\x80"), 9, 20, SIGNATURE_CLONE, 0},
+    // glibc: mov $SYS_clone3, %eax; int $0x80; test %eax, %eax; jz
+    {SIGNATURE_BYTES("\xb8\xb3\x01\0\0\xcd\x80\x85\xc0"), 7, 9, SIGNATURE_CLONE, 0},
+    // The end of glibc's makecontext: lea (%esp, %ebx, 4), %esp; cmpl $0, (%esp)
+    {SIGNATURE_BYTES("\x8d\x24\x9c\x83\x3c\x24\0"), 0, 30, SIGNATURE_ROOT, 0},
+};
+
+const struct arch arch_x86 = {
+    .id = UNSPOOL_ARCH_X86,
+    .word_size = 4,
+    .sp = X86_SP,
+    .fp = X86_BP,
+    .ip = X86_IP,
+    .result = X86_AX,
+    .word_mask = UINT32_MAX,
+    .code_address_mask = UINT32_MAX,
+    .context_registers = context_registers,
+    .context_size = sizeof context_registers,
+    .signatures = signatures,
+    .signature_count = sizeof signatures / sizeof *signatures,
+};

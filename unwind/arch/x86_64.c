@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "arch.h"
+
+static const uint8_t context_registers[] = {
+    X86_64_R8,  X86_64_R9,  X86_64_R10, X86_64_R11, X86_64_R12, X86_64_R13,
+    X86_64_R14, X86_64_R15, X86_64_DI,  X86_64_SI,  X86_64_BP,  X86_64_BX,
+    X86_64_DX,  X86_64_AX,  X86_64_CX,  X86_64_SP,  X86_64_IP,
+};
+
+static const struct signature signatures[] = {
+    // mov $SYS_rt_sigreturn, %rax; syscall. The registers are 40 bytes into the ucontext.
+    {SIGNATURE_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 0, 9, SIGNATURE_SIGRETURN, 40},
+    {SIGNATURE_BYTES("\xb8\x0f\0\0\0\x0f\x05"), 0, 7, SIGNATURE_SIGRETURN, 40},
+    // glibc: mov $SYS_clone or $SYS_clone3, %eax; syscall; test %rax, %rax; jl; jz
+    {SIGNATURE_BYTES("\xb8\x38\0\0\0\x0f\x05\x48\x85\xc0"), 7, 12, SIGNATURE_CLONE, 0},
+    {SIGNATURE_BYTES("\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0"), 7, 12, SIGNATURE_CLONE, 0},
+    // musl: syscall; test %eax, %eax; jnz; then the child: xor %ebp, %ebp; pop %rdi; call *%r9
+    {SIGNATURE_BYTES("\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f"), 2, 4, SIGNATURE_CLONE, 0},
+    {SIGNATURE_BYTES("\x31\xed\x5f\x41\xff\xd1"), 0, 14, SIGNATURE_ROOT, 0},
+    // glibc's __start_context, under every makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test
+    {SIGNATURE_BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 0, 25, SIGNATURE_ROOT, 0},
+};
+
+const struct arch arch_x86_64 = {
+    .id = UNSPOOL_ARCH_X86_64,
+    .word_size = 8,
+    .sp = X86_64_SP,
+    .fp = X86_64_BP,
+    .ip = X86_64_IP,
+    .result = X86_64_AX,
+    .word_mask = UINT64_MAX,
+    .code_address_mask = UINT64_MAX,
+    .context_registers = context_registers,
+    .context_size = sizeof context_registers,
+    .signatures = signatures,
+    .signature_count = sizeof signatures / sizeof *signatures,
+};

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Finds the FDE for an address.
+#include "dwarf.h"
+#include "entry.h"
+
+#include <stdlib.h>
+
+struct cfi_start {
+    uint64_t address;
+    uint64_t fde_address;
+};
+
+enum {
+    HEADER_PAIR_SIZE = 2 * sizeof(int32_t)
+};
+
+struct header {
+    uint64_t target;
+    const uint8_t *pairs; // NULL if it has no list in the form that all linkers write
+    size_t count;
+};
+
+static struct header read_header(const struct arch *arch, const struct region *section)
+{
+    struct cursor cursor = cursor_over(section->bytes, section->size);
+    if (cursor_u8(&cursor) != 1)
+        return (struct header){0};
+    uint8_t target_encoding = cursor_u8(&cursor);
+    uint8_t count_encoding = cursor_u8(&cursor);
+    uint8_t pair_encoding = cursor_u8(&cursor);
+
+    struct header header = {.target = cfi_read_pointer(arch, section, &cursor, target_encoding)};
+    header.count = cfi_read_pointer(arch, section, &cursor, count_encoding);
+    if (header.count && pair_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        header.pairs = cursor_take_array(&cursor, header.count, HEADER_PAIR_SIZE);
+    return header;
+}
+
+uint64_t cfi_header_target(const struct arch *arch, const struct region *header)
+{
+    return read_header(arch, header).target;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct cfi_start *a = left, *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return (a->fde_address > b->fde_address) - (a->fde_address < b->fde_address);
+}
+
+static void list_starts(struct cfi_table *table)
+{
+    enum {
+        SMALLEST_FDE = 10
+    };
+    table->starts = calloc(table->section.size / SMALLEST_FDE + 1, sizeof *table->starts);
+    if (!table->starts) {
+        table->is_damaged = true;
+        return;
+    }
+    struct cursor cursor = cursor_over(table->section.bytes, table->section.size);
+    while (cursor_left(&cursor)) {
+        uint64_t fde_address = region_address_of(&table->section, &cursor);
+        struct fde fde;
+        enum cfi_result result = cfi_read_entry(table, &cursor, &fde);
+        table->is_damaged |= result == CFI_DAMAGED;
+        // Linkers leave the FDEs of discarded functions in .debug_frame, at address 0.
+        if (result == CFI_FOUND && fde.start != 0 && fde.start < fde.end)
+            table->starts[table->count++] = (struct cfi_start){fde.start, fde_address};
+    }
+    qsort(table->starts, table->count, sizeof *table->starts, compare_starts);
+}
+
+void cfi_table_index(struct cfi_table *table, const struct region *header_section)
+{
+    if (!table->section.size)
+        return;
+    struct header header = read_header(table->arch, header_section);
+    if (header.pairs) {
+        table->header_pairs = header.pairs;
+        table->header_address = header_section->address;
+        table->count = header.count;
+    } else {
+        list_starts(table);
+    }
+}
+
+void cfi_table_clear(struct cfi_table *table)
+{
+    free(table->starts);
+    *table = (struct cfi_table){0};
+}
+
+static struct cfi_start start_at(const struct cfi_table *table, size_t index)
+{
+    if (table->starts)
+        return table->starts[index];
+    int32_t pair[2];
+    memcpy(pair, table->header_pairs + index * HEADER_PAIR_SIZE, sizeof pair);
+    return (struct cfi_start){table->header_address + pair[0], table->header_address + pair[1]};
+}
+
+enum cfi_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde)
+{
+    size_t low = 0, high = table->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (start_at(table, middle).address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low > 0) {
+        struct cfi_start start = start_at(table, low - 1);
+        struct cursor cursor = region_cursor(&table->section, start.fde_address);
+        if (cfi_read_entry(table, &cursor, fde) != CFI_FOUND || fde->start != start.address)
+            return CFI_DAMAGED;
+        if (address < fde->end)
+            return CFI_FOUND;
+    }
+    return table->is_damaged ? CFI_DAMAGED : CFI_ABSENT;
+}
+
+enum cfi_result cfi_find_rule(const struct cfi_table *table, uint64_t address, struct rule *rule)
+{
+    struct fde fde;
+    enum cfi_result result = cfi_find_fde(table, address, &fde);
+    return result == CFI_FOUND && !cfi_run(table, &fde, address, rule) ? CFI_DAMAGED : result;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// What is known of the thread at one frame: some registers, and the copies of its stack.
+#pragma once
+
+#include "arch/arch.h"
+
+// In place of a stop reason: all is well so far.
+#define STOP_NONE UNSPOOL_STOP_COUNT
+
+// Where a frame is in its code. A return address lies after its call, perhaps in another function
+// already; an interrupted address is that of the next instruction to run.
+struct pc {
+    uint64_t value;
+    bool is_interrupted;
+};
+
+static inline uint64_t pc_lookup_address(struct pc pc)
+{
+    return pc.value - !pc.is_interrupted;
+}
+
+struct frame {
+    const struct arch *arch;
+    struct pc pc;
+    uint8_t method;       // how this frame was found
+    bool lacked_register; // a rule has asked for one that was not known
+    bool has_left_stack;  // a signal or an interrupt led to a stack of which there is no copy
+    bool stack_hit_limit;
+    uint32_t known; // a bit for each register
+    struct region stack, other_stack;
+    uint64_t registers[UNSPOOL_REGISTER_COUNT];
+};
+
+static inline bool frame_knows(const struct frame *frame, uint64_t number)
+{
+    return number < UNSPOOL_REGISTER_COUNT && frame->known >> number & 1;
+}
+
+static inline enum unspool_stop frame_register(struct frame *frame, uint64_t number,
+                                               uint64_t *value)
+{
+    if (number == frame->arch->ip) {
+        *value = frame->pc.value;
+    } else if (frame_knows(frame, number)) {
+        *value = frame->registers[number];
+    } else {
+        frame->lacked_register = true;
+        return UNSPOOL_STOP_NO_REGISTERS;
+    }
+    return STOP_NONE;
+}
+
+// Why the bytes at `address` are not in the copy.
+static inline enum unspool_stop frame_explain_absence(const struct frame *frame, uint64_t address)
+{
+    const uint64_t largest_frame = 8 << 20; // the usual limit of a whole stack
+    if (address - frame->stack.address > frame->stack.size + largest_frame)
+        return UNSPOOL_STOP_OTHER_STACK;
+    return frame->stack_hit_limit ? UNSPOOL_STOP_COPY_TOO_SHORT : UNSPOOL_STOP_PAGE_NOT_RESIDENT;
+}
+
+// Reads `size` bytes, at most 8.
+static inline enum unspool_stop frame_read(const struct frame *frame, uint64_t address, size_t size,
+                                           uint64_t *value)
+{
+    bool is_near = region_contains(&frame->stack, address);
+    struct cursor cursor = region_cursor(is_near ? &frame->stack : &frame->other_stack, address);
+    *value = 0;
+    if (size == sizeof *value)
+        *value = cursor_u64(&cursor);
+    else
+        cursor_copy(&cursor, value, size);
+    return cursor.failed ? frame_explain_absence(frame, address) : STOP_NONE;
+}
+
+static inline enum unspool_stop frame_read_word(const struct frame *frame, uint64_t address,
+                                                uint64_t *value)
+{
+    return frame_read(frame, address & frame->arch->word_mask, frame->arch->word_size, value);
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Reads the table of Go 1.18 and later.
+#include "go.h"
+
+#include "sections.h"
+
+#define MAGIC_GO_1_18 0xfffffff0
+#define MAGIC_GO_1_20 0xfffffff1
+
+enum {
+    FLAG_TOP_FRAME = 1,
+    FLAG_WRITES_SP = 2,
+};
+
+struct function {
+    uint64_t start;
+    const char *name;
+    uint32_t frame_sizes; // an offset into `values`
+    uint8_t flags;
+};
+
+void go_runtime_load(struct go_runtime *go, Elf *elf)
+{
+    struct region table = elf_section_named(elf, ".gopclntab");
+    if (!table.size)
+        table = elf_section_named(elf, ".data.rel.ro.gopclntab");
+    struct cursor header = cursor_over(table.bytes, table.size);
+    uint32_t magic = cursor_u32(&header);
+    cursor_u16(&header);
+    uint8_t instruction_unit = cursor_u8(&header), word_size = cursor_u8(&header);
+    if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || word_size > sizeof(uint64_t))
+        return;
+
+    enum {
+        FUNCTION_COUNT,
+        TEXT_START = 2,
+        NAMES,
+        VALUES = 6,
+        FUNCTIONS,
+        FIELD_COUNT
+    };
+    uint64_t fields[FIELD_COUNT] = {0};
+    for (unsigned i = 0; i < FIELD_COUNT; i++)
+        cursor_copy(&header, &fields[i], word_size);
+    // It is 0 where a relocation has yet to fill it in, and then CFI has to do.
+    if (header.failed || !fields[TEXT_START])
+        return;
+    *go = (struct go_runtime){
+        .functions = region_cursor(&table, table.address + fields[FUNCTIONS]),
+        .names = region_cursor(&table, table.address + fields[NAMES]),
+        .values = region_cursor(&table, table.address + fields[VALUES]),
+        .function_count = (uint32_t)fields[FUNCTION_COUNT],
+        .text_start = fields[TEXT_START],
+        .instruction_unit = instruction_unit,
+        .flags_offset = magic == MAGIC_GO_1_18 ? 37 : 41,
+    };
+}
+
+static struct cursor skip(struct cursor cursor, uint64_t size)
+{
+    cursor_take(&cursor, size);
+    return cursor;
+}
+
+static uint32_t u32_at(struct cursor cursor, uint64_t offset)
+{
+    cursor_take(&cursor, offset);
+    return cursor_u32(&cursor);
+}
+
+// The list holds pairs of a function's start and its record's offset, and then the last one's end.
+static bool find_function(const struct go_runtime *go, uint64_t address, struct function *function)
+{
+    uint64_t low = 0, high = go->function_count + 1;
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (go->text_start + u32_at(go->functions, 8 * middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0 || low > go->function_count)
+        return false;
+    struct cursor record = skip(go->functions, u32_at(go->functions, 8 * low - 4));
+    struct cursor name = skip(go->names, u32_at(record, 4));
+    struct cursor flags = skip(record, go->flags_offset);
+    *function = (struct function){
+        .start = go->text_start + u32_at(record, 0),
+        .name = cursor_string(&name),
+        .frame_sizes = u32_at(record, 16),
+        .flags = cursor_u8(&flags),
+    };
+    return !flags.failed && function->frame_sizes;
+}
+
+// The sizes are pairs of varints: a zigzag change of the size, and for how long the result holds.
+static bool find_frame_size(const struct go_runtime *go, const struct function *function,
+                            uint64_t address, uint32_t *size)
+{
+    struct cursor pairs = skip(go->values, function->frame_sizes);
+    *size = UINT32_MAX;
+    for (uint64_t end = function->start; end <= address;) {
+        uint32_t change = cursor_uleb128(&pairs);
+        if (pairs.failed || (change == 0 && end != function->start))
+            return false;
+        *size += change & 1 ? ~(change >> 1) : change >> 1;
+        end += cursor_uleb128(&pairs) * go->instruction_unit;
+    }
+    return *size < INT32_MAX / 2;
+}
+
+bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,
+                  struct rule *rule)
+{
+    struct function function;
+    uint32_t size;
+    if (!find_function(go, address, &function) || !find_frame_size(go, &function, address, &size))
+        return false;
+
+    // mcall starts the scheduler afresh on a thread's own stack. The signal handler counts as a top
+    // frame in Go, but we can see beyond it.
+    bool is_handler = strcmp(function.name, "runtime.sigtramp") == 0;
+    if ((function.flags & FLAG_TOP_FRAME && !is_handler) ||
+        strcmp(function.name, "runtime.mcall") == 0) {
+        rule_set_stop(rule, UNSPOOL_STOP_ROOT);
+    } else if (function.flags & FLAG_WRITES_SP) {
+        rule_set_stop(rule, UNSPOOL_STOP_OTHER_STACK);
+    } else if (arch->link_register_bit) {
+        rule->cfa = location_value(arch->sp, size);
+        rule->return_address = size ? location_memory(arch->sp, 0) : location_value(AARCH64_LR, 0);
+    } else {
+        rule->cfa = location_value(arch->sp, size + arch->word_size);
+        rule->return_address = location_memory(BASE_CFA, -arch->word_size);
+        // To preempt a goroutine, a signal handler pushes the interrupted address and goes here.
+        if (strcmp(function.name, "runtime.asyncPreempt") == 0)
+            rule->kind = RULE_SIGNAL;
+    }
+    rule->method = UNSPOOL_METHOD_CFI;
+    return true;
+}

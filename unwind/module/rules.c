@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "rules.h"
+
+#include "unwind/analysis/analysis.h"
+#include "unwind/arch/aarch64_code.h"
+
+static const struct signature *find_signature(const struct unspool_module *module, struct pc pc)
+{
+    struct region code = module_code(module, pc_lookup_address(pc));
+    return arch_find_signature(module->arch, &code, pc.value);
+}
+
+// Entry code without an FDE, as in the dynamic loader and in musl.
+static bool is_bare_entry_code(struct unspool_module *module, uint64_t address)
+{
+    enum {
+        LONGEST_ENTRY_CODE = 512
+    };
+    if (!module->entry || address - module->entry >= LONGEST_ENTRY_CODE)
+        return false;
+    const struct analysis *analysis = module_analysis(module);
+    if (analysis)
+        return address < analysis_entry_end(analysis, module->entry);
+    struct region code = module_code(module, address);
+    return module->arch == &arch_aarch64 && address < aarch64_entry_end(&code, module->entry);
+}
+
+static bool derive_from_code(struct unspool_module *module, struct pc pc, struct rule *rule)
+{
+    if (module->arch == &arch_aarch64) {
+        struct region code = module_code(module, pc_lookup_address(pc));
+        return aarch64_find_rule(&code, pc, rule);
+    }
+    const struct analysis *analysis = module_analysis(module);
+    return analysis && analysis_find_rule(analysis, pc.value, !pc.is_interrupted, rule);
+}
+
+static void find_described_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
+{
+    uint64_t address = pc_lookup_address(pc);
+    if (go_find_rule(module_go(module), module->arch, address, rule))
+        return;
+
+    const struct cfi_table *table;
+    struct fde fde;
+    enum cfi_result result = module_find_fde(module, address, &table, &fde);
+    bool is_entry = result == CFI_FOUND ? module->entry && fde.start == module->entry
+                                        : is_bare_entry_code(module, address);
+    if (is_entry) {
+        rule_set_stop(rule, UNSPOOL_STOP_ROOT);
+    } else if (result != CFI_ABSENT) {
+        if (result == CFI_DAMAGED || !cfi_run(table, &fde, address, rule))
+            rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
+    } else if (derive_from_code(module, pc, rule)) {
+        rule->method = UNSPOOL_METHOD_ANALYSIS;
+    } else {
+        *rule = (struct rule){.kind = RULE_UNKNOWN};
+    }
+}
+
+void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
+{
+    *rule = (struct rule){0};
+    find_described_rule(module, pc, rule);
+
+    const struct signature *signature = find_signature(module, pc);
+    if (!signature)
+        return;
+    switch (signature->meaning) {
+    case SIGNATURE_ROOT:
+        rule_set_stop(rule, UNSPOOL_STOP_ROOT);
+        break;
+    case SIGNATURE_CLONE:
+        rule->is_root_in_child = true;
+        break;
+    case SIGNATURE_SIGRETURN:
+        // The CFI of some aarch64 vDSOs is marked as a signal frame, yet restores only two
+        // registers.
+        if (rule->kind != RULE_SIGNAL || module->arch == &arch_aarch64)
+            arch_sigreturn_rule(module->arch, signature, rule);
+        break;
+    }
+}
+
+bool module_is_return_address(struct unspool_module *module, uint64_t address)
+{
+    struct pc pc = {.value = address};
+    struct region code = module_code(module, pc_lookup_address(pc));
+    const struct analysis *analysis = module_analysis(module);
+    if (analysis ? analysis_follows_call(analysis, address) : aarch64_follows_call(&code, address))
+        return true;
+    // The kernel and makecontext plant return addresses that follow no call.
+    const struct signature *signature = find_signature(module, pc);
+    return signature && signature->meaning != SIGNATURE_CLONE;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "cache.h"
+
+#include "unwind/module/rules.h"
+
+#include <sys/mman.h>
+
+struct unspool_walker *unspool_walker_new(void)
+{
+    // Aligned and zeroed, and a short recording pays only for the pages that it touches.
+    struct unspool_walker *walker =
+        mmap(NULL, sizeof *walker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (walker == MAP_FAILED)
+        return NULL;
+    if (!store_init(&walker->store)) {
+        unspool_walker_free(walker);
+        return NULL;
+    }
+    return walker;
+}
+
+void unspool_walker_free(struct unspool_walker *walker)
+{
+    if (!walker)
+        return;
+    store_destroy(&walker->store);
+    munmap(walker, sizeof *walker);
+}
+
+static struct site absent_site(enum unspool_stop reason)
+{
+    return (struct site){.kind = SITE_ABSENT, .key = reason};
+}
+
+static struct site find_site(const struct cache *cache, struct pc pc)
+{
+    struct unspool_mapping mapping = {0};
+    if (!cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping))
+        return absent_site(UNSPOOL_STOP_BAD_ADDRESS);
+    if (mapping.orc_entry)
+        return (struct site){.kind = SITE_ORC, .key = mapping.orc_entry};
+    if (!mapping.module)
+        return absent_site(mapping.absence == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_NO_INFO
+                                                                : mapping.absence);
+    if (!mapping.module->arch || (cache->arch && mapping.module->arch != cache->arch))
+        return absent_site(UNSPOOL_STOP_UNKNOWN_ARCH);
+    return (struct site){
+        .kind = pc.is_interrupted ? SITE_INTERRUPTED : SITE_RETURN,
+        .module = mapping.module,
+        .key = pc.value - mapping.start + mapping.offset,
+    };
+}
+
+static bool find_link_time_pc(const struct site *site, struct pc *pc)
+{
+    *pc = (struct pc){site->key, site->kind == SITE_INTERRUPTED};
+    uint64_t offset = pc_lookup_address(*pc), address;
+    if (!site->module || !module_address_of_offset(site->module, offset, &address))
+        return false;
+    pc->value += address - offset;
+    return true;
+}
+
+static void compile(const struct site *site, struct rule *rule)
+{
+    struct pc pc;
+    *rule = (struct rule){0};
+    if (find_link_time_pc(site, &pc)) {
+        module_find_rule(site->module, pc, rule);
+    } else if (site->module) {
+        rule_set_stop(rule, UNSPOOL_STOP_BAD_ADDRESS);
+    } else if (site->kind == SITE_ORC) {
+
+        rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
+        rule->method = UNSPOOL_METHOD_ORC;
+    } else if (site->key == UNSPOOL_STOP_NO_INFO) {
+        rule->kind = RULE_UNKNOWN;
+    } else {
+        rule_set_stop(rule, site->key);
+    }
+}
+
+struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
+{
+    struct unspool_walker *walker = cache->walker;
+    struct site site = find_site(cache, pc);
+    if (!store_find(&walker->store, &site)) {
+        struct rule rule;
+        compile(&site, &rule);
+        while (!store_add(&walker->store, &site, &rule)) {
+            store_empty(&walker->store);
+            memset(walker->sets, 0, sizeof walker->sets);
+        }
+    }
+    const struct rule *rule = &walker->store.rules[site.rule].rule;
+    bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
+    struct cache_entry *ways =
+        cache_set_of(walker->sets[pc.is_interrupted], cache->tag, pc.value)->ways;
+    ways[1] = ways[0];
+    ways[0] = (struct cache_entry){
+        .pc = pc.value,
+        .tag = cache->tag,
+        .quick = cache->arch ? quick_rule_from(rule, cache->arch) : (struct quick_rule){0},
+        .rule = site.rule,
+        .verdict = is_unmapped ? VERDICT_UNMAPPED : VERDICT_MAPPED,
+        .has_module = site.module != NULL,
+    };
+    return &ways[0];
+}
+
+struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uint64_t *address)
+{
+    struct site site = find_site(cache, pc);
+    if (!find_link_time_pc(&site, &pc))
+        return NULL;
+    *address = pc.value;
+    return site.module;
+}
+
+bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry)
+{
+    if (entry->verdict == VERDICT_MAPPED) {
+        uint64_t address;
+        struct unspool_module *module =
+            cache_locate(cache, (struct pc){entry->pc, false}, &address);
+        bool is_plausible = !module || module_is_return_address(module, address);
+        entry->verdict = is_plausible ? VERDICT_RETURN_ADDRESS : VERDICT_FOLLOWS_NO_CALL;
+    }
+    return entry->verdict == VERDICT_RETURN_ADDRESS;
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// A walker's cache. Its first level goes straight from a virtual address to a rule, with no look at
+// the mappings; behind it is the store.
+#pragma once
+
+#include "unwind/walk/quick_rule.h"
+#include "unwind/walk/store.h"
+
+enum verdict {
+    VERDICT_UNMAPPED,
+    VERDICT_MAPPED, // executable, and not looked at any closer yet
+    VERDICT_FOLLOWS_NO_CALL,
+    VERDICT_RETURN_ADDRESS,
+};
+
+struct cache_entry {
+    uint64_t pc;
+    uint64_t tag; // stands for the space
+    struct quick_rule quick;
+    uint32_t rule;   // in the store
+    uint8_t verdict; // enum verdict
+    bool has_module;
+};
+
+enum {
+    CACHE_SETS = 4096
+};
+
+// One cache line, with the newer entry first.
+struct cache_set {
+    _Alignas(64) struct cache_entry ways[2];
+};
+
+struct unspool_walker {
+    // Indexed by `is_interrupted`. Interrupted addresses are many and seldom come again, so they
+    // are kept from pushing out the return addresses.
+    struct cache_set sets[2][CACHE_SETS];
+    struct store store;
+};
+
+// A walker at work on one space.
+struct cache {
+    struct unspool_walker *walker;
+    const struct unspool_space *space;
+    const struct arch *arch; // NULL accepts modules of any
+    uint64_t tag;
+};
+
+static inline struct cache cache_for(struct unspool_walker *walker,
+                                     const struct unspool_space *space, const struct arch *arch)
+{
+    // Multiplying by an odd number keeps ids apart, and spreads a forked process over other sets.
+    uint64_t tag = space->id * UINT64_C(0x9e3779b97f4a7c15) + (arch ? arch->id + 1 : 0);
+    return (struct cache){walker, space, arch, tag};
+}
+
+static inline struct cache_set *cache_set_of(struct cache_set *sets, uint64_t tag, uint64_t pc)
+{
+    return &sets[(pc + tag) / 4 % CACHE_SETS];
+}
+
+static inline struct cache_entry *cache_peek(struct cache_set *sets, uint64_t tag, uint64_t pc)
+{
+    struct cache_entry *ways = cache_set_of(sets, tag, pc)->ways;
+    if (__builtin_expect(ways[0].pc == pc && ways[0].tag == tag, 1))
+        return &ways[0];
+    return ways[1].pc == pc && ways[1].tag == tag ? &ways[1] : NULL;
+}
+
+struct cache_entry *cache_fill(const struct cache *cache, struct pc pc);
+
+// The entry and its rule are valid until the next lookup.
+static inline struct cache_entry *cache_lookup(const struct cache *cache, struct pc pc)
+{
+    struct cache_entry *entry =
+        cache_peek(cache->walker->sets[pc.is_interrupted], cache->tag, pc.value);
+    return entry ? entry : cache_fill(cache, pc);
+}
+
+static inline const struct stored_rule *cache_rule(const struct cache *cache,
+                                                   const struct cache_entry *entry)
+{
+    return &cache->walker->store.rules[entry->rule];
+}
+
+// Whether the entry's address is executable and, as far as its code can be seen, follows a call.
+bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry);
+// The module at `pc` or NULL, and `pc` as an address in it. This is not cached.
+struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uint64_t *address);

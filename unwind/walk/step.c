@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "step.h"
+
+#include "unwind/cfi/expression.h"
+
+uint32_t rule_changed_registers(const struct rule *rule)
+{
+    uint32_t changed = 0;
+    for (unsigned number = 0; number < UNSPOOL_REGISTER_COUNT; number++)
+        changed |= (uint32_t)(rule->registers[number].kind != LOCATION_SAME) << number;
+    return changed;
+}
+
+// `cfa` is NULL while the CFA itself is being found.
+static inline enum unspool_stop find_base_plus_offset(struct frame *frame,
+                                                      const struct location *location,
+                                                      const uint64_t *cfa, uint64_t *value)
+{
+    uint64_t base = cfa ? *cfa : 0;
+    enum unspool_stop stop = STOP_NONE;
+    if (location->base != BASE_CFA)
+        stop = frame_register(frame, location->base, &base);
+    *value = (base + location->offset) & frame->arch->word_mask;
+    return stop;
+}
+
+static enum unspool_stop evaluate(struct frame *frame, const struct location *location,
+                                  const uint64_t *cfa, uint64_t *value)
+{
+    enum unspool_stop stop;
+    switch (location->kind) {
+    case LOCATION_VALUE:
+        return find_base_plus_offset(frame, location, cfa, value);
+    case LOCATION_MEMORY:
+        stop = find_base_plus_offset(frame, location, cfa, value);
+        if (stop == STOP_NONE)
+            stop = frame_read_word(frame, *value, value);
+        *value += location->addend;
+        return stop;
+    case LOCATION_EXPRESSION:
+    case LOCATION_AT_EXPRESSION:
+        stop = expression_evaluate(cursor_over(location->expression, location->expression_size),
+                                   frame, cfa, value);
+        if (stop == STOP_NONE && location->kind == LOCATION_AT_EXPRESSION)
+            stop = frame_read_word(frame, *value, value);
+        return stop;
+    default:
+        return UNSPOOL_STOP_NO_INFO;
+    }
+}
+
+// In an epilogue, gcc's CFI goes on naming a register's slot after the register has been popped.
+// The slot is then below the stack pointer, where no copy reaches. In a realigned frame it is
+// reckoned from the frame pointer, and once that has been popped too, it is nowhere in the frame.
+static bool is_restored_already(struct frame *frame, const struct location *location, uint64_t cfa)
+{
+    uint64_t sp = frame->registers[frame->arch->sp], slot;
+    if (!frame->pc.is_interrupted || location->kind != LOCATION_MEMORY ||
+        find_base_plus_offset(frame, location, &cfa, &slot) != STOP_NONE)
+        return false;
+    if (location->base == frame->arch->fp)
+        return slot < sp || slot >= cfa;
+    return slot < sp && !region_contains(&frame->stack, slot);
+}
+
+// After a frame record on aarch64, only the frame pointer is known: a record can lie anywhere in
+// its frame. If the caller keeps one too, its rule says where, and so where its stack pointer is.
+static enum unspool_stop recover_stack_pointer(struct frame *frame, const struct rule *rule)
+{
+    const struct arch *arch = frame->arch;
+    const struct location *record = &rule->registers[arch->fp];
+    if (rule->cfa.kind != LOCATION_VALUE || record->kind != LOCATION_MEMORY ||
+        (record->base != BASE_CFA && record->base != arch->sp) || !frame_knows(frame, arch->fp))
+        return UNSPOOL_STOP_NO_INFO;
+    uint64_t sp = frame->registers[arch->fp] - record->offset;
+    frame->registers[arch->sp] = record->base == BASE_CFA ? sp - rule->cfa.offset : sp;
+    frame->known |= 1U << arch->sp;
+    frame->method = UNSPOOL_METHOD_FRAME_POINTER;
+    return STOP_NONE;
+}
+
+static bool region_reaches(const struct region *region, uint64_t sp)
+{
+    return region->size && sp - region->address <= region->size;
+}
+
+// A walk ends because the stack pointer rises with every step, or with every second one where the
+// return address was in a register, and because it leaves each stack once and for all.
+static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct rule *rule,
+                                              uint64_t sp)
+{
+    enum {
+        LARGEST_SIGNAL_FRAME = 16384
+    }; // with every register of AMX or SVE
+    uint64_t old_sp = frame->registers[frame->arch->sp];
+    if (region_reaches(&frame->other_stack, sp) && !region_reaches(&frame->stack, sp)) {
+        frame->stack = frame->other_stack;
+        frame->other_stack = (struct region){0};
+        return STOP_NONE;
+    }
+    if (rule->kind != RULE_CALL) {
+        bool is_far = sp - old_sp > LARGEST_SIGNAL_FRAME && !region_reaches(&frame->stack, sp);
+        if (sp <= old_sp || is_far)
+            frame->has_left_stack = true;
+        return STOP_NONE;
+    }
+    if (sp > old_sp || (sp == old_sp && frame->pc.is_interrupted))
+        return STOP_NONE;
+    return UNSPOOL_STOP_BAD_ADDRESS;
+}
+
+static enum unspool_stop check_kernel_entry(struct frame *frame, const struct rule *rule,
+                                            uint64_t cfa)
+{
+    enum {
+        PRIVILEGE_LEVEL = 3
+    };
+    struct location slot = rule->return_address;
+    slot.offset += frame->arch->word_size;
+    uint64_t code_segment;
+    enum unspool_stop stop = evaluate(frame, &slot, &cfa, &code_segment);
+    return stop == STOP_NONE && code_segment & PRIVILEGE_LEVEL ? UNSPOOL_STOP_ROOT : stop;
+}
+
+// A register that cannot be found becomes unknown, which matters only if a later rule needs it.
+static void restore_registers(struct frame *frame, const struct rule *rule, uint32_t changed,
+                              uint64_t cfa, uint64_t values[], uint32_t *restored, uint32_t *lost)
+{
+    for (; changed; changed &= changed - 1) {
+        unsigned number = __builtin_ctz(changed);
+        const struct location *location = &rule->registers[number];
+        if (rule->kind == RULE_CALL && is_restored_already(frame, location, cfa))
+            continue;
+        bool is_found = evaluate(frame, location, &cfa, &values[number]) == STOP_NONE;
+        *(is_found ? restored : lost) |= 1U << number;
+    }
+}
+
+enum unspool_stop frame_step(struct frame *frame, const struct rule *rule, uint32_t changed)
+{
+    const struct arch *arch = frame->arch;
+    uint32_t sp_bit = 1U << arch->sp;
+    uint64_t cfa = 0, pc = 0;
+    enum unspool_stop stop = STOP_NONE;
+    frame->method = rule->method;
+    if (!frame_knows(frame, arch->sp) && rule->cfa.base == arch->sp)
+        stop = recover_stack_pointer(frame, rule);
+    if (stop == STOP_NONE)
+        stop = evaluate(frame, &rule->cfa, NULL, &cfa);
+    if (stop == STOP_NONE && (rule->kind == RULE_KERNEL_ENTRY || rule->kind == RULE_KERNEL_TRAP))
+        stop = check_kernel_entry(frame, rule, cfa);
+    if (stop == STOP_NONE)
+        stop = evaluate(frame, &rule->return_address, &cfa, &pc);
+    uint64_t sp = cfa;
+    if (stop == STOP_NONE && changed & sp_bit)
+        stop = evaluate(frame, &rule->registers[arch->sp], &cfa, &sp);
+    if (stop != STOP_NONE)
+        return stop;
+
+    uint64_t values[UNSPOOL_REGISTER_COUNT];
+    uint32_t restored = 0, lost = rule->kind == RULE_CALL ? arch->link_register_bit : 0;
+    restore_registers(frame, rule, changed & ~sp_bit, cfa, values, &restored, &lost);
+    stop = follow_stack_pointer(frame, rule, sp);
+
+    frame->known = (frame->known | restored | sp_bit) & ~lost;
+    for (; restored; restored &= restored - 1)
+        frame->registers[__builtin_ctz(restored)] = values[__builtin_ctz(restored)];
+    frame->registers[arch->sp] = sp;
+    frame->pc = (struct pc){
+        .value = pc & arch->code_address_mask,
+        .is_interrupted = rule->kind == RULE_SIGNAL || rule->kind == RULE_KERNEL_ENTRY,
+    };
+    return stop;
+}

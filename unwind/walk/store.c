@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "store.h"
+
+#include "step.h"
+
+#include <stdlib.h>
+
+// The limits come to 24 MB of sites and 18 MB of rules. A C++ compiler needs a tenth of that.
+enum {
+    FIRST_SITE_CAPACITY = 1 << 10,
+    MAX_SITE_CAPACITY = 1 << 20,
+    FIRST_RULE_CAPACITY = 1 << 6,
+    MAX_RULE_CAPACITY = 1 << 15,
+};
+
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
+}
+
+// The place that holds `site`, or the empty one that would.
+static struct site *site_place(const struct store *store, const struct site *site)
+{
+    for (uint64_t i = mix(mix(0, (uintptr_t)site->module), site->key);; i++) {
+        struct site *place = &store->sites[i & (store->site_capacity - 1)];
+        if (!place->kind ||
+            (place->key == site->key && place->module == site->module && place->kind == site->kind))
+            return place;
+    }
+}
+
+static uint64_t mix_location(uint64_t hash, const struct location *location)
+{
+    uint64_t words[2];
+    memcpy(words, location, sizeof words);
+    return location->kind == LOCATION_SAME ? hash + 1 : mix(hash, words[0] + words[1]);
+}
+
+static bool rules_are_equal(const struct rule *a, const struct rule *b)
+{
+    size_t locations_size = sizeof *a - offsetof(struct rule, cfa);
+    return a->kind == b->kind && a->method == b->method && a->stop == b->stop &&
+           a->is_root_in_child == b->is_root_in_child &&
+           memcmp((const char *)a + offsetof(struct rule, cfa),
+                  (const char *)b + offsetof(struct rule, cfa), locations_size) == 0;
+}
+
+static uint32_t *rule_place(const struct store *store, const struct rule *rule)
+{
+    uint64_t hash = mix_location(mix_location(rule->stop, &rule->cfa), &rule->return_address);
+    for (unsigned number = 0; number < UNSPOOL_REGISTER_COUNT; number++)
+        hash = mix_location(hash, &rule->registers[number]);
+    for (;; hash++) {
+        uint32_t *place = &store->rule_table[hash & (2 * store->rule_capacity - 1)];
+        if (!*place || rules_are_equal(&store->rules[*place - 1].rule, rule))
+            return place;
+    }
+}
+
+static bool grow_sites(struct store *store)
+{
+    uint32_t old_capacity = store->site_capacity;
+    uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_SITE_CAPACITY;
+    struct site *old = store->sites;
+    struct site *sites = capacity <= MAX_SITE_CAPACITY ? calloc(capacity, sizeof *sites) : NULL;
+    if (!sites)
+        return false;
+    store->sites = sites;
+    store->site_capacity = capacity;
+    for (uint32_t i = 0; i < old_capacity; i++)
+        if (old[i].kind)
+            *site_place(store, &old[i]) = old[i];
+    free(old);
+    return true;
+}
+
+static bool grow_rules(struct store *store)
+{
+    uint32_t capacity = store->rule_capacity ? 2 * store->rule_capacity : FIRST_RULE_CAPACITY;
+    uint32_t *table = capacity <= MAX_RULE_CAPACITY ? calloc(2 * capacity, sizeof *table) : NULL;
+    struct stored_rule *rules = table ? reallocarray(store->rules, capacity, sizeof *rules) : NULL;
+    if (!rules) {
+        free(table);
+        return false;
+    }
+    free(store->rule_table);
+    store->rule_table = table;
+    store->rules = rules;
+    store->rule_capacity = capacity;
+    for (uint32_t i = 0; i < store->rule_count; i++)
+        *rule_place(store, &rules[i].rule) = i + 1;
+    return true;
+}
+
+bool store_init(struct store *store)
+{
+    *store = (struct store){0};
+    return grow_sites(store) && grow_rules(store);
+}
+
+void store_destroy(struct store *store)
+{
+    free(store->sites);
+    free(store->rules);
+    free(store->rule_table);
+}
+
+void store_empty(struct store *store)
+{
+    memset(store->sites, 0, store->site_capacity * sizeof *store->sites);
+    memset(store->rule_table, 0, 2 * store->rule_capacity * sizeof *store->rule_table);
+    store->site_count = store->rule_count = 0;
+}
+
+bool store_find(const struct store *store, struct site *site)
+{
+    const struct site *place = site_place(store, site);
+    site->rule = place->rule;
+    return place->kind != 0;
+}
+
+bool store_add(struct store *store, struct site *site, const struct rule *rule)
+{
+    if ((2 * store->site_count >= store->site_capacity && !grow_sites(store)) ||
+        (store->rule_count == store->rule_capacity && !grow_rules(store)))
+        return false;
+    uint32_t *place = rule_place(store, rule);
+    if (!*place) {
+        store->rules[store->rule_count] = (struct stored_rule){*rule, rule_changed_registers(rule)};
+        *place = ++store->rule_count;
+    }
+    site->rule = *place - 1;
+    *site_place(store, site) = *site;
+    store->site_count++;
+    return true;
+}
