@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "process/machine.h"
 
+#include "perfdata/note.h"
 #include "perfdata/sideband.h"
 
 #include <stdio.h>
@@ -185,6 +186,17 @@ static void apply_mmap(struct machine *machine, const struct record *record)
     }
 }
 
+static void apply_note(struct machine *machine, const struct record *record)
+{
+    struct note note;
+    if (!note_parse(record, &note))
+        return;
+    if (note.kind == NOTE_VDSO)
+        binaries_read_vdso_note(machine->binaries, note.payload);
+    else if (note.kind == NOTE_FILE)
+        binaries_read_file_note(machine->binaries, note.payload);
+}
+
 void machine_apply(struct machine *machine, const struct record *record)
 {
     switch (record->type) {
@@ -197,6 +209,9 @@ void machine_apply(struct machine *machine, const struct record *record)
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         apply_mmap(machine, record);
+        break;
+    case RECORD_NOTE:
+        apply_note(machine, record);
         break;
     default:
         break;

@@ -239,6 +239,7 @@ struct error *profile_load(struct source *source, const struct load_options *opt
     const struct recording *recording = source->recording;
     OWNED(binaries) *binaries = binaries_new(&(struct binaries_options){
         .symfs = options->symfs,
+        .kernel_release = recording->os_release,
     });
     OWNED(machine) *machine = machine_new(recording, binaries);
     OWNED(symbols) *symbols = symbols_new(recording, binaries,

@@ -6,7 +6,7 @@ const struct engine *engine_find(const char *name)
     static const struct engine *const engines[] = {&engine_unspool, &engine_libunwind,
                                                    &engine_libdw};
     for (size_t i = 0; i < sizeof engines / sizeof *engines; i++) {
-        if (engines[i] && strcmp(engines[i]->name, name) == 0)
+        if (strcmp(engines[i]->name, name) == 0)
             return engines[i];
     }
     return NULL;

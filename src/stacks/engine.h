@@ -16,8 +16,8 @@ struct engine {
 };
 
 extern const struct engine engine_unspool;
-extern const struct engine engine_libunwind __attribute__((weak));
-extern const struct engine engine_libdw __attribute__((weak));
+extern const struct engine engine_libunwind;
+extern const struct engine engine_libdw;
 
 // NULL if there is none of that name.
 const struct engine *engine_find(const char *name);

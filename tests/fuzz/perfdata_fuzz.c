@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A recording, through the whole pipeline to a profile.
+#include "perfdata/reader.h"
+#include "profile/load.h"
+
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    elf_version(EV_CURRENT);
+    OWNED_FD file = memfd_create("recording", 0);
+    if (write(file, data, size) != (ssize_t)size)
+        abort();
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
+    // The paths in the input must lead to no real file.
+    struct load_options options = {.symfs = "/proc/self/none",
+                                   .all_events = true,
+                                   .want_timeline = true,
+                                   .pipeline.threads = 1};
+    OWNED(reader) *reader = NULL;
+    OWNED(profile) *profile = NULL;
+    error_free(reader_open(path, &reader)
+                   ?: profile_load(reader_source(reader), &options, &profile));
+    return 0;
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Spaces against a model that keeps each page in an array.
+#include "process/space.h"
+#include "tests/unit/unit.h"
+
+#include <glib.h>
+
+enum {
+    PAGES = 64,
+    STEPS = 2000,
+    UNMAPPED = -1,
+};
+
+struct snapshot {
+    const struct space *space;
+    int64_t offset_of_page[PAGES];
+};
+
+static void check(const struct snapshot *snapshot)
+{
+    for (uint64_t page = 0; page < PAGES; page++) {
+        const struct mapping *mapping = space_find(snapshot->space, page);
+        int64_t offset = mapping ? (int64_t)(mapping->offset + page - mapping->start) : UNMAPPED;
+        assert_int_equal(offset, snapshot->offset_of_page[page]);
+    }
+}
+
+static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    OWNED(space_pool) *pool = space_pool_new();
+    g_autofree struct snapshot *snapshots = g_new0(struct snapshot, STEPS);
+    memset(snapshots[0].offset_of_page, UNMAPPED, sizeof snapshots[0].offset_of_page);
+    for (int step = 1; step < STEPS; step++) {
+        struct snapshot *next = &snapshots[step];
+        *next = snapshots[g_rand_int_range(random, MAX(0, step - 3), step)];
+        int start = g_rand_int_range(random, 0, PAGES);
+        int end = g_rand_int_range(random, start, MIN(start + 12, PAGES)) + 1;
+        struct mapping mapping = {start, end, g_rand_int_range(random, 0, 8),
+                                  (struct binary *)pool};
+        bool maps = g_rand_int_range(random, 0, 4);
+        next->space = maps ? space_map(pool, next->space, &mapping)
+                           : space_unmap(pool, next->space, start, end);
+        for (int page = start; page < end; page++)
+            next->offset_of_page[page] = maps ? (int64_t)mapping.offset + page - start : UNMAPPED;
+    }
+    for (int step = 0; step < STEPS; step++)
+        check(&snapshots[step]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_space_keeps_its_mappings_while_others_are_made_from_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
