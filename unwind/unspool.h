@@ -127,6 +127,25 @@ struct unspool_trace {
     size_t count; // set by the walk
 };
 
+// The ORC tables of an x86-64 Linux kernel or module, as loaded. Any threads may share them.
+struct unspool_orc;
+
+struct unspool_orc_options {
+    size_t size;
+    const char *release; // as uname gives it: older tables do not state their format
+    // Returns the address at which a section was loaded, or 0. Of a kernel, only ".text" is asked.
+    uint64_t (*locate)(void *context, const char *section);
+    void *context;
+};
+
+// Keeps neither argument. errno is ENOENT if the file has no tables, ENOTSUP if their format is
+// not known, and EINVAL if they are damaged.
+struct unspool_orc *unspool_orc_open(struct Elf *elf, const struct unspool_orc_options *options);
+void unspool_orc_close(struct unspool_orc *orc);
+// Gives the range around `address` and its `orc_entry`, which may be stored and used elsewhere.
+bool unspool_orc_find(const struct unspool_orc *orc, uint64_t address,
+                      struct unspool_mapping *mapping);
+
 // Holds the rule cache. One thread uses it at a time.
 struct unspool_walker;
 

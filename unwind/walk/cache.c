@@ -2,6 +2,7 @@
 #include "cache.h"
 
 #include "unwind/module/rules.h"
+#include "unwind/orc/orc.h"
 
 #include <sys/mman.h>
 
@@ -70,8 +71,8 @@ static void compile(const struct site *site, struct rule *rule)
     } else if (site->module) {
         rule_set_stop(rule, UNSPOOL_STOP_BAD_ADDRESS);
     } else if (site->kind == SITE_ORC) {
-
-        rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
+        if (!orc_rule(site->key, rule))
+            rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
         rule->method = UNSPOOL_METHOD_ORC;
     } else if (site->key == UNSPOOL_STOP_NO_INFO) {
         rule->kind = RULE_UNKNOWN;

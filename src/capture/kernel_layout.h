@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Where the running kernel and its modules are loaded.
+#pragma once
+
+#include "perfdata/kernel_notes.h"
+
+struct kernel_layout {
+    struct kernel_image *kernel;
+    GPtrArray *modules; // struct kernel_image, by address
+};
+
+MUST_CHECK struct error *kernel_layout_read(struct kernel_layout **result);
+void kernel_layout_free(struct kernel_layout *layout);
+DEFINE_OWNED(kernel_layout)
+
+// Returns whether a module has come or gone.
+bool kernel_layout_refresh(struct kernel_layout *layout);
+void kernel_layout_append_notes(const struct kernel_layout *layout, uint64_t time,
+                                GByteArray *stream);

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/kernel_notes.h"
+
+static void append_address(GByteArray *payload, uint64_t address)
+{
+    g_byte_array_append(payload, (const uint8_t *)&address, sizeof address);
+}
+
+static void append_name(GByteArray *payload, const char *name)
+{
+    g_byte_array_append(payload, (const uint8_t *)name, strlen(name) + 1);
+}
+
+void kernel_image_append_note(const struct kernel_image *image, uint64_t time, GByteArray *stream)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_address(payload, image->start);
+    append_address(payload, image->end);
+    g_byte_array_append(payload, &image->build_id.size, 1);
+    g_byte_array_append(payload, image->build_id.bytes, BUILD_ID_MAX);
+    append_name(payload, image->release);
+    append_name(payload, image->module);
+    VEC_FOREACH(section, &image->sections) {
+        if (payload->len + sizeof section->address + strlen(section->name) >= NOTE_PAYLOAD_MAX)
+            break;
+        append_address(payload, section->address);
+        append_name(payload, section->name);
+    }
+    note_append(stream, NOTE_KERNEL_LAYOUT, time, payload->data, payload->len);
+}
+
+struct kernel_image *kernel_image_parse(struct cursor payload)
+{
+    OWNED(kernel_image) *image = g_new0(struct kernel_image, 1);
+    image->start = cursor_u64(&payload);
+    image->end = cursor_u64(&payload);
+    uint8_t id_size = cursor_u8(&payload), id[BUILD_ID_MAX];
+    cursor_copy(&payload, id, sizeof id);
+    image->build_id = build_id_from(id, id_size);
+    image->release = g_strdup(cursor_string(&payload));
+    image->module = g_strdup(cursor_string(&payload));
+    while (cursor_left(&payload)) {
+        uint64_t address = cursor_u64(&payload);
+        vec_push(&image->sections,
+                 (struct kernel_section){address, g_strdup(cursor_string(&payload))});
+    }
+    return payload.failed ? NULL : g_steal_pointer(&image);
+}
+
+void kernel_image_free(struct kernel_image *image)
+{
+    VEC_FOREACH(section, &image->sections)
+        g_free(section->name);
+    vec_free(&image->sections);
+    g_free(image->release);
+    g_free(image->module);
+    g_free(image);
+}
+
+bool kernel_stack_parse(struct cursor payload, struct kernel_stack *stack)
+{
+    size_t total = cursor_left(&payload);
+    cursor_copy(&payload, &stack->header, sizeof stack->header);
+    stack->stack = cursor_take(&payload, stack->header.stack_size);
+    stack->task_stack = cursor_take(&payload, stack->header.task_stack_size);
+    stack->size = total - cursor_left(&payload);
+    stack->entries = payload;
+    return !payload.failed;
+}
