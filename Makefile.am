@@ -28,6 +28,7 @@ include src/local.am
 include src/symbols/local.am
 include src/capture/local.am
 include src/views/local.am
+include bench/local.am
 include tests/local.am
 include tests/truth/local.am
 include tests/vm/local.am
