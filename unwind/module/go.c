@@ -2,8 +2,6 @@
 // Reads the table of Go 1.18 and later.
 #include "go.h"
 
-#include "sections.h"
-
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 
@@ -19,11 +17,8 @@ struct function {
     uint8_t flags;
 };
 
-void go_runtime_load(struct go_runtime *go, Elf *elf)
+void go_runtime_read(struct go_runtime *go, struct region table)
 {
-    struct region table = elf_section_named(elf, ".gopclntab");
-    if (!table.size)
-        table = elf_section_named(elf, ".data.rel.ro.gopclntab");
     struct cursor header = cursor_over(table.bytes, table.size);
     uint32_t magic = cursor_u32(&header);
     cursor_u16(&header);

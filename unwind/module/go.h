@@ -13,7 +13,8 @@ struct go_runtime {
     uint8_t flags_offset; // within a function's record
 };
 
-void go_runtime_load(struct go_runtime *go, struct Elf *elf);
+// Leaves `go` as it is if the table is in no form that we know.
+void go_runtime_read(struct go_runtime *go, struct region table);
 // False if the table lacks the address.
 bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,
                   struct rule *rule);

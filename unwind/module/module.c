@@ -132,7 +132,8 @@ static void load_analysis(struct unspool_module *module)
 
 static void load_go(struct unspool_module *module)
 {
-    go_runtime_load(&module->go, module->elf);
+    go_runtime_read(&module->go, elf_section_named(module->elf, ".gopclntab"));
+    go_runtime_read(&module->go, elf_section_named(module->elf, ".data.rel.ro.gopclntab"));
 }
 
 static void load_once(struct unspool_module *module, enum module_part part,

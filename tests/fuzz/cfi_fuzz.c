@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Walks a made-up stack through made-up tables and code, by the fast path and by the general one.
+// The input is a byte of options, and then five pieces that each follow a 16-bit size.
+#include "tests/unit/toy_process.h"
+#include "unwind/module/go.h"
+#include "unwind/module/module.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static size_t take_piece(struct cursor *input, uint8_t *to, size_t room)
+{
+    size_t size = cursor_u16(input) % (room + 1);
+    size = size < cursor_left(input) ? size : cursor_left(input);
+    cursor_copy(input, to, size);
+    return size;
+}
+
+// The table in a block of its own, where the sanitizer sees a read of even one byte too many.
+static void read_table(const struct toy *toy, bool is_debug_frame)
+{
+    size_t size = toy->frames_end - TOY_FRAMES;
+    uint8_t *bytes = malloc(size ? size : 1);
+    memcpy(bytes, toy->file + TOY_FRAMES, size);
+    struct cfi_table table = {
+        .arch = toy->arch, .section = {bytes, TOY_FRAMES, size}, .is_debug_frame = is_debug_frame};
+    cfi_table_index(&table, &(struct region){0});
+    struct go_runtime go = {0};
+    go_runtime_read(&go, table.section);
+    for (uint64_t address = TOY_CODE; address < TOY_CODE + 0x100; address += 0x3b) {
+        struct rule rule = {0};
+        cfi_find_rule(&table, address, &rule);
+        go_find_rule(&go, toy->arch, address, &rule);
+    }
+    cfi_table_clear(&table);
+    free(bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cursor input = cursor_over(data, size);
+    uint8_t options = cursor_u8(&input);
+    struct toy *toy = toy_new((options & 3) % 3);
+    toy->frames_end += take_piece(&input, toy->file + TOY_FRAMES, TOY_FILE_SIZE - TOY_FRAMES);
+    take_piece(&input, toy->file + TOY_HEADER, TOY_CODE - TOY_HEADER);
+    take_piece(&input, toy->file + TOY_CODE, TOY_FRAMES - TOY_CODE);
+    uint8_t words[TOY_STACK_SIZE];
+    toy->sample.stack_size = take_piece(&input, words, sizeof words);
+    uint8_t *stack = malloc(toy->sample.stack_size ? toy->sample.stack_size : 1);
+    toy->sample.stack = memcpy(stack, words, toy->sample.stack_size);
+    take_piece(&input, (uint8_t *)toy->sample.registers, sizeof toy->sample.registers);
+    toy->sample.known_registers = UINT32_MAX;
+    toy->entry = options & 4 ? TOY_CODE : 0;
+
+    read_table(toy, options & 8);
+    for (uint64_t offset = 0; offset < 0x100; offset += 0x44)
+        if (toy_walk(toy, TOY_BASE + TOY_CODE + offset) == UNSPOOL_STOP_COUNT)
+            abort();
+    free(stack);
+    toy_free(toy);
+    return 0;
+}

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A made-up process for tests of the unwinder: one small ELF file built in memory, a mapping of
+// generated code, a mapping whose file is missing, and a stack.
+#pragma once
+
+#include "unwind/arch/arch.h"
+#include "unwind/cfi/dwarf.h"
+#include "unwind/walk/walk.h"
+
+#include <libelf.h>
+#include <stdlib.h>
+
+enum {
+    // Offsets in the file, which are also its link-time addresses.
+    TOY_HEADER = 0x200,
+    TOY_CODE = 0x1000,
+    TOY_FRAMES = 0x2000,
+    TOY_FILE_SIZE = 0x6000,
+    // Addresses in the process.
+    TOY_BASE = 0x400000,
+    TOY_GENERATED = 0x700000,
+    TOY_MISSING = 0x800000,
+    TOY_STACK = 0x7f000000,
+
+    TOY_FUNCTION_SIZE = 0x40,
+    TOY_STACK_SIZE = 0x1000,
+    TOY_MAX_FRAMES = 64,
+};
+
+#define BYTES(...) (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})
+
+struct toy {
+    const struct arch *arch;
+    _Alignas(8) uint8_t file[TOY_FILE_SIZE];
+    size_t frames_end;
+    uint64_t next_function, entry;
+    Elf *elf;
+    struct unspool_module *module;
+    struct unspool_walker *walker;
+    struct unspool_space space;
+    struct unspool_sample sample;
+    uint8_t stack[TOY_STACK_SIZE];
+    uint64_t addresses[TOY_MAX_FRAMES];
+    uint8_t methods[TOY_MAX_FRAMES];
+    struct unspool_trace trace;
+};
+
+static inline bool toy_find_mapping(void *context, uint64_t address, struct unspool_mapping *result)
+{
+    const struct toy *toy = context;
+    const struct unspool_mapping mappings[] = {
+        {.start = TOY_BASE + TOY_CODE,
+         .end = TOY_BASE + TOY_FRAMES,
+         .offset = TOY_CODE,
+         .module = toy->module},
+        {.start = TOY_GENERATED, .end = TOY_GENERATED + 0x1000, .absence = UNSPOOL_STOP_NO_INFO},
+        {.start = TOY_MISSING, .end = TOY_MISSING + 0x1000, .absence = UNSPOOL_STOP_FILE_MISSING},
+    };
+    for (size_t i = 0; i < sizeof mappings / sizeof *mappings; i++) {
+        *result = mappings[i];
+        if (address >= result->start && address < result->end)
+            return true;
+    }
+    return false;
+}
+
+static inline void toy_set_register(struct toy *toy, unsigned number, uint64_t value)
+{
+    toy->sample.registers[number] = value;
+    toy->sample.known_registers |= 1U << number;
+}
+
+static inline struct toy *toy_new(enum unspool_arch arch)
+{
+    struct toy *toy = calloc(1, sizeof *toy);
+    toy->arch = arch_by_id(arch);
+    toy->frames_end = TOY_FRAMES;
+    toy->next_function = TOY_CODE;
+    toy->walker = unspool_walker_new();
+    toy->space = (struct unspool_space){sizeof toy->space, 1, toy_find_mapping, toy};
+    toy->sample = (struct unspool_sample){.size = sizeof toy->sample,
+                                          .arch = arch,
+                                          .stack = toy->stack,
+                                          .stack_size = TOY_STACK_SIZE};
+    toy->trace = (struct unspool_trace){toy->addresses, toy->methods, TOY_MAX_FRAMES, 0};
+    toy_set_register(toy, toy->arch->sp, TOY_STACK);
+    toy_set_register(toy, toy->arch->fp, 0);
+    // Code that no test has written is invalid: int3 on x86, udf on aarch64.
+    memset(toy->file + TOY_CODE, arch == UNSPOOL_ARCH_AARCH64 ? 0 : 0xcc, TOY_FRAMES - TOY_CODE);
+    // An .eh_frame_hdr that only says where .eh_frame is.
+    const uint8_t header[] = {1, DW_EH_PE_udata2, 0xff, 0xff, TOY_FRAMES & 0xff, TOY_FRAMES >> 8};
+    memcpy(toy->file + TOY_HEADER, header, sizeof header);
+    return toy;
+}
+
+static inline void toy_free(struct toy *toy)
+{
+    unspool_walker_free(toy->walker);
+    unspool_module_close(toy->module);
+    elf_end(toy->elf);
+    free(toy);
+}
+
+static inline void toy_append(struct toy *toy, const void *bytes, size_t size)
+{
+    memcpy(toy->file + toy->frames_end, bytes, size);
+    toy->frames_end += size;
+}
+
+// Adds a function that has no CFI, and returns its address in the process.
+static inline uint64_t toy_add_code(struct toy *toy, const void *code, size_t size)
+{
+    memcpy(toy->file + toy->next_function, code, size);
+    toy->next_function += TOY_FUNCTION_SIZE;
+    return TOY_BASE + toy->next_function - TOY_FUNCTION_SIZE;
+}
+
+// Its CIE is the one that compilers write for the architecture, with a code alignment of 1.
+static inline uint64_t toy_add_frame(struct toy *toy, bool is_signal, const uint8_t *cfi,
+                                     size_t size)
+{
+    const struct arch *arch = toy->arch;
+    bool pushes = !arch->link_register_bit;
+    uint8_t column = pushes ? arch->ip : AARCH64_LR;
+    const uint8_t cie[] = {
+        0,
+        0,
+        0,
+        0,
+        1,
+        'z',
+        'R',
+        is_signal ? 'S' : 'B',
+        0, // id, version, augmentation
+        1,
+        0x80 - arch->word_size,
+        column,
+        1,
+        DW_EH_PE_udata4, // alignments, column, its data
+        DW_CFA_def_cfa,
+        arch->sp,
+        pushes ? arch->word_size : 0,
+        pushes ? DW_CFA_offset + column : DW_CFA_nop,
+        pushes,
+    };
+    toy_append(toy, &(uint32_t){sizeof cie}, sizeof(uint32_t));
+    toy_append(toy, cie, sizeof cie);
+    uint32_t fde[] = {13 + size, sizeof cie + 8, toy->next_function, TOY_FUNCTION_SIZE};
+    toy_append(toy, fde, sizeof fde);
+    toy_append(toy, BYTES(0)); // no augmentation data
+    toy_append(toy, cfi, size);
+    return toy_add_code(toy, "", 0);
+}
+
+static inline uint64_t toy_add_function(struct toy *toy, const uint8_t *cfi, size_t size)
+{
+    return toy_add_frame(toy, false, cfi, size);
+}
+
+static inline uint64_t toy_add_root(struct toy *toy)
+{
+    uint8_t column = toy->arch->link_register_bit ? AARCH64_LR : toy->arch->ip;
+    return toy_add_function(toy, BYTES(DW_CFA_undefined, column));
+}
+
+// Puts a call instruction into a function, and returns the address after it.
+static inline uint64_t toy_call_in(struct toy *toy, uint64_t function)
+{
+    const uint8_t x86[] = {0x90, 0x90, 0xff, 0xd0}, aarch64[] = {0, 0, 0x3f, 0xd6};
+    uint64_t call = function + 0x20;
+    memcpy(toy->file + call - TOY_BASE, toy->arch->link_register_bit ? aarch64 : x86, 4);
+    return call + 4;
+}
+
+static inline void toy_store(struct toy *toy, size_t offset, uint64_t word)
+{
+    memcpy(toy->stack + offset, &word, toy->arch->word_size);
+}
+
+#define TOY_WRITE_HEADERS(toy, bits, machine)                                           \
+    do {                                                                                \
+        Elf##bits##_Ehdr header = {                                                     \
+            .e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS##bits, ELFDATA2LSB, EV_CURRENT},  \
+            .e_type = ET_EXEC,                                                          \
+            .e_machine = (machine),                                                     \
+            .e_version = EV_CURRENT,                                                    \
+            .e_entry = (toy)->entry,                                                    \
+            .e_phoff = sizeof header,                                                   \
+            .e_ehsize = sizeof header,                                                  \
+            .e_phentsize = sizeof(Elf##bits##_Phdr),                                    \
+            .e_phnum = 2};                                                              \
+        Elf##bits##_Phdr segments[] = {                                                 \
+            {.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_filesz = (toy)->frames_end}, \
+            {.p_type = PT_GNU_EH_FRAME,                                                 \
+             .p_offset = TOY_HEADER,                                                    \
+             .p_vaddr = TOY_HEADER,                                                     \
+             .p_filesz = TOY_CODE - TOY_HEADER}};                                       \
+        memcpy((toy)->file, &header, sizeof header);                                    \
+        memcpy((toy)->file + sizeof header, segments, sizeof segments);                 \
+    } while (0)
+
+// The file must not change after this.
+static inline void toy_open(struct toy *toy)
+{
+    if (toy->arch == &arch_x86)
+        TOY_WRITE_HEADERS(toy, 32, EM_386);
+    else
+        TOY_WRITE_HEADERS(toy, 64, toy->arch == &arch_x86_64 ? EM_X86_64 : EM_AARCH64);
+    elf_version(EV_CURRENT);
+    toy->elf = elf_memory((char *)toy->file, toy->frames_end);
+    toy->module = unspool_module_open(toy->elf, NULL);
+}
+
+// Walks with the general path alone, and then with the cache warm. If the two differ, the result is
+// UNSPOOL_STOP_COUNT.
+static inline enum unspool_stop toy_walk(struct toy *toy, uint64_t ip)
+{
+    if (!toy->module)
+        toy_open(toy);
+    toy->sample.ip = ip;
+    uint64_t addresses[TOY_MAX_FRAMES];
+    uint8_t methods[TOY_MAX_FRAMES];
+    struct unspool_trace general = {addresses, methods, toy->trace.capacity, 0};
+    enum unspool_stop stop =
+        walk_without_fast_path(toy->walker, &toy->space, &toy->sample, &general);
+    bool is_same = unspool_walk(toy->walker, &toy->space, &toy->sample, &toy->trace) == stop &&
+                   toy->trace.count == general.count &&
+                   memcmp(toy->addresses, addresses, general.count * sizeof *addresses) == 0 &&
+                   memcmp(toy->methods, methods, general.count) == 0;
+    return is_same ? stop : UNSPOOL_STOP_COUNT;
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Walks on aarch64, where a return address starts out in a register and may be signed.
+#include "toy_test.h"
+
+#define WORDS(...) (const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__})
+#define SIGNED(address) ((address) | UINT64_C(0x35) << 48)
+// paciasp; stp x29, x30, [sp, #-32]!
+#define PROLOGUE                                                                          \
+    BYTES(DW_CFA_advance_loc + 4, DW_CFA_AARCH64_negate_ra_state, DW_CFA_advance_loc + 4, \
+          DW_CFA_def_cfa_offset, 32, DW_CFA_offset + AARCH64_FP, 4, DW_CFA_offset + AARCH64_LR, 3)
+
+//   0  saved x29              <- sp
+//   8  signed return into `root`
+TEST(the_link_register_serves_leaves_and_prologues)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t leaf = toy_add_function(toy, BYTES(DW_CFA_nop));
+    uint64_t middle = toy_add_function(toy, PROLOGUE), root = toy_add_root(toy);
+    toy_store(toy, 8, SIGNED(root + 8));
+    toy_set_register(toy, AARCH64_LR, middle + 16);
+    assert_walk(toy, ROOT, leaf, middle + 15, root + 7);
+    assert_walk(toy, ROOT, middle + 8, root + 7);
+    toy_set_register(toy, AARCH64_LR, SIGNED(root + 4));
+    assert_walk(toy, ROOT, middle + 4, root + 3);
+    // A caller's own link register is gone.
+    toy_set_register(toy, AARCH64_LR, leaf + 8);
+    assert_walk(toy, NO_REGISTERS, leaf, leaf + 7);
+}
+
+//    0  siginfo and ucontext, with x30 at 552, sp at 560 and pc at 568   <- sp
+TEST(a_signal_frame_restores_the_link_register)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t leaf = toy_add_function(toy, BYTES(DW_CFA_nop)), root = toy_add_root(toy);
+    uint64_t sigreturn = toy_add_code(toy, WORDS(0xd503201f, 0xd2801168, 0xd4000001)) + 4;
+    toy_set_register(toy, AARCH64_LR, sigreturn);
+    toy_store(toy, 552, root + 8);
+    toy_store(toy, 560, TOY_STACK + 2048);
+    toy_store(toy, 568, leaf + 12);
+    assert_walk(toy, ROOT, leaf, sigreturn - 1, leaf + 12, root + 7);
+}
+
+//   0  x16 and x30, as the PLT's header pushes them; or else `middle`'s frame record
+//  16  `middle`'s frame record, once they are pushed
+TEST(the_plt_needs_no_cfi)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t middle = toy_call_in(toy, toy_add_function(toy, PROLOGUE)), root = toy_add_root(toy);
+    uint64_t header = toy_add_code(toy, WORDS(0xa9bf7bf0, // stp x16, x30, [sp, #-16]!
+                                              0x90000110, 0xf947fe11, 0x913fe210, // adrp; ldr; add
+                                              0xd61f0220,                         // br x17
+                                              0x90000110, 0xf9400211, 0x91000210, 0xd61f0220));
+    toy_set_register(toy, AARCH64_LR, middle);
+    toy_store(toy, 8, root + 4);
+    toy_store(toy, 24, root + 8);
+    for (unsigned i = 0; i < 9; i++)
+        assert_walk(toy, ROOT, header + 4 * i, middle - 1, root + (i >= 1 && i <= 4 ? 7 : 3));
+}
+
+//   0  saved x29              <- sp, once the record is pushed
+//   8  signed return into `root`
+TEST(a_vdso_without_cfi_is_followed_to_its_return)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint64_t function = toy_add_code(toy, WORDS(0xd503233f,   // paciasp
+                                                0xa9be7bfd,   // stp x29, x30, [sp, #-32]!
+                                                0x910003fd,   // mov x29, sp
+                                                0x97ffff00,   // bl
+                                                0x35ffffe0,   // cbnz w0, the bl
+                                                0xa8c27bfd,   // ldp x29, x30, [sp], #32
+                                                0xd50323bf,   // autiasp
+                                                0xd65f03c0)); // ret
+    for (unsigned i = 0; i < 8; i++) {
+        bool is_pushed = i >= 2 && i <= 5;
+        toy_set_register(toy, AARCH64_LR, is_pushed ? 0 : SIGNED(root));
+        toy_store(toy, 8, is_pushed ? SIGNED(root) : 0);
+        assert_walk(toy, ROOT, function + 4 * i, root - 1);
+    }
+}
+
+//  16  saved x29 = 96         <- x29, in generated code, whose frame goes on to 96
+//  24  return into `middle`
+//  96  saved x29
+// 104  return into `root`
+TEST(a_frame_record_leads_back_to_cfi)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t middle = toy_call_in(toy, toy_add_function(toy, PROLOGUE));
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy_set_register(toy, AARCH64_FP, TOY_STACK + 16);
+    toy_store(toy, 16, TOY_STACK + 96);
+    toy_store(toy, 24, SIGNED(middle));
+    toy_store(toy, 104, root);
+    assert_walk(toy, ROOT, TOY_GENERATED, middle - 1, root - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_link_register_serves_leaves_and_prologues),
+        cmocka_unit_test(a_signal_frame_restores_the_link_register),
+        cmocka_unit_test(the_plt_needs_no_cfi),
+        cmocka_unit_test(a_vdso_without_cfi_is_followed_to_its_return),
+        cmocka_unit_test(a_frame_record_leads_back_to_cfi),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Walks that rest on frame pointers or on the code itself, and precise events.
+#include "toy_test.h"
+
+#define PLAIN BYTES(DW_CFA_nop)
+
+//  16  saved bp = 64          <- bp, in generated code
+//  24  return into generated code
+//  64  saved bp
+//  72  return into `native`
+//  80  return into `root`
+TEST(frame_pointers_lead_through_generated_code)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t native = toy_call_in(toy, toy_add_function(toy, PLAIN)), root = toy_add_root(toy);
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 16);
+    toy_store(toy, 16, TOY_STACK + 64);
+    toy_store(toy, 24, TOY_GENERATED + 0x51);
+    toy_store(toy, 72, native);
+    toy_store(toy, 80, root + 5);
+    assert_walk(toy, ROOT, TOY_GENERATED, TOY_GENERATED + 0x50, native - 1, root + 4);
+    assert_int_equal(toy->methods[2], UNSPOOL_METHOD_FRAME_POINTER);
+    assert_int_equal(toy->methods[3], UNSPOOL_METHOD_CFI);
+    // A missing file may keep none, and then they would skip frames.
+    assert_walk(toy, FILE_MISSING, TOY_MISSING);
+
+    toy_store(toy, 72, native + 8); // follows no call
+    assert_walk(toy, NO_INFO, TOY_GENERATED, TOY_GENERATED + 0x50);
+    toy_store(toy, 72, 0x1234); // not executable
+    assert_walk(toy, NO_INFO, TOY_GENERATED, TOY_GENERATED + 0x50);
+    toy_store(toy, 16, TOY_STACK + 16); // does not rise
+    assert_walk(toy, NO_INFO, TOY_GENERATED, TOY_GENERATED + 0x50);
+}
+
+//   8  return into `skipped`, which left bp alone
+//  64  saved bp               <- bp
+//  72  return into `root`
+TEST(an_ancestors_frame_pointer_is_not_followed)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t opaque = toy_add_code(toy, BYTES(0x0f, 0x0b)); // ud2
+    uint64_t skipped = toy_call_in(toy, toy_add_function(toy, PLAIN));
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
+    toy_store(toy, 72, root);
+    assert_walk(toy, ROOT, opaque, root - 1);
+    toy_store(toy, 8, skipped);
+    assert_walk(toy, NO_INFO, opaque);
+}
+
+//   0  saved bx               <- sp
+//   8  return into `root`
+TEST(analysis_counts_only_if_the_address_follows_a_call)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint64_t leaf = toy_add_code(toy, BYTES(0x53, 0x90, 0x5b, 0xc3)); // push; nop; pop; ret
+    toy_store(toy, 8, root);
+    assert_walk(toy, ROOT, leaf + 1, root - 1);
+    assert_int_equal(toy->methods[1], UNSPOOL_METHOD_ANALYSIS);
+    toy_store(toy, 8, root + 8);
+    assert_walk(toy, NO_INFO, leaf + 1);
+}
+
+//   0  return into `middle`   <- sp, in `leaf`
+//   8  return into `root`
+TEST(a_precise_event_gets_its_own_callers_or_none)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t leaf = toy_add_function(toy, PLAIN), middle = toy_add_function(toy, PLAIN);
+    uint64_t returned = toy_add_function(toy, PLAIN), root = toy_add_root(toy);
+    memcpy(&toy->file[leaf - TOY_BASE], BYTES(0x90, 0x90, 0xc3));
+    memcpy(&toy->file[returned - TOY_BASE], BYTES(0x90, 0xc3));
+    uint64_t after_call = toy_call_in(toy, middle), before_call = after_call - 4;
+    toy_store(toy, 0, after_call);
+    toy_store(toy, 8, root + 5);
+
+    toy->sample.event_ip = leaf;
+    assert_int_equal(toy_walk(toy, leaf + 2), UNSPOOL_STOP_ROOT);
+    assert_chain(toy, leaf, after_call - 1, root + 4);
+    toy->sample.event_ip = before_call;
+    assert_int_equal(toy_walk(toy, leaf + 2), UNSPOOL_STOP_ROOT);
+    assert_chain(toy, before_call, root + 4);
+    toy->sample.event_ip = returned;
+    assert_int_equal(toy_walk(toy, leaf + 2), UNSPOOL_STOP_STACK_MOVED);
+    assert_chain(toy, returned);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(frame_pointers_lead_through_generated_code),
+        cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
+        cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),
+        cmocka_unit_test(a_precise_event_gets_its_own_callers_or_none),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
