@@ -52,7 +52,7 @@ static error_t parse_input_option(int key, char *argument, struct argp_state *st
     case OPTION_SYMFS:
         if (!g_file_test(argument, G_FILE_TEST_IS_DIR))
             argp_error(state, "--symfs takes a directory, and '%s' is not one", argument);
-        reading->load.symfs = argument;
+        reading->load.symfs = pipeline->symfs = argument;
         return 0;
     case OPTION_VMLINUX:
         pipeline->vmlinux = argument;

@@ -16,7 +16,7 @@ struct entry {
     struct record record;
     struct record companion; // a sample's kernel stack or deferred chain, if `bytes` is set
     enum entry_state state;
-    struct unwound unwound; // just the task, until the batch is unwound
+    struct unwound unwound; // just the task and the kernel view, until the batch is unwound
 };
 
 void entry_release(struct entry *entry);

@@ -24,6 +24,7 @@ struct pipeline {
     const struct pipeline_options *options;
     const struct sink *sink;
     struct crew *crew;
+    struct kernel_stacks *kernel;
     struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
     VEC(deferral_list) deferrals; // by thread
     uint64_t damaged_samples;
@@ -71,6 +72,7 @@ static struct entry *add_sample(struct pipeline *pipeline, const struct record *
 {
     struct entry *entry = batch_add(crew_open_batch(pipeline->crew), record);
     entry->unwound.task = *task;
+    entry->unwound.kernel_view = kernel_stacks_view(pipeline->kernel);
     return entry;
 }
 
@@ -168,13 +170,16 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
         return take_deferred_chain(pipeline, record);
 
     struct note note;
-    if (note_parse(record, &note) && note.kind == NOTE_KERNEL_STACK) {
+    bool is_note = note_parse(record, &note);
+    if (is_note && note.kind == NOTE_KERNEL_STACK) {
         drop_kernel_copy(pipeline);
         pipeline->kernel_copy = *record;
         return NULL;
     }
     machine_apply(pipeline->machine, record);
     batch_add(crew_open_batch(pipeline->crew), record);
+    if (is_note && !pipeline->options->skip_unwinding)
+        TRY(kernel_stacks_observe(pipeline->kernel, &note));
     return pass_on(pipeline, false);
 }
 
@@ -198,6 +203,7 @@ static struct error *run(struct pipeline *pipeline)
 struct error *pipeline_run(struct source *source, struct machine *machine,
                            const struct pipeline_options *options, const struct sink *sink)
 {
+    OWNED(kernel_stacks) *kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     OWNED(crew) *crew = crew_new(options, cpu_family_of(source->recording));
     struct pipeline pipeline = {
         .order.source = source,
@@ -205,6 +211,7 @@ struct error *pipeline_run(struct source *source, struct machine *machine,
         .options = options,
         .sink = sink,
         .crew = crew,
+        .kernel = kernel,
     };
     struct error *error = run(&pipeline);
     VEC_FOREACH(waiting, &pipeline.deferrals) {

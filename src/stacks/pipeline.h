@@ -5,6 +5,7 @@
 #include "process/machine.h"
 #include "stacks/chain.h"
 #include "stacks/engine.h"
+#include "stacks/kernel_stacks.h"
 
 // Valid during the sink's call.
 struct unwound {
@@ -14,6 +15,7 @@ struct unwound {
     struct chain chain;
     struct chain second_opinion;      // if the options asked for one
     const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
+    const struct kernel_view *kernel_view;
 };
 
 // Called in time order, on the thread that runs the pipeline. The machine may be further on.
@@ -32,9 +34,9 @@ struct pipeline_options {
     // Also give each sample's chain with this engine's user half, or with the kernel's own half.
     const struct engine *against;
     bool against_kernel;
-    bool skip_unwinding; // chains are empty
-    const char *vmlinux; // or NULL
-    unsigned threads;    // results do not depend on it
+    bool skip_unwinding;         // chains are empty
+    const char *symfs, *vmlinux; // where to find the kernel's tables; or NULL
+    unsigned threads;            // results do not depend on it
 };
 
 // Runs until the source ends or something fails.

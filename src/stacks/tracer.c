@@ -21,6 +21,7 @@ struct job {
     const struct unwound *unwound;
     struct callchain by_kernel;
     bool in_kernel;
+    struct cursor kernel_copy; // or empty
 };
 
 static struct running_engine start_engine(const struct engine *engine, struct modules *modules)
@@ -81,8 +82,14 @@ static bool fills_kernels_limit(const struct job *job, size_t frames)
     return frames >= (job->unwound->record->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH);
 }
 
-static enum unspool_stop trace_kernel(const struct job *job, struct unspool_trace *trace)
+static enum unspool_stop trace_kernel(struct tracer *tracer, const struct job *job,
+                                      struct unspool_trace *trace)
 {
+    enum unspool_stop stop;
+    if (cursor_left(&job->kernel_copy) &&
+        kernel_walk(job->unwound->kernel_view, tracer->walker, job->kernel_copy,
+                    job->unwound->sample.ip, trace, &stop))
+        return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
     if (trace->count || !job->in_kernel)
         return fills_kernels_limit(job, trace->count) ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_ROOT;
@@ -137,7 +144,7 @@ static struct chain trace_both(struct tracer *tracer, const struct running_engin
 {
     struct chain chain = {.addresses = room.addresses, .methods = room.methods};
     struct unspool_trace kernel = {room.addresses, room.methods, room.capacity / 2, 0};
-    chain.kernel_stop = trace_kernel(job, &kernel);
+    chain.kernel_stop = trace_kernel(tracer, job, &kernel);
     struct unspool_trace user = room_after(room, kernel.count);
     chain.user_stop = trace_user(tracer, running, job, &user);
     chain.kernel_count = kernel.count;
@@ -162,11 +169,16 @@ bool tracer_trace(struct tracer *tracer, struct unwound *unwound, const struct r
         .by_kernel = callchain_of_sample(&unwound->sample),
         .in_kernel = mode == PERF_RECORD_MISC_KERNEL,
     };
+    struct note note;
+    if (unwound->kernel_copy && note_parse(unwound->kernel_copy, &note))
+        job.kernel_copy = note.payload;
     if (deferred)
         job.by_kernel.user = callchain_of_deferred(deferred).user;
     unwound->chain = trace_both(tracer, &tracer->first, &job, room);
 
     if (options->against || options->against_kernel) {
+        if (options->against_kernel)
+            job.kernel_copy = (struct cursor){0};
         room = room_after(room, unwound->chain.count);
         room.capacity = CHAIN_MAX_FRAMES;
         unwound->second_opinion =
