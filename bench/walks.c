@@ -11,7 +11,8 @@
 #include <sys/mman.h>
 
 enum {
-    KEPT_SAMPLES = 2000,
+    KEPT_SAMPLES = 500, // few enough for their frames to stay in the second-level cache
+    KEEP_EVERY = 400,
     ROUNDS = 5,
     LEAST_ROUND = 100000, // microseconds
     PREFETCH_DISTANCE = 32,
@@ -32,6 +33,13 @@ struct bench {
     VEC(struct kept_sample) kept;
     uint64_t samples;
 };
+
+static int64_t cpu_microseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+}
 
 static struct error *next_record(struct source *source, struct record *record)
 {
@@ -54,7 +62,7 @@ static struct error *note_sample(void *context, const struct unwound *unwound)
     if (!sample->register_abi || user_state_read(cpu_family_of(bench->source.recording),
                                                  unwound->record, sample, &kept.state))
         return NULL;
-    if (bench->samples++ % 16 == 0 && bench->kept.count < KEPT_SAMPLES)
+    if (bench->samples++ % KEEP_EVERY == 0 && bench->kept.count < KEPT_SAMPLES)
         vec_push(&bench->kept, kept);
 
     vec_push(&bench->needed, unwound->record->bytes - bench->file);
@@ -90,11 +98,11 @@ static double nanoseconds_per_frame(const struct bench *bench, const struct engi
     walk_all(bench, engine, state, &trace);
     double best = G_MAXDOUBLE;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = g_get_monotonic_time(), elapsed;
+        int64_t start = cpu_microseconds(), elapsed;
         size_t frames = 0;
         do
             frames += walk_all(bench, engine, state, &trace);
-        while ((elapsed = g_get_monotonic_time() - start) < LEAST_ROUND);
+        while ((elapsed = cpu_microseconds() - start) < LEAST_ROUND);
         best = MIN(best, 1e3 * elapsed / frames);
     }
     engine->destroy(state);
@@ -105,7 +113,7 @@ static double floor_seconds(const struct bench *bench, const struct input *input
 {
     double best = G_MAXDOUBLE;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = g_get_monotonic_time();
+        int64_t start = cpu_microseconds();
         uint8_t *file = mmap(NULL, input->file_size, PROT_READ, MAP_SHARED, input->fd, 0);
         for (size_t i = 0; i < bench->needed.count; i++) {
             __builtin_prefetch(
@@ -113,7 +121,7 @@ static double floor_seconds(const struct bench *bench, const struct input *input
             (void)*(volatile uint8_t *)(file + bench->needed.items[i]);
         }
         munmap(file, input->file_size);
-        best = MIN(best, (g_get_monotonic_time() - start) / 1e6);
+        best = MIN(best, (cpu_microseconds() - start) / 1e6);
     }
     return best;
 }

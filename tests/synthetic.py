@@ -37,8 +37,9 @@ def sideband(kind, body, pid, time, misc=USER):
     return record(kind, body + struct.pack("<iiQQ", pid, pid, time, 1), misc)
 
 
-def comm(pid, name, time=0, is_exec=False):
-    return sideband(3, struct.pack("<ii", pid, pid) + padded(name), pid, time, is_exec << 13)
+def comm(pid, name, time=0, is_exec=False, tid=None):
+    body = struct.pack("<ii", pid, tid or pid) + padded(name)
+    return sideband(3, body, pid, time, is_exec << 13)
 
 
 def mmap(pid, start, size, path, time=0, offset=0):
@@ -58,11 +59,11 @@ def deferred_chain(pid, time, cookie, chain):
     return sideband(22, words(cookie, len(chain), *chain), pid, time)
 
 
-def sample(pid, time, user=(), kernel=(), period=1, event=1, cookie=None, tail=b""):
+def sample(pid, time, user=(), kernel=(), period=1, event=1, cookie=None, tail=b"", tid=None):
     chain = [CONTEXT_KERNEL, *kernel] if kernel else []
     chain += [CONTEXT_USER, *user] if user else []
     chain += [CONTEXT_DEFERRED, cookie] if cookie else []
-    body = struct.pack("<QQiiQQ", event, (*kernel, *user)[0], pid, pid, time, period)
+    body = struct.pack("<QQiiQQ", event, (*kernel, *user)[0], pid, tid or pid, time, period)
     return record(9, body + words(len(chain), *chain) + tail, KERNEL if kernel else USER)
 
 
