@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/capture.h"
+
+#include "capture/session.h"
+#include "capture/snapshot.h"
+#include "capture/tracepoint.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+enum {
+    STEADY_RING_SIZE = 8 << 20, // 128 samples
+    BURST_RING_SIZE = 32 << 20,
+    ALL_RINGS_SIZE = 512 << 20,
+};
+
+// Our own soft limits only, and after the fork.
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
+}
+
+static struct error *choose_cpus(const struct capture_options *options, number_list *cpus)
+{
+    g_autofree char *online = sysfs_read("/sys/devices/system/cpu/online");
+    if (!online || !numbers_parse(online, cpus))
+        return error_new("cannot list the CPUs; is /sys mounted?");
+    VEC_FOREACH(cpu, &options->cpus) {
+        if (!numbers_contain(cpus, *cpu))
+            return error_usage("CPU %d is not online; the CPUs are %s", *cpu, online);
+    }
+    if (options->cpus.count)
+        cpus->count = 0;
+    VEC_FOREACH(cpu, &options->cpus)
+        vec_push(cpus, *cpu);
+    numbers_normalize(cpus);
+    return NULL;
+}
+
+static size_t choose_ring_size(const struct event_list *events, size_t cpu_count)
+{
+    uint64_t rate = 0;
+    VEC_FOREACH(spec, &events->specs)
+        rate += spec->attr.freq ? spec->attr.sample_freq : UINT32_MAX;
+    return MIN(rate <= 1000 ? STEADY_RING_SIZE : BURST_RING_SIZE, ALL_RINGS_SIZE / cpu_count);
+}
+
+static struct error *open_rings(struct capture *capture)
+{
+    OWNED_NUMBERS cpus = {0};
+    TRY(choose_cpus(capture->options, &cpus));
+    size_t size = capture->options->ring_size ?: choose_ring_size(&capture->events, cpus.count);
+    size_t for_counters = target_is_command(capture->options)
+                              ? counters_locked_bytes(capture->events.specs.count, cpus.count)
+                              : 0;
+    return rings_open(&cpus, size, for_counters, &capture->rings);
+}
+
+static struct error *open_events(struct capture *capture)
+{
+    const struct capture_options *options = capture->options;
+    capture->sampling = (struct sampling){
+        .events = &capture->events, .access = &capture->access, .rings = &capture->rings};
+    if (target_is_cpus(options))
+        return sampling_add(&capture->sampling, -1);
+    bool counts_threads = !options->no_thread_counts && !options->cpus.count;
+    if (target_is_running(options)) {
+        TRY(attach_targets(options, &capture->sampling, &capture->threads));
+        return counts_threads
+                   ? counters_attach(&capture->counters, &capture->events, &capture->threads)
+                   : NULL;
+    }
+    pid_t pid = capture->ending.child.pid;
+    TRY(sampling_add(&capture->sampling, pid));
+    return counts_threads
+               ? counters_follow(&capture->counters, &capture->events, &capture->rings, pid)
+               : NULL;
+}
+
+static struct error *copy_kernel_stacks(struct capture *capture)
+{
+    const struct event_spec *specs = capture->events.specs.items;
+    VEC_FOREACH(ring, &capture->rings)
+        TRY(kernel_copier_add_ring(capture->copier, ring->cpu, ring->fd, &specs[0].attr));
+    VEC_FOREACH(descriptor, &capture->sampling.descriptors) {
+        if (descriptor->event != NO_ID)
+            TRY(kernel_copier_add_event(capture->copier, descriptor->fd,
+                                        &specs[descriptor->event].attr));
+    }
+    return NULL;
+}
+
+static void describe(struct capture *capture)
+{
+    struct recording *recording = capture->source.recording = recording_new();
+    struct utsname system;
+    uname(&system);
+    recording->arch = g_strdup(system.machine);
+    recording->os_release = g_strdup(system.release);
+    recording->tracing_data = tracepoint_describe(&capture->events);
+    recording->is_ours = true;
+    VEC_FOREACH(spec, &capture->events.specs)
+        recording_add_event(recording, &spec->attr, spec->name);
+    plan_add_sideband(&recording->events.items[0]->attr, &capture->access);
+    VEC_FOREACH(descriptor, &capture->sampling.descriptors) {
+        uint32_t index = descriptor->event == NO_ID ? 0 : descriptor->event;
+        recording_add_id(recording, recording->events.items[index], descriptor->id);
+    }
+}
+
+static struct error *next_record(struct source *source, struct record *record)
+{
+    struct capture *capture = (struct capture *)source;
+    if (!record_parse(&capture->unread_snapshot, &capture->snapshot_block, record))
+        queue_next(capture->queue, record);
+    return NULL;
+}
+
+struct error *capture_open(const struct capture_options *options, struct capture **result)
+{
+    OWNED(capture) *capture = g_new(struct capture, 1);
+    *capture = (struct capture){.source = {.next = next_record, .is_live = true},
+                                .options = options,
+                                .ending.signal_fd = -1,
+                                .queue = queue_new(),
+                                .snapshot = g_byte_array_new(),
+                                .snapshot_block.references = 1};
+    TRY(access_probe(&capture->access));
+    TRY(plan_events(options, &capture->access, &capture->events));
+    if (options->command)
+        TRY(child_fork(options->command, options->keep_stdout_clear, &capture->ending.child));
+    TRY(ending_catch_signals(&capture->ending));
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_MEMLOCK);
+    if (options->copy_kernel_stack)
+        TRY(kernel_copier_new(options->vmlinux, &capture->copier));
+    TRY(open_rings(capture));
+    TRY(open_events(capture));
+    if (capture->copier)
+        TRY(copy_kernel_stacks(capture));
+    describe(capture);
+    *result = g_steal_pointer(&capture);
+    return NULL;
+}
+
+struct source *capture_source(struct capture *capture)
+{
+    return &capture->source;
+}
+
+char *capture_kernel_remedy(const struct capture *capture)
+{
+    return capture->access.sees_kernel ? NULL : access_kernel_remedy();
+}
+
+static void take_snapshot(struct capture *capture)
+{
+    uint64_t id = capture->sampling.descriptors.items[0].id;
+    if (capture->access.sees_kernel)
+        snapshot_kernel(id, capture->snapshot);
+    if (target_is_cpus(capture->options))
+        snapshot_all_threads(id, capture->snapshot);
+    else
+        snapshot_threads(&capture->threads, id, capture->snapshot);
+    capture->unread_snapshot = cursor_over(capture->snapshot->data, capture->snapshot->len);
+}
+
+struct error *capture_start(struct capture *capture)
+{
+    if (!target_is_command(capture->options)) {
+        sampling_enable(&capture->sampling, true);
+        counters_enable(&capture->counters, true);
+    }
+    if (capture->options->command)
+        TRY(child_start(&capture->ending.child));
+    if (capture->options->duration)
+        ending_limit(&capture->ending, capture->options->duration);
+    int errnum = pthread_create(&capture->drainer, NULL, drain_run, capture);
+    if (errnum)
+        return error_from_errno(errnum, "cannot start a thread");
+    capture->is_draining = true;
+    // Only now, so that nothing falls between the snapshot and the first records.
+    take_snapshot(capture);
+    return NULL;
+}
+
+bool capture_stop(struct capture *capture)
+{
+    if (capture->is_draining) {
+        ending_limit(&capture->ending, 0);
+        queue_abandon(capture->queue);
+        pthread_join(capture->drainer, NULL);
+        capture->is_draining = false;
+    }
+    counters_close(&capture->counters);
+    sampling_close(&capture->sampling);
+    g_clear_pointer(&capture->copier, kernel_copier_free);
+    rings_close(&capture->rings);
+    return capture->ending.child.is_started && !child_reap(&capture->ending.child);
+}
+
+int capture_await_command(struct capture *capture)
+{
+    return capture->ending.child.is_started ? ending_await_command(&capture->ending) : 0;
+}
+
+void capture_free(struct capture *capture)
+{
+    capture_stop(capture);
+    ending_clear(&capture->ending);
+    queue_free(capture->queue);
+    g_byte_array_unref(capture->snapshot);
+    g_clear_pointer(&capture->source.recording, recording_free);
+    event_list_clear(&capture->events);
+    vec_free(&capture->threads);
+    g_free(capture);
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/child.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+G_GNUC_NORETURN static void await_exec(char **command, bool keep_stdout_clear, int socket)
+{
+    char go;
+    if (read(socket, &go, 1) == 1) {
+        if (keep_stdout_clear)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
+        execvp(command[0], command);
+        (void)!write(socket, &errno, sizeof errno);
+    }
+    _exit(127);
+}
+
+struct error *child_fork(char **command, bool keep_stdout_clear, struct child *child)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0)
+        return error_from_errno(errno, "cannot start %s", command[0]);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(sockets[0]);
+        await_exec(command, keep_stdout_clear, sockets[1]);
+    }
+    struct error *error = pid < 0 ? error_from_errno(errno, "cannot start %s", command[0]) : NULL;
+    close(sockets[1]);
+    if (error)
+        close(sockets[0]);
+    else
+        *child = (struct child){.pid = pid, .socket = sockets[0], .program = command[0]};
+    return error;
+}
+
+struct error *child_start(struct child *child)
+{
+    int errnum = 0;
+    // An exec that succeeds closes the other end.
+    if (send(child->socket, "", 1, MSG_NOSIGNAL) < 0 ||
+        read(child->socket, &errnum, sizeof errnum) < 0)
+        errnum = errno;
+    if (errnum == ENOENT)
+        return error_new("cannot run %s: no such command; check its name, or give its path",
+                         child->program);
+    if (errnum == EACCES)
+        return error_new("cannot run %s: permission denied; it must be a file that you may execute",
+                         child->program);
+    if (errnum)
+        return error_from_errno(errnum, "cannot run %s", child->program);
+    close(child->socket);
+    child->is_started = true;
+    return NULL;
+}
+
+bool child_reap(struct child *child)
+{
+    int status;
+    if (child->pid && waitpid(child->pid, &status, WNOHANG) == child->pid) {
+        child->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        child->pid = 0;
+    }
+    return !child->pid;
+}
+
+void child_dismiss(struct child *child)
+{
+    if (child->pid && !child->is_started) {
+        close(child->socket);
+        waitpid(child->pid, NULL, 0);
+    }
+    child->pid = 0;
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The thread that empties the rings. It does nothing slow, so that no sample waits for a binary to
+// be opened or for a disk.
+#include "capture/identity.h"
+#include "capture/session.h"
+#include "perfdata/trim.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum {
+    OFFER_MILLISECONDS = 50, // how long records gather before they are passed on
+};
+
+struct drain {
+    struct capture *capture;
+    GByteArray *notes;
+    uint64_t forks, lost;
+    uint64_t records; // since the last round
+    uint64_t last_offer;
+    uint8_t scratch[UINT16_MAX];
+};
+
+static void put_bytes(struct drain *drain, const void *bytes, size_t size)
+{
+    memcpy(queue_reserve(drain->capture->queue, size), bytes, size);
+    drain->records++;
+}
+
+static void put_notes(struct drain *drain)
+{
+    struct cursor notes = cursor_over(drain->notes->data, drain->notes->len);
+    for (struct record note; record_parse(&notes, NULL, &note);)
+        put_bytes(drain, note.bytes, note.size);
+    g_byte_array_set_size(drain->notes, 0);
+}
+
+// The kernel names whichever event wrote next, which may be none that the recording declares.
+static void put_loss(struct drain *drain, uint64_t count, uint64_t time)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t id, count;
+        struct identity identity;
+    } loss = {.header = {.type = PERF_RECORD_LOST, .size = sizeof loss}, .count = count};
+    loss.id = drain->capture->sampling.descriptors.items[0].id;
+    loss.identity = (struct identity){.time = time, .id = loss.id};
+    put_bytes(drain, &loss, sizeof loss);
+    drain->lost += count;
+}
+
+static void take_sample(struct drain *drain, int cpu, struct record *record)
+{
+    struct kernel_copier *copier = drain->capture->copier;
+    if (copier && kernel_copier_filter(copier, cpu, record->bytes, record->size, drain->notes))
+        return;
+    put_notes(drain);
+    struct sample sample;
+    record_identify(record, drain->capture->source.recording);
+    if (!record->event || !sample_parse(record, &sample))
+        return;
+    size_t size = sample_trimmed_size(record, &sample);
+    sample_trim(record, &sample, queue_reserve(drain->capture->queue, size));
+    drain->records++;
+}
+
+static void take_record(void *context, const struct ring *ring, struct record *record)
+{
+    struct drain *drain = context;
+    drain->forks += record->type == PERF_RECORD_FORK;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        take_sample(drain, ring->cpu, record);
+    } else if (record->type == PERF_RECORD_LOST) {
+        struct cursor body = record_body(record);
+        cursor_u64(&body);
+        uint64_t count = cursor_u64(&body);
+        struct identity identity;
+        cursor_copy(&body, &identity, sizeof identity);
+        put_loss(drain, count, identity.time);
+    } else {
+        put_bytes(drain, record->bytes, record->size);
+    }
+}
+
+static void drain_rings(struct drain *drain)
+{
+    counters_drain(&drain->capture->counters, drain->scratch, drain->notes);
+    put_notes(drain);
+    VEC_FOREACH(ring, &drain->capture->rings)
+        ring_drain(ring, drain->scratch, take_record, drain);
+}
+
+static void end_round(struct drain *drain)
+{
+    struct perf_event_header round = {.type = RECORD_FINISHED_ROUND, .size = sizeof round};
+    put_bytes(drain, &round, sizeof round);
+    drain->records = 0;
+}
+
+// A record is in order only after the round that follows its own, so one comes straight away.
+static void offer_records(struct drain *drain)
+{
+    if (drain->records) {
+        end_round(drain);
+        drain_rings(drain);
+        uint64_t latecomers = drain->records;
+        end_round(drain);
+        drain->records = latecomers;
+    }
+    queue_offer(drain->capture->queue);
+}
+
+// The kernel reports a loss with the next record that fits, and there may have been none.
+static void report_last_loss(struct drain *drain, const struct count *totals)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < drain->capture->events.specs.count; i++)
+        lost += totals[i].lost;
+    if (lost > drain->lost)
+        put_loss(drain, lost - drain->lost, capture_clock_now());
+}
+
+static void finish(struct drain *drain)
+{
+    struct capture *capture = drain->capture;
+    sampling_enable(&capture->sampling, false);
+    counters_enable(&capture->counters, false);
+    drain_rings(drain);
+
+    g_autofree struct count *totals = g_new0(struct count, capture->events.specs.count);
+    sampling_read(&capture->sampling, totals);
+    counters_finish(&capture->counters, drain->forks, totals, drain->notes);
+    report_last_loss(drain, totals);
+    // On chosen CPUs alone, a thread's events wait without being short of counters.
+    bool covers_threads = target_is_cpus(capture->options) || !capture->options->cpus.count;
+    for (uint32_t event = 0; event < capture->events.specs.count; event++) {
+        struct count *total = &totals[event];
+        total->event = event;
+        total->pid = total->tid = COUNT_TOTAL;
+        if (!covers_threads || !event_can_share(&capture->events.specs.items[event]))
+            total->time_enabled = total->time_running = 0;
+        count_append(drain->notes, capture_clock_now(), total);
+    }
+    put_notes(drain);
+    queue_close(capture->queue);
+}
+
+// A thread that asks for short turns is woken sooner (Linux 6.12), and any user may ask.
+static void ask_for_prompt_turns(void)
+{
+    setpriority(PRIO_PROCESS, gettid(), -20); // if permitted
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } request = {.size = sizeof request,
+                 .policy = SCHED_OTHER,
+                 .nice = getpriority(PRIO_PROCESS, gettid()),
+                 .runtime = 100000};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &request, 0);
+}
+
+typedef VEC(struct pollfd) poll_list;
+
+static void list_wakers(const struct capture *capture, poll_list *wakers)
+{
+    vec_push(wakers, (struct pollfd){.fd = capture->ending.signal_fd, .events = POLLIN});
+    VEC_FOREACH(ring, &capture->rings)
+        vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    VEC_FOREACH(counter, &capture->counters.all) {
+        // All parts fill alike. Unlike its ring's owner, a part outlasts the main thread.
+        if (counter->exiting && counter->parts.count)
+            vec_push(wakers, (struct pollfd){.fd = counter->parts.items[0].fd, .events = POLLIN});
+    }
+}
+
+void *drain_run(void *argument)
+{
+    struct capture *capture = argument;
+    g_autofree struct drain *drain = g_new0(struct drain, 1);
+    g_autoptr(GByteArray) notes = drain->notes = g_byte_array_new();
+    CLEANUP(vec_cleanup) poll_list wakers = {0};
+    drain->capture = capture;
+    list_wakers(capture, &wakers);
+    ask_for_prompt_turns();
+
+    for (bool is_over = false; !is_over;) {
+        poll(wakers.items, wakers.count, ending_timeout(&capture->ending, OFFER_MILLISECONDS));
+        VEC_FOREACH(waker, &wakers) {
+            if (waker->revents & POLLHUP)
+                waker->fd = -1;
+        }
+        uint64_t now = capture_clock_now();
+        bool is_time_to_offer = now - drain->last_offer >= OFFER_MILLISECONDS * UINT64_C(1000000);
+        if (is_time_to_offer || wakers.items[0].revents || !ending_timeout(&capture->ending, 1))
+            is_over = ending_is_due(&capture->ending) || (target_is_running(capture->options) &&
+                                                          sampling_has_ended(&capture->sampling));
+        drain_rings(drain);
+        if (is_time_to_offer) {
+            offer_records(drain);
+            drain->last_offer = now;
+        }
+    }
+    finish(drain);
+    return NULL;
+}

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/plan.h"
+
+#include "base/diag.h"
+#include "capture/identity.h"
+#include "perfdata/recording.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_FREQUENCY = 999, // not 1000, to stay out of step with the program's timers
+    STACK_COPY_SIZE = 65528, // the most that the kernel allows
+};
+
+// Every general register: a rule may keep the CFA in any of them.
+#if defined(__x86_64__)
+#define USER_REGISTERS UINT64_C(0xff0fff) // all but ds, es, fs and gs, which the kernel refuses
+#elif defined(__aarch64__)
+#define USER_REGISTERS UINT64_C(0x1ffffffff) // x0 to x30, sp and pc
+#else
+#error "recording is written for x86-64 and aarch64"
+#endif
+
+void plan_add_sideband(struct perf_event_attr *attr, const struct access *access)
+{
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
+    attr->build_id = access->has_build_ids;
+    attr->ksymbol = access->has_build_ids && access->sees_kernel; // it is the older of the two
+}
+
+static struct error *choose_privilege(struct event_spec *spec, const struct access *access)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    bool needs_kernel = event_needs_kernel(attr);
+    if (!access->sees_kernel &&
+        (needs_kernel || (spec->names_privilege && !attr->exclude_kernel))) {
+        g_autofree char *remedy = access_kernel_remedy();
+        return error_new("it needs kernel access, which takes %s; run as root", remedy);
+    }
+    if (needs_kernel && attr->exclude_kernel && attr->type != PERF_TYPE_TRACEPOINT)
+        return error_usage("it happens only in the kernel, so it would count 0; leave out ':u'");
+    if (!access->sees_kernel)
+        attr->exclude_kernel = attr->exclude_hv = true;
+    return NULL;
+}
+
+static void choose_rate(struct perf_event_attr *attr, const struct capture_options *options)
+{
+    bool is_discrete = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+    if (attr->context_switch) {
+        attr->freq = false;
+        attr->sample_period = 1;
+    } else if (!attr->sample_period) {
+        attr->freq = options->frequency || (!options->period && !is_discrete);
+        attr->sample_period =
+            attr->freq ? options->frequency ?: DEFAULT_FREQUENCY : options->period ?: 1;
+    }
+}
+
+static void limit_rate(struct event_spec *spec)
+{
+    uint64_t limit = sysfs_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
+    if (spec->attr.freq && spec->attr.sample_freq > limit) {
+        diag_warn("sampling %s at %" PRIu64 " Hz, the limit of kernel.perf_event_max_sample_rate",
+                  spec->name, limit);
+        spec->attr.sample_freq = limit;
+    }
+}
+
+static void choose_precision(struct event_spec *spec)
+{
+    if (!spec->wants_most_precise)
+        return;
+    for (spec->attr.precise_ip = 3; spec->attr.precise_ip && access_try(&spec->attr) != 0;)
+        spec->attr.precise_ip--;
+}
+
+static void choose_fields(struct perf_event_attr *attr)
+{
+    access_set_clock(attr);
+    attr->sample_id_all = true;
+    attr->sample_type = IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN |
+                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    // Given this field and a fixed period, the kernel samples every software event.
+    if (attr->freq || attr->sample_period == 1)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    attr->sample_regs_user = USER_REGISTERS;
+    attr->sample_stack_user = STACK_COPY_SIZE;
+    attr->sample_max_stack = MIN(sysfs_kernel_setting("perf_event_max_stack", 0), UINT16_MAX);
+    attr->exclude_callchain_user = true;
+    attr->exclude_callchain_kernel = attr->exclude_kernel;
+}
+
+static struct error *plan_sampling(struct event_spec *spec, const struct capture_options *options,
+                                   const struct access *access)
+{
+    TRY(choose_privilege(spec, access));
+    spec->attr.disabled = !spec->is_member;
+    choose_rate(&spec->attr, options);
+    choose_fields(&spec->attr);
+    return NULL;
+}
+
+struct error *plan_check_event(const struct event_spec *spec, const struct access *access)
+{
+    struct event_spec trial = *spec;
+    TRY(plan_sampling(&trial, &(struct capture_options){.period = 1000000}, access));
+    int errnum = access_try(&trial.attr);
+    return errnum ? access_explain(&trial.attr, 0, errnum) : NULL;
+}
+
+static struct error *add_default_event(const struct access *access, struct event_list *events)
+{
+    TRY(event_list_parse(events, "cycles"));
+    struct error *refusal = plan_check_event(&events->specs.items[0], access);
+    if (!refusal)
+        return NULL;
+    error_free(refusal);
+    diag_note("this machine cannot sample cycles (no PMU), so the event is cpu-clock");
+    event_list_truncate(events, 0);
+    return event_list_parse(events, "cpu-clock");
+}
+
+static struct error *collect_events(const struct capture_options *options,
+                                    const struct access *access, struct event_list *events)
+{
+    VEC_FOREACH(text, &options->events)
+        TRY(event_list_parse(events, *text));
+    if (!events->specs.count)
+        TRY(add_default_event(access, events));
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    VEC_FOREACH(spec, &events->specs) {
+        if (!g_hash_table_add(names, spec->name))
+            return error_usage("the event '%s' is named twice; /name=OTHER/ renames one",
+                               spec->name);
+        if (spec->attr.context_switch != g_str_equal(spec->name, OFF_CPU_EVENT_NAME) ||
+            (spec->attr.context_switch && (spec->is_member || spec->reads_group)))
+            return error_usage(OFF_CPU_EVENT_NAME " takes no modifiers, terms or group");
+    }
+    if (options->off_cpu && !g_hash_table_contains(names, OFF_CPU_EVENT_NAME))
+        return event_list_parse(events, OFF_CPU_EVENT_NAME);
+    return NULL;
+}
+
+static void choose_reads(struct event_spec *spec, const struct event_spec *leader,
+                         const struct access *access)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    attr->read_format =
+        PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    if (!leader->reads_group) {
+        // Other tools misread samples that hold this field.
+        attr->read_format |= access->counts_lost ? PERF_FORMAT_LOST : 0;
+        return;
+    }
+    attr->read_format |= PERF_FORMAT_GROUP;
+    attr->sample_type = leader->attr.sample_type | PERF_SAMPLE_READ;
+    if (spec->is_member) {
+        attr->freq = false;
+        attr->sample_period = 0;
+    }
+    if (attr->inherit && !access->inherits_group_read) {
+        attr->inherit = false;
+        if (!spec->is_member)
+            diag_warn("before Linux 6.12, a group with :S cannot follow new threads and children; "
+                      "-a covers them");
+    }
+}
+
+struct error *plan_events(const struct capture_options *options, const struct access *access,
+                          struct event_list *events)
+{
+    TRY(collect_events(options, access, events));
+    const struct event_spec *leader = events->specs.items;
+    VEC_FOREACH(spec, &events->specs) {
+        if (!spec->is_member)
+            leader = spec;
+        TRY(error_wrap(plan_sampling(spec, options, access), "cannot record %s", spec->name));
+        spec->attr.inherit = target_is_command(options) || options->pids.count;
+        spec->attr.enable_on_exec = target_is_command(options) && !spec->is_member;
+        choose_reads(spec, leader, access);
+        limit_rate(spec);
+        choose_precision(spec);
+    }
+    return NULL;
+}

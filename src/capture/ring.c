@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/ring.h"
+
+#include "capture/access.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    RING_SIZE_MIN = 128 << 10 // a sample takes 64 KiB, whatever was copied
+};
+
+struct error *ring_open(int pid, int cpu, size_t size, struct ring *ring)
+{
+    struct perf_event_attr attr = access_dummy();
+    // Waking costs the sampled program time. The other three quarters cover our delay.
+    attr.watermark = true;
+    attr.wakeup_watermark = size / 4;
+    int fd = access_open(&attr, pid, cpu, -1);
+    if (fd < 0)
+        return error_wrap(access_explain(&attr, pid, errno), "cannot create a ring buffer");
+    void *map = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (map == MAP_FAILED) {
+        struct error *error =
+            error_new("cannot lock %zu KiB for a ring buffer; raise 'ulimit -l' or "
+                      "kernel.perf_event_mlock_kb, or stop this user's other recordings",
+                      size >> 10);
+        error->errnum = errno;
+        close(fd);
+        return error;
+    }
+    *ring = (struct ring){.fd = fd, .cpu = cpu, .control = map, .size = size};
+    return NULL;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->control) {
+        munmap(ring->control, getpagesize() + ring->size);
+        close(ring->fd);
+    }
+    ring->control = NULL;
+}
+
+struct error *ring_attach(const struct ring *ring, int event_fd)
+{
+    if (ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+        return error_from_errno(errno, "cannot connect an event to its ring buffer");
+    return NULL;
+}
+
+void ring_drain(const struct ring *ring, uint8_t *scratch,
+                void (*take)(void *context, const struct ring *ring, struct record *record),
+                void *context)
+{
+    const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+        size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
+        const struct perf_event_header *header = (const void *)(data + offset);
+        size_t size = MIN(header->size, head - tail);
+        struct cursor cursor = cursor_over(header, size);
+        if (size > before_end) {
+            memcpy(mempcpy(scratch, header, before_end), data, size - before_end);
+            cursor = cursor_over(scratch, size);
+        }
+        struct record record;
+        if (record_parse(&cursor, NULL, &record)) {
+            take(context, ring, &record);
+            tail += size;
+        } else {
+            tail = head;
+        }
+        __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+    }
+}
+
+void rings_close(ring_list *rings)
+{
+    VEC_FOREACH(ring, rings)
+        ring_close(ring);
+    vec_free(rings);
+}
+
+static size_t lockable_bytes(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur +
+           sysfs_kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+// Sizes are powers of two, so a budget is used best by rings of two sizes.
+static struct error *open_within(const number_list *cpus, size_t budget, ring_list *rings)
+{
+    VEC_FOREACH(cpu, cpus) {
+        size_t share = budget / (cpus->count - rings->count);
+        size_t size = (size_t)1 << (g_bit_storage(MAX(share, RING_SIZE_MIN)) - 1);
+        struct ring ring;
+        TRY(ring_open(0, *cpu, size, &ring));
+        vec_push(rings, ring);
+        budget -= MIN(size, budget);
+    }
+    return NULL;
+}
+
+struct error *rings_open(const number_list *cpus, size_t wanted, size_t reserved, ring_list *rings)
+{
+    size_t lockable = lockable_bytes();
+    lockable -= MIN(lockable, reserved + cpus->count * getpagesize());
+    // CAP_IPC_LOCK lifts the limit, and the user's other recordings lower it: trying tells.
+    for (size_t budget = wanted * cpus->count;; budget = MIN(budget / 2, lockable)) {
+        if (geteuid() != 0)
+            budget = MIN(budget, lockable);
+        struct error *error = open_within(cpus, budget, rings);
+        bool may_shrink = budget > RING_SIZE_MIN * cpus->count;
+        if (!error || !may_shrink || (error->errnum != EPERM && error->errnum != ENOMEM))
+            return error;
+        error_free(error);
+        rings_close(rings);
+    }
+}

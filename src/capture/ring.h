@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The buffers into which the kernel writes records.
+#pragma once
+
+#include "capture/sysfs.h"
+#include "perfdata/record.h"
+
+struct ring {
+    int fd; // of the dummy event that owns it
+    int cpu;
+    struct perf_event_mmap_page *control;
+    size_t size;
+};
+
+// A ring for the events on one CPU, whose owner is opened on `pid`; 0 is this process.
+// `size` is a power of two. The error's errnum is EPERM if the memory may not be locked.
+MUST_CHECK struct error *ring_open(int pid, int cpu, size_t size, struct ring *ring);
+void ring_close(struct ring *ring);
+// Sends an event's records here.
+MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
+
+// Passes on each waiting record, and frees its room. `scratch` has room for one.
+void ring_drain(const struct ring *ring, uint8_t *scratch,
+                void (*take)(void *context, const struct ring *ring, struct record *record),
+                void *context);
+
+typedef VEC(struct ring) ring_list;
+
+// One ring for each CPU, of `wanted` bytes or as close as the limits on locked memory allow.
+// `reserved` bytes of the allowance are left for other rings.
+MUST_CHECK struct error *rings_open(const number_list *cpus, size_t wanted, size_t reserved,
+                                    ring_list *rings);
+void rings_close(ring_list *rings);

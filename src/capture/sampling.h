@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The open events that take samples: one descriptor for each event, thread and CPU.
+#pragma once
+
+#include "capture/plan.h"
+#include "capture/ring.h"
+#include "perfdata/counts.h"
+
+struct descriptor {
+    int fd;
+    uint32_t event; // NO_ID for a dummy that only reports processes and mappings
+    int32_t tid;    // -1 for a whole CPU
+    uint64_t id;
+};
+
+// Set the first three, which are borrowed, and zero the rest.
+struct sampling {
+    const struct event_list *events;
+    const struct access *access;
+    const ring_list *rings;
+    VEC(struct descriptor) descriptors; // those of one thread are together
+    size_t first_alive;
+};
+
+// Opens every event on every ring's CPU, disabled. The error's errnum is ESRCH for a thread that
+// has gone.
+MUST_CHECK struct error *sampling_add(struct sampling *sampling, int32_t tid);
+// Closes all, after which more may be added.
+void sampling_close(struct sampling *sampling);
+
+void sampling_enable(const struct sampling *sampling, bool enable);
+// Whether all the threads have ended, and all that they started.
+bool sampling_has_ended(struct sampling *sampling);
+// Fills in one total for each event.
+void sampling_read(const struct sampling *sampling, struct count *totals);

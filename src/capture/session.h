@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The state of a capture, which capture.c sets up and drain.c then runs on a thread of its own.
+#pragma once
+
+#include "capture/counters.h"
+#include "capture/ending.h"
+#include "capture/kernel_copy.h"
+#include "capture/queue.h"
+
+struct capture {
+    struct source source; // first, so that a pointer to it is one to the capture
+    const struct capture_options *options;
+    struct access access;
+    struct event_list events;
+    ring_list rings;
+    thread_list threads; // that were running already
+    struct sampling sampling;
+    struct counters counters;
+    struct kernel_copier *copier; // or NULL
+    struct ending ending;
+    struct queue *queue;
+
+    pthread_t drainer;
+    bool is_draining;
+
+    // The made-up records, which the source yields first.
+    GByteArray *snapshot;
+    struct cursor unread_snapshot;
+    struct block snapshot_block;
+};
+
+// Moves records from the rings to the queue until the end is due, and then closes the queue.
+void *drain_run(void *capture);

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool record: from the kernel's rings to a recording.
+#include "base/diag.h"
+#include "capture/capture.h"
+#include "cli/command.h"
+#include "cli/record_options.h"
+#include "cli/writing.h"
+
+static void suggest_next(const struct record_options *options, const struct store_summary *summary)
+{
+    g_autofree char *quoted = g_shell_quote(options->output);
+    const char *path =
+        strpbrk(options->output, " \t\n\"'\\$`&|;<>()*?[#~") ? quoted : options->output;
+    g_autofree char *input =
+        g_str_equal(path, "perf.data") ? g_strdup("") : g_strconcat(" -i ", path, NULL);
+    if (summary->lost * 100 > summary->samples)
+        diag_warn("the rings overflowed; sample less often (-F, -c), or enlarge them with -m, "
+                  "which for an ordinary user takes a higher 'ulimit -l'");
+    if (!summary->samples)
+        diag_note("to get samples, run for longer, or raise -F or lower -c; for the counts, try "
+                  "'unspool stat%s'",
+                  input);
+    else if (summary->incomplete * 20 > summary->samples)
+        diag_note("next: 'unspool check%s' for why stacks are incomplete, or 'unspool report%s'",
+                  input, input);
+    else
+        diag_note("next: 'unspool report%s%s', or 'unspool flame%s -o flame.html'", input,
+                  options->capture.off_cpu ? " -e " OFF_CPU_EVENT_NAME : "", input);
+}
+
+static void mention_user_only(const struct capture *capture)
+{
+    g_autofree char *remedy = capture_kernel_remedy(capture);
+    if (remedy)
+        diag_note("recording user space only; the kernel's part needs %s", remedy);
+}
+
+static struct error *record(struct capture *capture, const struct record_options *options)
+{
+    OWNED_WRITING writing = {0};
+    OWNED(store) *store = NULL;
+    struct store_summary summary;
+    TRY(writing_open(options->output, &writing));
+    TRY(store_open(capture_source(capture), &writing.destination, &options->store, &store));
+    mention_user_only(capture);
+    TRY(capture_start(capture));
+    TRY(writing_publish(&writing));
+    struct error *error = store_run(store, &summary);
+    if (error && !writing.destination.is_pipe)
+        return error_wrap(error, "the recording ends early, and is readable up to there");
+    TRY(error);
+    writing_summarize(&writing, &summary);
+    if (!writing.destination.is_pipe)
+        suggest_next(options, &summary);
+    return NULL;
+}
+
+static struct error *run(int argc, char **argv, int *exit_status)
+{
+    CLEANUP(record_options_clear) struct record_options options = {0};
+    OWNED(capture) *capture = NULL;
+    record_options_parse(argc, argv, &options);
+    TRY(capture_open(&options.capture, &capture));
+    struct error *error = record(capture, &options);
+    if (capture_stop(capture))
+        diag_note("the recording has %s; waiting for %s to end", error ? "failed" : "ended",
+                  options.capture.command[0]);
+    *exit_status = capture_await_command(capture);
+    return error;
+}
+
+const struct command command_record = {"record", "Sample a command, a process or the system", run};

@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The command line of unspool record.
+#pragma once
+
+#include "capture/options.h"
+#include "store/store.h"
+
+struct record_options {
+    const char *output;
+    struct capture_options capture;
+    struct store_options store;
+};
+
+// Exits on wrong usage. `options` starts as zero.
+void record_options_parse(int argc, char **argv, struct record_options *options);
+void record_options_clear(struct record_options *options);

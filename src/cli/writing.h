@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the commands that write a recording share.
+#pragma once
+
+#include "base/output.h"
+#include "store/store.h"
+
+// Zero is closed.
+struct writing {
+    struct output *output;
+    struct destination destination;
+};
+
+// "-" is standard output. A file is private, and has a temporary name until it is published.
+MUST_CHECK struct error *writing_open(const char *path, struct writing *writing);
+// Gives the file its name, and keeps a recording that had it as NAME.old. Writing may go on.
+MUST_CHECK struct error *writing_publish(struct writing *writing);
+void writing_clear(struct writing *writing);
+#define OWNED_WRITING CLEANUP(writing_clear) struct writing
+
+// Says on standard error what was written.
+void writing_summarize(const struct writing *writing, const struct store_summary *summary);

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "perfdata/counts.h"
+
+#include "base/diag.h"
+#include "perfdata/limits.h"
+#include "perfdata/note.h"
+
+enum {
+    UNSAMPLED_PERCENT_MAX = 10,
+    // Every run ends part of the way through a period on each CPU, which is no cause for alarm.
+    UNSAMPLED_PERIODS_MIN = 10,
+};
+
+void count_append(GByteArray *stream, uint64_t time, const struct count *count)
+{
+    note_append(stream, NOTE_COUNTS, time, count, sizeof *count);
+}
+
+bool count_parse(const struct record *record, struct count *count)
+{
+    struct note note;
+    if (!note_parse(record, &note) || note.kind != NOTE_COUNTS)
+        return false;
+    cursor_copy(&note.payload, count, sizeof *count);
+    return !note.payload.failed && count->event < LIMIT_EVENTS;
+}
+
+uint64_t count_estimate(const struct count *count)
+{
+    if (!count_is_scaled(count))
+        return count->value;
+    return MIN((__uint128_t)count->value * count->time_enabled / count->time_running, UINT64_MAX);
+}
+
+void coverage_observe(struct coverage *coverage, const struct record *record)
+{
+    struct count count;
+    if (count_parse(record, &count) && count.tid == COUNT_TOTAL) {
+        vec_extend_to(&coverage->totals, count.event + 1);
+        coverage->totals.items[count.event] = count;
+    }
+}
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static const char *find_remedy(const struct perf_event_attr *attr, const struct count *total,
+                               double lost_share)
+{
+    if (lost_share > 0.5)
+        return "samples were lost; record with a lower rate or larger rings (-m)";
+    if (count_is_scaled(total))
+        return "it had to share a hardware counter; record fewer events at once";
+    if (is_clock(attr) && attr->exclude_kernel)
+        return "time in the kernel is not sampled without kernel access, nor is a process that "
+               "ends within one period; record as root, with a higher -F, or with -a";
+    if (attr->inherit)
+        return "each new thread or process starts a fresh period, so short ones are missed; "
+               "record with a higher -F, a lower -c, or -a";
+    return "the kernel throttled it, or took no samples on an idle CPU; try a lower rate";
+}
+
+void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
+                   uint64_t period_sum)
+{
+    if (event->index >= coverage->totals.count || event_is_off_cpu(event) || !samples)
+        return;
+    const struct count *total = &coverage->totals.items[event->index];
+    double exact = count_estimate(total), missing = exact - (double)period_sum;
+    double period = (double)period_sum / (double)samples;
+    if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
+        diag_warn("%.0f%% of the exact count of %s went unsampled: %s", 100 * missing / exact,
+                  event->name,
+                  find_remedy(&event->attr, total, (double)total->lost * period / missing));
+}
+
+void coverage_clear(struct coverage *coverage)
+{
+    vec_free(&coverage->totals);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Exact counts, read from the counters, and how much of them the samples stand for.
+#pragma once
+
+#include "perfdata/record.h"
+
+enum {
+    COUNT_TOTAL = -1
+};
+
+// The payload of a NOTE_COUNTS. The note's time is when the counter was read.
+struct count {
+    uint32_t event, reserved;
+    int32_t pid, tid; // both COUNT_TOTAL for the sum over all that was recorded
+    uint64_t value;
+    uint64_t time_enabled, time_running; // these differ if the counter had to be shared
+    uint64_t lost; // in a total: this event's lost samples, if the kernel told
+};
+
+void count_append(GByteArray *stream, uint64_t time, const struct count *count);
+// False if the record is not a count.
+bool count_parse(const struct record *record, struct count *count);
+
+// False if the event never got a counter.
+static inline bool count_is_known(const struct count *count)
+{
+    return count->time_running || !count->time_enabled;
+}
+
+// The times of several CPUs do not add up to the last nanosecond.
+static inline bool count_is_scaled(const struct count *count)
+{
+    return count->time_running &&
+           count->time_running < count->time_enabled - count->time_enabled / 1000;
+}
+
+static inline void count_add(struct count *sum, const struct count *count)
+{
+    sum->value += count->value;
+    sum->time_enabled += count->time_enabled;
+    sum->time_running += count->time_running;
+}
+
+// The value, scaled up to the whole time.
+uint64_t count_estimate(const struct count *count);
+
+// Zero is the state before the first record.
+struct coverage {
+    VEC(struct count) totals;
+};
+
+// Takes every record that is not a sample.
+void coverage_observe(struct coverage *coverage, const struct record *record);
+// Warns, with the remedy, if the samples leave out over 10% of the event's exact count.
+// The sums are those of all its samples, before any filter.
+void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
+                   uint64_t period_sum);
+void coverage_clear(struct coverage *coverage);

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The sink that writes a recording: from the rings for `record`, and from a file for `unwind`.
+#pragma once
+
+#include "perfdata/writer.h"
+#include "stacks/pipeline.h"
+
+struct store_options {
+    bool keeps_copies; // in place of chains
+    bool compresses;
+    struct pipeline_options pipeline;
+};
+
+struct store_summary {
+    uint64_t samples, incomplete, lost, throttles, bytes;
+    uint64_t missing_files; // stacks that ended for want of the right binary
+};
+
+struct store;
+
+// Writes the header. Borrows all that the arguments point to.
+MUST_CHECK struct error *store_open(struct source *source, const struct destination *destination,
+                                    const struct store_options *options, struct store **result);
+// Runs until the source ends or a write fails.
+MUST_CHECK struct error *store_run(struct store *store, struct store_summary *summary);
+void store_free(struct store *store);
+DEFINE_OWNED(store)
