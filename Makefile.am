@@ -32,3 +32,9 @@ include bench/local.am
 include tests/local.am
 include tests/truth/local.am
 include tests/vm/local.am
+
+# For clang-tidy, which runs from the top of the source tree.
+print-compile-flags:
+	@echo -std=gnu11 -D_GNU_SOURCE -include $(abs_builddir)/config.h -I. -Isrc -Iunwind \
+		-I$(abs_builddir)/src -Itests/programs $(DEPS_CFLAGS:-I%=-isystem%)
+.PHONY: print-compile-flags

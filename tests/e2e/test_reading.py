@@ -161,6 +161,7 @@ def test_stored_chains_cannot_be_unwound_again():
     assert "--raw" in unspool("fold", "--unwinder", "libdw", status=1).stderr
 
 
+@pytest.mark.threads
 def test_output_does_not_depend_on_threads():
     program = build("copies.c", "-g")
     record("--raw", "-F", "9999", "--", "sh", "-c", f"{program} & ls -lR /usr/include; wait")
