@@ -45,6 +45,11 @@ bool binaries_are_live(const struct binaries *binaries)
     return binaries->is_live;
 }
 
+const char *binaries_symfs(const struct binaries *binaries)
+{
+    return binaries->symfs;
+}
+
 // Equal for two mappings of one file.
 static char *identity_text(const struct file_identity *identity)
 {

@@ -9,6 +9,9 @@
 #include <glib.h>
 #include <libelf.h>
 
+// What the kernel appends to the path of a file that has lost its name.
+#define DELETED_MARK " (deleted)"
+
 // What a recording knows of a mapped file.
 struct file_identity {
     const char *path;
@@ -44,6 +47,7 @@ DEFINE_OWNED(binaries)
 // Everything below is safe from any thread.
 
 bool binaries_are_live(const struct binaries *binaries);
+const char *binaries_symfs(const struct binaries *binaries);
 // Called for each executable mapping of a file or of the vDSO.
 struct binary *binaries_intern(struct binaries *binaries, const struct file_identity *identity);
 

@@ -71,6 +71,22 @@ struct build_id file_build_id(int fd)
     return elf_build_id(elf);
 }
 
+struct build_id notes_file_build_id(const char *path)
+{
+    g_autofree char *contents = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, &contents, &size, NULL);
+    for (struct cursor notes = cursor_over(contents, size); cursor_left(&notes);) {
+        Elf64_Nhdr note;
+        cursor_copy(&notes, &note, sizeof note);
+        struct cursor name = cursor_split(&notes, (note.n_namesz + UINT64_C(3)) / 4 * 4);
+        const uint8_t *id = cursor_take(&notes, (note.n_descsz + UINT64_C(3)) / 4 * 4);
+        if (id && note.n_type == NT_GNU_BUILD_ID && strcmp(cursor_string(&name), "GNU") == 0)
+            return build_id_from(id, note.n_descsz);
+    }
+    return (struct build_id){0};
+}
+
 int file_if_build_id(int fd, const struct build_id *id)
 {
     struct build_id found = file_build_id(fd);

@@ -19,6 +19,8 @@ bool file_copy(int from, off_t *offset, int to);
 struct build_id file_stamp(int fd);
 // Empty if there is none, or if this is no ELF file.
 struct build_id file_build_id(int fd);
+// The same for bare notes, as /sys has them for the running kernel and its modules.
+struct build_id notes_file_build_id(const char *path);
 // Passes `fd` on if the file has this build id. Otherwise closes it, and gives -1.
 int file_if_build_id(int fd, const struct build_id *id);
 

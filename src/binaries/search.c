@@ -9,8 +9,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#define DELETED " (deleted)"
-
 // Devices are not compared: overlayfs and btrfs show stat() another one than they show perf, and
 // overlayfs also changes the high bits of an inode.
 static bool is_recorded_inode(const struct file_identity *recorded, int fd)
@@ -99,9 +97,12 @@ static int search_path(const struct binary *binary, char **mismatch)
         return -1;
     // What has taken a deleted file's place may be the same build.
     int length = strlen(binary->path);
-    if (g_str_has_suffix(binary->path, DELETED) && binary->build_id.size)
-        length -= strlen(DELETED);
-    return check(binary, file_open("%s%.*s", root, length, binary->path), mismatch);
+    if (g_str_has_suffix(binary->path, DELETED_MARK) && binary->build_id.size)
+        length -= strlen(DELETED_MARK);
+    int fd = file_open("%s%.*s", root, length, binary->path);
+    // The user may name a compressed kernel, which is no mistake but has no symbols.
+    bool is_comparable = !binary->recorded.is_given || file_build_id(fd).size;
+    return check(binary, fd, is_comparable ? mismatch : NULL);
 }
 
 static int search_cache(const struct binary *binary)

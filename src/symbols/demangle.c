@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/demangle.h"
+
+#include <glib.h>
+#include <libiberty/demangle.h>
+#include <stdbool.h>
+#include <string.h>
+
+// Cuts one of ".cold", ".part.3" and the like off the end.
+static bool cut_suffix(char *name)
+{
+    static const char *const numbered[] = {".part",     ".isra",       ".constprop",
+                                           ".lto_priv", ".llvm",       ".cold",
+                                           ".__uniq",   ".localalias", ".specialized"};
+    char *dot = strrchr(name, '.');
+    if (!dot || dot == name)
+        return false;
+    if (g_str_equal(dot, ".cold") || g_str_equal(dot, ".localalias")) {
+        *dot = '\0';
+        return true;
+    }
+    if (!dot[1] || dot[1 + strspn(dot + 1, "0123456789")])
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
+        size_t length = strlen(numbered[i]);
+        if ((size_t)(dot - name) > length && memcmp(dot - length, numbered[i], length) == 0) {
+            *(dot - length) = '\0';
+            return true;
+        }
+    }
+    return false;
+}
+
+char *demangle(const char *symbol)
+{
+    char *name = g_strndup(symbol, symbol[0] ? 1 + strcspn(symbol + 1, "@") : 0);
+    while (cut_suffix(name))
+        continue;
+    char *demangled = NULL;
+    if (g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R"))
+        demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    else if (g_str_has_prefix(name, "_D"))
+        demangled = dlang_demangle(name, DMGL_PARAMS | DMGL_ANSI);
+    if (!demangled)
+        return name;
+    g_free(name);
+    return demangled;
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/ifunc.h"
+
+#include "symbols/references.h"
+
+enum {
+    // Variants that share code come from one source file, so they lie close together.
+    SHARING_DISTANCE = 8 << 10,
+};
+
+struct variant {
+    uint64_t start;
+    const struct symbol *name;
+};
+
+struct ifuncs {
+    struct image *image;
+    VEC(struct variant) variants; // by address
+};
+
+struct ifuncs *ifuncs_new(struct image *image)
+{
+    struct ifuncs *ifuncs = g_new0(struct ifuncs, 1);
+    ifuncs->image = image;
+    CLEANUP(vec_cleanup) references found = {0};
+    uint64_t scanned = 0;
+    VEC_FOREACH(symbol, &image->table.symbols) {
+        if (!symbol->is_ifunc)
+            continue;
+        if (symbol->start != scanned) {
+            found.count = 0;
+            references_scan(image, scanned = symbol->start, symbol->end, &found);
+        }
+        VEC_FOREACH(reference, &found)
+            if (reference->kind == REFERENCE_ADDRESS)
+                vec_push(&ifuncs->variants, (struct variant){reference->to, symbol});
+    }
+    vec_sort(&ifuncs->variants, compare_leading_address);
+    return ifuncs;
+}
+
+void ifuncs_free(struct ifuncs *ifuncs)
+{
+    vec_free(&ifuncs->variants);
+    g_free(ifuncs);
+}
+
+void ifuncs_find_owners(struct ifuncs *ifuncs, const struct extent *function, symbol_list *names)
+{
+    for (size_t i = FIRST_NOT_BELOW(&ifuncs->variants, function->start);
+         i < ifuncs->variants.count && ifuncs->variants.items[i].start == function->start; i++)
+        vec_push(names, ifuncs->variants.items[i].name);
+}
+
+static bool jumps_into(struct image *image, uint64_t start, const struct extent *host)
+{
+    struct extent guest;
+    if (start == host->start || !image_find_function(image, start, &guest) || guest.start != start)
+        return false;
+    CLEANUP(vec_cleanup) references found = {0};
+    references_scan(image, guest.start, guest.end, &found);
+    // A jump to the start of a function that has a name is an ordinary tail call.
+    uint64_t body = host->symbol ? host->start + 1 : host->start;
+    VEC_FOREACH(reference, &found)
+        if (reference->kind == REFERENCE_JUMP && reference->to >= body && reference->to < host->end)
+            return true;
+    return false;
+}
+
+void ifuncs_find_guests(struct ifuncs *ifuncs, const struct extent *function, symbol_list *names)
+{
+    uint64_t lowest = function->start - MIN(function->start, SHARING_DISTANCE), tried = 0;
+    bool is_guest = false;
+    for (size_t i = FIRST_NOT_BELOW(&ifuncs->variants, lowest); i < ifuncs->variants.count; i++) {
+        const struct variant *variant = &ifuncs->variants.items[i];
+        if (variant->start > function->end + SHARING_DISTANCE)
+            break;
+        if (variant->start != tried)
+            is_guest = jumps_into(ifuncs->image, tried = variant->start, function);
+        if (is_guest)
+            vec_push(names, variant->name);
+    }
+}

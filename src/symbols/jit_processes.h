@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Where the files lie in which each process announces the code that it generates.
+#pragma once
+
+#include "perfdata/record.h"
+#include "process/machine.h"
+#include "symbols/jit_code.h"
+
+// One program image. It lives as long as the set.
+struct jit_process {
+    uint32_t index; // dense, from 0
+    int32_t pid;
+    struct jit_process *parent; // whose code it inherited, or NULL
+    char *dump_path;            // it maps that file, so that recordings have the path; or NULL
+    struct build_id key;        // under which the recorder cached its files, if it did
+};
+
+struct jit_processes;
+
+struct jit_processes *jit_processes_new(void);
+void jit_processes_free(struct jit_processes *processes);
+
+void jit_processes_observe(struct jit_processes *processes, const struct record *record);
+// As of the last record.
+struct jit_process *jit_processes_get(struct jit_processes *processes, int32_t pid);
+
+// Gives the process a key, and appends the NOTE_JIT that tells it.
+void jit_process_append_note(struct jit_process *process, uint64_t time, GByteArray *notes);
+// The name of the format in caches and bundles.
+const char *jit_format_part(enum jit_format format);
+// Where the process wrote the file, if `pid` is its number in its own namespace; or NULL.
+char *jit_process_path(const struct jit_process *process, enum jit_format format, int32_t pid);
+// The recorder's copy of the file, or else the original; or -1.
+int jit_process_open(const struct jit_process *process, enum jit_format format, const char *symfs);
+// Anybody may write to /tmp, so this follows no link, and takes only a file of `owner` or root.
+int jit_file_open(const char *path, uid_t owner);
+
+// Whether a mapping holds generated code.
+bool mapping_is_generated(const struct mapping *mapping);

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The kernel's list of its symbols, in the format of /proc/kallsyms.
+#pragma once
+
+#include "symbols/symbol_table.h"
+
+struct kernel_symbol {
+    uint64_t start, end;
+    const char *name;
+    const char *module; // as in "[ext4]"; empty for the kernel itself
+};
+
+struct kallsyms;
+
+// NULL if `fd` is -1, or if the addresses are hidden.
+struct kallsyms *kallsyms_read(int fd);
+void kallsyms_free(struct kallsyms *kallsyms);
+DEFINE_OWNED(kallsyms)
+
+// These take NULL for an empty list. Strings live as long as the list.
+bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol);
+// Whether the list has the marker "_text" or "_stext" at this address.
+bool kallsyms_has_marker(const struct kallsyms *kallsyms, const char *marker, uint64_t address);

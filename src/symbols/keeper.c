@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/keeper.h"
+
+#include "binaries/cache.h"
+#include "binaries/elf_file.h"
+#include "perfdata/note.h"
+#include "perfdata/sideband.h"
+#include "symbols/jit_keeper.h"
+#include "symbols/jit_processes.h"
+#include "symbols/kernel_map.h"
+
+#include <signal.h>
+
+struct keeper {
+    struct binaries *binaries;
+    bool is_live, is_idle;
+    VEC(bool) is_kept; // by binary
+    struct jit_keeper *jit;
+    uint64_t last_time; // of the records that were observed
+
+    // Copies and the first reading of kallsyms take too long for the thread that empties the rings.
+    pthread_t copier, kallsyms_reader;
+    bool has_copier, has_kallsyms_reader;
+    GAsyncQueue *to_copy; // binaries, and at last the keeper itself
+
+    struct kernel_map *kernel;
+    struct kallsyms *kallsyms;
+    bool has_met_kernel;
+    struct idmap kernel_addresses; // that have their names
+    gint64 reread_at, reread_interval;
+};
+
+static void *copy_binaries(void *argument)
+{
+    struct keeper *keeper = argument;
+    for (void *item; (item = g_async_queue_pop(keeper->to_copy)) != keeper;)
+        binary_keep(item);
+    return NULL;
+}
+
+static void *read_running_kallsyms(void *argument)
+{
+    struct keeper *keeper = argument;
+    OWNED_FD fd = file_open("/proc/kallsyms");
+    g_clear_pointer(&keeper->kallsyms, kallsyms_free);
+    keeper->kallsyms = kallsyms_read(fd);
+    return NULL;
+}
+
+static bool start_thread(pthread_t *thread, void *(*run)(void *), struct keeper *keeper)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool has_started = pthread_create(thread, NULL, run, keeper) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started;
+}
+
+static void join_thread(pthread_t thread, bool *is_running)
+{
+    if (*is_running)
+        pthread_join(thread, NULL);
+    *is_running = false;
+}
+
+static bool samples_kernel(const struct recording *recording)
+{
+    VEC_FOREACH(event, &recording->events)
+        if (!(*event)->attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+struct keeper *keeper_new(const struct recording *recording, struct binaries *binaries)
+{
+    struct keeper *keeper = g_new0(struct keeper, 1);
+    keeper->binaries = binaries;
+    keeper->is_live = binaries_are_live(binaries);
+    keeper->is_idle = recording->is_ours && !keeper->is_live; // it has its notes
+    keeper->jit = jit_keeper_new();
+    keeper->kernel = kernel_map_new(recording);
+    keeper->to_copy = g_async_queue_new();
+    keeper->reread_interval = G_TIME_SPAN_SECOND;
+    keeper->has_copier = start_thread(&keeper->copier, copy_binaries, keeper);
+    if (keeper->is_live && samples_kernel(recording))
+        keeper->has_kallsyms_reader =
+            start_thread(&keeper->kallsyms_reader, read_running_kallsyms, keeper);
+    return keeper;
+}
+
+void keeper_free(struct keeper *keeper)
+{
+    jit_keeper_free(keeper->jit);
+    g_async_queue_push(keeper->to_copy, keeper);
+    if (!keeper->has_copier)
+        copy_binaries(keeper);
+    join_thread(keeper->copier, &keeper->has_copier);
+    join_thread(keeper->kallsyms_reader, &keeper->has_kallsyms_reader);
+    if (keeper->is_live)
+        cache_trim();
+    g_async_queue_unref(keeper->to_copy);
+    g_clear_pointer(&keeper->kallsyms, kallsyms_free);
+    kernel_map_free(keeper->kernel);
+    idmap_clear(&keeper->kernel_addresses);
+    vec_free(&keeper->is_kept);
+    g_free(keeper);
+}
+
+void keeper_foresee(struct keeper *keeper, const struct record *record)
+{
+    struct mmap_record mmap;
+    if (record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap) &&
+        mmap.is_executable && !mmap.is_kernel && !g_str_has_prefix(mmap.path, "//")) {
+        struct file_identity identity = {mmap.path,
+                                         mmap.build_id,
+                                         mmap.major,
+                                         mmap.minor,
+                                         mmap.inode,
+                                         mmap.generation,
+                                         mmap.pid,
+                                         mmap.start,
+                                         mmap.start + mmap.size,
+                                         .is_32_bit_address = mmap.start <= UINT32_MAX};
+        binaries_intern(keeper->binaries, &identity);
+    }
+}
+
+void keeper_observe(struct keeper *keeper, const struct record *record)
+{
+    keeper->last_time = MAX(keeper->last_time, record->time);
+    kernel_map_observe(keeper->kernel, record);
+    jit_keeper_observe(keeper->jit, record);
+}
+
+static void meet_kernel(struct keeper *keeper, GByteArray *notes)
+{
+    keeper->has_met_kernel = true;
+    join_thread(keeper->kallsyms_reader, &keeper->has_kallsyms_reader);
+    OWNED_FD fd = -1;
+    if (!keeper->is_live)
+        keeper->kallsyms =
+            kernel_map_open_kallsyms(keeper->kernel, binaries_symfs(keeper->binaries), &fd);
+    struct build_id id = keeper->is_live ? running_kernel_build_id() : keeper->kernel->build_id;
+    kernel_build_id_append_note(&id, notes);
+}
+
+static bool find_kernel_symbol(struct keeper *keeper, uint64_t address,
+                               struct kernel_symbol *symbol)
+{
+    if (!keeper->is_live)
+        return kernel_map_find_listed(keeper->kernel, keeper->kallsyms, address, symbol);
+    if (kallsyms_find(keeper->kallsyms, address, symbol))
+        return true;
+    // A module may have been loaded. Since some code never gets a name, try ever less often.
+    if (g_get_monotonic_time() < keeper->reread_at)
+        return false;
+    read_running_kallsyms(keeper);
+    keeper->reread_at = g_get_monotonic_time() + keeper->reread_interval;
+    keeper->reread_interval *= 2;
+    return kallsyms_find(keeper->kallsyms, address, symbol);
+}
+
+static void keep_kernel_symbol(struct keeper *keeper, uint64_t address, GByteArray *notes)
+{
+    if (idmap_find(&keeper->kernel_addresses, address, 0) != NO_ID)
+        return;
+    if (!keeper->has_met_kernel)
+        meet_kernel(keeper, notes);
+    struct kernel_symbol symbol;
+    if (kernel_map_find_symbol(keeper->kernel, address) == NO_ID) {
+        if (!find_kernel_symbol(keeper, address, &symbol))
+            return;
+        kernel_map_add_symbol(keeper->kernel, symbol);
+        kernel_symbol_append_note(&symbol, notes);
+    }
+    idmap_intern(&keeper->kernel_addresses, address, 0, 0);
+}
+
+static void keep_binary(struct keeper *keeper, struct binary *binary, GByteArray *notes)
+{
+    vec_extend_to(&keeper->is_kept, binary_index(binary) + 1);
+    if (keeper->is_kept.items[binary_index(binary)])
+        return;
+    keeper->is_kept.items[binary_index(binary)] = true;
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    if (binary_write_vdso_note(binary, payload))
+        note_append(notes, NOTE_VDSO, 0, payload->data, payload->len);
+    else if (binary_write_file_note(binary, payload))
+        note_append(notes, NOTE_FILE, 0, payload->data, payload->len);
+    if (keeper->is_live && !binary_is_vdso(binary))
+        g_async_queue_push(keeper->to_copy, binary);
+}
+
+void keeper_sample(struct keeper *keeper, const struct task *task, const uint64_t *addresses,
+                   size_t count, size_t kernel_count, GByteArray *notes)
+{
+    if (keeper->is_idle)
+        return;
+    for (size_t i = 0; i < kernel_count; i++)
+        keep_kernel_symbol(keeper, addresses[i], notes);
+    const struct mapping *mapping = NULL;
+    for (size_t i = kernel_count; i < count; i++) {
+        if (mapping && addresses[i] >= mapping->start && addresses[i] < mapping->end)
+            continue;
+        mapping = space_find(task->space, addresses[i]);
+        if (mapping && !mapping_is_generated(mapping))
+            keep_binary(keeper, mapping->binary, notes);
+        // The note must be read after the record that started its process, and before the sample.
+        else if (mapping && keeper->is_live)
+            jit_keeper_follow(keeper->jit, task->process, keeper->last_time, notes);
+    }
+}
+
+void keeper_flush(struct keeper *keeper)
+{
+    jit_keeper_flush(keeper->jit);
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/object.h"
+
+#include "symbols/demangle.h"
+#include "symbols/dwarf_lookup.h"
+#include "symbols/ifunc.h"
+#include "symbols/plt.h"
+
+#include <inttypes.h>
+
+enum {
+    ALIASES_MAX = 64 // a linker that folds equal code may give one function thousands
+};
+
+struct namer {
+    struct image *image;
+    struct plt *plt;
+    struct ifuncs *ifuncs;
+    struct arena *arena;
+    // The last function, since addresses come in order.
+    struct extent function;
+    const char *name;
+    const char *const *aliases;
+};
+
+struct source_frame *resolution_set_function(struct resolution *result, const char *function,
+                                             struct arena *arena)
+{
+    struct source_frame *frame = arena_adopt(arena, g_new0(struct source_frame, 1));
+    frame->function = function;
+    result->frames = frame;
+    result->frame_count = 1;
+    return frame;
+}
+
+const char *name_by_address(const char *path, uint64_t address, struct arena *arena)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    int length = strlen(name) - (g_str_has_suffix(name, DELETED_MARK) ? strlen(DELETED_MARK) : 0);
+    return arena_printf(arena, "%.*s+0x%" PRIx64, length, name, address);
+}
+
+static const char *const *list_aliases(const struct namer *namer, const symbol_list *symbols,
+                                       const struct symbol *shown)
+{
+    GPtrArray *aliases = g_ptr_array_new();
+    for (size_t i = 0; i < symbols->count && i < ALIASES_MAX; i++) {
+        if (symbols->items[i] == shown)
+            continue;
+        g_autofree char *alias = demangle(symbols->items[i]->name);
+        if (!g_str_equal(alias, namer->name) &&
+            !g_ptr_array_find_with_equal_func(aliases, alias, g_str_equal, NULL))
+            g_ptr_array_add(aliases, arena_adopt(namer->arena, g_steal_pointer(&alias)));
+    }
+    if (!aliases->len)
+        return (void *)g_ptr_array_free(aliases, true);
+    g_ptr_array_add(aliases, NULL);
+    return arena_adopt(namer->arena, g_ptr_array_free(aliases, false));
+}
+
+static const struct symbol *best_of(const symbol_list *symbols)
+{
+    const struct symbol *best = NULL;
+    VEC_FOREACH(symbol, symbols)
+        if (!best || symbol_is_better(*symbol, best))
+            best = *symbol;
+    return best;
+}
+
+static void name_function(struct namer *namer, const struct extent *function)
+{
+    const struct symbol_table *table = &namer->image->table;
+    CLEANUP(vec_cleanup) symbol_list names = {0};
+    ifuncs_find_owners(namer->ifuncs, function, &names);
+    const struct symbol *shown =
+        function->symbol ? symbol_table_best_alias(table, function->symbol) : best_of(&names);
+    ifuncs_find_guests(namer->ifuncs, function, &names);
+    shown = shown ?: best_of(&names);
+    for (const struct symbol *alias = function->symbol; alias;
+         alias = symbol_table_next_alias(table, alias))
+        vec_push(&names, alias);
+
+    namer->function = *function;
+    namer->name = shown ? arena_adopt(namer->arena, demangle(shown->name)) : NULL;
+    namer->aliases = list_aliases(namer, &names, shown);
+}
+
+static void name_from_symbols(struct namer *namer, struct query *query)
+{
+    struct resolution *result = query->result;
+    const char *name = NULL;
+    const struct symbol *stub = plt_find(namer->plt, query->address);
+    struct extent function = {.start = query->address};
+    if (stub) {
+        g_autofree char *target = demangle(stub->name);
+        name = arena_printf(namer->arena, "%s@plt", target);
+        function.start = stub->start;
+    } else if (image_find_function(namer->image, query->address, &function)) {
+        if (function.start != namer->function.start || function.symbol != namer->function.symbol)
+            name_function(namer, &function);
+        name = namer->name;
+        result->aliases = namer->aliases;
+    }
+    result->address = query->address;
+    result->function_offset = query->address - function.start;
+    query->frames = resolution_set_function(result, name, namer->arena);
+}
+
+const char *object_resolve(struct image *image, queries *wanted,
+                           const struct symbols_options *options, struct arena *arena)
+{
+    vec_sort(wanted, compare_leading_address);
+    OWNED(plt) *plt = plt_new(image);
+    OWNED(ifuncs) *ifuncs = ifuncs_new(image);
+    struct namer namer = {.image = image, .plt = plt, .ifuncs = ifuncs, .arena = arena};
+    VEC_FOREACH(query, wanted)
+        name_from_symbols(&namer, query);
+
+    const char *warning = NULL;
+    // The DWARF of a kernel module would need relocating.
+    if ((options->want_inlines || options->want_lines) && image->dwarf_fd >= 0 &&
+        image->header.e_type != ET_REL)
+        warning = dwarf_lookup(image, wanted, options, arena);
+
+    VEC_FOREACH(query, wanted) {
+        const char **function = &query->frames[query->result->frame_count - 1].function;
+        if (!*function)
+            *function = name_by_address(binary_path(image->binary),
+                                        query->address - query->result->function_offset, arena);
+    }
+    return warning;
+}
