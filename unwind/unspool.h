@@ -108,8 +108,9 @@ struct unspool_sample {
     const void *stack;                          // a copy that starts at the stack pointer
     size_t stack_size;
     bool stack_hit_limit; // the copy is as long as was asked for, so no absent page ended it
-    // For a precise event, the instruction that caused it, which ran some time before `ip`.
-    // The chain then starts there. Otherwise 0.
+    // For a precise event, the instruction that caused it, which ran some time before the stack was
+    // copied. The chain then starts there. It equals `ip` if no later address is known. Otherwise
+    // 0.
     uint64_t event_ip;
     // Optional: a copy of the stack that the first one leads to, such as a kernel's task stack
     // beneath its interrupt stack.

@@ -86,6 +86,23 @@ TEST(a_precise_event_gets_its_own_callers_or_none)
     assert_chain(toy, returned);
 }
 
+//   0  return into `root`, after its direct call of `called`   <- sp
+TEST(a_precise_address_must_fit_the_call_above_it)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_add_root(toy), called = toy_add_function(toy, PLAIN);
+    uint64_t tail = toy_add_function(toy, PLAIN), unrelated = toy_add_function(toy, PLAIN);
+    memcpy(&toy->file[root - TOY_BASE], BYTES(0xe8, TOY_FUNCTION_SIZE - 5, 0, 0, 0)); // call
+    memcpy(&toy->file[called - TOY_BASE], BYTES(0xeb, TOY_FUNCTION_SIZE - 2));        // jmp
+    toy_store(toy, 0, root + 5);
+    toy->sample.event_ip = called;
+    assert_walk(toy, ROOT, called, root + 4);
+    toy->sample.event_ip = tail;
+    assert_walk(toy, ROOT, tail, root + 4);
+    toy->sample.event_ip = unrelated;
+    assert_walk(toy, STACK_MOVED, unrelated);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -93,6 +110,7 @@ int main(void)
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
         cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),
         cmocka_unit_test(a_precise_event_gets_its_own_callers_or_none),
+        cmocka_unit_test(a_precise_address_must_fit_the_call_above_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,7 +23,8 @@ struct cache_entry {
 };
 
 enum {
-    CACHE_SETS = 4096
+    CACHE_SETS = 4096,
+    CHECKED_CALL_SLOTS = 8192,
 };
 
 // One cache line, with the newer entry first.
@@ -31,10 +32,18 @@ struct cache_set {
     _Alignas(64) struct cache_entry ways[2];
 };
 
+// For precise events, whose check decodes whole functions.
+struct checked_call {
+    uint64_t callee, caller;
+    uint64_t tag;
+    bool is_possible;
+};
+
 struct unspool_walker {
     // Indexed by `is_interrupted`. Interrupted addresses are many and seldom come again, so they
     // are kept from pushing out the return addresses.
     struct cache_set sets[2][CACHE_SETS];
+    struct checked_call checked_calls[CHECKED_CALL_SLOTS];
     struct store store;
 };
 

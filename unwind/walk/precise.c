@@ -2,19 +2,27 @@
 #include "precise.h"
 
 #include "unwind/analysis/analysis.h"
-#include "unwind/module/module.h"
+#include "unwind/module/calls.h"
 
 enum {
-    MAX_SKID = 128, // instructions
-    LONGEST_CALL = 7,
+    MAX_SKID = 128,   // instructions
+    LONGEST_CALL = 7, // bytes
+    CHECKED_CALLS = 3,
 };
+
+static bool are_in_different_functions(struct unspool_module *module, uint64_t a, uint64_t b)
+{
+    uint64_t start, end;
+    return unspool_module_find_function(module, a, &start, &end) && (b < start || b >= end);
+}
 
 // Whether the event can have happened in the activation that is now at `pc`.
 static bool happened_in(const struct cache *cache, uint64_t event_ip, struct pc pc)
 {
     uint64_t from, to;
     struct unspool_module *module = cache_locate(cache, (struct pc){event_ip, true}, &from);
-    if (!module || cache_locate(cache, pc, &to) != module)
+    if (!module || cache_locate(cache, pc, &to) != module ||
+        are_in_different_functions(module, from, to - !pc.is_interrupted))
         return false;
     const struct analysis *analysis = module_analysis(module);
     if (!analysis)
@@ -27,22 +35,65 @@ static bool happened_in(const struct cache *cache, uint64_t event_ip, struct pc 
     return false;
 }
 
-enum unspool_stop precise_rewind(const struct cache *cache, uint64_t event_ip,
-                                 struct unspool_trace *trace, enum unspool_stop stop)
+// The sample says how far the program got. Either it is still in the event's function, or that has
+// made a call since. After a return, the event's frame is gone.
+static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct unspool_trace *trace)
 {
     bool has_stayed = happened_in(cache, event_ip, (struct pc){trace->addresses[0], true});
     bool has_called = trace->count > 1 &&
                       happened_in(cache, event_ip, (struct pc){trace->addresses[1] + 1, false});
-    trace->addresses[0] = event_ip;
-    if (has_stayed == has_called) { // neither, or a recursion that allows both
-        trace->count = 1;
-        return UNSPOOL_STOP_STACK_MOVED;
-    }
     if (has_called) {
         trace->count--;
         memmove(trace->addresses + 1, trace->addresses + 2,
                 (trace->count - 1) * sizeof *trace->addresses);
         memmove(trace->methods + 1, trace->methods + 2, trace->count - 1);
     }
-    return stop;
+    return has_stayed != has_called; // a recursion may allow both
+}
+
+static bool is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
+{
+    uint64_t address, return_address;
+    if (!cache_is_return_address(cache, cache_lookup(cache, caller)))
+        return false;
+    struct unspool_module *module = cache_locate(cache, caller, &return_address);
+    bool is_same_file = cache_locate(cache, (struct pc){callee, true}, &address) == module;
+    return !module || module_call_can_reach(module, return_address, is_same_file ? &address : NULL);
+}
+
+static bool is_possible_call_cached(const struct cache *cache, uint64_t callee, struct pc caller)
+{
+    struct checked_call *call =
+        &cache->walker->checked_calls[(callee + 31 * caller.value) % CHECKED_CALL_SLOTS];
+    if (call->callee != callee || call->caller != caller.value || call->tag != cache->tag)
+        *call = (struct checked_call){callee, caller.value, cache->tag,
+                                      is_possible_call(cache, callee, caller)};
+    return call->is_possible;
+}
+
+// The kernel has put the event's address among the later registers, as it does for PEBS and IBS. If
+// the stack has moved, the walk has read the wrong words, and they seldom make a possible chain.
+static bool is_possible_chain(const struct cache *cache, const struct unspool_trace *trace,
+                              enum unspool_stop stop)
+{
+    for (size_t i = 1; i < trace->count && i <= CHECKED_CALLS; i++) {
+        struct pc caller = {.value = trace->addresses[i] + 1};
+        if (!is_possible_call_cached(cache, trace->addresses[i - 1], caller))
+            return false;
+        if (cache_rule(cache, cache_lookup(cache, caller))->rule.kind == RULE_SIGNAL)
+            return true;
+    }
+    return stop != UNSPOOL_STOP_BAD_ADDRESS;
+}
+
+enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip,
+                                  struct unspool_trace *trace, enum unspool_stop stop)
+{
+    bool is_sound = event_ip == trace->addresses[0] ? is_possible_chain(cache, trace, stop)
+                                                    : rewind_chain(cache, event_ip, trace);
+    trace->addresses[0] = event_ip;
+    if (is_sound)
+        return stop;
+    trace->count = 1;
+    return UNSPOOL_STOP_STACK_MOVED;
 }

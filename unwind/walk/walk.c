@@ -173,8 +173,8 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     }
     struct cache cache = cache_for(walker, space, arch);
     enum unspool_stop stop = walk(&cache, sample, trace, has_fast_path);
-    if (sample->event_ip && sample->event_ip != sample->ip && trace->count)
-        return precise_rewind(&cache, sample->event_ip, trace, stop);
+    if (sample->event_ip && trace->count)
+        return precise_correct(&cache, sample->event_ip, trace, stop);
     return stop;
 }
 

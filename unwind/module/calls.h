@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Where a call can lead, through the callee's tail calls and cold parts.
+#pragma once
+
+#include "unwind/module/module.h"
+
+// Whether the call before `return_address` can still be running at `*address`, or in another file
+// if that is NULL. False only if the code rules it out, which it cannot for an indirect call.
+bool module_call_can_reach(struct unspool_module *module, uint64_t return_address,
+                           const uint64_t *address);
