@@ -138,8 +138,9 @@ def emulate(kernel, directory, cpus):
         input=names, cwd=directory / "root")
     log = directory / "console"
     try:
-        run(*machine, "-accel", "tcg", "-smp", cpus, "-m", 2048, "-nodefaults", "-nic", "none",
-            "-display", "none", "-no-reboot", "-serial", f"file:{log}",
+        # With a thread for each CPU, QEMU can run stale code after the kernel has patched itself.
+        run(*machine, "-accel", "tcg,thread=single", "-smp", cpus, "-m", 2048, "-nodefaults",
+            "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{log}",
             "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe",
             "-device", "nvme,drive=disk,serial=0", "-kernel", kernel.image, "-initrd", "initramfs",
             "-append", f"console={console} quiet panic=-1 no_timer_check cryptomgr.notests",
