@@ -100,6 +100,7 @@ void call_tree_finish(struct call_tree *tree, enum tree_order order)
         uint32_t parent = nodes[i].parent;
         nodes[parent].total += nodes[i].total;
         nodes[parent].samples += nodes[i].samples;
+        nodes[parent].own += nodes[i].own;
         links[parent].descendants += 1 + links[i].descendants;
         links[i].next_sibling = links[parent].first_child;
         links[parent].first_child = i;
@@ -144,8 +145,7 @@ struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thre
     g_autofree struct visit *visits = g_new0(struct visit, profile->stacks.count);
     g_autofree uint32_t *labels = g_new0(uint32_t, profile->frames.count);
     OWNED_VEC(uint32_t) unseen = {0};
-    for (size_t i = 0; i < profile->buckets.count; i++) {
-        const struct bucket *bucket = &profile->buckets.items[i];
+    VEC_FOREACH(bucket, &profile->buckets) {
         if (bucket->event != profile->event)
             continue;
         struct label thread = {profile->threads.items[bucket->thread].comm, LABEL_THREAD, NO_ID,

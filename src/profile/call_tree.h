@@ -31,6 +31,7 @@ struct call_node {
     uint32_t end; // the first node that is not this one or beneath it
     uint64_t self, total;
     uint64_t samples; // that make up the total
+    uint64_t own;     // in a tree of callers, the part of the total spent in the root itself
 };
 
 // Node 0 is the root. Once the tree is finished, each node is followed by those beneath it, so

@@ -22,6 +22,13 @@ enum style {
     STYLE_YELLOW,
 };
 
+// The ways in which a command can print its table.
+enum table_format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON,
+};
+
 struct table;
 
 struct table *table_new(void);

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool diff
+#include "views/diff.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "cli/result.h"
+#include "cli/stacks_input.h"
+#include "views/summary.h"
+
+enum {
+    OPTION_LABEL = 0x700,
+    OPTION_TOTAL,
+    OPTION_TOLERANCE,
+};
+
+struct arguments {
+    struct listing listing;
+    GPtrArray *labels;
+    char **paths;
+    size_t path_count;
+    const char *output;
+    bool by_total;
+    double tolerance;
+};
+
+static void check_arguments(struct arguments *arguments, struct argp_state *state)
+{
+    if (arguments->path_count < 2)
+        argp_error(state,
+                   "name two recordings or more, as in 'unspool diff perf.data.old perf.data'");
+    if (arguments->labels->len && arguments->labels->len != arguments->path_count)
+        argp_error(state, "give one label for each of the %zu runs", arguments->path_count);
+    const char *extension = result_extension(arguments->output ?: "", ".svg");
+    if (g_ascii_strcasecmp(extension, ".svg") != 0)
+        argp_error(state, "cannot draw a %s file; name one that ends in .svg", extension);
+    for (size_t i = arguments->labels->len; i < arguments->path_count; i++)
+        g_ptr_array_add(arguments->labels, text_clean(arguments->paths[i]));
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->listing;
+        return 0;
+    case 'o':
+        arguments->output = value;
+        return 0;
+    case OPTION_LABEL:
+        while (value)
+            g_ptr_array_add(arguments->labels, text_clean(strsep(&value, ",")));
+        return 0;
+    case OPTION_TOTAL:
+        arguments->by_total = true;
+        return 0;
+    case OPTION_TOLERANCE:
+        arguments->tolerance = listing_parse_percent(value, state) / 100;
+        return 0;
+    case ARGP_KEY_ARGS:
+        arguments->paths = state->argv + state->next;
+        arguments->path_count = state->argc - state->next;
+        return 0;
+    case ARGP_KEY_END:
+        check_arguments(arguments, state);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"output", 'o', "FILE",
+             .doc =
+                 "Also draw FILE.svg: a differential flame graph for two runs, a chart for more"},
+            {"label", OPTION_LABEL, "LIST", .doc = "Name the runs, in order, with commas between"},
+            {"total", OPTION_TOTAL, .doc = "Compare total weights, and not self weights"},
+            {"tolerance", OPTION_TOLERANCE, "PERCENT",
+             .doc = "How much the same work may vary between runs (default: 25, or 2 for faults, "
+                    "instructions and system calls). With 0, only sampling error is noise"},
+            {0},
+        },
+    .parser = parse_option,
+    .args_doc = "FILE FILE...",
+    .doc = "Show what grew and what shrank from the first run to the last.\v"
+           "Each FILE is a recording or folded text. Functions are matched by name, so the "
+           "program may have been rebuilt.\n\n"
+           "Examples:\n"
+           "  unspool diff perf.data.old perf.data\n"
+           "  unspool diff before.data after.data -o diff.svg\n"
+           "  unspool diff --label 1k,2k,4k 1.data 2.data 4.data -o growth.svg",
+    .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
+};
+
+static bool is_folded(const struct profile *profile)
+{
+    return profile->threads.count && !profile->threads.items->comm;
+}
+
+static struct error *load_runs(const struct arguments *arguments, GPtrArray *profiles)
+{
+    for (size_t i = 0; i < arguments->path_count; i++) {
+        struct reading reading = *arguments->listing.reading;
+        reading.input = arguments->paths[i];
+        struct profile *profile = NULL;
+        TRY(stacks_input_load(&reading, &profile));
+        g_ptr_array_add(profiles, profile);
+        const struct profile *first = profiles->pdata[0];
+        if (is_folded(first) != is_folded(profile))
+            return error_new("cannot compare folded text with a recording, since its unit is "
+                             "unknown; run 'unspool fold' on the recording first");
+        if (!g_str_equal(shown_event(first)->name, shown_event(profile)->name))
+            return error_new("%s has %s, but %s has %s; pick an event that both have with -e",
+                             arguments->paths[0], shown_event(first)->name, reading.input,
+                             shown_event(profile)->name);
+    }
+    return NULL;
+}
+
+static struct error *draw(const struct comparison *comparison, const char *path)
+{
+    OWNED(output) *output = NULL;
+    TRY(result_open(path, &output));
+    (comparison->run_count == 2 ? diff_flame_print : diff_chart_print)(comparison, output->stream);
+    return result_commit(output, "a browser");
+}
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    struct arguments arguments = {.listing.reading = &reading, .labels = labels, .tolerance = -1};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+    TRY(load_runs(&arguments, profiles));
+
+    g_autofree struct run *runs = g_new(struct run, profiles->len);
+    for (size_t i = 0; i < profiles->len; i++)
+        runs[i] = (struct run){labels->pdata[i], profiles->pdata[i]};
+    OWNED(comparison) *comparison =
+        comparison_new(runs, profiles->len, arguments.by_total, arguments.tolerance);
+    if (arguments.output)
+        TRY(draw(comparison, arguments.output));
+    if (g_strcmp0(arguments.output, "-") != 0)
+        diff_print(comparison, arguments.listing.format, arguments.listing.min_percent, stdout);
+    return NULL;
+}
+
+const struct command command_diff = {"diff", "show what changed between runs", run};

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool flame
+#include "views/flame.h"
+#include "cli/command.h"
+#include "cli/result.h"
+#include "cli/stacks_input.h"
+#include "profile/totals.h"
+
+enum {
+    OPTION_TITLE = 0x700
+};
+
+struct arguments {
+    struct reading *reading;
+    const char *output, *title;
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = arguments->reading;
+        return 0;
+    case 'o':
+        arguments->output = value;
+        return 0;
+    case OPTION_TITLE:
+        arguments->title = value;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"output", 'o', "FILE",
+             .doc = "Write FILE.svg or FILE.html (default: flame.svg, or SVG on standard output "
+                    "if that is a pipe or a file)"},
+            {"title", OPTION_TITLE, "TEXT", .doc = "Head the graph with TEXT"},
+            {0},
+        },
+    .parser = parse_option,
+    .doc = "Draw a flame graph, from a recording or from folded text.\v"
+           "The SVG has hover, zoom and search. The HTML page adds a function table, callers and "
+           "callees, and a choice of event, thread and time. Both work offline.\n\n"
+           "Examples:\n"
+           "  unspool flame -o flame.html\n"
+           "  unspool flame --comm worker > workers.svg\n"
+           "  unspool flame -i stacks.folded -o flame.svg",
+    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+// The name of the threads with the most weight.
+static const char *default_title(const struct profile *profile)
+{
+    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_COMM}, 1});
+    const struct total *heaviest = totals->rows.items;
+    VEC_FOREACH(row, &totals->rows)
+        heaviest = row->total > heaviest->total ? row : heaviest;
+    return (heaviest ? profile->threads.items[heaviest->thread].comm : NULL) ?: "Flame graph";
+}
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.reading = &reading};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    const char *path = arguments.output ?: isatty(STDOUT_FILENO) ? "flame.svg" : "-";
+    const char *extension = result_extension(path, ".svg");
+    bool is_html =
+        !g_ascii_strcasecmp(extension, ".html") || !g_ascii_strcasecmp(extension, ".htm");
+    if (!is_html && g_ascii_strcasecmp(extension, ".svg") != 0)
+        return error_usage("cannot draw a %s file; name one that ends in .svg or .html", extension);
+    reading.load.want_timeline = reading.load.want_lines = is_html;
+    reading.load.all_events = is_html && !reading.load.event;
+    OWNED(profile) *profile = NULL;
+    TRY(stacks_input_load(&reading, &profile));
+
+    const char *title = profile_string(profile, arguments.title ?: default_title(profile));
+    OWNED(output) *output = NULL;
+    TRY(result_open(path, &output));
+    (is_html ? flame_html_print : flame_svg_print)(profile, title, output->stream);
+    return result_commit(output, "a browser");
+}
+
+const struct command command_flame = {"flame", "draw a flame graph, as SVG or HTML", run};

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool fold
+#include "views/fold.h"
+#include "cli/command.h"
+#include "cli/reading.h"
+
+// With no parser of its own, argp hands the input to the first child.
+static const struct argp parser = {
+    .doc = "Print one line for each distinct stack: comm;root;...;leaf WEIGHT.\v"
+           "Kernel frames end in _[k], inlined ones in _[i] and JIT ones in _[j]. A stack that did "
+           "not reach its root starts with [incomplete: REASON].\n\n"
+           "Examples:\n"
+           "  unspool fold > stacks.folded\n"
+           "  unspool fold --weight samples --focus malloc",
+    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    argp_parse(&parser, argc, argv, 0, NULL, &reading);
+    OWNED(profile) *profile = NULL;
+    TRY(reading_load(&reading, &profile));
+    fold_print(profile, stdout);
+    return NULL;
+}
+
+const struct command command_fold = {"fold", "print folded stacks", run};

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool callers and unspool callees
+#include "profile/relatives.h"
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "profile/lookup.h"
+#include "views/summary.h"
+#include "views/tree.h"
+
+enum {
+    OPTION_NO_SITES = 0x700
+};
+
+struct arguments {
+    struct listing listing;
+    struct relatives_query query;
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->listing;
+        return 0;
+    case OPTION_NO_SITES:
+        arguments->query.by_site = false;
+        return 0;
+    case ARGP_KEY_ARG:
+        if (arguments->query.name)
+            return ARGP_ERR_UNKNOWN;
+        arguments->query.name = value;
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        argp_error(state, "name a function; 'unspool report' lists them");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static struct error *run(int argc, char **argv, bool is_callers, const char *doc)
+{
+    const struct argp parser = {
+        .options =
+            (const struct argp_option[]){
+                {"no-sites", OPTION_NO_SITES,
+                 .doc = "Merge calls from different lines of a function"},
+                {0},
+            },
+        .parser = parse_option,
+        .args_doc = "FUNCTION",
+        .doc = doc,
+        .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
+    };
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.listing.reading = &reading, .query.by_site = true};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct relatives_query *query = &arguments.query;
+    reading.load.want_lines = query->by_site;
+    OWNED(profile) *profile = NULL;
+    TRY(reading_load(&reading, &profile));
+
+    query->name = profile_string(profile, query->name);
+    g_autofree bool *matches = NULL;
+    TRY(lookup_function(profile, query->name, &matches));
+    query->matches = matches;
+    OWNED(call_tree) *tree = (is_callers ? relatives_callers : relatives_callees)(profile, query);
+    const struct listing *listing = &arguments.listing;
+    if (listing->format == FORMAT_TEXT)
+        printf("%s of %s, which has %.1f%% of %s\n\n", is_callers ? "Callers" : "Callees",
+               query->name, percent(tree->nodes.items[0].total, shown_event(profile)->weight),
+               shown_event(profile)->name);
+    struct tree_options options = {is_callers, listing->min_percent, listing->format};
+    tree_print(profile, tree, &options, stdout);
+    return NULL;
+}
+
+static struct error *run_callers(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    return run(argc, argv, true,
+               "Show who called a function, and from where.\v"
+               "Samples anywhere beneath FUNCTION count, and shares are of their sum. Self is the "
+               "part taken in FUNCTION itself. A row that does not branch is the caller of the "
+               "row above.\n\n"
+               "Examples:\n"
+               "  unspool callers memcpy\n"
+               "  unspool callers -e page-faults --no-sites std::vector::push_back");
+}
+
+static struct error *run_callees(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    return run(argc, argv, false,
+               "Show what a function called, and from where.\v"
+               "Samples anywhere beneath FUNCTION count, and shares are of their sum. A row that "
+               "does not branch was called by the row above.\n\n"
+               "Examples:\n"
+               "  unspool callees main\n"
+               "  unspool callees --min-percent 5 parse_file");
+}
+
+const struct command command_callers = {"callers", "show who called a function", run_callers};
+const struct command command_callees = {"callees", "show what a function called", run_callees};

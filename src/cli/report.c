@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool report
+#include "views/report.h"
+#include "cli/command.h"
+#include "cli/listing.h"
+#include "views/tree.h"
+
+enum {
+    OPTION_TREE = 0x700,
+    OPTION_TOTAL,
+    OPTION_CSV,
+};
+
+struct arguments {
+    struct listing listing;
+    struct report_options report;
+    bool as_tree;
+};
+
+static void parse_keys(const char *list, struct arguments *arguments, struct argp_state *state)
+{
+    struct total_keys *keys = &arguments->report.keys;
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+    unsigned seen = keys->count = 0;
+    for (char **name = names; *name; name++) {
+        enum total_key key = report_key_named(g_strstrip(*name));
+        if (key == KEY_COUNT)
+            argp_error(state,
+                       "cannot sort by '%s'; the keys are comm, pid, tid, dso, symbol and "
+                       "srcline",
+                       *name);
+        else if (!(seen & 1 << key))
+            keys->items[keys->count++] = key;
+        seen |= 1 << key;
+    }
+    arguments->listing.reading->load.want_lines = seen & 1 << KEY_SRCLINE;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->listing;
+        return 0;
+    case 's':
+        parse_keys(value, arguments, state);
+        return 0;
+    case OPTION_TREE:
+        arguments->as_tree = true;
+        return 0;
+    case OPTION_TOTAL:
+        arguments->report.by_total = true;
+        return 0;
+    case OPTION_CSV:
+        arguments->listing.format = FORMAT_CSV;
+        return 0;
+    case ARGP_KEY_END:
+        if (arguments->as_tree &&
+            (arguments->report.keys.count || arguments->listing.format == FORMAT_CSV))
+            argp_error(state, "--sort and --csv belong to the flat table, not to --tree");
+        if (!arguments->report.keys.count)
+            parse_keys("symbol,dso", arguments, state);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"sort", 's', "KEYS",
+             .doc =
+                 "Group by any of comm, pid, tid, dso, symbol and srcline (default: symbol,dso)"},
+            {"total", OPTION_TOTAL, .doc = "Order by total weight, and not by self weight"},
+            {"tree", OPTION_TREE, .doc = "Show the call tree, from the roots down"},
+            {"csv", OPTION_CSV, .doc = "Print CSV"},
+            {0},
+        },
+    .parser = parse_option,
+    .doc = "List functions by weight.\v"
+           "Self is the weight of the samples taken in a function, and total adds all that it "
+           "called. Recursion counts once.\n\n"
+           "Examples:\n"
+           "  unspool report\n"
+           "  unspool report --sort comm,dso\n"
+           "  unspool report --tree --min-percent 2\n"
+           "  unspool report --hide 'std::'",
+    .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
+};
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.listing.reading = &reading};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    OWNED(profile) *profile = NULL;
+    TRY(reading_load(&reading, &profile));
+
+    const struct listing *listing = &arguments.listing;
+    if (arguments.as_tree) {
+        OWNED(call_tree) *tree = call_tree_top_down(profile, true, ORDER_BY_WEIGHT);
+        struct tree_options options = {false, listing->min_percent, listing->format};
+        tree_print(profile, tree, &options, stdout);
+    } else {
+        arguments.report.min_percent = listing->min_percent;
+        arguments.report.format = listing->format;
+        report_print(profile, &arguments.report, stdout);
+    }
+    return NULL;
+}
+
+const struct command command_report = {"report", "list functions by self and total weight", run};

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "cli/result.h"
+
+#include "base/diag.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+const char *result_extension(const char *path, const char *otherwise)
+{
+    return strrchr(basename(path), '.') ?: otherwise;
+}
+
+static bool holds_recording(const char *path)
+{
+    if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return false;
+    OWNED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    char magic[8];
+    return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
+           memcmp(magic, "PERFILE2", sizeof magic) == 0;
+}
+
+struct error *result_open(const char *path, struct output **result)
+{
+    if (holds_recording(path))
+        return error_usage("%s is a recording, which -o would replace; name the input with -i",
+                           path);
+    return output_open(path, 0666, result);
+}
+
+struct error *result_commit(struct output *output, const char *viewer)
+{
+    TRY(output_commit(output));
+    if (output->path)
+        diag_note("wrote %s; open it with %s", output->path, viewer);
+    return NULL;
+}

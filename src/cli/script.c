@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool script
+#include "views/script.h"
+#include "cli/command.h"
+#include "cli/reading.h"
+
+enum {
+    OPTION_METHODS = 0x700,
+    OPTION_LINES,
+};
+
+struct arguments {
+    struct reading *reading;
+    struct script_options script;
+};
+
+static error_t parse_option(int key, char *value G_GNUC_UNUSED, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = arguments->reading;
+        return 0;
+    case OPTION_METHODS:
+        arguments->script.show_methods = true;
+        return 0;
+    case OPTION_LINES:
+        arguments->script.show_lines = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"methods", OPTION_METHODS, .doc = "Say how each frame was found"},
+            {"lines", OPTION_LINES, .doc = "Give each frame's source file and line"},
+            {0},
+        },
+    .parser = parse_option,
+    .doc = "Print each sample and its stack, in time order, in the layout of perf script.\v"
+           "All events are shown, unless -e picks one.\n\n"
+           "Examples:\n"
+           "  unspool script | less\n"
+           "  unspool script --methods --lines --tid 4242",
+    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.reading = &reading};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    reading.load.want_timeline = true;
+    reading.load.want_lines = arguments.script.show_lines;
+    reading.load.all_events = !reading.load.event;
+    OWNED(profile) *profile = NULL;
+    TRY(reading_load(&reading, &profile));
+    script_print(profile, &arguments.script, stdout);
+    return NULL;
+}
+
+const struct command command_script = {"script", "print every sample with its stack", run};

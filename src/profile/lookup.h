@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finds functions by the name that a user typed.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+// Sets a new array with a flag for each function that has this name, full name or alias. If no
+// sample of the chosen event holds one, the error lists names that are close.
+MUST_CHECK struct error *lookup_function(const struct profile *profile, const char *name,
+                                         bool **matches);

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The calls above and beneath a function. Each sample counts once, at the function's innermost
+// call, so the root's weights are those of the function's row in a report.
+#pragma once
+
+#include "profile/call_tree.h"
+
+struct relatives_query {
+    const char *name;    // for the root
+    const bool *matches; // by function
+    bool by_site;        // tell calls from different places in one function apart
+};
+
+// The root's `own` is the function's self weight. Direct recursion shows as one call.
+struct call_tree *relatives_callers(const struct profile *profile,
+                                    const struct relatives_query *query);
+struct call_tree *relatives_callees(const struct profile *profile,
+                                    const struct relatives_query *query);

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/totals.h"
+
+// Numbers the groups: each key splits those that the keys before it made.
+static uint32_t split(struct idmap *groups, uint32_t group, uint64_t value)
+{
+    return idmap_intern(groups, value, group, groups->count + 1);
+}
+
+static uint32_t group_of_thread(struct idmap *groups, const struct thread *thread,
+                                const struct total_keys *keys)
+{
+    uint32_t group = 0;
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->items[i] == KEY_COMM)
+            group = split(groups, group, (uintptr_t)thread->comm);
+        else if (keys->items[i] == KEY_PID)
+            group = split(groups, group, thread->pid);
+        else if (keys->items[i] == KEY_TID)
+            group = split(groups, group, thread->tid);
+    }
+    return group;
+}
+
+static uint32_t group_of_frame(struct idmap *groups, const struct profile *profile,
+                               const struct frame *frame, const struct total_keys *keys)
+{
+    const struct function *function = &profile->functions.items[frame->function];
+    uint32_t group = 0;
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->items[i] == KEY_DSO)
+            group = split(groups, group, (uintptr_t)function_file_name(profile, function));
+        else if (keys->items[i] == KEY_SYMBOL)
+            group = split(groups, group, (uintptr_t)function->name);
+        else if (keys->items[i] == KEY_SRCLINE)
+            group = split(groups, split(groups, group, (uintptr_t)frame->file),
+                          frame->file ? frame->line : 0);
+    }
+    return group;
+}
+
+struct totals *totals_new(const struct profile *profile, const struct total_keys *keys)
+{
+    OWNED_IDMAP groups = {0};
+    g_autofree uint32_t *frame_groups = g_new(uint32_t, profile->frames.count);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        frame_groups[i] = group_of_frame(&groups, profile, &profile->frames.items[i], keys);
+
+    struct totals *totals = g_new0(struct totals, 1);
+    OWNED_IDMAP row_ids = {0};
+    OWNED_VEC(const struct bucket *) last_counted = {0};
+    VEC_FOREACH(bucket, &profile->buckets) {
+        if (bucket->event != profile->event)
+            continue;
+        uint32_t thread = group_of_thread(&groups, &profile->threads.items[bucket->thread], keys);
+        for (uint32_t stack = bucket->stack; stack != NO_ID;
+             stack = profile->stacks.items[stack].caller) {
+            uint32_t frame = profile->stacks.items[stack].frame;
+            uint32_t id = idmap_intern(&row_ids, frame_groups[frame], thread, totals->rows.count);
+            if (id == totals->rows.count)
+                vec_push(&totals->rows, (struct total){.thread = bucket->thread, .frame = frame});
+            vec_extend_to(&last_counted, id + 1);
+            if (last_counted.items[id] == bucket)
+                continue;
+            last_counted.items[id] = bucket;
+            struct total *row = &totals->rows.items[id];
+            row->total += bucket->weight;
+            row->samples += bucket->samples;
+            if (stack == bucket->stack) {
+                row->self += bucket->weight;
+                row->self_samples += bucket->samples;
+            }
+        }
+    }
+    return totals;
+}
+
+void totals_free(struct totals *totals)
+{
+    vec_free(&totals->rows);
+    g_free(totals);
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Self and total weights of the chosen event, grouped by any of several keys.
+#pragma once
+
+#include "profile/profile.h"
+
+enum total_key {
+    KEY_COMM,
+    KEY_PID,
+    KEY_TID,
+    KEY_DSO,
+    KEY_SYMBOL,
+    KEY_SRCLINE,
+    KEY_COUNT,
+};
+
+struct total_keys {
+    enum total_key items[KEY_COUNT];
+    size_t count;
+};
+
+struct total {
+    uint32_t thread, frame; // any of the group's, to take its keys from
+    uint64_t self, self_samples;
+    uint64_t total, samples; // of stacks that hold the group, however often
+};
+
+struct totals {
+    VEC(struct total) rows; // in order of first sight
+};
+
+// The last part of the path of the function's file, or "" if it has none.
+static inline const char *function_file_name(const struct profile *profile,
+                                             const struct function *function)
+{
+    return function->object == NO_ID ? "" : profile->objects.items[function->object].name;
+}
+
+struct totals *totals_new(const struct profile *profile, const struct total_keys *keys);
+void totals_free(struct totals *totals);
+DEFINE_OWNED(totals)

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Flame graphs, each one file that needs nothing else.
+#pragma once
+
+#include "profile/call_tree.h"
+
+#include <stdio.h>
+
+// The title must have been through text_clean().
+void flame_svg_print(const struct profile *profile, const char *title, FILE *stream);
+// Offers every event that has buckets, and a time strip if there is a timeline.
+void flame_html_print(const struct profile *profile, const char *title, FILE *stream);
+
+struct flame_box {
+    uint32_t colour; // 0xRRGGBB
+    const char *note;
+};
+
+struct flame {
+    const struct call_tree *tree;
+    const struct flame_box *boxes;  // by node
+    const struct flame_box *legend; // up to one without a note
+    const char *title, *subtitle;
+};
+
+void flame_svg_draw(const struct flame *flame, FILE *stream);

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Wraps the profile, in the form that web/model.js describes, in the page that shows it.
+#include "profile/totals.h"
+#include "views/colours.h"
+#include "views/flame.h"
+#include "views/markup.h"
+#include "views/summary.h"
+#include "views/web/assets.h"
+
+// Large tables are flat arrays of numbers, row after row.
+static void append_row(json_t *table, size_t count, const int64_t *values)
+{
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(table, json_integer(values[i]));
+}
+
+static json_t *describe_events(const struct profile *profile)
+{
+    json_t *events = json_array();
+    VEC_FOREACH(event, &profile->events)
+        json_array_append_new(events, summary_json(profile, event));
+    return events;
+}
+
+static json_t *describe_threads(const struct profile *profile, struct call_tree *labels)
+{
+    json_t *threads = json_array();
+    VEC_FOREACH(thread, &profile->threads) {
+        struct label label = {thread->comm, LABEL_THREAD, NO_ID, NULL};
+        json_array_append_new(threads,
+                              json_pack("{si si}", "tid", thread->tid, "label",
+                                        thread->comm ? (int)call_tree_label(labels, label) : 0));
+    }
+    return threads;
+}
+
+static json_t *describe_frames(const struct profile *profile, struct call_tree *labels)
+{
+    json_t *frames = json_array();
+    VEC_FOREACH(frame, &profile->frames) {
+        g_autofree char *site = site_text(profile, frame);
+        uint32_t label = call_tree_label(labels, label_of_frame(profile, frame));
+        json_array_append_new(frames, json_pack("[i s]", (int)label, site));
+    }
+    return frames;
+}
+
+static json_t *describe_labels(const struct profile *profile, const struct call_tree *tree)
+{
+    json_t *labels = json_array();
+    VEC_FOREACH(label, &tree->labels) {
+        const struct function *function =
+            label->function == NO_ID ? NULL : &profile->functions.items[label->function];
+        json_array_append_new(
+            labels, json_pack("{ss ss ss ss si}", "name", label->name, "fullName",
+                              function ? function->full_name : label->name, "file",
+                              function ? function_file_name(profile, function) : "", "kind",
+                              kind_name(label->kind), "colour", (int)colour_of_label(label)));
+    }
+    return labels;
+}
+
+static json_t *describe(const struct profile *profile)
+{
+    json_t *stacks = json_array(), *buckets = json_array(), *timeline = json_array();
+    VEC_FOREACH(stack, &profile->stacks)
+        append_row(stacks, 2, (int64_t[]){(int32_t)stack->caller, stack->frame});
+    VEC_FOREACH(bucket, &profile->buckets)
+        append_row(buckets, 4,
+                   (int64_t[]){bucket->event, bucket->thread, bucket->stack,
+                               MIN(bucket->weight, INT64_MAX)});
+    VEC_FOREACH(sample, &profile->timeline) {
+        uint64_t time = sample->time - MIN(sample->time, profile->first_time);
+        append_row(timeline, 3,
+                   (int64_t[]){time / 1000, sample->bucket, MIN(sample->weight, INT64_MAX)});
+    }
+    OWNED(call_tree) *labels = call_tree_new("all");
+    json_t *threads = describe_threads(profile, labels);
+    json_t *frames = describe_frames(profile, labels);
+    return json_pack("{si so so so so so so so}", "event", (int)profile->event, "events",
+                     describe_events(profile), "threads", threads, "labels",
+                     describe_labels(profile, labels), "frames", frames, "stacks", stacks,
+                     "buckets", buckets, "timeline", timeline);
+}
+
+void flame_html_print(const struct profile *profile, const char *title, FILE *stream)
+{
+    markup_print(stream,
+                 "<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
+                 "<meta name='viewport' content='width=device-width, initial-scale=1'>\n"
+                 "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; "
+                 "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+                 "<title>%s</title>\n",
+                 title);
+    fprintf(stream, "<style>\n%s</style>\n%s", asset_page_style, asset_page_body);
+    markup_print_data(stream, describe(profile));
+    fprintf(stream, "<script type='module'>\n%s</script>\n</html>\n", asset_page_script);
+}

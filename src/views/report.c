@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "views/report.h"
+
+#include "views/summary.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *name, *title;
+    enum column_kind column;
+} keys[KEY_COUNT] = {
+    [KEY_COMM] = {"comm", "Thread", COLUMN_TEXT},
+    [KEY_PID] = {"pid", "PID", COLUMN_NUMBER},
+    [KEY_TID] = {"tid", "TID", COLUMN_NUMBER},
+    [KEY_DSO] = {"dso", "File", COLUMN_TEXT},
+    [KEY_SYMBOL] = {"symbol", "Function", COLUMN_TEXT},
+    [KEY_SRCLINE] = {"srcline", "Line", COLUMN_TEXT},
+};
+
+enum total_key report_key_named(const char *name)
+{
+    enum total_key key = 0;
+    while (key < KEY_COUNT && !g_str_equal(name, keys[key].name))
+        key++;
+    return key;
+}
+
+static json_t *key_value(const struct profile *profile, const struct total *row, enum total_key key)
+{
+    const struct thread *thread = &profile->threads.items[row->thread];
+    const struct frame *frame = &profile->frames.items[row->frame];
+    const struct function *function = &profile->functions.items[frame->function];
+    switch (key) {
+    case KEY_COMM:
+        return json_string(thread->comm);
+    case KEY_PID:
+        return json_integer(thread->pid);
+    case KEY_TID:
+        return json_integer(thread->tid);
+    case KEY_DSO:
+        return json_string(function_file_name(profile, function));
+    case KEY_SYMBOL:
+        return json_string(function->name);
+    default:
+        return frame->file ? json_sprintf("%s:%" PRIu32, frame->file, frame->line)
+                           : json_string("[unknown]");
+    }
+}
+
+static int compare_rows(const void *first, const void *second, void *by_total)
+{
+    const struct total *left = first, *right = second;
+    int self = COMPARE(right->self, left->self), total = COMPARE(right->total, left->total);
+    return (*(bool *)by_total ? total ?: self : self ?: total)
+               ?: COMPARE(left->frame, right->frame) ?: COMPARE(left->thread, right->thread);
+}
+
+static void print_json(const struct profile *profile, const struct totals *totals,
+                       const struct total_keys *chosen, FILE *stream)
+{
+    json_t *rows = json_array();
+    VEC_FOREACH(row, &totals->rows) {
+        json_t *object = json_object();
+        for (size_t i = 0; i < chosen->count; i++)
+            json_object_set_new(object, keys[chosen->items[i]].name,
+                                key_value(profile, row, chosen->items[i]));
+        json_object_set_new(object, "self", json_count(row->self));
+        json_object_set_new(object, "total", json_count(row->total));
+        json_object_set_new(object, "self_samples", json_count(row->self_samples));
+        json_object_set_new(object, "samples", json_count(row->samples));
+        json_array_append_new(rows, object);
+    }
+    json_t *document = summary_json(profile, shown_event(profile));
+    json_object_set_new(document, "rows", rows);
+    json_print(document, stream);
+}
+
+static void add_row(struct table *table, const struct profile *profile, const struct total *row,
+                    const struct report_options *options)
+{
+    table_add_share(table, row->self, shown_event(profile)->weight);
+    table_add_share(table, row->total, shown_event(profile)->weight);
+    bool as_time = weighs_time(profile) && options->format == FORMAT_TEXT;
+    table_add(table, "%s", format_weight(row->self, as_time).text);
+    table_add(table, "%s", format_weight(row->total, as_time).text);
+    for (size_t i = 0; i < options->keys.count; i++) {
+        json_auto_t *value = key_value(profile, row, options->keys.items[i]);
+        if (json_is_string(value))
+            table_add(table, "%s", json_string_value(value));
+        else
+            table_add(table, "%d", (int)json_integer_value(value));
+        if (options->keys.items[i] == KEY_DSO && i)
+            table_style(table, STYLE_DIM);
+    }
+}
+
+static void print_table(const struct profile *profile, const struct totals *totals,
+                        const struct report_options *options, FILE *stream)
+{
+    OWNED(table) *table = table_new();
+    static const char *const titles[] = {"Self%", "Total%", "Self", "Total"};
+    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+        table_add_column(table, titles[i], COLUMN_NUMBER);
+    for (size_t i = 0; i < options->keys.count; i++)
+        table_add_column(table, keys[options->keys.items[i]].title,
+                         keys[options->keys.items[i]].column);
+    VEC_FOREACH(row, &totals->rows)
+        add_row(table, profile, row, options);
+    (options->format == FORMAT_CSV ? table_print_csv : table_print)(table, stream);
+}
+
+void report_print(const struct profile *profile, const struct report_options *options, FILE *stream)
+{
+    OWNED(totals) *totals = totals_new(profile, &options->keys);
+    size_t all = totals->rows.count, kept = 0;
+    VEC_FOREACH(row, &totals->rows)
+        if (percent(row->total, shown_event(profile)->weight) >= options->min_percent)
+            totals->rows.items[kept++] = *row;
+    totals->rows.count = kept;
+    bool by_total = options->by_total;
+    if (kept)
+        qsort_r(totals->rows.items, kept, sizeof *totals->rows.items, compare_rows, &by_total);
+
+    if (options->format == FORMAT_JSON)
+        print_json(profile, totals, &options->keys, stream);
+    else
+        print_table(profile, totals, options, stream);
+    if (options->format == FORMAT_TEXT && kept < all)
+        summary_print_omission(all - kept, options->min_percent, stream);
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A call tree as a table. Shares are of the root's total.
+#pragma once
+
+#include "profile/call_tree.h"
+#include "views/table.h"
+
+struct tree_options {
+    bool is_callers;
+    double min_percent;
+    enum table_format format;
+};
+
+void tree_print(const struct profile *profile, const struct call_tree *tree,
+                const struct tree_options *options, FILE *stream);
