@@ -147,7 +147,8 @@ static char *describe_absence(const struct binary *binary, const char *mismatch)
 static void learn_identity(struct binary *binary, int fd)
 {
     const struct binaries *set = binary->set;
-    if (binary->build_id.size || binary->stamp.size)
+    binary->has_recorded_key = binary->build_id.size || binary->stamp.size;
+    if (binary->has_recorded_key)
         return;
     if ((set->symfs || !binary->recorded.inode) && !binary_is_vdso(binary))
         binary->problem = g_strdup_printf("the recording has no build id for %s, so it could not "
@@ -205,6 +206,11 @@ struct build_id binary_build_id(struct binary *binary)
 struct build_id binary_key(struct binary *binary)
 {
     return binary_build_id(binary).size ? binary->build_id : binary->stamp;
+}
+
+bool binary_has_recorded_key(struct binary *binary)
+{
+    return binary_state(binary) == BINARY_FOUND && binary->has_recorded_key;
 }
 
 int binary_open_debug(struct binary *binary, bool may_download)

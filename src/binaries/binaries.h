@@ -72,6 +72,8 @@ Elf *binary_open_debug_elf(struct binary *binary, bool may_download);
 // The name under which caches and bundles hold the file: its build id, or else a hash of its
 // inode, size and time. Empty if the recording has neither.
 struct build_id binary_key(struct binary *binary);
+// False if the key was learnt from the file that was found.
+bool binary_has_recorded_key(struct binary *binary);
 // Copies the file to the cache, with any debug file that is not the system's.
 void binary_keep(struct binary *binary);
 

@@ -32,7 +32,7 @@ struct binary {
     // The best knowledge: from the mapping, from a note, or from the file once it is found.
     struct build_id build_id, stamp;
     int held_fd; // a pin, or an image from a note; or -1
-    bool was_sought;
+    bool was_sought, has_recorded_key;
     enum binary_state state;
     char *problem;
 };

@@ -68,6 +68,7 @@ static struct dwarf_file *open_descriptor(int fd, bool want_lines)
     file->directory = g_path_get_dirname(path ?: "/");
     file->unpacked = g_ptr_array_new_with_free_func(g_free);
     file->code_start = UINT64_MAX;
+    file->supplement_fd = -1;
     // Not elf_from_fd(): libdw asks the descriptor where the file lies, to look for .dwo files.
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (elf_kind(file->elf) == ELF_K_ELF) {
@@ -94,7 +95,8 @@ struct dwarf_file *dwarf_file_open(const struct image *image, bool want_lines)
     struct build_id id = build_id_from(link.at, cursor_left(&link));
     g_autofree char *beside = g_build_filename(file->directory, path, NULL);
     int found = file_if_build_id(file_open("%s", beside), &id);
-    OWNED_FD fd = found >= 0 ? found : binary_open_supplement(image->binary, path, &id);
+    int fd = file->supplement_fd =
+        found >= 0 ? found : binary_open_supplement(image->binary, path, &id);
     if (fd >= 0)
         file->supplement = open_descriptor(fd, false);
     file->lacks_supplement = fd < 0;
@@ -109,6 +111,7 @@ void dwarf_file_free(struct dwarf_file *file)
     elf_end(file->elf);
     if (file->supplement)
         dwarf_file_free(file->supplement);
+    fd_cleanup(&file->supplement_fd);
     g_ptr_array_unref(file->unpacked);
     g_free(file->directory);
     g_free(file);

@@ -13,6 +13,7 @@ struct dwarf_file {
     char *directory;               // where the file really lies
     uint64_t code_start;           // linkers point the records of discarded code below this
     struct dwarf_file *supplement; // the file that dwz made, or NULL
+    int supplement_fd;             // or -1
     bool lacks_supplement;
 };
 

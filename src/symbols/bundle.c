@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/bundle.h"
+
+#include "base/diag.h"
+#include "base/output.h"
+#include "binaries/cache.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/symbolizer.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+
+struct bundle {
+    struct symbols *symbols;
+    const char *root;
+    size_t file_count;
+    struct error *error; // the first
+};
+
+static struct error *copy_to(const char *path, int fd)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(directory, 0700) != 0)
+        return error_from_errno(errno, "cannot create %s", directory);
+    OWNED(output) *output = NULL;
+    TRY(output_open(path, 0600, &output));
+    if (!file_copy(fd, &(off_t){0}, fileno(output->stream)))
+        return error_from_errno(errno, "cannot write %s", path);
+    return output_commit(output);
+}
+
+// Files with a key go under that, as `part`; others under the path that was recorded.
+static void add(struct bundle *bundle, int fd, const struct build_id *key, const char *part,
+                const char *recorded_path)
+{
+    g_autofree char *directory =
+        key->size ? build_id_path(bundle->root, key) : g_strdup(bundle->root);
+    // Taken from "/", no number of ".." leads out of the directory.
+    g_autofree char *name = g_canonicalize_filename(key->size ? part : recorded_path, "/");
+    g_autofree char *path = g_strconcat(directory, name, NULL);
+    if (fd < 0 || bundle->error || g_file_test(path, G_FILE_TEST_EXISTS))
+        return;
+    bundle->error = copy_to(path, fd);
+    bundle->file_count++;
+}
+
+// libdw looks for a .dwo file by its name, from where the binary lies.
+static void add_split_units(struct bundle *bundle, const struct dwarf_file *file,
+                            const struct build_id *key)
+{
+    Dwarf_CU *handle = NULL;
+    Dwarf_Die unit, split;
+    while (key->size &&
+           dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL) == 0) {
+        const char *name = unit.addr ? dwarf_unit_split_name(&unit) : NULL;
+        g_autofree char *path = NULL;
+        if (name && dwarf_file_find_split_unit(file, &unit, &split, &path)) {
+            OWNED_FD fd = file_open("%s", path);
+            add(bundle, fd, key, name, NULL);
+        }
+    }
+}
+
+static void add_debug_files(struct bundle *bundle, struct binary *binary)
+{
+    struct build_id key = binary_key(binary);
+    OWNED(image) *image = image_open(binary);
+    if (image && image->debug_elf) {
+        OWNED_FD fd = binary_open_debug(binary, true);
+        g_autofree char *directory = g_path_get_dirname(binary_path(binary));
+        g_autofree char *linked = g_build_filename(
+            directory, ".debug", dwelf_elf_gnu_debuglink(image->elf, &(GElf_Word){0}), NULL);
+        add(bundle, fd, &key, "debug", linked);
+    }
+    if (!image || image->dwarf_fd < 0)
+        return;
+    OWNED(dwarf_file) *file = dwarf_file_open(image, false);
+    struct build_id id = file_build_id(file->supplement_fd);
+    add(bundle, file->supplement_fd, &id, "debug", "");
+    add_split_units(bundle, file, &key);
+}
+
+static void add_binary(struct bundle *bundle, struct binary *binary)
+{
+    OWNED_FD fd = binary_open(binary);
+    struct build_id key = binary_key(binary);
+    add(bundle, fd, &key, binary_is_vdso(binary) ? "vdso" : "elf", binary_path(binary));
+    // A recording that has no build id for the file leads a reader only to its path.
+    if (!binary_has_recorded_key(binary) && !binary_is_vdso(binary))
+        add(bundle, fd, &(struct build_id){0}, NULL, binary_path(binary));
+    add_debug_files(bundle, binary);
+}
+
+static void add_jit_files(void *context, const struct jit_process *process)
+{
+    struct bundle *bundle = context;
+    for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
+        OWNED_FD fd = jit_process_open(process, format, bundle->symbols->options.symfs);
+        g_autofree char *path = jit_process_path(process, format, process->pid);
+        if (path)
+            add(bundle, fd, &process->key, jit_format_part(format), path);
+    }
+}
+
+static void add_kernel_files(struct bundle *bundle)
+{
+    const struct symbols *symbols = bundle->symbols;
+    const struct kernel_map *map = symbols->kernel;
+    OWNED_FD fd = -1;
+    OWNED(kallsyms) *kallsyms = kernel_map_open_kallsyms(map, symbols->options.symfs, &fd);
+    add(bundle, fd, &map->build_id, "kallsyms", NULL);
+    const char *vmlinux = symbols->options.vmlinux;
+    struct file_identity kernel = {
+        .path = vmlinux ?: KERNEL_PATH, .build_id = map->build_id, .is_given = vmlinux};
+    if (map->build_id.size && (vmlinux || !kallsyms))
+        add_binary(bundle, binaries_intern(symbols->binaries, &kernel));
+}
+
+struct error *bundle_write(struct symbols *symbols, const char *root, size_t *file_count)
+{
+    struct bundle bundle = {.symbols = symbols, .root = root};
+    VEC_FOREACH(binary, &symbols->hit) {
+        if (*binary && binary_problem(*binary))
+            diag_warn("%s", binary_problem(*binary));
+        if (*binary)
+            add_binary(&bundle, *binary);
+    }
+    jit_names_visit(symbols->jit, add_jit_files, &bundle);
+    // Our own recordings hold their kernel's names, and need not give away the rest.
+    if (symbols->needs_kernel_files && !symbols->kernel->recording->is_ours)
+        add_kernel_files(&bundle);
+    *file_count = bundle.file_count;
+    return bundle.error;
+}
