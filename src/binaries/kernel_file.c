@@ -48,12 +48,15 @@ static bool unpack_lz4(struct cursor packed, char *unpacked, size_t size)
     return done == size;
 }
 
-// Takes the two compressions of a vmlinuz that libdw does not.
-static void unpack_vmlinuz(struct kernel_file *file, struct cursor contents)
+// Takes LZ4 and zstd, which libdw cannot be relied on to read.
+static void unpack(struct kernel_file *file, struct cursor contents)
 {
-    struct cursor payload = find_payload(contents);
-    struct cursor packed = cursor_split(&payload, cursor_left(&payload) - sizeof(uint32_t));
-    size_t size = cursor_u32(&payload);
+    struct cursor payload = find_payload(contents), packed = contents;
+    uint64_t size = ZSTD_getFrameContentSize(contents.at, cursor_left(&contents));
+    if (!payload.failed) {
+        packed = cursor_split(&payload, cursor_left(&payload) - sizeof(uint32_t));
+        size = cursor_u32(&payload);
+    }
     struct cursor start = packed;
     uint32_t magic = cursor_u32(&start);
     if (size > UNPACKED_SIZE_MAX || (magic != LZ4_LEGACY_MAGIC && magic != ZSTD_MAGICNUMBER))
@@ -75,8 +78,8 @@ struct error *kernel_file_open(const char *path, struct kernel_file **result)
     elf_version(EV_CURRENT);
     g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file->fd, false, NULL);
     if (mapped)
-        unpack_vmlinuz(file, cursor_over(g_mapped_file_get_contents(mapped),
-                                         g_mapped_file_get_length(mapped)));
+        unpack(file,
+               cursor_over(g_mapped_file_get_contents(mapped), g_mapped_file_get_length(mapped)));
     if (!file->unpacked)
         file->elf = dwelf_elf_begin(file->fd);
     if (elf_kind(file->elf) != ELF_K_ELF)

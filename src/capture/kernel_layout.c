@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/kernel_layout.h"
 
+#include "binaries/elf_file.h"
 #include "capture/sysfs.h"
 
-#include <elf.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
@@ -12,40 +11,18 @@
 #define KERNEL_SIZE_MAX (UINT64_C(256) << 20)
 #define KERNEL_END_MAX 0xffffffffc0000000
 
-static struct build_id read_build_id(const char *notes_path)
-{
-    g_autofree char *contents = NULL;
-    size_t size = 0;
-    g_file_get_contents(notes_path, &contents, &size, NULL);
-    for (struct cursor notes = cursor_over(contents, size); cursor_left(&notes);) {
-        Elf64_Nhdr note;
-        cursor_copy(&notes, &note, sizeof note);
-        struct cursor name = cursor_split(&notes, (note.n_namesz + UINT64_C(3)) / 4 * 4);
-        const uint8_t *id = cursor_take(&notes, (note.n_descsz + UINT64_C(3)) / 4 * 4);
-        if (id && note.n_type == NT_GNU_BUILD_ID && strcmp(cursor_string(&name), "GNU") == 0)
-            return build_id_from(id, note.n_descsz);
-    }
-    return (struct build_id){0};
-}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-static struct error *find_text(uint64_t *text)
+// kallsyms is slow to read, so this stops at the first symbol that has one of the names, and
+// returns that name; or NULL.
+static const char *find_symbol(const char *const names[], uint64_t *address)
 {
-    FILE *symbols = fopen("/proc/kallsyms", "re");
-    if (!symbols)
-        return error_from_errno(errno, "cannot read /proc/kallsyms");
-    bool has_guard_pages = false;
-    char line[1024];
-    while (!(*text && has_guard_pages) && fgets(line, sizeof line, symbols)) {
-        if (g_str_has_suffix(line, " _text\n"))
-            *text = g_ascii_strtoull(line, NULL, 16);
-        has_guard_pages |= g_str_has_suffix(line, " handle_stack_overflow\n");
-    }
-    fclose(symbols);
-    if (!*text)
-        return error_new("the kernel hides its addresses; that takes root or CAP_SYSLOG, and "
-                         "kernel.kptr_restrict below 2");
-    if (!has_guard_pages)
-        return error_new("this kernel lacks CONFIG_VMAP_STACK, so a stack's end cannot be found");
+    g_autoptr(FILE) symbols = fopen("/proc/kallsyms", "re");
+    char name[32];
+    while (symbols && fscanf(symbols, "%" SCNx64 " %*c %31s%*[^\n]", address, name) == 2)
+        for (const char *const *wanted = names; *wanted; wanted++)
+            if (strcmp(name, *wanted) == 0)
+                return *wanted;
     return NULL;
 }
 
@@ -85,7 +62,7 @@ static bool describe_module(struct kernel_image *module)
 {
     g_autofree char *notes =
         g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module->module);
-    module->build_id = read_build_id(notes);
+    module->build_id = notes_file_build_id(notes);
     g_auto(GStrv) names = sysfs_list("/sys/module/%s/sections", module->module);
     for (char **name = names; *name; name++) {
         // The memory of .init.text was freed, and may hold other code by now.
@@ -100,24 +77,38 @@ static bool describe_module(struct kernel_image *module)
     return true;
 }
 
-struct error *kernel_layout_read(struct kernel_layout **result)
+struct kernel_layout *kernel_layout_outline(void)
 {
     uint64_t text = 0;
-    TRY(find_text(&text));
+    const char *marker = find_symbol((const char *[]){"_text", "_stext", NULL}, &text);
+    if (!marker || !text)
+        return NULL;
     struct utsname system;
     uname(&system);
     struct kernel_image kernel = {
         .start = text,
         .end = MIN(text + KERNEL_SIZE_MAX, KERNEL_END_MAX),
-        .build_id = read_build_id("/sys/kernel/notes"),
+        .build_id = notes_file_build_id("/sys/kernel/notes"),
         .release = g_strdup(system.release),
         .module = g_strdup(""),
     };
     vec_push(&kernel.sections, (struct kernel_section){text, g_strdup(".text")});
+    struct kernel_layout layout = {
+        .kernel = g_memdup2(&kernel, sizeof kernel),
+        .marker = marker,
+        .modules = list_modules(system.release),
+    };
+    return g_memdup2(&layout, sizeof layout);
+}
 
-    OWNED(kernel_layout) *layout = g_new(struct kernel_layout, 1);
-    layout->kernel = g_memdup2(&kernel, sizeof kernel);
-    layout->modules = list_modules(system.release);
+struct error *kernel_layout_read(struct kernel_layout **result)
+{
+    OWNED(kernel_layout) *layout = kernel_layout_outline();
+    if (!layout)
+        return error_new("the kernel hides its addresses; that takes root or CAP_SYSLOG, and "
+                         "kernel.kptr_restrict below 2");
+    if (!find_symbol((const char *[]){"handle_stack_overflow", NULL}, &(uint64_t){0}))
+        return error_new("this kernel lacks CONFIG_VMAP_STACK, so a stack's end cannot be found");
     for (unsigned i = 0; i < layout->modules->len; i++)
         if (!describe_module(layout->modules->pdata[i]))
             return error_new("the addresses in /sys/module/*/sections cannot be read; that takes "

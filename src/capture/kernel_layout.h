@@ -6,9 +6,13 @@
 
 struct kernel_layout {
     struct kernel_image *kernel;
+    const char *marker; // the symbol at the kernel's start
     GPtrArray *modules; // struct kernel_image, by address
 };
 
+// Without the modules' sections and build ids. NULL if the kernel hides its addresses.
+struct kernel_layout *kernel_layout_outline(void);
+// With all that it takes to unwind the kernel's stacks.
 MUST_CHECK struct error *kernel_layout_read(struct kernel_layout **result);
 void kernel_layout_free(struct kernel_layout *layout);
 DEFINE_OWNED(kernel_layout)

@@ -1,30 +1,22 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/kernel_notes.h"
 
-static void append_address(GByteArray *payload, uint64_t address)
-{
-    g_byte_array_append(payload, (const uint8_t *)&address, sizeof address);
-}
-
-static void append_name(GByteArray *payload, const char *name)
-{
-    g_byte_array_append(payload, (const uint8_t *)name, strlen(name) + 1);
-}
+#include "perfdata/bytes.h"
 
 void kernel_image_append_note(const struct kernel_image *image, uint64_t time, GByteArray *stream)
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();
-    append_address(payload, image->start);
-    append_address(payload, image->end);
-    g_byte_array_append(payload, &image->build_id.size, 1);
-    g_byte_array_append(payload, image->build_id.bytes, BUILD_ID_MAX);
-    append_name(payload, image->release);
-    append_name(payload, image->module);
+    bytes_put_u64(payload, image->start);
+    bytes_put_u64(payload, image->end);
+    bytes_put(payload, &image->build_id.size, 1);
+    bytes_put(payload, image->build_id.bytes, BUILD_ID_MAX);
+    bytes_put_string(payload, image->release);
+    bytes_put_string(payload, image->module);
     VEC_FOREACH(section, &image->sections) {
         if (payload->len + sizeof section->address + strlen(section->name) >= NOTE_PAYLOAD_MAX)
             break;
-        append_address(payload, section->address);
-        append_name(payload, section->name);
+        bytes_put_u64(payload, section->address);
+        bytes_put_string(payload, section->name);
     }
     note_append(stream, NOTE_KERNEL_LAYOUT, time, payload->data, payload->len);
 }

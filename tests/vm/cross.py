@@ -18,7 +18,7 @@ TRIPLET = "aarch64-linux-gnu"
 DIRECTORY = BUILD / "aarch64"
 LIBRARIES = ["libc6", "libbpf", "libdebuginfod", "libdw", "libelf", "libglib2.0", "libiberty",
              "libjansson", "liblz4", "liblzma", "libpfm4", "libprotobuf-c", "libtracefs",
-             "libunwind", "libzstd", "libzydis", "zlib1g"]
+             "libtraceevent", "libunwind", "libzstd", "libzydis", "zlib1g"]
 
 
 def sysroot():
