@@ -169,7 +169,7 @@ const struct argp reading_argp = {
     .options =
         (const struct argp_option[]){
             {"event", 'e', "EVENT", 0, "Show EVENT (default: the first that has samples)", 0},
-            {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period (the default) or by samples", 0},
+            {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
             {"pid", OPTION_PID, "PID,...", 0, "Keep only these processes", 0},
             {"tid", OPTION_TID, "TID,...", 0, "Keep only these threads", 0},
             {"comm", OPTION_COMM, "NAME,...", 0, "Keep only threads with these names", 0},
@@ -188,11 +188,7 @@ const struct argp reading_argp = {
 void reading_clear(struct reading *reading)
 {
     struct load_options *load = &reading->load;
-    VEC_FOREACH(comm, &load->filter.comms)
-        g_free(*comm);
-    vec_free(&load->filter.comms);
-    vec_free(&load->filter.pids);
-    vec_free(&load->filter.tids);
+    sample_filter_clear(&load->filter);
     g_clear_pointer(&load->hide, g_regex_unref);
     g_clear_pointer(&load->focus, g_regex_unref);
 }

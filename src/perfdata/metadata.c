@@ -5,7 +5,6 @@
 #include "perfdata/note.h"
 
 enum {
-    BUILD_ID_HAS_SIZE = 1 << 15,
     BUILD_ID_FIELD_SIZE = 24,
     EVENT_UPDATE_NAME = 2,
 };

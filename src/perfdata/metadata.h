@@ -14,6 +14,10 @@ enum feature {
     FEATURE_COMPRESSED = 27,
 };
 
+enum {
+    BUILD_ID_HAS_SIZE = 1 << 15 // in the header of a build-id entry
+};
+
 // `attr` is a perf_event_attr of any age.
 MUST_CHECK struct error *metadata_add_event(struct recording *recording, struct cursor attr,
                                             struct cursor ids);

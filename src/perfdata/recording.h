@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/error.h"
 #include "base/idmap.h"
 #include "base/vec.h"
 
@@ -46,6 +47,12 @@ void recording_add_id(struct recording *recording, struct event *event, uint64_t
 // NULL if no event has this id.
 struct event *recording_find_event(const struct recording *recording, uint64_t id);
 
+// Finds the index of the event that a user named. "cycles" also picks "cycles:ppp".
+MUST_CHECK struct error *recording_pick_event(const struct recording *recording, const char *name,
+                                              uint32_t *index);
+
+// Its period is in nanoseconds of CPU time.
+bool event_is_clock(const struct event *event);
 // Samples of this event weigh the nanoseconds for which their thread was switched out.
 // PERF_RECORD_MISC_SWITCH_OUT_PREEMPT in a sample's header tells preempted from blocked.
 bool event_is_off_cpu(const struct event *event);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "profile/load.h"
 
+#include "perfdata/counts.h"
 #include "perfdata/sideband.h"
 #include "perfdata/weights.h"
 #include "profile/naming.h"
@@ -19,16 +20,9 @@ struct loader {
     VEC(bool) thread_passes;
     VEC(struct event_total) totals;
     struct losses losses;
+    struct coverage coverage;
     bool is_unordered;
 };
-
-#define LIST_ALLOWS(list, item, is_match) \
-    ({                                    \
-        bool allows = !(list)->count;     \
-        VEC_FOREACH(item, list)           \
-            allows |= (is_match);         \
-        allows;                           \
-    })
 
 static uint32_t thread_of(struct loader *loader, const struct task *task)
 {
@@ -36,13 +30,9 @@ static uint32_t thread_of(struct loader *loader, const struct task *task)
     uint32_t id = idmap_intern(&loader->thread_index, (uintptr_t)task->comm, task->thread,
                                profile->threads.count);
     if (id == profile->threads.count) {
-        const struct sample_filter *filter = &loader->options->filter;
         vec_push(&profile->threads,
                  (struct thread){task->pid, task->tid, profile_string(profile, task->comm)});
-        vec_push(&loader->thread_passes,
-                 LIST_ALLOWS(&filter->pids, pid, *pid == task->pid) &&
-                     LIST_ALLOWS(&filter->tids, tid, *tid == task->tid) &&
-                     LIST_ALLOWS(&filter->comms, comm, g_str_equal(*comm, task->comm)));
+        vec_push(&loader->thread_passes, sample_filter_allows_task(&loader->options->filter, task));
     }
     return id;
 }
@@ -67,7 +57,6 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     struct loader *loader = context;
     struct profile *profile = loader->profile;
     const struct sample *sample = &unwound->sample;
-    const struct sample_filter *filter = &loader->options->filter;
     const struct event *event = unwound->record->event;
 
     weights_update(&loader->weights, loader->recording, event, sample);
@@ -77,8 +66,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         loader->totals.items[weight->event->index].period_sum += weight->period;
     }
     uint32_t thread = thread_of(loader, &unwound->task);
-    if (!loader->thread_passes.items[thread] || sample->time < filter->start_time ||
-        (filter->end_time && sample->time > filter->end_time))
+    if (!loader->thread_passes.items[thread] ||
+        !sample_filter_allows_time(&loader->options->filter, sample->time))
         return NULL;
 
     loader->is_unordered |= sample->time < profile->last_time;
@@ -101,32 +90,9 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
 static struct error *take_record(void *context, const struct record *record)
 {
     struct loader *loader = context;
+    coverage_observe(&loader->coverage, record);
     losses_observe(&loader->losses, record);
     symbols_observe(loader->interner.symbols, record);
-    return NULL;
-}
-
-// "cycles" also picks "cycles:ppp".
-static bool is_short_for(const char *wanted, const char *name)
-{
-    return g_str_has_prefix(name, wanted) && name[strlen(wanted)] == ':';
-}
-
-static struct error *find_named_event(struct profile *profile, const char *wanted)
-{
-    uint32_t abbreviated = NO_ID;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (profile->event = 0; profile->event < profile->events.count; profile->event++) {
-        const char *name = profile->events.items[profile->event].name;
-        if (g_str_equal(name, wanted))
-            return NULL;
-        if (abbreviated == NO_ID && is_short_for(wanted, name))
-            abbreviated = profile->event;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
-    }
-    profile->event = abbreviated;
-    if (abbreviated == NO_ID)
-        return error_new("the recording has no event '%s'; it has %s", wanted, names->str);
     return NULL;
 }
 
@@ -135,15 +101,14 @@ static struct error *choose_event(struct loader *loader)
     struct profile *profile = loader->profile;
     VEC_FOREACH(item, &loader->recording->events) {
         const struct event *event = *item;
-        bool is_clock = event->attr.type == PERF_TYPE_SOFTWARE &&
-                        event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-        vec_push(&profile->events, (struct profile_event){
-                                       .name = profile_string(profile, event->name),
-                                       .is_nanoseconds = is_clock || event_is_off_cpu(event),
-                                   });
+        vec_push(&profile->events,
+                 (struct profile_event){
+                     .name = profile_string(profile, event->name),
+                     .is_nanoseconds = event_is_clock(event) || event_is_off_cpu(event),
+                 });
     }
     if (loader->options->event)
-        return find_named_event(profile, loader->options->event);
+        return recording_pick_event(loader->recording, loader->options->event, &profile->event);
     profile->event = profile->buckets.count ? NO_ID : 0;
     VEC_FOREACH(bucket, &profile->buckets)
         profile->event = MIN(profile->event, bucket->event);
@@ -211,6 +176,12 @@ static struct error *finish(struct loader *loader)
     interner_finish(&loader->interner);
     idmap_clear(&loader->bucket_index);
     TRY(choose_event(loader));
+    vec_extend_to(&loader->totals, profile->events.count);
+    for (size_t i = 0; i < loader->totals.count; i++) {
+        if (i == profile->event || loader->options->all_events)
+            coverage_warn(&loader->coverage, loader->recording->events.items[i],
+                          loader->totals.items[i].samples, loader->totals.items[i].period_sum);
+    }
     if (!loader->options->all_events)
         set_other_events_aside(profile);
     profile_name_stacks(profile, &loader->interner, loader->options);
@@ -226,6 +197,7 @@ static struct error *finish(struct loader *loader)
 static void loader_clear(struct loader *loader)
 {
     interner_clear(&loader->interner);
+    coverage_clear(&loader->coverage);
     weights_clear(&loader->weights);
     idmap_clear(&loader->thread_index);
     idmap_clear(&loader->bucket_index);

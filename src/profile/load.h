@@ -2,15 +2,9 @@
 // From a recording to a profile.
 #pragma once
 
+#include "profile/filter.h"
 #include "profile/profile.h"
 #include "stacks/pipeline.h"
-
-// Which samples count. Lists that are empty let everything through.
-struct sample_filter {
-    VEC(int32_t) pids, tids;
-    VEC(char *) comms;
-    uint64_t start_time, end_time; // an end of 0 is no end
-};
 
 struct load_options {
     const char *event; // or NULL for the first that has samples

@@ -73,7 +73,7 @@ enum unspool_stop user_state_read(enum cpu_family family, const struct record *r
         }
     }
     bool in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-    if (attr->precise_ip && in_user_mode && sample->ip != state->ip)
+    if (attr->precise_ip && in_user_mode)
         state->event_ip = sample->ip;
     return has_ip ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_NO_REGISTERS;
 }

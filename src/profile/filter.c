@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/filter.h"
+
+bool sample_filter_allows_task(const struct sample_filter *filter, const struct task *task)
+{
+    bool by_pid = !filter->pids.count, by_tid = !filter->tids.count, by_comm = !filter->comms.count;
+    VEC_FOREACH(pid, &filter->pids)
+        by_pid |= *pid == task->pid;
+    VEC_FOREACH(tid, &filter->tids)
+        by_tid |= *tid == task->tid;
+    VEC_FOREACH(comm, &filter->comms)
+        by_comm |= g_str_equal(*comm, task->comm);
+    return by_pid && by_tid && by_comm;
+}
+
+void sample_filter_clear(struct sample_filter *filter)
+{
+    VEC_FOREACH(comm, &filter->comms)
+        g_free(*comm);
+    vec_free(&filter->comms);
+    vec_free(&filter->pids);
+    vec_free(&filter->tids);
+}

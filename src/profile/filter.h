@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Which samples count. Zero lets everything through.
+#pragma once
+
+#include "process/machine.h"
+
+struct sample_filter {
+    VEC(int32_t) pids, tids;
+    VEC(char *) comms;
+    uint64_t start_time, end_time; // an end of 0 is no end
+};
+
+bool sample_filter_allows_task(const struct sample_filter *filter, const struct task *task);
+
+static inline bool sample_filter_allows_time(const struct sample_filter *filter, uint64_t time)
+{
+    return time >= filter->start_time && (!filter->end_time || time <= filter->end_time);
+}
+
+void sample_filter_clear(struct sample_filter *filter);
