@@ -22,9 +22,10 @@ static inline uint64_t pc_lookup_address(struct pc pc)
 struct frame {
     const struct arch *arch;
     struct pc pc;
-    uint8_t method;       // how this frame was found
-    bool lacked_register; // a rule has asked for one that was not known
-    bool has_left_stack;  // a signal or an interrupt led to a stack of which there is no copy
+    uint8_t method;             // how this frame was found
+    bool has_skipped_registers; // the fast path did not track them all, so a slower walk may know
+                                // more
+    bool has_left_stack;        // a signal or an interrupt led to a stack of which there is no copy
     bool stack_hit_limit;
     uint32_t known; // a bit for each register
     struct region stack, other_stack;
@@ -36,17 +37,15 @@ static inline bool frame_knows(const struct frame *frame, uint64_t number)
     return number < UNSPOOL_REGISTER_COUNT && frame->known >> number & 1;
 }
 
-static inline enum unspool_stop frame_register(struct frame *frame, uint64_t number,
+static inline enum unspool_stop frame_register(const struct frame *frame, uint64_t number,
                                                uint64_t *value)
 {
-    if (number == frame->arch->ip) {
+    if (number == frame->arch->ip)
         *value = frame->pc.value;
-    } else if (frame_knows(frame, number)) {
+    else if (frame_knows(frame, number))
         *value = frame->registers[number];
-    } else {
-        frame->lacked_register = true;
+    else
         return UNSPOOL_STOP_NO_REGISTERS;
-    }
     return STOP_NONE;
 }
 

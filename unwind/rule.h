@@ -80,3 +80,10 @@ static inline bool rule_is_root(const struct rule *rule)
         return rule->stop == UNSPOOL_STOP_ROOT;
     return rule->return_address.kind == LOCATION_UNDEFINED;
 }
+
+// Whether the caller that it gives has to be checked.
+static inline bool rule_is_inferred(const struct rule *rule)
+{
+    return rule->kind == RULE_UNKNOWN ||
+           (rule->kind == RULE_CALL && rule->method == UNSPOOL_METHOD_ANALYSIS);
+}

@@ -60,6 +60,11 @@ TEST(analysis_counts_only_if_the_address_follows_a_call)
     assert_int_equal(toy->methods[1], UNSPOOL_METHOD_ANALYSIS);
     toy_store(toy, 8, root + 8);
     assert_walk(toy, NO_INFO, leaf + 1);
+    // A frame pointer, if there is one, gets its turn.
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 16);
+    toy_store(toy, 24, root);
+    assert_walk(toy, ROOT, leaf + 1, root - 1);
+    assert_int_equal(toy->methods[1], UNSPOOL_METHOD_FRAME_POINTER);
 }
 
 //   0  return into `middle`   <- sp, in `leaf`

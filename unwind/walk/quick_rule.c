@@ -19,8 +19,9 @@ struct quick_rule quick_rule_from(const struct rule *rule, const struct arch *ar
         .is_fp_based = cfa->base == arch->fp,
         .restores_fp = fp->kind != LOCATION_SAME,
     };
-    bool fits = rule->kind == RULE_CALL && !rule->is_root_in_child && cfa->kind == LOCATION_VALUE &&
-                (cfa->base == arch->sp || quick.is_fp_based) && cfa->offset == quick.cfa_offset &&
+    bool fits = rule->kind == RULE_CALL && !rule_is_inferred(rule) && !rule->is_root_in_child &&
+                cfa->kind == LOCATION_VALUE && (cfa->base == arch->sp || quick.is_fp_based) &&
+                cfa->offset == quick.cfa_offset &&
                 rule->registers[arch->sp].kind == LOCATION_SAME &&
                 find_slot(cfa, &rule->return_address, arch, &quick.return_offset) &&
                 (!quick.restores_fp || find_slot(cfa, fp, arch, &quick.fp_offset));

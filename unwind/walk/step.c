@@ -12,7 +12,7 @@ uint32_t rule_changed_registers(const struct rule *rule)
 }
 
 // `cfa` is NULL while the CFA itself is being found.
-static inline enum unspool_stop find_base_plus_offset(struct frame *frame,
+static inline enum unspool_stop find_base_plus_offset(const struct frame *frame,
                                                       const struct location *location,
                                                       const uint64_t *cfa, uint64_t *value)
 {
@@ -24,7 +24,7 @@ static inline enum unspool_stop find_base_plus_offset(struct frame *frame,
     return stop;
 }
 
-static enum unspool_stop evaluate(struct frame *frame, const struct location *location,
+static enum unspool_stop evaluate(const struct frame *frame, const struct location *location,
                                   const uint64_t *cfa, uint64_t *value)
 {
     enum unspool_stop stop;
@@ -52,7 +52,8 @@ static enum unspool_stop evaluate(struct frame *frame, const struct location *lo
 // In an epilogue, gcc's CFI goes on naming a register's slot after the register has been popped.
 // The slot is then below the stack pointer, where no copy reaches. In a realigned frame it is
 // reckoned from the frame pointer, and once that has been popped too, it is nowhere in the frame.
-static bool is_restored_already(struct frame *frame, const struct location *location, uint64_t cfa)
+static bool is_restored_already(const struct frame *frame, const struct location *location,
+                                uint64_t cfa)
 {
     uint64_t sp = frame->registers[frame->arch->sp], slot;
     if (!frame->pc.is_interrupted || location->kind != LOCATION_MEMORY ||
@@ -109,7 +110,7 @@ static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct 
     return UNSPOOL_STOP_BAD_ADDRESS;
 }
 
-static enum unspool_stop check_kernel_entry(struct frame *frame, const struct rule *rule,
+static enum unspool_stop check_kernel_entry(const struct frame *frame, const struct rule *rule,
                                             uint64_t cfa)
 {
     enum {
@@ -123,7 +124,7 @@ static enum unspool_stop check_kernel_entry(struct frame *frame, const struct ru
 }
 
 // A register that cannot be found becomes unknown, which matters only if a later rule needs it.
-static void restore_registers(struct frame *frame, const struct rule *rule, uint32_t changed,
+static void restore_registers(const struct frame *frame, const struct rule *rule, uint32_t changed,
                               uint64_t cfa, uint64_t values[], uint32_t *restored, uint32_t *lost)
 {
     for (; changed; changed &= changed - 1) {

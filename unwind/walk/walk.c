@@ -3,15 +3,9 @@
 // frame pointers, and takes a general step for anything else.
 #include "walk.h"
 
-#include "frame_pointer.h"
+#include "inferred.h"
 #include "precise.h"
 #include "step.h"
-
-// A frame found by such a method counts only if its address checks out.
-static inline bool is_inferred(uint8_t method)
-{
-    return method == UNSPOOL_METHOD_ANALYSIS || method == UNSPOOL_METHOD_FRAME_POINTER;
-}
 
 static inline uint64_t load_word(const uint8_t *bytes, size_t word_size)
 {
@@ -42,7 +36,7 @@ static inline __attribute__((always_inline)) void run_quick_rules(const struct c
 
     while (count < out.capacity) {
         const struct cache_entry *entry = cache_peek(sets, tag, pc.value);
-        if (!entry || (is_inferred(method) && entry->verdict != VERDICT_RETURN_ADDRESS))
+        if (!entry)
             break;
         const struct quick_rule *rule = &entry->quick;
         uint64_t base = rule->is_fp_based ? fp : sp, cfa = base + rule->cfa_offset;
@@ -66,6 +60,7 @@ static inline __attribute__((always_inline)) void run_quick_rules(const struct c
     frame->registers[arch->sp] = sp + stack.address;
     frame->registers[arch->fp] = fp + stack.address;
     frame->known = 1U << arch->sp | 1U << arch->fp;
+    frame->has_skipped_registers = true;
 }
 
 static void take_fast_path(const struct cache *cache, struct frame *frame,
@@ -85,9 +80,6 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
                                            struct unspool_trace *trace)
 {
     struct cache_entry *entry = cache_lookup(cache, frame->pc);
-    if (!frame->pc.is_interrupted && is_inferred(frame->method) &&
-        !cache_is_return_address(cache, entry))
-        return UNSPOOL_STOP_NO_INFO;
     if (entry->verdict == VERDICT_UNMAPPED && trace->count > 0)
         return UNSPOOL_STOP_BAD_ADDRESS;
     if (trace->count == trace->capacity)
@@ -109,8 +101,8 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     }
     if (rule->kind == RULE_STOP)
         return rule->stop;
-    if (rule->kind == RULE_UNKNOWN)
-        return frame_pointer_step(cache, frame, entry->has_module);
+    if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
+        return inferred_step(cache, frame, entry);
     return frame_step(frame, rule, stored->changed_registers);
 }
 
@@ -127,7 +119,7 @@ static void frame_init(struct frame *frame, const struct arch *arch,
     frame->arch = arch;
     frame->pc = (struct pc){sample->ip & arch->word_mask, true};
     frame->method = UNSPOOL_METHOD_SAMPLED;
-    frame->lacked_register = frame->has_left_stack = false;
+    frame->has_skipped_registers = frame->has_left_stack = false;
     frame->stack_hit_limit = sample->stack_hit_limit;
     frame->known = sample->known_registers;
     memcpy(frame->registers, sample->registers, sizeof frame->registers);
@@ -151,8 +143,7 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
             take_fast_path(cache, &frame, trace);
         stop = take_general_step(cache, &frame, trace);
     } while (stop == STOP_NONE);
-    // The register that was lacking may be one that the fast path did not track.
-    if (has_fast_path && frame.lacked_register && stop != UNSPOOL_STOP_ROOT)
+    if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
         return walk(cache, sample, trace, false);
     return stop;
 }
