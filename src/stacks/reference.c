@@ -5,7 +5,8 @@
 #include "unwind/arch/registers.h"
 
 enum {
-    MAX_FRAME_SIZE = 8 << 20 // a read further above the stack pointer is on no part of this stack
+    RED_ZONE_SIZE = 128,
+    MAX_FRAME_SIZE = 8 << 20, // a read further above the stack pointer is on no part of this stack
 };
 
 unsigned reference_space_slot(const struct space *space)
@@ -110,6 +111,9 @@ bool reference_add_frame(struct reference *reference, uint64_t address, enum uns
 
 static enum unspool_stop explain_miss(const struct reference *reference)
 {
+    // A register that an epilogue has popped, and that the CFI still places in its slot.
+    if (reference->sp - reference->missed_address <= RED_ZONE_SIZE)
+        return UNSPOOL_STOP_NO_INFO;
     if (reference->missed_address - reference->sp > MAX_FRAME_SIZE)
         return UNSPOOL_STOP_OTHER_STACK;
     return reference->sample->stack_hit_limit ? UNSPOOL_STOP_COPY_TOO_SHORT

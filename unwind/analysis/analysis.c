@@ -66,17 +66,20 @@ static const struct code *code_at(const struct analysis *analysis, uint64_t addr
     return &none;
 }
 
-static bool layout_from_start(const struct analysis *analysis, const struct code *code,
-                              uint64_t address, struct layout *layout)
+// A guess may be the function before, which runs into this one past a call that never returns.
+// That puts the stack out of alignment, which shows only if the instruction is a call itself.
+static bool layout_from_guess(const struct code *code, const struct instruction *instruction,
+                              struct layout *layout)
 {
-    uint64_t start;
-    if (function_table_find(&analysis->functions, address, &start) &&
-        layout_from_entry(code, start, address, layout))
-        return true;
-    struct function_guess guess = {.start = address + 1};
-    for (int i = 0; i < GUESSES && function_guess_start(code, guess.start - 1, &guess); i++)
-        if (layout_from_entry(code, guess.start, address, layout))
-            return guess.is_called || !layout->is_root;
+    struct function_guess guess = {.start = instruction->end};
+    for (int i = 0; i < GUESSES && function_guess_start(code, guess.start - 1, &guess); i++) {
+        if (!layout_from_entry(code, guess.start, instruction->end - 1, layout))
+            continue;
+        if (layout->is_root)
+            return guess.is_called && !layout->is_doubtful;
+        return !layout->is_doubtful || (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL &&
+                                        layout->cfa.offset % STACK_ALIGNMENT == 0);
+    }
     return false;
 }
 
@@ -86,14 +89,17 @@ static bool find_layout(const struct analysis *analysis, const struct code *code
     bool has_exit = layout_from_exit(code, instruction->address, layout);
     if (has_exit && !layout->is_doubtful)
         return true;
+    uint64_t start;
     struct layout built;
-    if (!layout_from_start(analysis, code, instruction->end - 1, &built))
+    bool has_symbol = function_table_find(&analysis->functions, instruction->address, &start) &&
+                      layout_from_entry(code, start, instruction->end - 1, &built);
+    if (!has_symbol && !layout_from_guess(code, instruction, &built))
         return has_exit;
-    if (has_exit && built.is_doubtful && value_comparable(built.cfa, layout->cfa) &&
-        built.cfa.offset != layout->cfa.offset)
-        return false;
-    *layout = built;
-    return true;
+    if (!has_exit || (has_symbol && !built.is_doubtful)) {
+        *layout = built;
+        return true;
+    }
+    return !value_comparable(built.cfa, layout->cfa) || built.cfa.offset == layout->cfa.offset;
 }
 
 static unsigned dwarf_number(const struct code *code, unsigned number)
@@ -172,25 +178,31 @@ uint64_t analysis_entry_end(const struct analysis *analysis, uint64_t entry)
     return address < next_callee ? address : next_callee;
 }
 
+// Addresses in the order in which they were found, each once.
 struct frontier {
     uint64_t addresses[MAX_RUN_LENGTH];
     size_t count;
+    uint16_t index_plus_one[2 * MAX_RUN_LENGTH]; // a hash table
 };
 
 static void frontier_add(struct frontier *frontier, uint64_t address)
 {
-    for (size_t i = 0; i < frontier->count; i++)
-        if (frontier->addresses[i] == address)
+    uint16_t *slot;
+    for (uint64_t i = address; *(slot = &frontier->index_plus_one[i % (2 * MAX_RUN_LENGTH)]); i++)
+        if (frontier->addresses[*slot - 1] == address)
             return;
-    if (frontier->count < MAX_RUN_LENGTH)
+    if (frontier->count < MAX_RUN_LENGTH) {
         frontier->addresses[frontier->count++] = address;
+        *slot = frontier->count;
+    }
 }
 
 bool analysis_runs_to(const struct analysis *analysis, uint64_t from, uint64_t to,
                       unsigned max_instructions)
 {
     const struct code *code = code_at(analysis, from);
-    struct frontier frontier = {{from}, 1};
+    struct frontier frontier = {0};
+    frontier_add(&frontier, from);
     for (size_t next = 0, steps = 0; next < frontier.count && steps <= max_instructions; steps++) {
         for (size_t level_end = frontier.count; next < level_end; next++) {
             struct instruction instruction;

@@ -7,6 +7,9 @@
 enum {
     MAX_GUESSED_SIZE = 16 * 1024,
     REFERENCE_DISTANCE = 128 * 1024, // a function without a symbol is used within its source file
+    RUN_UP = 48,
+    OPCODE_CALL = 0xe8,
+    OPCODE_LEA = 0x8d,
 };
 
 static bool starts_function(Elf *elf, const GElf_Shdr *section, const GElf_Sym *symbol)
@@ -80,12 +83,26 @@ bool function_table_find(const struct function_table *table, uint64_t address, u
     return address - range->start < (range->size ? range->size : MAX_GUESSED_SIZE);
 }
 
-// Looks at each byte that equals `opcode`, with no regard to where instructions begin: other bytes
-// rarely pass for a reference to just this stretch of code.
+// Decoding falls into step with the real instructions after a few wrong ones.
+static bool is_opcode_at(const struct code *code, uint64_t address)
+{
+    uint64_t at = address - code->address < RUN_UP ? code->address : address - RUN_UP;
+    struct instruction instruction;
+    while (at <= address) {
+        if (!code_decode(code, at, &instruction))
+            at++;
+        else if (instruction.end <= address)
+            at = instruction.end;
+        else
+            return at + instruction.info.raw.prefix_count == address;
+    }
+    return false;
+}
+
 static void scan_references(const struct code *code, uint64_t address, uint8_t opcode,
                             struct function_guess *best)
 {
-    const uint8_t call = 0xe8, modrm_mask = 0xc7, rip_relative = 0x05;
+    const uint8_t modrm_mask = 0xc7, rip_relative = 0x05;
     uint64_t before = address - code->address;
     uint64_t first = address - (before < REFERENCE_DISTANCE ? before : REFERENCE_DISTANCE);
     struct cursor bytes = code_from(code, first);
@@ -94,23 +111,23 @@ static void scan_references(const struct code *code, uint64_t address, uint8_t o
     for (const uint8_t *hit; (hit = memchr(bytes.at, opcode, cursor_left(&bytes)));) {
         bytes.at = hit + 1;
         struct cursor operand = bytes;
-        if (opcode != call && (cursor_u8(&operand) & modrm_mask) != rip_relative)
+        if (opcode == OPCODE_LEA && (cursor_u8(&operand) & modrm_mask) != rip_relative)
             continue;
         int32_t distance = (int32_t)cursor_u32(&operand);
         uint64_t target = code->address + (operand.at - code->bytes.at) + distance;
-        if (!operand.failed && distance && target <= address && target > best->start)
-            *best = (struct function_guess){target, opcode == call};
+        if (distance && address - target < MAX_GUESSED_SIZE && target > best->start &&
+            is_opcode_at(code, code->address + (hit - code->bytes.at)))
+            *best = (struct function_guess){target, opcode == OPCODE_CALL};
     }
 }
 
 bool function_guess_start(const struct code *code, uint64_t address, struct function_guess *guess)
 {
-    const uint8_t call = 0xe8, lea = 0x8d;
     if (!code_contains(code, address))
         return false;
     *guess = (struct function_guess){0};
-    scan_references(code, address, call, guess);
+    scan_references(code, address, OPCODE_CALL, guess);
     if (code->word_size == 8)
-        scan_references(code, address, lea, guess);
-    return code_contains(code, guess->start) && address - guess->start < MAX_GUESSED_SIZE;
+        scan_references(code, address, OPCODE_LEA, guess);
+    return guess->start && code_contains(code, guess->start);
 }

@@ -7,8 +7,7 @@
 enum {
     SEARCH_LENGTH = 4096,
     CALLEE_LENGTH = 256,
-    CALLEES_TOTAL_LENGTH = 8192,
-    LENGTH_PER_WAITING_PATH = 16,
+    CALLEES_TOTAL_LENGTH = 2048,
 };
 
 struct visit {
@@ -16,91 +15,113 @@ struct visit {
     struct value sp;
 };
 
-struct search {
-    const struct code *code;
-    unsigned length, visit_count;
-    unsigned callee_fuel; // how many instructions of callees may still be read
-    struct visit *visits; // a hash table of twice `length`
-    struct path path;
-    struct instruction instruction;
-    bool has_path;
-    unsigned first_waiting, waiting_count, waiting_room;
-    struct path waiting[]; // a ring, in order of doubt
+struct paths {
+    struct path *items;
+    size_t count, capacity;
 };
 
-static struct search *search_new_of_length(const struct code *code, uint64_t start, unsigned length)
+struct search {
+    const struct code *code;
+    size_t max_visits;
+    unsigned callee_fuel; // how many more instructions of callees may be read
+    struct visit *visits; // a hash table, at most half full
+    size_t visit_count, visit_capacity;
+    struct paths waiting, more_doubtful;
+    struct path path;
+    struct instruction instruction; // at the end of `path`
+    bool has_path;
+};
+
+// Leaves a copy of the present path to go on at `address`. Losing it only makes an answer rarer.
+static void postpone(struct search *search, struct paths *paths, uint64_t address)
 {
-    unsigned room = length / LENGTH_PER_WAITING_PATH;
-    struct search *search = malloc(sizeof *search + room * sizeof *search->waiting);
-    struct visit *visits = calloc(2 * length, sizeof *visits);
-    if (!search || !visits) {
-        free(search);
-        free(visits);
-        return NULL;
+    if (paths->count == paths->capacity) {
+        size_t capacity = 2 * paths->capacity + 4;
+        struct path *items = reallocarray(paths->items, capacity, sizeof *items);
+        if (!items)
+            return;
+        paths->items = items;
+        paths->capacity = capacity;
     }
-    *search = (struct search){
-        .code = code, .length = length, .visits = visits, .waiting_count = 1, .waiting_room = room};
-    search->waiting[0] = (struct path){.address = start};
-    state_init(&search->waiting[0].state, code->word_size);
+    paths->items[paths->count] = search->path;
+    paths->items[paths->count++].address = address;
+}
+
+static struct search *search_with_limits(const struct code *code, uint64_t start, size_t max_visits,
+                                         unsigned callee_fuel)
+{
+    struct search *search = malloc(sizeof *search);
+    if (search) {
+        *search =
+            (struct search){.code = code, .max_visits = max_visits, .callee_fuel = callee_fuel};
+        state_init(&search->path.state, code->word_size);
+        postpone(search, &search->waiting, start);
+    }
     return search;
 }
 
 struct search *search_new(const struct code *code, uint64_t start)
 {
-    struct search *search = search_new_of_length(code, start, SEARCH_LENGTH);
-    if (search)
-        search->callee_fuel = CALLEES_TOTAL_LENGTH;
-    return search;
+    return search_with_limits(code, start, SEARCH_LENGTH, CALLEES_TOTAL_LENGTH);
 }
 
 void search_free(struct search *search)
 {
-    if (search)
-        free(search->visits);
+    if (!search)
+        return;
+    free(search->visits);
+    free(search->waiting.items);
+    free(search->more_doubtful.items);
     free(search);
 }
 
 static struct visit *find_visit(struct search *search, uint64_t address)
 {
     for (uint64_t i = address * 0x9e3779b97f4a7c15 >> 32;; i++) {
-        struct visit *visit = &search->visits[i & (2 * search->length - 1)];
+        struct visit *visit = &search->visits[i & (search->visit_capacity - 1)];
         if (!visit->address_plus_one || visit->address_plus_one == address + 1)
             return visit;
     }
 }
 
-// Leaves a copy of the present path to go on at `address`, before or after all others.
-static void postpone(struct search *search, uint64_t address, bool to_the_end)
+static bool make_room_for_visit(struct search *search)
 {
-    unsigned room = search->waiting_room;
-    if (search->waiting_count == room)
-        return;
-    if (!to_the_end)
-        search->first_waiting = (search->first_waiting + room - 1) % room;
-    unsigned index = search->first_waiting + (to_the_end ? search->waiting_count : 0);
-    search->waiting[index % room] = search->path;
-    search->waiting[index % room].address = address;
-    search->waiting_count++;
+    size_t old_capacity = search->visit_capacity, capacity = old_capacity ? 4 * old_capacity : 128;
+    if (2 * search->visit_count < old_capacity)
+        return true;
+    struct visit *old = search->visits, *visits = calloc(capacity, sizeof *visits);
+    if (!visits)
+        return false;
+    search->visits = visits;
+    search->visit_capacity = capacity;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i].address_plus_one)
+            *find_visit(search, old[i].address_plus_one - 1) = old[i];
+    free(old);
+    return true;
 }
 
-// Looks for a way through the callee to a `ret` that passes no doubtful call.
-static bool callee_returns(struct search *search, uint64_t callee, unsigned *argument_bytes)
+// Whether the callee is a short function that calls nothing and returns. Compilers call those
+// without aligning the stack.
+static bool is_returning_leaf(struct search *search, uint64_t callee, unsigned *argument_bytes)
 {
     if (search->callee_fuel < CALLEE_LENGTH)
         return false;
-    struct search *inner = search_new_of_length(search->code, callee, CALLEE_LENGTH);
+    struct search *inner = search_with_limits(search->code, callee, CALLEE_LENGTH, 0);
     const struct path *path;
     const struct instruction *instruction;
-    bool returns = false;
-    while (inner && !returns && search_next(inner, &path, &instruction) && !path->is_doubtful) {
+    bool returns = false, calls = false;
+    while (inner && !calls && search_next(inner, &path, &instruction)) {
         search->callee_fuel--;
-        returns = instruction->info.mnemonic == ZYDIS_MNEMONIC_RET &&
-                  value_equal(path->state.registers[X86_SP], value_initial(X86_SP));
-        if (returns && instruction->info.operand_count_visible)
-            *argument_bytes = instruction->operands[0].imm.value.u;
+        calls = instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL;
+        if (instruction->info.mnemonic == ZYDIS_MNEMONIC_RET) {
+            returns = value_equal(path->state.registers[X86_SP], value_initial(X86_SP));
+            if (instruction->info.operand_count_visible)
+                *argument_bytes = instruction->operands[0].imm.value.u;
+        }
     }
     search_free(inner);
-    return returns;
+    return returns && !calls;
 }
 
 // A compiler rarely knows that a function pointer never returns, unless it is in the GOT.
@@ -122,19 +143,19 @@ static bool pass_call(struct search *search)
         return true;
     }
     if (instruction_target(&search->instruction, &callee) &&
-        callee_returns(search, callee, &argument_bytes)) {
+        is_returning_leaf(search, callee, &argument_bytes)) {
         state_call(&path->state, argument_bytes);
         return true;
     }
     if (!path_is_aligned_with(path, path->state.registers[X86_SP]))
         return false;
     state_call(&path->state, 0);
+    path->call_sp = path->state.registers[X86_SP];
     // In 32-bit code even a callee that returns is a doubt, since it may pop an argument.
     if (search->code->word_size == 8 && calls_function_pointer(&search->instruction))
         return true;
-    path->call_sp = path->state.registers[X86_SP];
     path->is_doubtful = true;
-    postpone(search, search->instruction.end, true);
+    postpone(search, &search->more_doubtful, search->instruction.end);
     return false;
 }
 
@@ -143,7 +164,7 @@ static void pass_branch(struct search *search, uint64_t target)
     const struct visit *visit = find_visit(search, target);
     struct value *sp = &search->path.state.registers[X86_SP];
     if (!visit->address_plus_one)
-        postpone(search, target, false);
+        postpone(search, &search->waiting, target);
     else if (value_comparable(visit->sp, *sp) && visit->sp.offset != sp->offset)
         *sp = (struct value){.kind = VALUE_UNKNOWN}; // a loop that moves it, as stack probes do
 }
@@ -192,18 +213,27 @@ static bool arrive(struct search *search)
     return true;
 }
 
+static bool resume_waiting_path(struct search *search)
+{
+    if (!search->waiting.count) {
+        struct paths empty = search->waiting;
+        search->waiting = search->more_doubtful;
+        search->more_doubtful = empty;
+    }
+    if (!search->waiting.count)
+        return false;
+    search->path = search->waiting.items[--search->waiting.count];
+    return true;
+}
+
 bool search_next(struct search *search, const struct path **path,
                  const struct instruction **instruction)
 {
-    if (search->visit_count == search->length)
+    if (search->visit_count == search->max_visits || !make_room_for_visit(search))
         return false;
     search->has_path = search->has_path && advance(search) && arrive(search);
-    while (!search->has_path && search->waiting_count) {
-        search->path = search->waiting[search->first_waiting];
-        search->first_waiting = (search->first_waiting + 1) % search->waiting_room;
-        search->waiting_count--;
+    while (!search->has_path && resume_waiting_path(search))
         search->has_path = arrive(search);
-    }
     *path = &search->path;
     *instruction = &search->instruction;
     return search->has_path;

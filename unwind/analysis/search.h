@@ -16,7 +16,7 @@ enum {
 struct path {
     uint64_t address;
     struct state state;   // before the instruction at `address`
-    struct value call_sp; // at its last doubtful call
+    struct value call_sp; // at its last call that had to be aligned
     bool is_doubtful;
 };
 

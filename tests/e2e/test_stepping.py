@@ -1,0 +1,21 @@
+"""The quick part of `make check-matrix` and `make check-analysis`."""
+
+import pytest
+
+from harness import build
+from truth.stepping import Toolchain, assert_right, need_gmp, score_hidden_cfi, step
+
+
+@pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "mold", "pie"),
+                                       Toolchain("clang", "Os", "lld", "musl")], ids=str)
+def test_every_instruction_has_its_chain(toolchain):
+    assert_right(step(toolchain.build("workout.c"), "briefly"))
+
+
+def test_gmp_has_no_false_frame():
+    need_gmp()
+    assert_right(step(build("factorials.c", "-lgmp"), 300))
+
+
+def test_analysis_agrees_with_hidden_cfi():
+    score_hidden_cfi("libsqlite3.so.0", stride=41)

@@ -1,0 +1,31 @@
+"""`make check-matrix`: every instruction of one program, built by every toolchain."""
+
+import pytest
+
+from harness import build
+from truth.stepping import MATRIX, Score, assert_right, need_gmp, step
+
+
+@pytest.fixture(scope="module")
+def total():
+    total = Score()
+    yield total
+    if total.steps:
+        print(f"\n{total.table()}")
+        for verdict in ("wrong", "incomplete"):
+            for (reason, place), steps in total.places("unspool", verdict).items():
+                print(f"{steps:8} {verdict}, {reason}: {place}")
+
+
+@pytest.mark.parametrize("toolchain", MATRIX, ids=str)
+def test_toolchain(toolchain, total):
+    score = step(toolchain.build("workout.c"))
+    total.steps += score.steps
+    assert_right(score)
+
+
+def test_gmp():
+    need_gmp()
+    score = step(build("factorials.c", "-lgmp"), 2500)
+    print(f"\nGMP\n{score.table()}")
+    assert_right(score)
