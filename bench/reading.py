@@ -54,7 +54,7 @@ def time_walks(build: Path, path: Path) -> dict[str, float]:
 def compare(build: Path, workload: recordings.Workload) -> None:
     path = recordings.obtain(workload, build)
     samples, frames = count_samples_and_frames(build, path)
-    costs = {name: measure(command) if shutil.which(command[0]) else None
+    costs = {name: measure(command, path) if shutil.which(command[0]) else None
              for name, command in tools(build, path, workload.has_inlines).items()}
     walks = time_walks(build, path) if workload.name == "large" else {}
     if walks:

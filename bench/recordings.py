@@ -1,5 +1,6 @@
 """The recordings that the benchmarks read. perf makes them, so that every tool gets the same."""
 
+import glob
 import os
 import shutil
 from dataclasses import dataclass
@@ -36,6 +37,14 @@ def xz(_: Path) -> Command:
     return ["xz", "-T4", "-6", "--block-size=1MiB", "-c", os.path.realpath("/usr/bin/python3")]
 
 
+def linker(directory: Path) -> Command:
+    """gold is a large C++ program whose debug information Debian ships."""
+    archives = [max(glob.glob(f"/usr/lib/llvm-*/lib/libLLVM{part}.a"))
+                for part in ("Core", "CodeGen", "Analysis")]
+    return ["ld.gold", "-shared", "-o", directory / "linked.so", "--gc-sections", "--icf=all",
+            "--unresolved-symbols=ignore-all", "--whole-archive", *archives]
+
+
 def many_processes(directory: Path) -> Command:
     """Each of 667 files takes a driver, a compiler and an assembler."""
     sources = directory / "many"
@@ -51,6 +60,8 @@ ALL = [
     Workload("small", "sqlite3, small", "-F 999 --call-graph dwarf,65528", sqlite),
     Workload("threads", "xz, 4 threads", "-F 5000 --call-graph dwarf,8192", xz),
     Workload("compressed", "g++, compressed", "-z -F 5000 --call-graph dwarf,65528", compiler),
+    Workload("inlines", "gold, C++ with debug information", "-F 10000 --call-graph dwarf,16384",
+             linker, has_inlines=True),
     Workload("processes", "make, 2,000 processes", "-F 5000 --call-graph dwarf,16384",
              many_processes),
 ]

@@ -48,7 +48,8 @@ def real_rows(build: Path) -> Iterator[list[str]]:
     title = f"python3, {paths[1].stat().st_size / 1e9:.1f} GB"
     fold = shlex.join([str(build / "unspool"), "fold", "-i"])
     for way, script in (("file", f'{fold} "$0"'), ("pipe", f'cat "$0" | {fold} -')):
-        yield row(f"{title}, from a {way}", *(measure(["sh", "-c", script, path]) for path in paths))
+        yield row(f"{title}, from a {way}",
+                  *(measure(["sh", "-c", script, path], path) for path in paths))
     for path in paths:
         path.unlink()
 
@@ -58,7 +59,7 @@ def made_up_row(build: Path, records: Records) -> list[str]:
     costs = []
     for count in (10_000, 100_000):
         path.write_bytes(synthetic.as_file(record + synthetic.ROUND for record in records(count)))
-        costs.append(measure([build / "unspool", "fold", "-i", path]))
+        costs.append(measure([build / "unspool", "fold", "-i", path], path))
     return row(f"100,000 {records.__name__}", *costs)
 
 

@@ -44,8 +44,9 @@ def run_once(command: Command, limit: float) -> Cost:
         return Cost(seconds, int(peak.read()) / 1024)
 
 
-def measure(command: Command, limit: float = 60) -> Cost:
+def measure(command: Command, recording: Path, limit: float = 60) -> Cost:
     """The fastest of up to nine runs. A slow command is not repeated after three seconds."""
+    quietly(["cat", recording])  # into the page cache
     costs = [run_once(command, limit)]
     while len(costs) < 9 and sum(cost.seconds for cost in costs) < 3:
         costs.append(run_once(command, limit))

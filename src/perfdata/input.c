@@ -74,6 +74,7 @@ static struct error *map_window(struct input *input)
     uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, input->fd, (off_t)start);
     if (bytes == MAP_FAILED)
         return error_from_errno(errno, "cannot map it");
+    madvise(bytes, size, MADV_HUGEPAGE); // for what is not cached yet
     if (input->buffer.block)
         block_release(input->buffer.block);
     if (input->resident_windows.length == RESIDENT_WINDOWS)

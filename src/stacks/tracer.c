@@ -129,13 +129,18 @@ static enum unspool_stop trace_user(struct tracer *tracer, const struct running_
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
         obstacle = user_state_read(tracer->family, unwound->record, sample, &state);
+        // Within execve(), the registers are still those of the program that has just gone.
+        if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
+            !space_find(unwound->task.space, state.ip))
+            obstacle = UNSPOOL_STOP_NO_REGISTERS;
         if (obstacle == UNSPOOL_STOP_ROOT)
             return running->engine->walk(running->state, unwound->task.space, &state, trace);
     }
     if (cursor_left(&job->by_kernel.user))
         return follow_frame_pointers(tracer, job, trace);
     keep_only(ip, trace);
-    bool is_kernel_thread = job->in_kernel && !unwound->task.space && sample->pid != -1;
+    bool is_kernel_thread =
+        job->in_kernel && !unwound->task.space && !sample->register_abi && sample->pid != -1;
     return is_kernel_thread ? UNSPOOL_STOP_ROOT : obstacle;
 }
 

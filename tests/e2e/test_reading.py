@@ -87,6 +87,15 @@ def test_a_kernel_chain_at_its_limit_is_not_whole():
         127: False, 129: True}
 
 
+def test_a_sample_within_exec_shows_no_frame_of_the_old_program():
+    registers_and_no_stack = s.words(2, 0, 0x7000, 0x1004, 0)
+    records = START + [s.comm(10, "new", 1, is_exec=True),
+                       s.sample(10, 2, kernel=[KERNEL_TEXT], tail=registers_and_no_stack)]
+    Path("perf.data").write_bytes(
+        s.as_file(records, [s.attr(extra_fields=s.REGS_USER | s.STACK_USER)]))
+    assert [stack[:-1] for stack in fold()] == [("new", "[incomplete: no registers]")]
+
+
 def test_events_are_never_added_together():
     records = START + [s.sample(10, 1, [0x1001], event=3), s.sample(10, 2, [0x1002], event=2),
                        s.lost(17, 3)]
