@@ -112,6 +112,19 @@ static void describe(struct capture *capture)
     }
 }
 
+// For other tools. The build id keeps them from taking names from another kernel.
+static void describe_kernel(struct capture *capture)
+{
+    OWNED(kernel_layout) *layout = capture->access.sees_kernel ? kernel_layout_outline() : NULL;
+    if (!layout)
+        return;
+    snapshot_kernel(layout, capture->sampling.descriptors.items[0].id, capture->snapshot);
+    struct build_id id = layout->kernel->build_id;
+    if (id.size)
+        vec_push(&capture->source.recording->files,
+                 (struct listed_file){g_strdup(KERNEL_FILE_NAME), id, .is_kernel = true});
+}
+
 static struct error *next_record(struct source *source, struct record *record)
 {
     struct capture *capture = (struct capture *)source;
@@ -143,6 +156,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
     if (capture->copier)
         TRY(copy_kernel_stacks(capture));
     describe(capture);
+    describe_kernel(capture);
     *result = g_steal_pointer(&capture);
     return NULL;
 }
@@ -160,8 +174,6 @@ char *capture_kernel_remedy(const struct capture *capture)
 static void take_snapshot(struct capture *capture)
 {
     uint64_t id = capture->sampling.descriptors.items[0].id;
-    if (capture->access.sees_kernel)
-        snapshot_kernel(id, capture->snapshot);
     if (target_is_cpus(capture->options))
         snapshot_all_threads(id, capture->snapshot);
     else

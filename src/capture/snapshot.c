@@ -8,10 +8,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum {
-    KERNEL_SIZE_MAX = 256 << 20
-};
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static size_t begin_record(GByteArray *records, uint32_t type, uint16_t misc,
@@ -102,43 +98,23 @@ void snapshot_all_threads(uint64_t event_id, GByteArray *records)
     snapshot_threads(&threads, event_id, records);
 }
 
-static void put_kernel_mapping(const char *name, uint64_t address, uint64_t size, uint64_t offset,
+static void put_kernel_mapping(const char *name, const struct kernel_image *image, uint64_t offset,
                                uint64_t event_id, GByteArray *records)
 {
     size_t start = begin_record(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
                                 (struct thread_ids){-1, 0});
-    bytes_put(records, (uint64_t[]){address, size, offset}, 3 * sizeof(uint64_t));
+    uint64_t fields[] = {image->start, image->end - image->start, offset};
+    bytes_put(records, fields, sizeof fields);
     end_record(records, start, name, event_id);
 }
 
-// kallsyms is slow to read, so this stops at the first symbol that marks the start of the code.
-static uint64_t find_kernel_start(char symbol[static 8])
+void snapshot_kernel(const struct kernel_layout *layout, uint64_t event_id, GByteArray *records)
 {
-    g_autoptr(FILE) kallsyms = fopen("/proc/kallsyms", "re");
-    uint64_t address;
-    while (kallsyms && fscanf(kallsyms, "%" SCNx64 " %*c %7s%*[^\n]", &address, symbol) == 2) {
-        if (g_str_equal(symbol, "_text") || g_str_equal(symbol, "_stext"))
-            return address;
+    g_autofree char *kernel_name = g_strconcat(KERNEL_FILE_NAME, layout->marker, NULL);
+    put_kernel_mapping(kernel_name, layout->kernel, layout->kernel->start, event_id, records);
+    for (guint i = 0; i < layout->modules->len; i++) {
+        const struct kernel_image *module = layout->modules->pdata[i];
+        g_autofree char *name = g_strdup_printf("[%s]", module->module);
+        put_kernel_mapping(name, module, 0, event_id, records);
     }
-    return 0;
-}
-
-void snapshot_kernel(uint64_t event_id, GByteArray *records)
-{
-    char symbol[8], module[64];
-    uint64_t start = find_kernel_start(symbol), kernel_size = KERNEL_SIZE_MAX, address, size;
-    if (!start)
-        return;
-    g_autoptr(GByteArray) module_records = g_byte_array_new();
-    g_autoptr(FILE) modules = fopen("/proc/modules", "re");
-    while (modules && fscanf(modules, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64 "%*[^\n]", module,
-                             &size, &address) == 3) {
-        g_autofree char *name = g_strdup_printf("[%s]", module);
-        put_kernel_mapping(name, address, size, 0, event_id, module_records);
-        if (address > start)
-            kernel_size = MIN(kernel_size, address - start);
-    }
-    g_autofree char *name = g_strconcat("[kernel.kallsyms]", symbol, NULL);
-    put_kernel_mapping(name, start, kernel_size, start, event_id, records);
-    bytes_put(records, module_records->data, module_records->len);
 }

@@ -69,4 +69,4 @@ static struct error *run(int argc, char **argv, int *exit_status)
     return error;
 }
 
-const struct command command_record = {"record", "Sample a command, a process or the system", run};
+const struct command command_record = {"record", "sample a command, a process or the system", run};

@@ -77,4 +77,4 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 }
 
 const struct command command_unwind = {
-    "unwind", "Rewrite a recording with chains in place of stack copies", run};
+    "unwind", "rewrite a recording with chains in place of stack copies", run};

@@ -38,26 +38,26 @@ void coverage_observe(struct coverage *coverage, const struct record *record)
     if (count_parse(record, &count) && count.tid == COUNT_TOTAL) {
         vec_extend_to(&coverage->totals, count.event + 1);
         coverage->totals.items[count.event] = count;
+        coverage->lost += count.lost;
     }
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
+struct count coverage_total(const struct coverage *coverage, uint32_t event)
 {
-    return attr->type == PERF_TYPE_SOFTWARE &&
-           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    return event < coverage->totals.count ? coverage->totals.items[event] : (struct count){0};
 }
 
-static const char *find_remedy(const struct perf_event_attr *attr, const struct count *total,
+static const char *find_remedy(const struct event *event, const struct count *total,
                                double lost_share)
 {
     if (lost_share > 0.5)
         return "samples were lost; record with a lower rate or larger rings (-m)";
     if (count_is_scaled(total))
         return "it had to share a hardware counter; record fewer events at once";
-    if (is_clock(attr) && attr->exclude_kernel)
+    if (event_is_clock(event) && event->attr.exclude_kernel)
         return "time in the kernel is not sampled without kernel access, nor is a process that "
                "ends within one period; record as root, with a higher -F, or with -a";
-    if (attr->inherit)
+    if (event->attr.inherit)
         return "each new thread or process starts a fresh period, so short ones are missed; "
                "record with a higher -F, a lower -c, or -a";
     return "the kernel throttled it, or took no samples on an idle CPU; try a lower rate";
@@ -66,15 +66,14 @@ static const char *find_remedy(const struct perf_event_attr *attr, const struct 
 void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
                    uint64_t period_sum)
 {
-    if (event->index >= coverage->totals.count || event_is_off_cpu(event) || !samples)
+    if (event_is_off_cpu(event) || !samples)
         return;
-    const struct count *total = &coverage->totals.items[event->index];
-    double exact = count_estimate(total), missing = exact - (double)period_sum;
+    struct count total = coverage_total(coverage, event->index);
+    double exact = count_estimate(&total), missing = exact - (double)period_sum;
     double period = (double)period_sum / (double)samples;
     if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
         diag_warn("%.0f%% of the exact count of %s went unsampled: %s", 100 * missing / exact,
-                  event->name,
-                  find_remedy(&event->attr, total, (double)total->lost * period / missing));
+                  event->name, find_remedy(event, &total, (double)total.lost * period / missing));
 }
 
 void coverage_clear(struct coverage *coverage)

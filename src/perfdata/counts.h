@@ -47,10 +47,13 @@ uint64_t count_estimate(const struct count *count);
 // Zero is the state before the first record.
 struct coverage {
     VEC(struct count) totals;
+    uint64_t lost; // their sum
 };
 
 // Takes every record that is not a sample.
 void coverage_observe(struct coverage *coverage, const struct record *record);
+// All zero if the recording has none.
+struct count coverage_total(const struct coverage *coverage, uint32_t event);
 // Warns, with the remedy, if the samples leave out over 10% of the event's exact count.
 // The sums are those of all its samples, before any filter.
 void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,

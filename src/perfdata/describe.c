@@ -9,7 +9,6 @@
 
 enum {
     ATTR_SIZE = 128, // perf 6.1 refuses more
-    MISC_BUILD_ID_SIZE = 1 << 15,
     NAME_MAX_SIZE = 4096,
     COMPRESSION_ZSTD = 1,
     // perf's room for the contents of one compressed record.
@@ -49,7 +48,7 @@ static void put_build_ids(GByteArray *bytes, const struct recording *recording)
 {
     VEC_FOREACH(file, &recording->files) {
         uint16_t mode = file->is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-        size_t start = bytes_begin_record(bytes, RECORD_BUILD_ID, mode | MISC_BUILD_ID_SIZE);
+        size_t start = bytes_begin_record(bytes, RECORD_BUILD_ID, mode | BUILD_ID_HAS_SIZE);
         bytes_put_u32(bytes, UINT32_MAX); // the pid that stands for the host
         bytes_put(bytes, file->id.bytes, BUILD_ID_MAX);
         bytes_put_u32(bytes, file->id.size);

@@ -7,14 +7,17 @@
 #include "stacks/kernel_stacks.h"
 #include "store/off_cpu.h"
 #include "store/rewrite.h"
+#include "symbols/keeper.h"
 
 struct store {
+    struct source watched; // `source` by way of the keeper; first, so as to lead back to the store
     struct source *source;
     const struct store_options *options;
     VEC(struct perf_event_attr) attrs; // as the file has them
     struct writer *writer;
     struct binaries *binaries;
     struct machine *machine;
+    struct keeper *keeper;
     struct rewriter rewriter;
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
@@ -36,6 +39,15 @@ static void choose_attrs(struct store *store)
     }
 }
 
+static struct error *next_watched(struct source *watched, struct record *record)
+{
+    struct store *store = (struct store *)watched;
+    TRY(store->source->next(store->source, record));
+    if (record->bytes && record->type != PERF_RECORD_SAMPLE)
+        keeper_foresee(store->keeper, record);
+    return NULL;
+}
+
 struct error *store_open(struct source *source, const struct destination *destination,
                          const struct store_options *options, struct store **result)
 {
@@ -45,6 +57,9 @@ struct error *store_open(struct source *source, const struct destination *destin
     store->binaries = binaries_new(
         &(struct binaries_options){.symfs = options->pipeline.symfs, .is_live = source->is_live});
     store->machine = machine_new(source->recording, store->binaries);
+    store->keeper = keeper_new(source->recording, store->binaries);
+    store->watched = *source;
+    store->watched.next = next_watched;
     choose_attrs(store);
     struct description description = {.recording = source->recording,
                                       .attrs = store->attrs.items,
@@ -58,6 +73,7 @@ struct error *store_open(struct source *source, const struct destination *destin
 void store_free(struct store *store)
 {
     g_clear_pointer(&store->writer, writer_free);
+    g_clear_pointer(&store->keeper, keeper_free);
     machine_free(store->machine);
     binaries_free(store->binaries);
     rewriter_clear(&store->rewriter);
@@ -82,14 +98,17 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         return error_new("the event %s is declared after the first samples, which a file cannot "
                          "hold; read the stream directly, with -i -",
                          record->event->name);
+    const struct chain *chain = &unwound->chain;
     GByteArray *records = writer_records(store->writer);
+    keeper_sample(store->keeper, &unwound->task, chain->addresses, chain->count,
+                  chain->kernel_count, records);
     if (store->pairs_switches && event_is_off_cpu(record->event))
         records = off_cpu_hold(&store->off_cpu, &unwound->sample);
     if (!records)
         return NULL;
-    count_sample(&store->summary, &unwound->chain);
+    count_sample(&store->summary, chain);
     if (store->options->keeps_copies && unwound->kernel_copy)
-        kernel_stack_keep(unwound->kernel_view, unwound->kernel_copy, &unwound->chain, records);
+        kernel_stack_keep(unwound->kernel_view, unwound->kernel_copy, chain, records);
     if (!store->options->keeps_copies && rewrite_applies(&record->event->attr))
         rewrite_sample(&store->rewriter, unwound, records);
     else
@@ -119,6 +138,7 @@ static struct error *take_record(void *context, const struct record *record)
     struct store *store = context;
     GByteArray *records = writer_records(store->writer);
     losses_observe(&store->losses, record);
+    keeper_observe(store->keeper, record);
     bool is_switch = store->pairs_switches && off_cpu_observe(&store->off_cpu, record, records);
     if (!is_switch && keeps_record(store, record))
         bytes_put(records, record->bytes, record->size);
@@ -128,6 +148,7 @@ static struct error *take_record(void *context, const struct record *record)
 static struct error *flush(void *context)
 {
     struct store *store = context;
+    keeper_flush(store->keeper);
     return writer_flush(store->writer);
 }
 
@@ -135,7 +156,9 @@ struct error *store_run(struct store *store, struct store_summary *summary)
 {
     struct sink sink = {
         .sample = take_sample, .record = take_record, .caught_up = flush, .context = store};
-    TRY(pipeline_run(store->source, store->machine, &store->options->pipeline, &sink));
+    struct source *source = store->source->is_live ? &store->watched : store->source;
+    TRY(pipeline_run(source, store->machine, &store->options->pipeline, &sink));
+    g_clear_pointer(&store->keeper, keeper_free); // a reader of our pipe will want its copies
     off_cpu_finish(&store->off_cpu, writer_records(store->writer));
     bool was_cut = !store->source->is_live && store->source->recording->is_ours && !store->saw_end;
     TRY(writer_finish(store->writer, !was_cut));

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Totals for each event and thread.
+#pragma once
+
+#include "profile/tally.h"
+
+#include <stdio.h>
+
+void stat_print(const struct tally *tally, FILE *stream);
+void stat_print_csv(const struct tally *tally, FILE *stream);
+void stat_print_json(const struct tally *tally, FILE *stream);
