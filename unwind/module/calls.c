@@ -67,15 +67,17 @@ static bool jumps_can_reach(struct search *search, unsigned index)
            instruction.info.meta.category != ZYDIS_CATEGORY_CALL && enter(search, function->end);
 }
 
+static struct code code_at(const struct unspool_module *module, uint64_t address)
+{
+    struct region text = module_code(module, address);
+    return (struct code){text.address, cursor_over(text.bytes, text.size), module->arch->word_size};
+}
+
 bool module_call_can_reach(struct unspool_module *module, uint64_t return_address,
                            const uint64_t *address)
 {
-    struct region text = module_code(module, return_address - 1);
     struct search search = {
-        .module = module,
-        .code = {text.address, cursor_over(text.bytes, text.size), module->arch->word_size},
-        .goal = address,
-    };
+        .module = module, .code = code_at(module, return_address - 1), .goal = address};
     struct instruction call;
     uint64_t target;
     if (module->arch == &arch_aarch64 ||
@@ -85,5 +87,28 @@ bool module_call_can_reach(struct unspool_module *module, uint64_t return_addres
     for (unsigned index = 0; index < search.function_count; index++)
         if (jumps_can_reach(&search, index))
             return true;
+    return false;
+}
+
+bool module_function_calls_itself(struct unspool_module *module, uint64_t address)
+{
+    enum {
+        CALL_OPCODE = 0xe8
+    };
+    uint64_t start, end;
+    if (!unspool_module_find_function(module, address, &start, &end))
+        return false;
+    // No other bytes will say just this by chance, so there is no need to decode.
+    struct region text = module_code(module, start);
+    struct cursor body = region_cursor(&text, start);
+    body = cursor_split(&body, end - start);
+    while (cursor_left(&body)) {
+        if (cursor_u8(&body) != CALL_OPCODE)
+            continue;
+        struct cursor operand = body;
+        int32_t distance = (int32_t)cursor_u32(&operand);
+        if (region_address_of(&text, &operand) + distance == start)
+            return true;
+    }
     return false;
 }

@@ -8,3 +8,5 @@
 // if that is NULL. False only if the code rules it out, which it cannot for an indirect call.
 bool module_call_can_reach(struct unspool_module *module, uint64_t return_address,
                            const uint64_t *address);
+// Whether the x86 function at `address` holds a direct call of itself.
+bool module_function_calls_itself(struct unspool_module *module, uint64_t address);

@@ -15,9 +15,9 @@ enum verdict {
 
 struct cache_entry {
     uint64_t pc;
-    uint64_t tag; // stands for the space
+    uint64_t tag;  // stands for the space
+    uint32_t rule; // in the store
     struct quick_rule quick;
-    uint32_t rule;   // in the store
     uint8_t verdict; // enum verdict
     bool has_module;
 };
@@ -31,6 +31,7 @@ enum {
 struct cache_set {
     _Alignas(64) struct cache_entry ways[2];
 };
+_Static_assert(sizeof(struct cache_set) == 64, "a set is one cache line");
 
 // For precise events, whose check decodes whole functions.
 struct checked_call {

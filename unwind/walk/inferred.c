@@ -3,6 +3,21 @@
 
 #include "step.h"
 
+// A frame pointer points at a record of its old value and the return address.
+#define FRAME_RECORD(fp, word_size)                                                       \
+    {                                                                                     \
+        .method = UNSPOOL_METHOD_FRAME_POINTER,                                           \
+        .cfa = {.kind = LOCATION_VALUE, .base = (fp), .offset = 2 * (word_size)},         \
+        .return_address = {.kind = LOCATION_MEMORY, .base = (fp), .offset = (word_size)}, \
+        .registers[fp] = {.kind = LOCATION_MEMORY, .base = (fp)},                         \
+    }
+
+static const struct rule frame_records[] = {
+    [UNSPOOL_ARCH_X86_64] = FRAME_RECORD(X86_64_BP, 8),
+    [UNSPOOL_ARCH_X86] = FRAME_RECORD(X86_BP, 4),
+    [UNSPOOL_ARCH_AARCH64] = FRAME_RECORD(AARCH64_FP, 8),
+};
+
 // Code that keeps no frame pointer often leaves an ancestor's in place. That record is sound, but
 // to follow it would drop the frames in between without a word. Their return addresses give them
 // away. A stale one can only make us stop.
@@ -47,26 +62,19 @@ static enum unspool_stop step_and_check(const struct cache *cache, struct frame 
     }
 }
 
-// The frame pointer may point at a record of its old value and the return address.
 static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct frame *frame,
                                               bool has_module)
 {
     const struct arch *arch = frame->arch;
-    int word = arch->word_size;
     uint64_t fp = frame->registers[arch->fp];
     if (frame_knows(frame, arch->fp)) {
         bool is_above =
             fp >= frame->registers[arch->sp] || region_contains(&frame->other_stack, fp);
-        if (!is_above || fp % word != 0 || (has_module && hides_frames(cache, frame, fp)))
+        if (!is_above || fp & (arch->word_size - 1) ||
+            (has_module && hides_frames(cache, frame, fp)))
             return UNSPOOL_STOP_NO_INFO;
     }
-    struct rule rule = {
-        .method = UNSPOOL_METHOD_FRAME_POINTER,
-        .cfa = location_value(arch->fp, 2 * word),
-        .return_address = location_memory(BASE_CFA, -word),
-    };
-    rule.registers[arch->fp] = location_memory(BASE_CFA, -2 * word);
-    enum unspool_stop stop = step_and_check(cache, frame, &rule, 1U << arch->fp);
+    enum unspool_stop stop = step_and_check(cache, frame, &frame_records[arch->id], 1U << arch->fp);
     // Nothing says where the other registers were saved, nor on aarch64 where the frame ends.
     frame->known &= 1U << arch->fp | (arch->link_register_bit ? 0 : 1U << arch->sp);
     return stop;

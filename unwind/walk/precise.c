@@ -5,7 +5,7 @@
 #include "unwind/module/calls.h"
 
 enum {
-    MAX_SKID = 128,   // instructions
+    MAX_SKID = 64,    // instructions
     LONGEST_CALL = 7, // bytes
     CHECKED_CALLS = 3,
 };
@@ -25,7 +25,7 @@ static bool happened_in(const struct cache *cache, uint64_t event_ip, struct pc 
         are_in_different_functions(module, from, to - !pc.is_interrupted))
         return false;
     const struct analysis *analysis = module_analysis(module);
-    if (!analysis)
+    if (!analysis || module_function_calls_itself(module, from)) // then it may be any of several
         return false;
     if (pc.is_interrupted)
         return analysis_runs_to(analysis, from, to, MAX_SKID);
@@ -48,7 +48,7 @@ static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct un
                 (trace->count - 1) * sizeof *trace->addresses);
         memmove(trace->methods + 1, trace->methods + 2, trace->count - 1);
     }
-    return has_stayed != has_called; // a recursion may allow both
+    return has_stayed != has_called;
 }
 
 static bool is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)

@@ -1,79 +1,11 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// The loop. It runs through cached quick rules for as long as it can, tracking only the stack and
-// frame pointers, and takes a general step for anything else.
+// The loop: the fast path for as long as it will go, and then a general step.
 #include "walk.h"
 
+#include "fast_path.h"
 #include "inferred.h"
 #include "precise.h"
 #include "step.h"
-
-static inline uint64_t load_word(const uint8_t *bytes, size_t word_size)
-{
-    uint64_t word = 0;
-    memcpy(&word, bytes, word_size);
-    return word;
-}
-
-// Decides nothing: at the first doubt it leaves the frame to the general step. Between one frame
-// and the next lie just two dependent loads, of the entry and of the return address.
-static inline __attribute__((always_inline)) void run_quick_rules(const struct cache *cache,
-                                                                  struct frame *frame,
-                                                                  struct unspool_trace *trace,
-                                                                  size_t word_size)
-{
-    const struct arch *arch = frame->arch;
-    const struct region stack = frame->stack;
-    const struct unspool_trace out = *trace;
-    const uint64_t tag = cache->tag, address_mask = arch->code_address_mask;
-    struct cache_set *const return_sets = cache->walker->sets[false];
-    struct cache_set *sets = cache->walker->sets[frame->pc.is_interrupted];
-    struct pc pc = frame->pc;
-    uint8_t method = frame->method;
-    size_t count = out.count;
-    // Both are offsets into the copy.
-    uint64_t sp = frame->registers[arch->sp] - stack.address;
-    uint64_t fp = frame->registers[arch->fp] - stack.address;
-
-    while (count < out.capacity) {
-        const struct cache_entry *entry = cache_peek(sets, tag, pc.value);
-        if (!entry)
-            break;
-        const struct quick_rule *rule = &entry->quick;
-        uint64_t base = rule->is_fp_based ? fp : sp, cfa = base + rule->cfa_offset;
-        if (base < sp || cfa <= base || cfa > stack.size)
-            break;
-        uint64_t caller = load_word(stack.bytes + base + rule->return_offset, word_size);
-        uint64_t saved_fp = load_word(stack.bytes + base + rule->fp_offset, word_size);
-        fp = rule->restores_fp ? saved_fp - stack.address : fp;
-        sp = cfa;
-        out.addresses[count] = pc_lookup_address(pc);
-        out.methods[count++] = method;
-        method = rule->method;
-        pc = (struct pc){caller & address_mask, false};
-        sets = return_sets;
-    }
-    if (count == out.count)
-        return;
-    trace->count = count;
-    frame->pc = pc;
-    frame->method = method;
-    frame->registers[arch->sp] = sp + stack.address;
-    frame->registers[arch->fp] = fp + stack.address;
-    frame->known = 1U << arch->sp | 1U << arch->fp;
-    frame->has_skipped_registers = true;
-}
-
-static void take_fast_path(const struct cache *cache, struct frame *frame,
-                           struct unspool_trace *trace)
-{
-    const struct arch *arch = frame->arch;
-    if (!frame_knows(frame, arch->sp) || !frame_knows(frame, arch->fp) || frame->has_left_stack)
-        return;
-    if (arch->word_size == 8)
-        run_quick_rules(cache, frame, trace, 8);
-    else
-        run_quick_rules(cache, frame, trace, 4);
-}
 
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
 static enum unspool_stop take_general_step(const struct cache *cache, struct frame *frame,
@@ -140,7 +72,7 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
     enum unspool_stop stop;
     do {
         if (has_fast_path)
-            take_fast_path(cache, &frame, trace);
+            fast_path_run(cache, &frame, trace);
         stop = take_general_step(cache, &frame, trace);
     } while (stop == STOP_NONE);
     if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)

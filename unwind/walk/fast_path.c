@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "fast_path.h"
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define UNLIKELY(condition) __builtin_expect(condition, 0)
+
+// Addresses on the stack are those in our copy, which are the thread's own plus `shift`.
+struct runner {
+    struct cache_set *sets;
+    uint64_t tag;
+    uint64_t shift, end;
+    uint64_t sp, fp;
+    struct pc pc;
+    uint8_t method;
+};
+
+static ALWAYS_INLINE uint64_t load_word(uint64_t address, size_t word_size)
+{
+    uint64_t word = 0;
+    memcpy(&word, (const void *)(uintptr_t)address, word_size);
+    return word;
+}
+
+// From one frame to the next there are just two dependent loads: the entry and the return address.
+static ALWAYS_INLINE bool step(struct runner *runner, size_t word_size, uint64_t code_address_mask)
+{
+    const struct cache_entry *entry = cache_peek(runner->sets, runner->tag, runner->pc.value);
+    if (UNLIKELY(!entry || !entry->quick.cfa_offset))
+        return false;
+    const struct quick_rule *rule = &entry->quick;
+    uint64_t base = runner->sp;
+    if (UNLIKELY(rule->is_fp_based)) {
+        if (runner->fp < runner->sp || runner->fp > runner->end)
+            return false;
+        base = runner->fp;
+    }
+    if (UNLIKELY(base + rule->cfa_offset > runner->end))
+        return false;
+    // Whether a function saves the frame pointer is hard to predict, so do not branch on it.
+    uint64_t saved_fp = load_word(base + rule->fp_offset, word_size) + runner->shift;
+    runner->fp ^= (runner->fp ^ saved_fp) & -(uint64_t)rule->restores_fp;
+    runner->sp = base + rule->cfa_offset;
+    runner->pc =
+        (struct pc){load_word(base + rule->return_offset, word_size) & code_address_mask, false};
+    runner->method = rule->method;
+    return true;
+}
+
+static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_trace *trace,
+                                       size_t word_size, uint64_t code_address_mask)
+{
+    if (UNLIKELY(trace->count == trace->capacity))
+        return false;
+    trace->addresses[trace->count] = pc_lookup_address(runner->pc);
+    trace->methods[trace->count] = runner->method;
+    if (!step(runner, word_size, code_address_mask))
+        return false;
+    trace->count++;
+    return true;
+}
+
+static ALWAYS_INLINE void run(const struct cache *cache, struct frame *frame,
+                              struct unspool_trace *trace, size_t word_size,
+                              uint64_t code_address_mask)
+{
+    const struct arch *arch = frame->arch;
+    uint64_t start = (uintptr_t)frame->stack.bytes, shift = start - frame->stack.address;
+    struct runner runner = {
+        .sets = cache->walker->sets[frame->pc.is_interrupted],
+        .tag = cache->tag,
+        .shift = shift,
+        .end = start + frame->stack.size,
+        .sp = frame->registers[arch->sp] + shift,
+        .fp = frame->registers[arch->fp] + shift,
+        .pc = frame->pc,
+        .method = frame->method,
+    };
+    struct unspool_trace local = *trace; // so that it stays in registers
+    if (!add_and_step(&runner, &local, word_size, code_address_mask))
+        return;
+    runner.sets = cache->walker->sets[false];
+    while (add_and_step(&runner, &local, word_size, code_address_mask))
+        continue;
+
+    trace->count = local.count;
+    frame->pc = runner.pc;
+    frame->method = runner.method;
+    frame->registers[arch->sp] = runner.sp - shift;
+    frame->registers[arch->fp] = runner.fp - shift;
+    frame->known = 1U << arch->sp | 1U << arch->fp;
+    frame->has_skipped_registers = true;
+}
+
+void fast_path_run(const struct cache *cache, struct frame *frame, struct unspool_trace *trace)
+{
+    const struct arch *arch = frame->arch;
+    uint32_t needed = 1U << arch->sp | 1U << arch->fp;
+    if ((frame->known & needed) != needed || frame->has_left_stack ||
+        !region_contains(&frame->stack, frame->registers[arch->sp]))
+        return;
+    if (arch == &arch_x86_64) // constants make for a tighter loop
+        run(cache, frame, trace, 8, UINT64_MAX);
+    else if (arch->word_size == 8)
+        run(cache, frame, trace, 8, arch->code_address_mask);
+    else
+        run(cache, frame, trace, 4, arch->code_address_mask);
+}
