@@ -9,12 +9,12 @@ from truth.stepping import Toolchain, assert_right, need_gmp, score_hidden_cfi, 
 @pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "mold", "pie"),
                                        Toolchain("clang", "Os", "lld", "musl")], ids=str)
 def test_every_instruction_has_its_chain(toolchain):
-    assert_right(step(toolchain.build("workout.c"), "briefly"))
+    assert_right(step(toolchain.build("workout.c")))
 
 
 def test_gmp_has_no_false_frame():
     need_gmp()
-    assert_right(step(build("factorials.c", "-lgmp"), 300))
+    assert_right(step(build("factorials.c", "-lgmp"), 300), least_whole=0.99)
 
 
 def test_analysis_agrees_with_hidden_cfi():

@@ -1,4 +1,4 @@
-// workout [briefly]: goes once through many shapes of frame and many parts of libc, to be
+// Goes once through many shapes of frame and many parts of libc, to be
 // single-stepped.
 #include <alloca.h>
 #include <dlfcn.h>
@@ -104,7 +104,7 @@ APART static void sort_and_format(int count)
     };
     char(*lines)[WIDTH] = calloc(count, WIDTH);
     for (int i = 0; i < count; i++)
-        snprintf(lines[i], WIDTH, "%.3g %x %s", pow(1.7, i * 7 % count), i, "text");
+        snprintf(lines[i], WIDTH, "%.3g %x %s", pow(1.7, i * 5 % count), i, "text");
     qsort(lines, count, WIDTH, compare);
     sink += (long)strtod(lines[three], NULL);
     regex_t pattern;
@@ -147,12 +147,12 @@ APART __attribute__((noreturn)) static void finish(void)
     exit(EXIT_SUCCESS);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
     atexit(at_exit);
     for (int i = 0; i < 7 * three; i++)
         sink += dispatch(i % 7, three + i / 7);
-    sort_and_format(argc > 1 && strcmp(argv[1], "briefly") == 0 ? 4 : 24);
+    sort_and_format(2 * three);
     raise(SIGUSR1);
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

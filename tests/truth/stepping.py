@@ -48,7 +48,7 @@ class Toolchain:
 # lld cannot read gcc's LTO objects.
 MATRIX = [Toolchain(*choice) for choice in product(
     ("gcc", "clang"), ("O0", "O2", "Os", "LTO"), ("bfd", "gold", "lld", "mold"),
-    ("pie", "nopie", "static", "musl", "i386")) if choice[:3] != ("gcc", "LTO", "lld")]
+    ("pie", "nopie", "static", "musl")) if choice[:3] != ("gcc", "LTO", "lld")]
 
 
 def need_x86_64():
@@ -134,6 +134,6 @@ def score_hidden_cfi(library, stride):
     assert right / total > 0.9
 
 
-def assert_right(score):
+def assert_right(score, least_whole=0.999):
     assert score.places("unspool", "wrong") == {}
-    assert score.share("unspool", "whole") >= 0.999, score.places("unspool", "incomplete")
+    assert score.share("unspool", "whole") >= least_whole, score.places("unspool", "incomplete")

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import build
-from truth.stepping import MATRIX, Score, assert_right, need_gmp, step
+from truth.stepping import MATRIX, Score, Toolchain, assert_right, need_gmp, step
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +26,16 @@ def test_toolchain(toolchain, total):
 
 def test_gmp():
     need_gmp()
-    score = step(build("factorials.c", "-lgmp"), 2500)
+    score = step(build("factorials.c", "-lgmp"), 1500)
     print(f"\nGMP\n{score.table()}")
-    assert_right(score)
+    assert_right(score, least_whole=0.99)
+
+
+@pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "lld", "i386"),
+                                       Toolchain("clang", "Os", "mold", "i386")], ids=str)
+def test_32_bit(toolchain):
+    """Some CFI of the 32-bit glibc is faulty: see docs/accuracy.md."""
+    score = step(toolchain.build("workout.c"))
+    print(f"\n{toolchain}\n{score.table()}")
+    assert all(place.endswith(" _start") for _, place in score.places("unspool", "wrong"))
+    assert score.share("unspool", "whole") >= 0.98

@@ -13,6 +13,7 @@
 
 enum {
     MAX_INSTRUCTION_SIZE = 15,
+    DIRECT_CALL_SIZE = 5,
     MIN_SIGNAL_FRAME_SIZE = 512,
     CODE_SEGMENT_32 = 0x23,
 };
@@ -93,17 +94,18 @@ static void read_state(struct tracee *tracee)
 static void update_callers(struct tracee *tracee, uint64_t old_ip, uint64_t old_sp, bool signalled)
 {
     size_t word_size = tracee->sample.arch == UNSPOOL_ARCH_X86 ? 4 : 8;
-    uint64_t sp = tracee->sp, top = 0;
+    uint64_t ip = tracee->sample.ip, sp = tracee->sp, top = 0;
     memcpy(&top, tracee->stack, word_size);
     while (tracee->callers.count && vec_last(&tracee->callers).slot < sp)
         tracee->callers.count--;
 
-    bool entered_handler = signalled && sp + MIN_SIGNAL_FRAME_SIZE < old_sp &&
-                           tracee->sample.ip - old_ip > MAX_INSTRUCTION_SIZE;
-    // Only a call pushes the address of the next instruction and goes elsewhere.
+    bool entered_handler =
+        signalled && sp + MIN_SIGNAL_FRAME_SIZE < old_sp && ip - old_ip > MAX_INSTRUCTION_SIZE;
+    // Only a call pushes the address of the next instruction and goes elsewhere. A call of that
+    // very instruction is how 32-bit code learns where it is, but in 64-bit code it is a real one.
+    bool calls_next = word_size == 8 && ip == top && top - old_ip == DIRECT_CALL_SIZE;
     bool called = sp == old_sp - word_size && top > old_ip &&
-                  top - old_ip <= MAX_INSTRUCTION_SIZE &&
-                  (tracee->sample.ip < old_ip || tracee->sample.ip > top);
+                  top - old_ip <= MAX_INSTRUCTION_SIZE && (ip < old_ip || ip > top || calls_next);
     if (entered_handler)
         vec_push(&tracee->callers, (struct shadow_frame){old_ip, old_sp - 1});
     if (entered_handler || called)

@@ -55,10 +55,13 @@ static struct value find_return_slot(const struct code *code, const struct path 
 static bool read_layout(const struct path *path, struct value return_slot, struct layout *layout)
 {
     const struct state *state = &path->state;
-    struct value cfa = value_add(return_slot, state->word_size);
-    // The return address must have been there from the start, and not be something pushed since.
-    if (cfa.kind != VALUE_REGISTER || state_load(state, return_slot).kind != VALUE_LOADED ||
-        (cfa.base == X86_SP && cfa.offset <= 0) || !path_is_aligned_with(path, cfa))
+    // The return address may have been moved on the way, but must have been in memory at the start.
+    struct value origin = state_load(state, return_slot);
+    if (origin.kind != VALUE_LOADED)
+        return false;
+    struct value cfa = value_add(value_initial(origin.base), origin.offset + state->word_size);
+    if (cfa.kind != VALUE_REGISTER || (cfa.base == X86_SP && cfa.offset <= 0) ||
+        !path_is_aligned_with(path, cfa))
         return false;
     *layout = (struct layout){.cfa = cfa, .is_doubtful = path->is_doubtful};
     memcpy(layout->saved, state->registers, sizeof layout->saved);

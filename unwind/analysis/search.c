@@ -159,6 +159,15 @@ static bool pass_call(struct search *search)
     return false;
 }
 
+static bool pass_jump(struct search *search)
+{
+    if (instruction_target(&search->instruction, &search->path.address))
+        return true;
+    struct value target = state_read(&search->path.state, &search->instruction.operands[0]);
+    search->path.address = target.offset;
+    return target.kind == VALUE_CONSTANT && target.offset > 0;
+}
+
 static void pass_branch(struct search *search, uint64_t target)
 {
     const struct visit *visit = find_visit(search, target);
@@ -190,7 +199,7 @@ static bool advance(struct search *search)
     if (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL)
         return pass_call(search);
     if (instruction->info.mnemonic == ZYDIS_MNEMONIC_JMP)
-        return instruction_target(instruction, &search->path.address);
+        return pass_jump(search);
     if (!instruction_falls_through(instruction) || is_final_system_call(search))
         return false;
     state_execute(&search->path.state, instruction);

@@ -108,7 +108,7 @@ static struct value address_of(const struct state *state, const ZydisDecodedOper
     return value_add(state->registers[base], operand->mem.disp.value);
 }
 
-static struct value read_operand(const struct state *state, const ZydisDecodedOperand *operand)
+struct value state_read(const struct state *state, const ZydisDecodedOperand *operand)
 {
     if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return value_constant(operand->imm.value.s);
@@ -144,10 +144,10 @@ static void write_operand(struct state *state, const ZydisDecodedOperand *operan
 
 static void add_to_operand(struct state *state, const ZydisDecodedOperand *operands, int sign)
 {
-    struct value amount = read_operand(state, &operands[1]);
+    struct value amount = state_read(state, &operands[1]);
     write_operand(state, &operands[0],
                   amount.kind == VALUE_CONSTANT
-                      ? value_add(read_operand(state, &operands[0]), sign * amount.offset)
+                      ? value_add(state_read(state, &operands[0]), sign * amount.offset)
                       : unknown);
 }
 
@@ -165,7 +165,7 @@ static bool execute_stack_operation(struct state *state, const struct instructio
         return false;
     switch (instruction->info.mnemonic) {
     case ZYDIS_MNEMONIC_PUSH:
-        state_push(state, read_operand(state, &instruction->operands[0]));
+        state_push(state, state_read(state, &instruction->operands[0]));
         return true;
     case ZYDIS_MNEMONIC_POP:
         write_operand(state, &instruction->operands[0], pop(state));
@@ -193,10 +193,13 @@ static bool execute_move(struct state *state, const struct instruction *instruct
     const ZydisDecodedOperand *operands = instruction->operands;
     switch (instruction->info.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
-        write_operand(state, &operands[0], read_operand(state, &operands[1]));
+        write_operand(state, &operands[0], state_read(state, &operands[1]));
         return true;
     case ZYDIS_MNEMONIC_LEA:
-        write_operand(state, &operands[0], address_of(state, &operands[1]));
+        write_operand(state, &operands[0],
+                      operands[1].mem.base == ZYDIS_REGISTER_RIP
+                          ? value_constant((int64_t)(instruction->end + operands[1].mem.disp.value))
+                          : address_of(state, &operands[1]));
         return true;
     case ZYDIS_MNEMONIC_ADD:
         add_to_operand(state, operands, 1);

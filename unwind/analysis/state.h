@@ -6,7 +6,7 @@
 
 enum value_kind {
     VALUE_UNKNOWN,
-    VALUE_CONSTANT, // offset
+    VALUE_CONSTANT, // offset; an address in the file counts as its link-time value
     VALUE_REGISTER, // what `base` held at the start, plus offset
     VALUE_LOADED,   // the word that was at that address at the start
 };
@@ -50,6 +50,7 @@ struct value value_add(struct value value, int64_t amount);
 
 void state_init(struct state *state, uint8_t word_size);
 struct value state_load(const struct state *state, struct value address);
+struct value state_read(const struct state *state, const ZydisDecodedOperand *operand);
 // For anything but calls, jumps and returns.
 void state_execute(struct state *state, const struct instruction *instruction);
 void state_push(struct state *state, struct value content);

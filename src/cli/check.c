@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// unspool check
+#include "views/check.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/reading.h"
+
+enum {
+    OPTION_AGAINST = 0x700,
+    OPTION_JSON,
+    OPTION_LIMIT,
+    TEXT_LIMIT = 20,
+};
+
+struct arguments {
+    struct reading *reading;
+    enum table_format format;
+    guint64 limit;
+    bool has_limit, compares;
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct load_options *load = &arguments->reading->load;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = arguments->reading;
+        return 0;
+    case OPTION_AGAINST:
+        arguments->compares = true;
+        load->pipeline.against = engine_find(value);
+        load->pipeline.against_kernel = g_str_equal(value, "kernel");
+        if (!load->pipeline.against && !load->pipeline.against_kernel)
+            argp_error(state, "--against takes libunwind, libdw or kernel, not '%s'", value);
+        return 0;
+    case OPTION_JSON:
+        arguments->format = FORMAT_JSON;
+        return 0;
+    case OPTION_LIMIT:
+        arguments->has_limit = true;
+        if (!g_ascii_string_to_unsigned(value, 10, 0, SIZE_MAX, &arguments->limit, NULL))
+            argp_error(state, "--limit takes a number of rows, not '%s'", value);
+        return 0;
+    case ARGP_KEY_END:
+        if (arguments->compares && (load->hide || load->focus))
+            argp_error(state, "--against compares addresses, so --hide and --focus do not apply");
+        if (!arguments->has_limit && arguments->format == FORMAT_TEXT)
+            arguments->limit = TEXT_LIMIT;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp parser = {
+    .options =
+        (const struct argp_option[]){
+            {"against", OPTION_AGAINST, "NAME",
+             .doc =
+                 "List the samples whose chains differ from those of libunwind, libdw or kernel"},
+            {"limit", OPTION_LIMIT, "N",
+             .doc = "List at most N rows, or all for 0 (default: 20, and all in JSON)"},
+            {"json", OPTION_JSON, .doc = "Print JSON"},
+            {0},
+        },
+    .parser = parse_option,
+    .doc = "Say how many stacks are whole, why the others are not, and what would mend them.\v"
+           "--against unwinds each sample twice, so it needs the stack copies of 'unspool record "
+           "--raw' or of perf. For the kernel, add --kernel-stack copy.\n\n"
+           "Examples:\n"
+           "  unspool check\n"
+           "  unspool check --against libdw",
+    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+static struct error *compare(const struct arguments *arguments)
+{
+    OWNED(reader) *reader = NULL;
+    OWNED(cross_check) *check = NULL;
+    struct progress progress;
+    TRY(reader_open(arguments->reading->input, &reader));
+    TRY(cross_check_load(progress_watch(&progress, reader), &arguments->reading->load, &check));
+    cross_check_print(check, arguments->limit, arguments->format, stdout);
+    return NULL;
+}
+
+static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
+{
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.reading = &reading};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    if (arguments.compares)
+        return compare(&arguments);
+    reading.load.no_inlines |= !reading.load.hide && !reading.load.focus;
+    OWNED(profile) *profile = NULL;
+    TRY(reading_load(&reading, &profile));
+    check_print(profile, arguments.limit, arguments.format, stdout);
+    return NULL;
+}
+
+const struct command command_check = {"check",
+                                      "say how many stacks are whole, and why not the rest", run};

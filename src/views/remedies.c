@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "views/remedies.h"
+
+const char *remedy_for(enum unspool_stop stop)
+{
+    switch (stop) {
+    case UNSPOOL_STOP_COPY_TOO_SHORT:
+        return "The stack is deeper than the copy. If perf made the recording, use 'unspool "
+               "record' or --call-graph dwarf,65528. The kernel copies no more than that: beyond "
+               "it, move large arrays off the stack or recurse less deeply.";
+    case UNSPOOL_STOP_PAGE_NOT_RESIDENT:
+        return "The kernel's copy ends at the first stack page that was never touched, usually "
+               "within a large local array. Build that function with -fstack-clash-protection, "
+               "which touches each page, or initialise the array.";
+    case UNSPOOL_STOP_OTHER_STACK:
+        return "The callers are on another stack, such as the one that a signal handler on an "
+               "alternate stack interrupted, and only one stack is copied. To see them, install "
+               "the handler without SA_ONSTACK.";
+    case UNSPOOL_STOP_NO_INFO:
+        return "This code has no unwind tables, and neither its instructions nor a frame pointer "
+               "led to a caller. Build it with -fasynchronous-unwind-tables, add .cfi directives "
+               "to assembly, install its debug file, or have a JIT keep frame pointers.";
+    case UNSPOOL_STOP_FILE_MISSING:
+        return "The file could not be found. Run 'unspool archive' where the recording was made, "
+               "and give the unpacked bundle to --symfs. Stored chains cannot be unwound again: "
+               "record anew.";
+    case UNSPOOL_STOP_FILE_CHANGED:
+        return "The file is not the one that was running. Put that version under a directory for "
+               "--symfs, or record anew.";
+    case UNSPOOL_STOP_BAD_ADDRESS:
+        return "The return address points at no code: this function's unwind tables are wrong, its "
+               "stack was overwritten, or the record of a mapping was lost. If samples were lost "
+               "too, record with a lower -F.";
+    case UNSPOOL_STOP_NO_REGISTERS:
+        return "The sample has no user registers. A few are normal, as processes start and end. If "
+               "it is all of them, record with 'unspool record' or --call-graph dwarf,65528.";
+    case UNSPOOL_STOP_DAMAGED_INFO:
+        return "The file's unwind tables cannot be read. Reinstall or rebuild it; 'readelf "
+               "--debug-dump=frames' shows the damage.";
+    case UNSPOOL_STOP_STACK_MOVED:
+        return "With a precise event, the program ran on into another function before its stack "
+               "was copied. Record the event without :p, :pp or :ppp.";
+    case UNSPOOL_STOP_TOO_DEEP:
+        return "The chain has more frames than could be kept. If the kernel made it, raise "
+               "kernel.perf_event_max_stack, or record with --kernel-stack copy.";
+    case UNSPOOL_STOP_FRAME_POINTERS:
+        return "The recording holds only the kernel's walk of frame pointers, which this code does "
+               "not keep. Record with 'unspool record' or --call-graph dwarf,65528.";
+    case UNSPOOL_STOP_UNKNOWN_ARCH:
+        return "unspool unwinds x86-64, 32-bit x86 and aarch64, and libunwind only the "
+               "architecture that it was built for. For others, build with frame pointers and "
+               "record with 'perf record -g'.";
+    case UNSPOOL_STOP_ROOT:
+    case UNSPOOL_STOP_COUNT:
+        break;
+    }
+    return "A later version of unspool gave this reason. Read the recording with that one.";
+}

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#pragma once
+
+#include "unwind/unspool.h"
+
+// What a reason for an incomplete stack means, and what the user can do about it.
+const char *remedy_for(enum unspool_stop stop);
