@@ -1,0 +1,160 @@
+"""Programs that know their own chains, recorded by unspool and by perf."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, build, fold, is_whole, need, perf_record, record, run, share, unspool
+from truth.stepping import Toolchain, need_32_bit, need_gmp, need_x86_64
+
+# Chains are regular expressions. libc's own functions may or may not have names.
+ANY = "[^;]+"
+MAIN = f"_start;({ANY};){{1,2}}main"
+INTERRUPTED = f"interrupted;{ANY}"
+CHAINS = {
+    "in_fork": f"{MAIN};in_fork;work",
+    "in_vfork": f"{MAIN};in_vfork;work",
+    "in_threads": f"{ANY};{ANY};thread_main",
+    "in_signal": f"{MAIN};in_signal;{INTERRUPTED};on_signal;work",
+    "in_nested_signals":
+        f"{MAIN};in_nested_signals;{INTERRUPTED};on_outer_signal;{INTERRUPTED};on_signal;work",
+    "on_alternate_stack": rf"\[incomplete: other stack\];{INTERRUPTED};on_signal;work",
+    "in_callback": f"{MAIN};in_callback;({ANY};){{1,3}}compare;work",
+    "ends_in_call": f"{MAIN};ends_in_call;never_returns;work",
+    "with_cold_part": f"{MAIN};with_cold_part;rarely_called;work",
+    "with_alloca": f"{MAIN};with_alloca;work",
+    "realigned": f"{MAIN};realigned;work",
+    "in_large_frames": f"{MAIN};in_large_frames;large_frame;large_frame;work",
+    "in_recursion": f"{MAIN};in_recursion;(recurse;){{2000}}work",
+    "in_coroutine": f"{ANY};coroutine;work",
+    "deeper_than_the_copy": r"\[incomplete: stack copy too short\];(large_frame;){3}work",
+    "untouched_frame": r"\[incomplete: stack page not resident\];untouched_frame;work",
+}
+# Some distributions probe large frames by default, and that touches them.
+FLAGS = ("-pthread", "-fno-stack-clash-protection")
+
+
+@pytest.fixture(params=["unspool", "perf"])
+def sample(request):
+    """Records a command, and gives its stacks."""
+    def sample(*command):
+        options = ("-e", "cpu-clock:u", "-F", 2000)
+        if request.param == "perf":
+            sample.result = perf_record(*options, "-m", "32M", "--call-graph", "dwarf,65528", "--",
+                                        *command)
+        else:
+            sample.result = record(*options, "--", *command)
+        return fold("--no-inline")
+    return sample
+
+
+@pytest.fixture(scope="module")
+def chains(tmp_path_factory):
+    return build("chains.c", *FLAGS, output=tmp_path_factory.mktemp("native") / "chains")
+
+
+@pytest.fixture(scope="module")
+def chains_32(tmp_path_factory):
+    need_32_bit()
+    return build("chains.c", *FLAGS, "-m32", output=tmp_path_factory.mktemp("i386") / "chains")
+
+
+def assert_chain(stacks, chain, leaf="spin"):
+    """Every stack through `leaf` is judged, and so is every one that was cut short."""
+    judged = Counter()
+    for stack, count in stacks.items():
+        if any(re.fullmatch(leaf, frame) for frame in stack) or not is_whole(stack):
+            judged[";".join(stack[1:])] += count
+    assert sum(judged.values()) >= 50, stacks
+    wrong = {text: count for text, count in judged.items()
+             if not re.fullmatch(f"(?:{chain});{leaf}(;.*)?", text)}
+    assert sum(wrong.values()) <= 0.01 * sum(judged.values()), wrong
+
+
+@pytest.mark.parametrize("case", CHAINS)
+def test_case(sample, chains, case):
+    assert_chain(sample(chains, case), CHAINS[case])
+
+
+def test_the_cold_case_has_a_cold_part(chains):
+    need_x86_64()
+    assert "with_cold_part.cold" in run("nm", chains).stdout
+
+
+@pytest.mark.parametrize("case", ["in_threads", "in_nested_signals", "realigned", "in_coroutine"])
+def test_32_bit_program(sample, chains_32, case):
+    assert_chain(sample(chains_32, case), CHAINS[case])
+
+
+@pytest.mark.parametrize("program", ["chains", "chains_32"])
+def test_vdso(sample, program, request):
+    stacks = sample(request.getfixturevalue(program), "in_vdso")
+    assert_chain(stacks, MAIN, leaf="in_vdso")
+    assert "[vdso]" in unspool("report", "--sort", "dso", "--min-percent", 10).stdout
+
+
+def test_exec_from_a_shell(sample, chains):
+    assert_chain(sample("sh", "-c", f"{chains} work; exec {chains} work"), f"{MAIN};work")
+
+
+def test_another_library_at_the_same_address(sample, chains):
+    for name, size in (("first", 100), ("second", 3000)):
+        build("plugin_frames.c", "-shared", "-fPIC", f"-DNAME={name}", f"-DSIZE={size}",
+              output=f"{name}.so")
+    stacks = sample(chains, "in_plugins")
+    assert_chain(stacks, f"{MAIN};in_plugins;(load_first;first|load_second;second)")
+    assert 0.2 < share(stacks, lambda stack: "second" in stack) < 0.8
+
+
+@pytest.mark.parametrize("is_separate", [False, True], ids=["inside", "separate"])
+def test_debug_frame_only(sample, is_separate):
+    program = build("chains.c", *FLAGS, "-g", "-fno-asynchronous-unwind-tables",
+                    "-fno-unwind-tables")
+    if is_separate:
+        run("objcopy", "--only-keep-debug", program, "chains.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=chains.debug", program)
+    assert_chain(sample(program, "realigned"), CHAINS["realigned"])
+    frames = json.loads(unspool("check", "--json").stdout)["methods"]
+    assert frames["analysis"] + frames["frame pointer"] < 0.01 * frames["cfi"]
+
+
+@pytest.mark.parametrize("case", ["in_threads", "in_nested_signals"])
+def test_musl(sample, case):
+    need_x86_64()
+    program = Toolchain("gcc", "O2", "bfd", "musl").build("chains.c")
+    assert_chain(sample(program, case), CHAINS[case])
+
+
+def test_rust(sample):
+    need("rustc")
+    run("rustc", "-O", PROGRAMS / "chains.rs")
+    assert_chain(sample("./chains"), f"{MAIN};(std::{ANY};)+chains::main;chains::outer",
+                 leaf="chains::spin")
+
+
+def test_go(sample, tmp_path_factory):
+    need("go")
+    cache = tmp_path_factory.getbasetemp() / "go-cache"
+    run("go", "build", PROGRAMS / "chains.go", env={**os.environ, "GOCACHE": str(cache)})
+    assert_chain(sample("./chains"),
+                 f"runtime.goexit(.abi0)?;(runtime.main;main.main;|main.main.{ANY};)main.outer",
+                 leaf="main.spin")
+
+
+def test_node(sample):
+    need("node")
+    stacks = sample("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                    "--no-turbo-inlining", "--no-logfile-per-isolate", PROGRAMS / "chains.js")
+    Path(f"/tmp/perf-{int(sample.result.stdout)}.map").unlink()
+    outer, middle, spin = (rf"[^;]*\b{name} [^;]*_\[j\]" for name in ("outer", "middle", "spin"))
+    assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
+
+
+def test_gmp(sample):
+    need_gmp()
+    stacks = sample(build("factorials.c", "-lgmp"), 8000, 300)
+    assert_chain(stacks, MAIN, leaf="calculate")
