@@ -95,6 +95,15 @@ TEST(a_frame_record_leads_back_to_cfi)
     assert_walk(toy, ROOT, TOY_GENERATED, middle - 1, root - 1);
 }
 
+TEST(a_coroutine_ends_at_its_entry)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t leaf = toy_add_function(toy, BYTES(DW_CFA_nop));
+    uint64_t start = toy_add_code(toy, WORDS(0xd503201f, 0xaa1303e0, 0xb5fff9c0, 0x17fff579));
+    toy_set_register(toy, AARCH64_LR, start);
+    assert_walk(toy, ROOT, leaf, start - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +112,7 @@ int main(void)
         cmocka_unit_test(the_plt_needs_no_cfi),
         cmocka_unit_test(a_vdso_without_cfi_is_followed_to_its_return),
         cmocka_unit_test(a_frame_record_leads_back_to_cfi),
+        cmocka_unit_test(a_coroutine_ends_at_its_entry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,10 +10,13 @@ static const uint8_t context_registers[] = {
 static const struct signature signatures[] = {
     // mov x8, #SYS_rt_sigreturn; svc #0. The siginfo, 176 bytes of the ucontext and the fault
     // address precede the registers.
-    {SIGNATURE_BYTES("\x68\x11\x80\xd2\x01\0\0\xd4"), 0, 8, SIGNATURE_SIGRETURN, 128 + 176 + 8},
+    {SIGNATURE(SIGRETURN, "\x68\x11\x80\xd2\x01\0\0\xd4", 0, 8), .context_offset = 128 + 176 + 8},
     // mov x8, #SYS_clone or #SYS_clone3; svc #0; cmp x0, #0; b.eq
-    {SIGNATURE_BYTES("\x88\x1b\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12, SIGNATURE_CLONE, 0},
-    {SIGNATURE_BYTES("\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1"), 8, 12, SIGNATURE_CLONE, 0},
+    {SIGNATURE(CLONE, "\x88\x1b\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1", 8, 12)},
+    {SIGNATURE(CLONE, "\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1", 8, 12)},
+    // glibc's __startcontext, under every makecontext: nop or bti; mov x0, x19; cbnz x0; b
+    {SIGNATURE(ROOT, "\x1f\x20\x03\xd5\xe0\x03\x13\xaa\0\0\xff\xb5\0\0\0\x14", 0, 12),
+     .mask = "\x1f\xf0\xff\xff\xff\xff\xff\xff\x1f\0\xff\xff\0\0\0\xfc"},
 };
 
 const struct arch arch_aarch64 = {

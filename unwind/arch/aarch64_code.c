@@ -16,6 +16,9 @@ enum {
 struct path {
     uint64_t address;
     struct location sp, fp, lr;
+    struct store {
+        struct location slot, value;
+    } stores[2]; // the path's own first ones of x29 and x30, which the copy of the stack lacks
 };
 
 static uint32_t fetch(const struct region *code, uint64_t address)
@@ -84,22 +87,31 @@ static struct location value_of(const struct path *path, unsigned number)
     return number == AARCH64_SP ? path->sp : number == AARCH64_FP ? path->fp : location_undefined();
 }
 
-// A slot that this path has itself just stored to holds the register's value at the start.
-static void load(struct path *path, unsigned number, struct location address)
+static void transfer(struct path *path, bool is_load, unsigned number, struct location slot)
 {
-    bool is_own_store = address.base == AARCH64_SP && address.offset < 0;
-    if (address.kind != LOCATION_VALUE)
+    if (number != AARCH64_FP && number != AARCH64_LR)
+        return;
+    struct store *store = &path->stores[number - AARCH64_FP];
+    if (slot.kind != LOCATION_VALUE) {
+        if (is_load)
+            assign(path, number, location_undefined());
+    } else if (!is_load) {
+        if (!store->slot.kind)
+            *store = (struct store){slot, number == AARCH64_FP ? path->fp : path->lr};
+    } else if (store->slot.base == slot.base && store->slot.offset == slot.offset) {
+        assign(path, number, store->value);
+        *store = (struct store){0}; // a tail call may lead to another prologue
+    } else if (slot.base == AARCH64_SP && slot.offset < 0) {
         assign(path, number, location_undefined());
-    else if (is_own_store)
-        assign(path, number, location_value(number, 0));
-    else
-        assign(path, number, location_memory(address.base, address.offset));
+    } else {
+        assign(path, number, location_memory(slot.base, slot.offset));
+    }
 }
 
 static void run_load_store(struct path *path, uint32_t word)
 {
     bool is_pair = (word & 0x3a000000) == 0x28000000, is_vector = field(word, 26, 1);
-    bool is_load = field(word, 22, 1) && !is_vector;
+    bool is_load = field(word, 22, 1);
     int32_t offset = 0;
     bool writes_back = false, is_post_index = false;
     if (is_pair) {
@@ -116,10 +128,10 @@ static void run_load_store(struct path *path, uint32_t word)
     bool is_on_stack = field(word, 5, 5) == AARCH64_SP;
     struct location slot =
         is_on_stack ? plus(path->sp, is_post_index ? 0 : offset) : location_undefined();
-    if (is_load)
-        load(path, field(word, 0, 5), slot);
-    if (is_load && is_pair)
-        load(path, field(word, 10, 5), plus(slot, 8));
+    if (!is_vector)
+        transfer(path, is_load, field(word, 0, 5), slot);
+    if (!is_vector && is_pair)
+        transfer(path, is_load, field(word, 10, 5), plus(slot, 8));
     if (is_on_stack && writes_back)
         path->sp = plus(path->sp, offset);
 }

@@ -28,8 +28,11 @@ static bool signature_starts_at(const struct signature *signature, const struct 
 {
     struct cursor cursor = region_cursor(code, address);
     const uint8_t *bytes = cursor_take(&cursor, signature->size);
-    return bytes && bytes[0] == (uint8_t)signature->bytes[0] &&
-           memcmp(bytes, signature->bytes, signature->size) == 0;
+    for (unsigned i = 0; bytes && i < signature->size; i++)
+        if ((uint8_t)(bytes[i] ^ signature->bytes[i]) &
+            (signature->mask ? signature->mask[i] : 0xff))
+            return false;
+    return bytes != NULL;
 }
 
 const struct signature *arch_find_signature(const struct arch *arch, const struct region *code,

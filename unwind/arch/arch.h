@@ -18,9 +18,12 @@ struct signature {
         SIGNATURE_SIGRETURN, // a signal handler returns here
     } meaning;
     int16_t context_offset; // for SIGRETURN: from the stack pointer to the saved registers
+    const char *mask;       // the bits of `bytes` that count, or NULL for all
 };
 
-#define SIGNATURE_BYTES(string) string, sizeof(string) - 1
+#define SIGNATURE(what, string, from, to)                                                        \
+    .meaning = SIGNATURE_##what, .bytes = (string), .size = sizeof(string) - 1, .first = (from), \
+    .last = (to)
 
 struct arch {
     enum unspool_arch id;

@@ -13,16 +13,16 @@ static const uint8_t context_registers[] = {
 static const struct signature signatures[] = {
     // mov $SYS_rt_sigreturn, %eax; int $0x80. Three arguments, the siginfo and 20 bytes of the
     // ucontext precede the registers.
-    {SIGNATURE_BYTES("\xb8\xad\0\0\0\xcd\x80"), 0, 7, SIGNATURE_SIGRETURN, 12 + 128 + 20},
+    {SIGNATURE(SIGRETURN, "\xb8\xad\0\0\0\xcd\x80", 0, 7), .context_offset = 12 + 128 + 20},
     // pop %eax; mov $SYS_sigreturn, %eax; int $0x80
-    {SIGNATURE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 0, 0, SIGNATURE_SIGRETURN, 4},
-    {SIGNATURE_BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), 1, 8, SIGNATURE_SIGRETURN, 0},
+    {SIGNATURE(SIGRETURN, "\x58\xb8\x77\0\0\0\xcd\x80", 0, 0), .context_offset = 4},
+    {SIGNATURE(SIGRETURN, "\x58\xb8\x77\0\0\0\xcd\x80", 1, 8), .context_offset = 0},
     // glibc: mov $SYS_clone, %eax; mov %ebx, (%ecx); int $0x80; three pops; test; jl; jz
-    {SIGNATURE_BYTES("\xb8\x78\0\0\0\x89\x19\xcd\x80"), 9, 20, SIGNATURE_CLONE, 0},
+    {SIGNATURE(CLONE, "\xb8\x78\0\0\0\x89\x19\xcd\x80", 9, 20)},
     // glibc: mov $SYS_clone3, %eax; int $0x80; test %eax, %eax; jz
-    {SIGNATURE_BYTES("\xb8\xb3\x01\0\0\xcd\x80\x85\xc0"), 7, 9, SIGNATURE_CLONE, 0},
+    {SIGNATURE(CLONE, "\xb8\xb3\x01\0\0\xcd\x80\x85\xc0", 7, 9)},
     // The end of glibc's makecontext: lea (%esp, %ebx, 4), %esp; cmpl $0, (%esp)
-    {SIGNATURE_BYTES("\x8d\x24\x9c\x83\x3c\x24\0"), 0, 30, SIGNATURE_ROOT, 0},
+    {SIGNATURE(ROOT, "\x8d\x24\x9c\x83\x3c\x24\0", 0, 30)},
 };
 
 const struct arch arch_x86 = {

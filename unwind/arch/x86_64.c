@@ -9,16 +9,16 @@ static const uint8_t context_registers[] = {
 
 static const struct signature signatures[] = {
     // mov $SYS_rt_sigreturn, %rax; syscall. The registers are 40 bytes into the ucontext.
-    {SIGNATURE_BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), 0, 9, SIGNATURE_SIGRETURN, 40},
-    {SIGNATURE_BYTES("\xb8\x0f\0\0\0\x0f\x05"), 0, 7, SIGNATURE_SIGRETURN, 40},
+    {SIGNATURE(SIGRETURN, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 0, 9), .context_offset = 40},
+    {SIGNATURE(SIGRETURN, "\xb8\x0f\0\0\0\x0f\x05", 0, 7), .context_offset = 40},
     // glibc: mov $SYS_clone or $SYS_clone3, %eax; syscall; test %rax, %rax; jl; jz
-    {SIGNATURE_BYTES("\xb8\x38\0\0\0\x0f\x05\x48\x85\xc0"), 7, 12, SIGNATURE_CLONE, 0},
-    {SIGNATURE_BYTES("\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0"), 7, 12, SIGNATURE_CLONE, 0},
+    {SIGNATURE(CLONE, "\xb8\x38\0\0\0\x0f\x05\x48\x85\xc0", 7, 12)},
+    {SIGNATURE(CLONE, "\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0", 7, 12)},
     // musl: syscall; test %eax, %eax; jnz; then the child: xor %ebp, %ebp; pop %rdi; call *%r9
-    {SIGNATURE_BYTES("\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f"), 2, 4, SIGNATURE_CLONE, 0},
-    {SIGNATURE_BYTES("\x31\xed\x5f\x41\xff\xd1"), 0, 14, SIGNATURE_ROOT, 0},
+    {SIGNATURE(CLONE, "\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f", 2, 4)},
+    {SIGNATURE(ROOT, "\x31\xed\x5f\x41\xff\xd1", 0, 14)},
     // glibc's __start_context, under every makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test
-    {SIGNATURE_BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 0, 25, SIGNATURE_ROOT, 0},
+    {SIGNATURE(ROOT, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 0, 25)},
 };
 
 const struct arch arch_x86_64 = {
