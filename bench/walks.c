@@ -34,13 +34,6 @@ struct bench {
     uint64_t samples;
 };
 
-static int64_t cpu_microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
-}
-
 static struct error *next_record(struct source *source, struct record *record)
 {
     struct bench *bench = (struct bench *)source;
@@ -98,11 +91,11 @@ static double nanoseconds_per_frame(const struct bench *bench, const struct engi
     walk_all(bench, engine, state, &trace);
     double best = G_MAXDOUBLE;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = cpu_microseconds(), elapsed;
+        int64_t start = g_get_monotonic_time(), elapsed;
         size_t frames = 0;
         do
             frames += walk_all(bench, engine, state, &trace);
-        while ((elapsed = cpu_microseconds() - start) < LEAST_ROUND);
+        while ((elapsed = g_get_monotonic_time() - start) < LEAST_ROUND);
         best = MIN(best, 1e3 * elapsed / frames);
     }
     engine->destroy(state);
@@ -113,7 +106,7 @@ static double floor_seconds(const struct bench *bench, const struct input *input
 {
     double best = G_MAXDOUBLE;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = cpu_microseconds();
+        int64_t start = g_get_monotonic_time();
         uint8_t *file = mmap(NULL, input->file_size, PROT_READ, MAP_SHARED, input->fd, 0);
         for (size_t i = 0; i < bench->needed.count; i++) {
             __builtin_prefetch(
@@ -121,7 +114,7 @@ static double floor_seconds(const struct bench *bench, const struct input *input
             (void)*(volatile uint8_t *)(file + bench->needed.items[i]);
         }
         munmap(file, input->file_size);
-        best = MIN(best, (cpu_microseconds() - start) / 1e6);
+        best = MIN(best, (g_get_monotonic_time() - start) / 1e6);
     }
     return best;
 }

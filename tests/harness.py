@@ -58,7 +58,8 @@ def perf_record(*arguments, **options):
     need_sampling()
     if os.geteuid() != 0:
         pytest.skip("perf cannot record call chains as an ordinary user on every kernel")
-    return run("perf", "record", "--no-bpf-event", "-o", "perf.data", *arguments, **options)
+    return run("perf", "--buildid-dir", os.environ["PERF_BUILDID_DIR"], "record", "--no-bpf-event",
+               "-o", "perf.data", *arguments, **options)
 
 
 def fold(*arguments):

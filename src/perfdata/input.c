@@ -38,6 +38,7 @@ struct error *input_open(struct input *input, const char *path)
     if (isatty(input->fd))
         return error_new("it is a terminal; pipe a recording in, or name a file with -i");
     input->is_file = S_ISREG(status.st_mode);
+    input->written_at = input->is_file ? status.st_mtime : time(NULL);
     input->file_size = status.st_size;
     if (S_ISFIFO(status.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_SIZE);

@@ -11,6 +11,7 @@ struct input {
     int fd;
     bool is_file;
     uint64_t file_size;
+    time_t written_at;
     uint64_t end_offset; // where `buffer.unread` ends
     struct buffer buffer;
     GQueue resident_windows; // of a file, oldest first

@@ -1,42 +1,54 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Finding each frame's place and node would take two lookups a frame. But most chains share all or
-// most of their frames with an earlier one, so a cache from the hash of a chain's outer frames to
-// their node takes us there in a step or two.
+// most of their frames with an earlier one, so a cache from the fingerprint of a chain's outer
+// frames to their node takes us there in a step or two.
 #include "profile/interner.h"
 
+#include "base/table_memory.h"
+
 enum {
-    SHORTCUT_COUNT = 1 << 16
+    FEWEST_SHORTCUTS = 1 << 12,
+    SHORTCUT_GROWTH = 8,
 };
 
-// With the bits that choose the slot, 112 bits of the hash must agree.
+// 96 bits of the fingerprint must agree, beside those that choose the slot.
 struct shortcut {
-    uint64_t hash_high;
-    uint32_t hash_middle;
+    uint64_t high;
+    uint32_t middle;
     uint32_t node_plus_one;
 };
 
-static __uint128_t extend_hash(__uint128_t hash, uint64_t word)
+static struct shortcut shortcut_for(fingerprint print, uint32_t node)
 {
-    uint64_t low = hash_pair((uint64_t)hash ^ word, 0);
-    uint64_t high = hash_pair((uint64_t)(hash >> 64) + word, 0x5851f42d4c957f2d);
-    return (__uint128_t)high << 64 | low;
+    return (struct shortcut){(uint64_t)(print >> 64), (uint32_t)(print >> 32), node + 1};
 }
 
-static struct shortcut shortcut_for(__uint128_t hash, uint32_t node)
+static struct shortcut *slot_for(const struct interner *interner, fingerprint print)
 {
-    return (struct shortcut){(uint64_t)(hash >> 64), (uint32_t)(hash >> 32), node + 1};
+    return &interner->shortcuts[(uint64_t)print & (interner->shortcut_count - 1)];
 }
 
-static struct shortcut *slot_for(const struct interner *interner, __uint128_t hash)
+static uint32_t follow_shortcut(const struct interner *interner, fingerprint print)
 {
-    return &interner->shortcuts[(uint64_t)hash % SHORTCUT_COUNT];
+    const struct shortcut *slot = slot_for(interner, print), wanted = shortcut_for(print, 0);
+    return slot->high == wanted.high && slot->middle == wanted.middle ? slot->node_plus_one - 1
+                                                                      : NO_ID;
 }
 
-static uint32_t follow_shortcut(const struct interner *interner, __uint128_t hash)
+// A cache may forget, which is cheaper than moving it.
+static void fit_shortcuts(struct interner *interner)
 {
-    const struct shortcut *slot = slot_for(interner, hash), wanted = shortcut_for(hash, 0);
-    bool matches = slot->hash_high == wanted.hash_high && slot->hash_middle == wanted.hash_middle;
-    return matches ? slot->node_plus_one - 1 : NO_ID;
+    if (interner->shortcut_count > interner->nodes.count)
+        return;
+    interner->shortcut_count = MAX(interner->shortcut_count * SHORTCUT_GROWTH, FEWEST_SHORTCUTS);
+    g_free(interner->shortcuts);
+    interner->shortcuts = table_memory_new(interner->shortcut_count, sizeof(struct shortcut));
+}
+
+void interner_prefetch(const struct interner *interner, const struct unwound *unwound)
+{
+    if (interner->shortcuts)
+        __builtin_prefetch(slot_for(interner, unwound->fingerprint));
 }
 
 static uint32_t intern_node(struct interner *interner, struct node node)
@@ -62,31 +74,14 @@ uint32_t interner_add_marker(struct interner *interner, uint32_t caller, enum ma
     return intern_node(interner, (struct node){caller, NO_ID, marker});
 }
 
-// Item i covers frame i and all its callers.
-static const __uint128_t *hash_prefixes(struct interner *interner, const struct unwound *unwound)
-{
-    const struct chain *chain = &unwound->chain;
-    vec_reserve(&interner->prefix_hashes, chain->count);
-    __uint128_t hash = extend_hash(0, (uintptr_t)unwound->task.space);
-    hash = extend_hash(hash, chain->user_stop << 8 | chain->kernel_stop);
-    for (uint32_t i = chain->count; i-- > 0;) {
-        uint64_t tag = chain->methods[i] << 1 | (i < chain->kernel_count);
-        hash = extend_hash(hash, chain->addresses[i] ^ tag << 56);
-        interner->prefix_hashes.items[i] = hash;
-    }
-    return interner->prefix_hashes.items;
-}
-
 uint32_t interner_add_chain(struct interner *interner, const struct unwound *unwound)
 {
     const struct chain *chain = &unwound->chain;
-    if (!interner->shortcuts)
-        interner->shortcuts = g_new0(struct shortcut, SHORTCUT_COUNT);
-    const __uint128_t *hashes = hash_prefixes(interner, unwound);
-
+    fit_shortcuts(interner);
+    fingerprint print = unwound->fingerprint;
     uint32_t node = NO_ID, unknown = 0;
-    while (unknown < chain->count && (node = follow_shortcut(interner, hashes[unknown])) == NO_ID)
-        unknown++;
+    while (unknown < chain->count && (node = follow_shortcut(interner, print)) == NO_ID)
+        print -= fingerprint_of_frame(chain, unknown++);
     if (node == NO_ID && !chain_is_whole(chain))
         node = interner_add_marker(interner, NO_ID, chain->user_stop ?: chain->kernel_stop);
     else if (!chain->count)
@@ -104,8 +99,9 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
         node = intern_node(interner,
                            (struct node){node, intern_place(interner, place), chain->methods[i]});
         is_timeless &= place.kind != CODE_JIT;
+        print += fingerprint_of_frame(chain, i);
         if (is_timeless)
-            *slot_for(interner, hashes[i]) = shortcut_for(hashes[i], node);
+            *slot_for(interner, print) = shortcut_for(print, node);
     }
     return node;
 }
@@ -114,7 +110,6 @@ void interner_finish(struct interner *interner)
 {
     idmap_clear(&interner->place_index);
     idmap_clear(&interner->node_index);
-    vec_free(&interner->prefix_hashes);
     g_clear_pointer(&interner->shortcuts, g_free);
 }
 

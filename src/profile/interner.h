@@ -30,9 +30,10 @@ struct interner {
     VEC(struct node) nodes;
     struct idmap place_index, node_index;
     struct shortcut *shortcuts;
-    VEC(__uint128_t) prefix_hashes;
+    size_t shortcut_count; // a power of two
 };
 
+void interner_prefetch(const struct interner *interner, const struct unwound *unwound);
 // Returns the innermost node.
 uint32_t interner_add_chain(struct interner *interner, const struct unwound *unwound);
 uint32_t interner_add_marker(struct interner *interner, uint32_t caller, enum marker marker);

@@ -17,6 +17,7 @@ struct loader {
     struct interner interner;
     struct weights weights;
     struct idmap thread_index, bucket_index;
+    VEC(uint32_t) first_bucket_plus_one; // by node
     VEC(bool) thread_passes;
     VEC(struct event_total) totals;
     struct losses losses;
@@ -37,14 +38,27 @@ static uint32_t thread_of(struct loader *loader, const struct task *task)
     return id;
 }
 
+// Most stacks occur in one thread and event only, so the first bucket of each is kept at hand.
+static uint32_t bucket_of(struct loader *loader, struct bucket key)
+{
+    struct profile *profile = loader->profile;
+    vec_extend_to(&loader->first_bucket_plus_one, loader->interner.nodes.count);
+    uint32_t *first = &loader->first_bucket_plus_one.items[key.stack];
+    if (!*first)
+        *first = vec_push(&profile->buckets, key) + 1;
+    const struct bucket *bucket = &profile->buckets.items[*first - 1];
+    if (bucket->thread == key.thread && bucket->event == key.event)
+        return *first - 1;
+    uint32_t id = idmap_intern(&loader->bucket_index, (uint64_t)key.stack << 32 | key.thread,
+                               key.event, profile->buckets.count);
+    return id == profile->buckets.count ? vec_push(&profile->buckets, key) : id;
+}
+
 static void add_to_bucket(struct loader *loader, struct bucket key, const struct sample *sample,
                           uint64_t period)
 {
     struct profile *profile = loader->profile;
-    uint32_t id = idmap_intern(&loader->bucket_index, (uint64_t)key.stack << 32 | key.thread,
-                               key.event, profile->buckets.count);
-    if (id == profile->buckets.count)
-        vec_push(&profile->buckets, key);
+    uint32_t id = bucket_of(loader, key);
     uint64_t weight = profile->weighs_samples ? 1 : period;
     profile->buckets.items[id].samples++;
     profile->buckets.items[id].weight += weight;
@@ -85,6 +99,11 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         add_to_bucket(loader, key, sample, weight->period);
     }
     return NULL;
+}
+
+static void foresee_sample(void *context, const struct unwound *unwound)
+{
+    interner_prefetch(&((struct loader *)context)->interner, unwound);
 }
 
 static struct error *take_record(void *context, const struct record *record)
@@ -201,6 +220,7 @@ static void loader_clear(struct loader *loader)
     weights_clear(&loader->weights);
     idmap_clear(&loader->thread_index);
     idmap_clear(&loader->bucket_index);
+    vec_free(&loader->first_bucket_plus_one);
     vec_free(&loader->thread_passes);
     vec_free(&loader->totals);
 }
@@ -231,7 +251,10 @@ struct error *profile_load(struct source *source, const struct load_options *opt
         .profile = profile,
         .interner.symbols = symbols,
     };
-    struct sink sink = {.sample = take_sample, .record = take_record, .context = &loader};
+    struct sink sink = {.sample = take_sample,
+                        .record = take_record,
+                        .foresee = foresee_sample,
+                        .context = &loader};
     TRY(pipeline_run(source, machine, &options->pipeline, &sink));
     TRY(finish(&loader));
     *result = g_steal_pointer(&profile);

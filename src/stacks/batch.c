@@ -63,6 +63,7 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer
                                  TRACER_ROOM, 0};
     if (!tracer_trace(tracer, unwound, is_kernel_copy ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
+    unwound->fingerprint = fingerprint_of_chain(&unwound->chain, unwound->task.space);
     batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
 }
 

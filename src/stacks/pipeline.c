@@ -9,6 +9,10 @@
 
 #include <inttypes.h>
 
+enum {
+    FORESIGHT = 8 // records
+};
+
 // A sample whose user chain the kernel will send when its thread returns to user mode.
 struct deferral {
     struct record record;
@@ -50,10 +54,17 @@ static struct error *deliver_entry(struct pipeline *pipeline, const struct entry
 // Delivers the batches that are ready, and waits for as many as it must.
 static struct error *deliver(struct pipeline *pipeline, bool everything)
 {
+    const struct sink *sink = pipeline->sink;
     struct batch *batch;
     while ((batch = crew_collect(pipeline->crew, everything || crew_is_full(pipeline->crew)))) {
-        VEC_FOREACH(entry, &batch->entries)
-            TRY(deliver_entry(pipeline, entry));
+        const struct entry *entries = batch->entries.items;
+        for (size_t i = 0, ahead = 0; i < batch->entries.count; i++) {
+            for (; sink->foresee && ahead < MIN(i + FORESIGHT, batch->entries.count); ahead++) {
+                if (entries[ahead].state == ENTRY_SAMPLE)
+                    sink->foresee(sink->context, &entries[ahead].unwound);
+            }
+            TRY(deliver_entry(pipeline, &entries[i]));
+        }
         batch_empty(batch);
     }
     return NULL;

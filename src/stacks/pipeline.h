@@ -5,6 +5,7 @@
 #include "process/machine.h"
 #include "stacks/chain.h"
 #include "stacks/engine.h"
+#include "stacks/fingerprint.h"
 #include "stacks/kernel_stacks.h"
 
 // Valid during the sink's call.
@@ -13,6 +14,7 @@ struct unwound {
     struct sample sample;
     struct task task; // as it was at the sample's time
     struct chain chain;
+    fingerprint fingerprint;          // of `chain`
     struct chain second_opinion;      // if the options asked for one
     const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
     const struct kernel_view *kernel_view;
@@ -25,6 +27,8 @@ struct sink {
     struct error *(*record)(void *context, const struct record *record);
     // Optional. All that a live source has released so far has been delivered.
     struct error *(*caught_up)(void *context);
+    // Optional. This sample comes soon, so now is the time to prefetch.
+    void (*foresee)(void *context, const struct unwound *unwound);
     void *context;
 };
 
