@@ -20,13 +20,14 @@ static uint32_t add_call(struct call_tree *tree, uint32_t parent, struct label l
 
 // Adds the frames above a stack's leaf, and returns the outermost.
 static uint32_t climb(struct call_tree *tree, const struct profile *profile, uint32_t stack,
-                      bool by_site)
+                      const struct relatives_query *query)
 {
-    uint32_t node = 0, callee = profile_leaf(profile, stack)->function;
+    uint32_t node = 0, callee = NO_ID;
     while ((stack = profile->stacks.items[stack].caller) != NO_ID) {
         const struct frame *frame = profile_leaf(profile, stack);
-        if (frame->function != callee)
-            node = add_call(tree, node, label_of_frame(profile, frame), by_site ? frame : NULL);
+        if (node ? frame->function != callee : !query->matches[frame->function])
+            node =
+                add_call(tree, node, label_of_frame(profile, frame), query->by_site ? frame : NULL);
         callee = frame->function;
     }
     return node;
@@ -50,7 +51,7 @@ struct call_tree *relatives_callers(const struct profile *profile,
         if (bucket->event != profile->event || call == NO_ID)
             continue;
         if (!nodes[call])
-            nodes[call] = climb(tree, profile, call, query->by_site);
+            nodes[call] = climb(tree, profile, call, query);
         call_tree_charge(tree, nodes[call], bucket->weight, bucket->samples);
         if (call == bucket->stack)
             tree->nodes.items[nodes[call]].own += bucket->weight;

@@ -22,32 +22,34 @@ static SEPARATE char *new_block(void)
     return block;
 }
 
-static SEPARATE void load_images(int count)
+static SEPARATE void load_images(void)
 {
-    for (int i = 0; i < count; i++)
+    for (int image = 0; image < 4; image++)
         munmap(memcpy(new_block(), source, BLOCK_SIZE), BLOCK_SIZE);
 }
 
-static SEPARATE void load_index(int count)
+static SEPARATE void load_index(void)
 {
-    for (int i = 0; i < count; i++)
-        munmap(memcpy(new_block(), source, BLOCK_SIZE), BLOCK_SIZE);
+    munmap(memcpy(new_block(), source, BLOCK_SIZE), BLOCK_SIZE);
 }
 
 // This frame alone is larger than the 8 KiB of stack that perf copies by default.
 static SEPARATE void open_album(void)
 {
-    char title[20000];
-    memset(title, '-', sizeof title);
-    load_images(400);
-    memcpy(source, title, sizeof title);
+    volatile char title[20000];
+    for (size_t i = 0; i < sizeof title; i += 1000)
+        title[i] = '-';
+    load_images();
+    source[0] = title[0];
 }
 
 int main(void)
 {
     memset(source, 'x', sizeof source);
-    open_album();
-    load_index(100);
-    puts("copied 500 MiB");
+    for (int album = 0; album < 200; album++) {
+        open_album();
+        load_index();
+    }
+    puts("copied 1,000 MiB");
     return 0;
 }

@@ -1,0 +1,116 @@
+"""Each export, opened by the tool that it is for, has the totals of report."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import build, need, record, run, unspool
+from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage
+
+
+@pytest.fixture(scope="module")
+def real_recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sorting")
+    record("-e", "cpu-clock", "-o", folder / "perf.data",
+           build("sorting.cc", "-g", compiler="g++", output=folder / "sorting"),
+           env={**os.environ, "XDG_CACHE_HOME": str(folder)})
+    return folder / "perf.data"
+
+
+@pytest.fixture(params=["staged", "real"])
+def recording(request):
+    if request.param == "staged":
+        stage(*APP, lost=7)
+    else:
+        Path("perf.data").symlink_to(request.getfixturevalue("real_recording"))
+
+
+def export(format, *options):
+    unspool("export", "--format", format, "-o", f"out.{format}", *options)
+    return f"out.{format}"
+
+
+def report(*options):
+    return {row["symbol"]: (row["self"], row["total"])
+            for row in rows("report", "--sort", "symbol", *options)}
+
+
+def pprof(*options):
+    need("go")
+    return run("go", "tool", "pprof", "-symbolize=none", *options, export("pprof")).stdout
+
+
+def test_pprof(recording):
+    top = pprof("-top", "-unit=ns", "-nodefraction=0", "-nodecount=100000")
+    found = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)ns +\S+% +(.*?)"
+                       r"(?: \((?:partial-)?inline\))?$", top, re.MULTILINE)
+    assert {name: (int(self), int(total)) for self, total, name in found} == report()
+
+
+def test_pprof_has_mappings_inlines_lines_and_threads(real_recording):
+    Path("perf.data").symlink_to(real_recording)
+    raw = pprof("-raw")
+    notes = run("readelf", "-n", real_recording.parent / "sorting").stdout
+    assert f"/sorting {re.search('Build ID: (.*)', notes)[1]} [FN][FL][LN][IN]" in raw
+    assert re.search(r"^ {13}\S.* /\S+:[1-9]\d*", raw, re.MULTILINE), "no location has two lines"
+    assert "thread:[sorting]" in raw and "incomplete" in raw
+
+
+def test_callgrind(recording):
+    need("callgrind_annotate")
+
+    def annotate(*options):
+        result = run("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
+                     *options, export("callgrind"))
+        assert not result.stderr
+        found = re.findall(r"^ *([\d,]+)  [^:\n]+:(.*) \[[^]]*\]+$", result.stdout, re.MULTILINE)
+        return {name: int(cost.replace(",", "")) for cost, name in found if cost != "0"}
+    expected = report()
+    assert annotate() == {name: self for name, (self, _) in expected.items() if self}
+    assert annotate("--inclusive=yes") == {name: total for name, (_, total) in expected.items()}
+
+
+def test_dot(recording):
+    need("dot")
+    graph = json.loads(run("dot", "-Tjson", export("dot")).stdout)
+    drawn = {node["label"].split("\\n")[0]: tuple(map(int, re.findall(r"\d+", node["tooltip"])))
+             for node in graph["objects"]}
+    expected = report()
+    assert "main" in drawn and drawn == {name: expected[name] for name in drawn}
+    assert len(graph["edges"]) >= len(drawn) - 2
+
+
+def test_speedscope():
+    stage(*APP)
+    shown = {name.strip(): (self.split()[0], total.split()[0])
+             for total, self, name in browse("speedscope", export("speedscope"))}
+    assert shown == {name: tuple(f"{weight / 1e6:.2f}ms" if weight else "0.00ns" for weight in pair)
+                     for name, pair in report("--tid", 10).items()}
+
+
+@pytest.mark.parametrize("event", ["cpu-clock", "page-faults"])
+def test_firefox(event, tmp_path_factory):
+    need_web_tools()
+    stage(*APP)
+    environment = {**os.environ, "PROFILER_CLI_SESSION_DIR": str(tmp_path_factory.mktemp("fx"))}
+
+    def profiler(*arguments):
+        return run(WEB_TOOLS / ".bin" / "profiler-cli", *arguments, env=environment).stdout
+    profiler("load", export("firefox", "-e", event))
+    try:
+        profiler("thread", "select", "t-0")
+        listing = json.loads(profiler("thread", "functions", "--json"))
+    finally:
+        profiler("stop")
+    unit = 1000000 if event == "cpu-clock" else 1
+    assert {row["name"]: (row["selfSamples"] * unit, row["totalSamples"] * unit)
+            for row in listing["functions"]} == report("--tid", 10, "-e", event)
+
+
+def test_a_recording_is_never_replaced():
+    before = Path(stage(*APP)).read_bytes()
+    result = unspool("export", "--format", "pprof", "-o", "perf.data", status=2)
+    assert "is a recording" in result.stderr and Path("perf.data").read_bytes() == before
+    assert "pprof, speedscope" in unspool("export", "--format", "png", status=2).stderr
