@@ -26,7 +26,7 @@ class Toolchain:
     def __str__(self):
         return f"{self.compiler}-{self.optimisation}-{self.linker}-{self.linkage}"
 
-    def build(self, source):
+    def build(self, source, output=None):
         need(f"ld.{self.linker}")
         flags = [f"-fuse-ld={self.linker}", "-lm"]
         flags += ["-O2", "-flto"] if self.optimisation == "LTO" else [f"-{self.optimisation}"]
@@ -42,7 +42,7 @@ class Toolchain:
             pytest.skip("musl is not installed")
         if self.linkage == "i386":
             need_32_bit()
-        return build(source, *flags, compiler=self.compiler)
+        return build(source, *flags, compiler=self.compiler, output=output)
 
 
 # lld cannot read gcc's LTO objects.

@@ -1,5 +1,8 @@
 """`make check-matrix`: every instruction of one program, built by every toolchain."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness import build
@@ -17,9 +20,22 @@ def total():
                 print(f"{steps:8} {verdict}, {reason}: {place}")
 
 
+@pytest.fixture(scope="module")
+def runs(request, tmp_path_factory):
+    """Starts the toolchains that were selected, one to a CPU."""
+    def run(toolchain, directory):
+        return step(toolchain.build("workout.c", output=directory / "workout"))
+
+    chosen = [item.callspec.params["toolchain"] for item in request.session.items
+              if item.originalname == "test_toolchain"]
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    yield {each: pool.submit(run, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
+    pool.shutdown(cancel_futures=True)
+
+
 @pytest.mark.parametrize("toolchain", MATRIX, ids=str)
-def test_toolchain(toolchain, total):
-    score = step(toolchain.build("workout.c"))
+def test_toolchain(toolchain, runs, total):
+    score = runs[toolchain].result()
     total.steps += score.steps
     assert_right(score)
 
