@@ -67,6 +67,19 @@ TEST(analysis_counts_only_if_the_address_follows_a_call)
     assert_int_equal(toy->methods[1], UNSPOOL_METHOD_FRAME_POINTER);
 }
 
+//   0  saved ax, of which the CFI says nothing   <- sp
+//   8  return into `root`
+TEST(analysis_mends_cfi_that_leads_nowhere)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy)), leaf = toy_add_function(toy, PLAIN);
+    memcpy(&toy->file[leaf - TOY_BASE], BYTES(0x50, 0x90, 0x58, 0xc3)); // push; nop; pop; ret
+    assert_walk(toy, BAD_ADDRESS, leaf + 1);
+    toy_store(toy, 8, root);
+    assert_walk(toy, ROOT, leaf + 1, root - 1);
+    assert_int_equal(toy->methods[1], UNSPOOL_METHOD_ANALYSIS);
+}
+
 //   0  return into `middle`   <- sp, in `leaf`
 //   8  return into `root`
 TEST(a_precise_event_gets_its_own_callers_or_none)
@@ -114,6 +127,7 @@ int main(void)
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
         cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),
+        cmocka_unit_test(analysis_mends_cfi_that_leads_nowhere),
         cmocka_unit_test(a_precise_event_gets_its_own_callers_or_none),
         cmocka_unit_test(a_precise_address_must_fit_the_call_above_it),
     };

@@ -51,10 +51,8 @@ static int compare_starts(const void *left, const void *right)
 
 static void list_starts(struct cfi_table *table)
 {
-    enum {
-        SMALLEST_FDE = 10
-    };
-    table->starts = calloc(table->section.size / SMALLEST_FDE + 1, sizeof *table->starts);
+    const unsigned smallest_fde = 10;
+    table->starts = calloc(table->section.size / smallest_fde + 1, sizeof *table->starts);
     if (!table->starts) {
         table->is_damaged = true;
         return;

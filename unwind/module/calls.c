@@ -92,9 +92,7 @@ bool module_call_can_reach(struct unspool_module *module, uint64_t return_addres
 
 bool module_function_calls_itself(struct unspool_module *module, uint64_t address)
 {
-    enum {
-        CALL_OPCODE = 0xe8
-    };
+    const unsigned call_opcode = 0xe8;
     uint64_t start, end;
     if (!unspool_module_find_function(module, address, &start, &end))
         return false;
@@ -103,7 +101,7 @@ bool module_function_calls_itself(struct unspool_module *module, uint64_t addres
     struct cursor body = region_cursor(&text, start);
     body = cursor_split(&body, end - start);
     while (cursor_left(&body)) {
-        if (cursor_u8(&body) != CALL_OPCODE)
+        if (cursor_u8(&body) != call_opcode)
             continue;
         struct cursor operand = body;
         int32_t distance = (int32_t)cursor_u32(&operand);

@@ -13,10 +13,8 @@ static const struct signature *find_signature(const struct unspool_module *modul
 // Entry code without an FDE, as in the dynamic loader and in musl.
 static bool is_bare_entry_code(struct unspool_module *module, uint64_t address)
 {
-    enum {
-        LONGEST_ENTRY_CODE = 512
-    };
-    if (!module->entry || address - module->entry >= LONGEST_ENTRY_CODE)
+    const unsigned longest_entry_code = 512;
+    if (!module->entry || address - module->entry >= longest_entry_code)
         return false;
     const struct analysis *analysis = module_analysis(module);
     if (analysis)
@@ -25,14 +23,15 @@ static bool is_bare_entry_code(struct unspool_module *module, uint64_t address)
     return module->arch == &arch_aarch64 && address < aarch64_entry_end(&code, module->entry);
 }
 
-static bool derive_from_code(struct unspool_module *module, struct pc pc, struct rule *rule)
+void module_analyse(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
-    if (module->arch == &arch_aarch64) {
-        struct region code = module_code(module, pc_lookup_address(pc));
-        return aarch64_find_rule(&code, pc, rule);
-    }
+    struct region code = module_code(module, pc_lookup_address(pc));
     const struct analysis *analysis = module_analysis(module);
-    return analysis && analysis_find_rule(analysis, pc.value, !pc.is_interrupted, rule);
+    if (analysis ? analysis_find_rule(analysis, pc.value, !pc.is_interrupted, rule)
+                 : module->arch == &arch_aarch64 && aarch64_find_rule(&code, pc, rule))
+        rule->method = UNSPOOL_METHOD_ANALYSIS;
+    else
+        *rule = (struct rule){.kind = RULE_UNKNOWN};
 }
 
 static void find_described_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
@@ -46,16 +45,12 @@ static void find_described_rule(struct unspool_module *module, struct pc pc, str
     enum cfi_result result = module_find_fde(module, address, &table, &fde);
     bool is_entry = result == CFI_FOUND ? module->entry && fde.start == module->entry
                                         : is_bare_entry_code(module, address);
-    if (is_entry) {
+    if (is_entry)
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
-    } else if (result != CFI_ABSENT) {
-        if (result == CFI_DAMAGED || !cfi_run(table, &fde, address, rule))
-            rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
-    } else if (derive_from_code(module, pc, rule)) {
-        rule->method = UNSPOOL_METHOD_ANALYSIS;
-    } else {
-        *rule = (struct rule){.kind = RULE_UNKNOWN};
-    }
+    else if (result == CFI_ABSENT)
+        module_analyse(module, pc, rule);
+    else if (result == CFI_DAMAGED || !cfi_run(table, &fde, address, rule))
+        rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
 }
 
 void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)

@@ -67,7 +67,7 @@ static void compile(const struct site *site, struct rule *rule)
     struct pc pc;
     *rule = (struct rule){0};
     if (find_link_time_pc(site, &pc)) {
-        module_find_rule(site->module, pc, rule);
+        (site->ignores_tables ? module_analyse : module_find_rule)(site->module, pc, rule);
     } else if (site->module) {
         rule_set_stop(rule, UNSPOOL_STOP_BAD_ADDRESS);
     } else if (site->kind == SITE_ORC) {
@@ -81,19 +81,31 @@ static void compile(const struct site *site, struct rule *rule)
     }
 }
 
-struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
+static const struct stored_rule *find_or_compile(struct unspool_walker *walker, struct site *site)
 {
-    struct unspool_walker *walker = cache->walker;
-    struct site site = find_site(cache, pc);
-    if (!store_find(&walker->store, &site)) {
+    if (!store_find(&walker->store, site)) {
         struct rule rule;
-        compile(&site, &rule);
-        while (!store_add(&walker->store, &site, &rule)) {
+        compile(site, &rule);
+        while (!store_add(&walker->store, site, &rule)) {
             store_empty(&walker->store);
             memset(walker->sets, 0, sizeof walker->sets);
         }
     }
-    const struct rule *rule = &walker->store.rules[site.rule].rule;
+    return &walker->store.rules[site->rule];
+}
+
+const struct stored_rule *cache_analyse(const struct cache *cache, struct pc pc)
+{
+    struct site site = find_site(cache, pc);
+    site.ignores_tables = true;
+    return find_or_compile(cache->walker, &site);
+}
+
+struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
+{
+    struct unspool_walker *walker = cache->walker;
+    struct site site = find_site(cache, pc);
+    const struct rule *rule = &find_or_compile(walker, &site)->rule;
     bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
     struct cache_entry *ways =
         cache_set_of(walker->sets[pc.is_interrupted], cache->tag, pc.value)->ways;

@@ -93,6 +93,8 @@ static inline const struct stored_rule *cache_rule(const struct cache *cache,
     return &cache->walker->store.rules[entry->rule];
 }
 
+// What the instructions at `pc` say, whatever the tables do. It counts as a lookup.
+const struct stored_rule *cache_analyse(const struct cache *cache, struct pc pc);
 // Whether the entry's address is executable and, as far as its code can be seen, follows a call.
 bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry);
 // The module at `pc` or NULL, and `pc` as an address in it. This is not cached.

@@ -23,12 +23,10 @@ static const struct rule frame_records[] = {
 // away. A stale one can only make us stop.
 static bool hides_frames(const struct cache *cache, const struct frame *frame, uint64_t fp)
 {
-    enum {
-        MAX_WORDS = 512
-    };
+    const unsigned max_words = 512;
     const struct arch *arch = frame->arch;
     uint64_t address = frame->registers[arch->sp], word;
-    for (unsigned count = 0; address < fp && count < MAX_WORDS; count++) {
+    for (unsigned count = 0; address < fp && count < max_words; count++) {
         if (frame_read_word(frame, address, &word) != STOP_NONE)
             break;
         address += arch->word_size;
@@ -94,4 +92,13 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame *frame,
         *frame = callee;
     }
     return follow_frame_pointer(cache, frame, has_module);
+}
+
+enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame *frame)
+{
+    const struct stored_rule *stored = cache_analyse(cache, frame->pc);
+    if (stored->rule.kind != RULE_CALL)
+        return UNSPOOL_STOP_BAD_ADDRESS;
+    enum unspool_stop stop = step_and_check(cache, frame, &stored->rule, stored->changed_registers);
+    return stop == STOP_NONE || stop == UNSPOOL_STOP_NO_REGISTERS ? stop : UNSPOOL_STOP_BAD_ADDRESS;
 }

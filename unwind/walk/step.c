@@ -61,7 +61,7 @@ static bool is_restored_already(const struct frame *frame, const struct location
         return false;
     if (location->base == frame->arch->fp)
         return slot < sp || slot >= cfa;
-    return slot < sp && !region_contains(&frame->stack, slot);
+    return slot < sp && sp <= cfa && !region_contains(&frame->stack, slot);
 }
 
 // After a frame record on aarch64, only the frame pointer is known: a record can lie anywhere in
@@ -90,9 +90,7 @@ static bool region_reaches(const struct region *region, uint64_t sp)
 static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct rule *rule,
                                               uint64_t sp)
 {
-    enum {
-        LARGEST_SIGNAL_FRAME = 16384
-    }; // with every register of AMX or SVE
+    const unsigned largest_signal_frame = 16384; // with every register of AMX or SVE
     uint64_t old_sp = frame->registers[frame->arch->sp];
     if (region_reaches(&frame->other_stack, sp) && !region_reaches(&frame->stack, sp)) {
         frame->stack = frame->other_stack;
@@ -100,7 +98,7 @@ static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct 
         return STOP_NONE;
     }
     if (rule->kind != RULE_CALL) {
-        bool is_far = sp - old_sp > LARGEST_SIGNAL_FRAME && !region_reaches(&frame->stack, sp);
+        bool is_far = sp - old_sp > largest_signal_frame && !region_reaches(&frame->stack, sp);
         if (sp <= old_sp || is_far)
             frame->has_left_stack = true;
         return STOP_NONE;
@@ -113,14 +111,12 @@ static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct 
 static enum unspool_stop check_kernel_entry(const struct frame *frame, const struct rule *rule,
                                             uint64_t cfa)
 {
-    enum {
-        PRIVILEGE_LEVEL = 3
-    };
+    const unsigned privilege_level = 3;
     struct location slot = rule->return_address;
     slot.offset += frame->arch->word_size;
     uint64_t code_segment;
     enum unspool_stop stop = evaluate(frame, &slot, &cfa, &code_segment);
-    return stop == STOP_NONE && code_segment & PRIVILEGE_LEVEL ? UNSPOOL_STOP_ROOT : stop;
+    return stop == STOP_NONE && code_segment & privilege_level ? UNSPOOL_STOP_ROOT : stop;
 }
 
 // A register that cannot be found becomes unknown, which matters only if a later rule needs it.

@@ -25,7 +25,8 @@ static struct site *site_place(const struct store *store, const struct site *sit
     for (uint64_t i = mix(mix(0, (uintptr_t)site->module), site->key);; i++) {
         struct site *place = &store->sites[i & (store->site_capacity - 1)];
         if (!place->kind ||
-            (place->key == site->key && place->module == site->module && place->kind == site->kind))
+            (place->key == site->key && place->module == site->module &&
+             place->kind == site->kind && place->ignores_tables == site->ignores_tables))
             return place;
     }
 }

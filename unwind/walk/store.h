@@ -9,12 +9,13 @@
 struct site {
     struct unspool_module *module;
     uint64_t key;
-    enum {
+    enum __attribute__((packed)) {
         SITE_RETURN = 1,  // the key is a file offset
         SITE_INTERRUPTED, // the same
         SITE_ORC,         // the key is an ORC entry
         SITE_ABSENT,      // the key is the reason why there is no module
     } kind;
+    bool ignores_tables;
     uint32_t rule; // its index, once stored
 };
 

@@ -7,6 +7,19 @@
 #include "precise.h"
 #include "step.h"
 
+static enum unspool_stop step_by_table(const struct cache *cache, struct frame *frame,
+                                       const struct stored_rule *stored)
+{
+    if (stored->rule.kind != RULE_CALL || stored->rule.method != UNSPOOL_METHOD_CFI)
+        return frame_step(frame, &stored->rule, stored->changed_registers);
+    struct frame callee = *frame;
+    enum unspool_stop stop = frame_step(frame, &stored->rule, stored->changed_registers);
+    if (stop != STOP_NONE || cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
+        return stop;
+    *frame = callee;
+    return inferred_step_despite_cfi(cache, frame);
+}
+
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
 static enum unspool_stop take_general_step(const struct cache *cache, struct frame *frame,
                                            struct unspool_trace *trace)
@@ -35,7 +48,7 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return rule->stop;
     if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
         return inferred_step(cache, frame, entry);
-    return frame_step(frame, rule, stored->changed_registers);
+    return step_by_table(cache, frame, stored);
 }
 
 static struct region stack_copy(const struct arch *arch, const void *bytes, uint64_t address,
@@ -75,7 +88,9 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
             fast_path_run(cache, &frame, trace);
         stop = take_general_step(cache, &frame, trace);
     } while (stop == STOP_NONE);
-    if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
+    // General steps might have known the register, or had a second opinion on the address.
+    if (frame.has_skipped_registers &&
+        (stop == UNSPOOL_STOP_NO_REGISTERS || stop == UNSPOOL_STOP_BAD_ADDRESS))
         return walk(cache, sample, trace, false);
     return stop;
 }
