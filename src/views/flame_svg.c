@@ -33,7 +33,9 @@ static void draw_box(const struct flame *flame, uint32_t node, double x, size_t 
                  flame->boxes[node].colour);
     double room = (width - 6) / CHARACTER_WIDTH;
     if (room >= 3) {
-        g_autofree char *text = text_shorten(name, (size_t)room);
+        // A name that is too long loses its namespaces first, and then its end.
+        const char *scope = (double)strlen(name) > room ? g_strrstr(name, "::") : NULL;
+        g_autofree char *text = text_shorten(scope ? scope + 2 : name, (size_t)room);
         markup_print(stream, "<text x='%.1f' y='%zu'>%s</text>", x + 3, y + ROW - 5, text);
     }
     fputs("</g>\n", stream);

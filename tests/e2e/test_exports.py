@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import build, need, record, run, unspool
+from harness import BUILD, build, need, record, run, unspool
 from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage
 
 
@@ -58,7 +58,8 @@ def test_pprof_has_mappings_inlines_lines_and_threads(real_recording):
     assert "thread:[sorting]" in raw and "incomplete" in raw
 
 
-def test_callgrind(recording):
+def test_callgrind(recording, monkeypatch):
+    monkeypatch.setenv("PATH", str(BUILD / "callgrind-tools" / "usr" / "bin"), prepend=":")
     need("callgrind_annotate")
 
     def annotate(*options):

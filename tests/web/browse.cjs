@@ -104,7 +104,8 @@ const scenarios = {
         assert.equal(await text(page, "#selection"), "render");
         assert.match(await press(page, "ArrowLeft"), /^render /);
         assert.match(await press(page, "Escape", "ArrowLeft"), /^parse /);
-        assert.match(await press(page, "i", "ArrowUp"), /^main /);
+        assert.match(await press(page, "t", "i", "ArrowUp"), /^main /);
+        assert.ok(await page.isHidden("#functions"));
         assert.match(await press(page, "b", "ArrowDown"), /^copy /);
         await page.keyboard.type("/render");
         assert.equal(await text(page, "#matched"), "15.0% matched");

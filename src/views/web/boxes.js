@@ -87,13 +87,15 @@ export function matcher(text) {
 }
 
 /**
+ * A name that is too long loses its namespaces first, and then its end.
  * @param {string} name
  * @param {number} room in characters
  */
 export function fitName(name, room) {
     if (room < 3)
         return "";
-    return name.length <= room ? name : `${[...name].slice(0, room - 1).join("")}…`;
+    const text = name.length <= room ? name : name.replace(/^.*::/, "");
+    return text.length <= room ? text : `${[...text].slice(0, room - 1).join("")}…`;
 }
 
 /**

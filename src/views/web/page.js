@@ -165,7 +165,9 @@ function stepBack() {
 /** @param {KeyboardEvent} event */
 function press(event) {
     const isTyping = event.target === search || event.target instanceof HTMLSelectElement;
-    const control = { "/": "search", "i": "icicle", "b": "bottom-up", "d": "dark", "?": "show-help" }[event.key];
+    const control = {
+        "/": "search", "b": "bottom-up", "i": "icicle", "t": "tables", "d": "dark", "?": "show-help",
+    }[event.key];
     if (help.open || event.ctrlKey || event.metaKey || event.altKey)
         return;
     if (event.key === "Escape") {
@@ -180,6 +182,7 @@ function press(event) {
 
 addToggle("bottom-up", showTree);
 addToggle("dark", setTheme);
+addToggle("tables", (isOn) => { byId("panels").hidden = !isOn; });
 addToggle("icicle", (isOn) => {
     graph.isIcicle = isOn;
     graph.arrange();

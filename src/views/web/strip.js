@@ -24,7 +24,7 @@ export class Strip {
         this.bars = [];
         /** @type {number | null} */
         this.dragStart = null;
-        byId("time").hidden = !this.duration;
+        this.canvas.hidden = byId("range").hidden = !this.duration;
 
         new ResizeObserver(() => this.refresh()).observe(this.canvas);
         this.canvas.addEventListener("pointerdown", (event) => {

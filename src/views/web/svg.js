@@ -73,7 +73,10 @@ function draw() {
     const placed = layOut(zoomed, data.width - 2 * data.margin, data.narrowest, (box) => box.children);
     const rows = placed.reduce((most, { box }) => Math.max(most, box.depth + 1), data.rows);
     const bottom = data.header + rows * data.row;
+    const growth = bottom + data.footer - Number(svg.getAttribute("height"));
     svg.setAttribute("height", `${bottom + data.footer}`);
+    // The rows count from the bottom, and should stay under the pointer.
+    scrollBy(0, Math.max(growth, 0));
     svg.setAttribute("viewBox", `0 0 ${data.width} ${bottom + data.footer}`);
     byId("footer").setAttribute("transform", `translate(0 ${bottom})`);
     byId("boxes").replaceChildren();
