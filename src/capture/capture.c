@@ -2,7 +2,6 @@
 #include "capture/capture.h"
 
 #include "capture/session.h"
-#include "capture/snapshot.h"
 #include "capture/tracepoint.h"
 
 #include <sys/resource.h>
@@ -63,8 +62,10 @@ static struct error *open_rings(struct capture *capture)
 static struct error *open_events(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
-    capture->sampling = (struct sampling){
-        .events = &capture->events, .access = &capture->access, .rings = &capture->rings};
+    capture->sampling = (struct sampling){.options = options,
+                                          .events = &capture->events,
+                                          .access = &capture->access,
+                                          .rings = &capture->rings};
     if (target_is_cpus(options))
         return sampling_add(&capture->sampling, -1);
     bool counts_threads = !options->no_thread_counts && !options->cpus.count;
@@ -105,7 +106,7 @@ static void describe(struct capture *capture)
     recording->is_ours = true;
     VEC_FOREACH(spec, &capture->events.specs)
         recording_add_event(recording, &spec->attr, spec->name);
-    plan_add_sideband(&recording->events.items[0]->attr, &capture->access);
+    plan_add_sideband(&recording->events.items[0]->attr, capture->options, &capture->access);
     VEC_FOREACH(descriptor, &capture->sampling.descriptors) {
         uint32_t index = descriptor->event == NO_ID ? 0 : descriptor->event;
         recording_add_id(recording, recording->events.items[index], descriptor->id);
@@ -118,7 +119,7 @@ static void describe_kernel(struct capture *capture)
     OWNED(kernel_layout) *layout = capture->access.sees_kernel ? kernel_layout_outline() : NULL;
     if (!layout)
         return;
-    snapshot_kernel(layout, capture->sampling.descriptors.items[0].id, capture->snapshot);
+    snapshot_kernel(&capture->snapshot, layout);
     struct build_id id = layout->kernel->build_id;
     if (id.size)
         vec_push(&capture->source.recording->files,
@@ -136,12 +137,13 @@ static struct error *next_record(struct source *source, struct record *record)
 struct error *capture_open(const struct capture_options *options, struct capture **result)
 {
     OWNED(capture) *capture = g_new(struct capture, 1);
-    *capture = (struct capture){.source = {.next = next_record, .is_live = true},
-                                .options = options,
-                                .ending.signal_fd = -1,
-                                .queue = queue_new(),
-                                .snapshot = g_byte_array_new(),
-                                .snapshot_block.references = 1};
+    *capture = (struct capture){
+        .source = {.next = next_record, .is_live = true},
+        .options = options,
+        .ending.signal_fd = -1,
+        .queue = queue_new(),
+        .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
+        .snapshot_block.references = 1};
     TRY(access_probe(&capture->access));
     TRY(plan_events(options, &capture->access, &capture->events));
     if (options->command)
@@ -156,6 +158,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
     if (capture->copier)
         TRY(copy_kernel_stacks(capture));
     describe(capture);
+    capture->snapshot.event_id = capture->sampling.descriptors.items[0].id;
     describe_kernel(capture);
     *result = g_steal_pointer(&capture);
     return NULL;
@@ -173,12 +176,12 @@ char *capture_kernel_remedy(const struct capture *capture)
 
 static void take_snapshot(struct capture *capture)
 {
-    uint64_t id = capture->sampling.descriptors.items[0].id;
+    struct snapshot *snapshot = &capture->snapshot;
     if (target_is_cpus(capture->options))
-        snapshot_all_threads(id, capture->snapshot);
+        snapshot_all_threads(snapshot);
     else
-        snapshot_threads(&capture->threads, id, capture->snapshot);
-    capture->unread_snapshot = cursor_over(capture->snapshot->data, capture->snapshot->len);
+        snapshot_threads(snapshot, &capture->threads);
+    capture->unread_snapshot = cursor_over(snapshot->records->data, snapshot->records->len);
 }
 
 struct error *capture_start(struct capture *capture)
@@ -225,7 +228,7 @@ void capture_free(struct capture *capture)
     capture_stop(capture);
     ending_clear(&capture->ending);
     queue_free(capture->queue);
-    g_byte_array_unref(capture->snapshot);
+    g_byte_array_unref(capture->snapshot.records);
     g_clear_pointer(&capture->source.recording, recording_free);
     event_list_clear(&capture->events);
     vec_free(&capture->threads);

@@ -4,70 +4,99 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-// An exit takes 32 or 48 bytes of each ring, and a whole pool of threads may exit at once.
-static size_t choose_ring_size(size_t ring_count)
+enum {
+    USER_BUDGET = 768 << 10, // of locked memory; the sampled events need the rest
+    ROOT_BUDGET = 16 << 20,
+    RING_SIZE_MIN = 16 << 10,
+    RING_SIZE_MAX = 256 << 10, // a pool of 5,000 threads may exit at once
+    LARGEST_RECORD = 64,
+};
+
+static size_t share_of(size_t budget, size_t ring_count, size_t most)
 {
-    size_t share = (geteuid() == 0 ? 16 << 20 : 768 << 10) / ring_count;
-    size_t size = (size_t)1 << (g_bit_storage(CLAMP(share, 16 << 10, 256 << 10)) - 1);
-    return MAX(size, (size_t)getpagesize());
+    return ring_size_within(CLAMP(budget / ring_count, RING_SIZE_MIN, most));
 }
 
 size_t counters_locked_bytes(size_t events, size_t cpus)
 {
-    return events * cpus * (choose_ring_size(events * cpus) + getpagesize());
+    return events * cpus * (share_of(USER_BUDGET, events * cpus, RING_SIZE_MAX) + getpagesize());
 }
 
-static struct error *open_part(struct thread_counter *counter, const struct event_spec *spec,
-                               int cpu, size_t ring_size)
+static size_t choose_ring_size(const struct counting *way, size_t ring_count)
 {
-    struct perf_event_attr attr = access_counting(&spec->attr);
-    if (event_can_share(spec))
-        attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attr.inherit = attr.inherit_stat = attr.enable_on_exec = attr.sample_id_all = ring_size != 0;
-    attr.sample_type = PERF_SAMPLE_TIME;
-    int tid = counter->thread.tid, fd = access_open(&attr, tid, cpu, -1);
-    if (fd < 0 && errno == ESRCH)
-        return NULL;
-    if (fd < 0)
-        return error_wrap(access_explain(&attr, tid, errno),
-                          "cannot count %s for each thread (--no-thread-counts goes without)",
-                          spec->name);
-    vec_push(&counter->parts, (struct counter_part){.fd = fd});
-    if (!ring_size)
-        return NULL;
-    // The ring's owner is not inherited, which also stops the kernel from taking the command's
-    // events for a copy of its threads' and swapping the two, counts and all, at a task switch.
-    struct ring *ring = &vec_last(&counter->parts).ring;
-    TRY(ring_open(tid, cpu, ring_size, ring));
-    return ring_attach(ring, fd);
+    if (geteuid() != 0)
+        return share_of(USER_BUDGET, ring_count, RING_SIZE_MAX);
+    return share_of(ROOT_BUDGET, ring_count,
+                    way == &counting_each ? ROOT_BUDGET / 8 : RING_SIZE_MAX);
 }
 
-// NULL for off-cpu, whose samples tell all there is.
-static struct thread_counter *add_counter(struct counters *counters,
-                                          const struct event_list *events,
-                                          const struct event_spec *spec, struct thread_ids thread)
+static struct error *refuse(const struct event_spec *spec, const struct perf_event_attr *attr,
+                            int tid)
 {
-    if (spec->attr.context_switch)
-        return NULL;
-    vec_push(&counters->all,
-             (struct thread_counter){.event = spec - events->specs.items, .thread = thread});
-    return &vec_last(&counters->all);
+    return error_wrap(access_explain(attr, tid, errno),
+                      "cannot count %s for each thread (--no-thread-counts goes without)",
+                      spec->name);
+}
+
+static struct error *open_parts(struct family_counter *counter, const ring_list *rings,
+                                size_t ring_size)
+{
+    struct perf_event_attr attr = counting_attr(counter->spec);
+    counter->way->prepare(counter, &attr);
+    attr.inherit = attr.enable_on_exec = true;
+    VEC_FOREACH(sample_ring, rings) {
+        int cpu = sample_ring->cpu;
+        if (!event_runs_on(counter->spec, cpu) && attr.type != PERF_TYPE_SOFTWARE)
+            continue;
+        int fd = access_open(&attr, counter->pid, cpu, -1);
+        if (fd < 0)
+            return refuse(counter->spec, &attr, counter->pid);
+        vec_push(&counter->parts, (struct counter_part){.fd = fd});
+        // The ring's owner is not inherited, which also stops the kernel from taking the command's
+        // events for a copy of its threads' and swapping the two, counts and all, at a task switch.
+        struct ring *ring = &vec_last(&counter->parts).ring;
+        TRY(ring_open(counter->pid, cpu, ring_size, counter->way->is_urgent, ring));
+        TRY(ring_attach(ring, fd));
+    }
+    return NULL;
+}
+
+static void free_thread(void *item)
+{
+    struct counted_thread *thread = item;
+    fd_cleanup(&thread->fd);
+    g_free(thread);
+}
+
+// The samples of off-cpu tell all there is.
+static bool needs_counter(const struct event_spec *spec)
+{
+    return !spec->attr.context_switch;
+}
+
+static const struct counting *choose_fallback(const struct event_spec *spec)
+{
+    bool is_clock = event_is_clock(&(struct event){.attr = spec->attr});
+    return is_clock || event_needs_pmu(&spec->attr) ? &counting_late : &counting_each;
 }
 
 struct error *counters_follow(struct counters *counters, const struct event_list *events,
                               const ring_list *rings, int32_t pid)
 {
-    size_t ring_size = choose_ring_size(events->specs.count * rings->count);
+    bool kernel_reports_exits = counting_at_exit_works();
     VEC_FOREACH(spec, &events->specs) {
-        struct thread_counter *counter =
-            add_counter(counters, events, spec, (struct thread_ids){pid, pid});
-        if (!counter)
+        if (!needs_counter(spec))
             continue;
-        counter->exiting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        VEC_FOREACH(ring, rings) {
-            if (event_runs_on(spec, ring->cpu))
-                TRY(open_part(counter, spec, ring->cpu, ring_size));
-        }
+        struct family_counter counter = {
+            .way = kernel_reports_exits ? &counting_at_exit : choose_fallback(spec),
+            .spec = spec,
+            .event = spec - events->specs.items,
+            .pid = pid,
+            .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+        };
+        vec_push(&counters->families, counter);
+        TRY(open_parts(&vec_last(&counters->families), rings,
+                       choose_ring_size(counter.way, events->specs.count * rings->count)));
     }
     return NULL;
 }
@@ -75,11 +104,21 @@ struct error *counters_follow(struct counters *counters, const struct event_list
 struct error *counters_attach(struct counters *counters, const struct event_list *events,
                               const thread_list *threads)
 {
-    VEC_FOREACH(thread, threads) {
-        VEC_FOREACH(spec, &events->specs) {
-            struct thread_counter *counter = add_counter(counters, events, spec, *thread);
-            if (counter)
-                TRY(open_part(counter, spec, -1, 0));
+    VEC_FOREACH(spec, &events->specs) {
+        if (!needs_counter(spec))
+            continue;
+        struct perf_event_attr attr = counting_attr(spec);
+        VEC_FOREACH(thread, threads) {
+            struct own_counter counter = {
+                .fd = access_open(&attr, thread->tid, -1, -1),
+                .count = {.event = spec - events->specs.items,
+                          .pid = thread->pid,
+                          .tid = thread->tid},
+            };
+            if (counter.fd >= 0)
+                vec_push(&counters->own, counter);
+            else if (errno != ESRCH)
+                return refuse(spec, &attr, thread->tid);
         }
     }
     return NULL;
@@ -87,109 +126,60 @@ struct error *counters_attach(struct counters *counters, const struct event_list
 
 void counters_close(struct counters *counters)
 {
-    VEC_FOREACH(counter, &counters->all) {
+    VEC_FOREACH(counter, &counters->families) {
         VEC_FOREACH(part, &counter->parts) {
             close(part->fd);
             ring_close(&part->ring);
         }
         vec_free(&counter->parts);
-        g_clear_pointer(&counter->exiting, g_hash_table_unref);
+        vec_free(&counter->leaving);
+        g_hash_table_unref(counter->threads);
     }
-    vec_free(&counters->all);
+    VEC_FOREACH(counter, &counters->own)
+        close(counter->fd);
+    vec_free(&counters->families);
+    vec_free(&counters->own);
 }
 
 void counters_enable(const struct counters *counters, bool enable)
 {
-    VEC_FOREACH(counter, &counters->all) {
+    unsigned long request = enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+    VEC_FOREACH(counter, &counters->families) {
         VEC_FOREACH(part, &counter->parts)
-            ioctl(part->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+            ioctl(part->fd, request, 0);
     }
+    VEC_FOREACH(counter, &counters->own)
+        ioctl(counter->fd, request, 0);
 }
 
-// A thread's parts are enabled at once, and run in turn. Only an event that may have to share its
-// counter has the times.
-static void add_part(struct count *count, struct cursor reading)
+static void take_record(void *context, const struct ring *ring G_GNUC_UNUSED, struct record *record)
 {
-    count->value += cursor_u64(&reading);
-    uint64_t time_enabled = cursor_u64(&reading);
-    count->time_enabled = MAX(count->time_enabled, time_enabled);
-    count->time_running += cursor_u64(&reading);
-}
-
-struct exiting_thread {
-    struct count count;
-    size_t parts;
-};
-
-struct exit_sink {
-    struct thread_counter *counter;
-    GByteArray *notes;
-};
-
-static void take_exit(void *context, const struct ring *ring G_GNUC_UNUSED, struct record *record)
-{
-    if (record->type != PERF_RECORD_READ)
-        return;
-    struct exit_sink *sink = context;
-    struct thread_counter *counter = sink->counter;
-    struct cursor body = record_body(record);
-    int32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
-    struct exiting_thread *thread = g_hash_table_lookup(counter->exiting, GINT_TO_POINTER(tid));
-    if (!thread) {
-        thread = g_new0(struct exiting_thread, 1);
-        thread->count = (struct count){.event = counter->event, .pid = pid, .tid = tid};
-        g_hash_table_insert(counter->exiting, GINT_TO_POINTER(tid), thread);
-    }
-    add_part(&thread->count, cursor_split(&body, cursor_left(&body) - sizeof(uint64_t)));
-    if (++thread->parts < counter->parts.count)
-        return;
-    count_append(sink->notes, cursor_u64(&body), &thread->count);
-    count_add(&counter->exited, &thread->count);
-    counter->exits++;
-    g_hash_table_remove(counter->exiting, GINT_TO_POINTER(tid));
+    struct family_counter *counter = context;
+    counter->way->take(counter, record);
 }
 
 void counters_drain(struct counters *counters, uint8_t *scratch, GByteArray *notes)
 {
-    VEC_FOREACH(counter, &counters->all) {
-        if (!counter->exiting)
-            return;
-        VEC_FOREACH(part, &counter->parts)
-            ring_drain(&part->ring, scratch, take_exit, &(struct exit_sink){counter, notes});
+    VEC_FOREACH(counter, &counters->families) {
+        counter->notes = notes;
+        VEC_FOREACH(part, &counter->parts) {
+            size_t drained = ring_drain(&part->ring, scratch, take_record, counter);
+            counter->has_overflowed |= drained > part->ring.size - LARGEST_RECORD;
+        }
+        if (counter->way->settle)
+            counter->way->settle(counter);
     }
-}
-
-static struct count read_counter(const struct thread_counter *counter)
-{
-    struct count count = {
-        .event = counter->event, .pid = counter->thread.pid, .tid = counter->thread.tid};
-    VEC_FOREACH(part, &counter->parts) {
-        uint64_t words[3];
-        ssize_t size = read(part->fd, words, sizeof words);
-        add_part(&count, cursor_over(words, MAX(size, 0)));
-    }
-    return count;
 }
 
 void counters_finish(struct counters *counters, uint64_t forks, struct count *totals,
                      GByteArray *notes)
 {
-    uint64_t now = capture_clock_now();
-    VEC_FOREACH(counter, &counters->all) {
-        struct count count = read_counter(counter);
-        if (counter->exiting) {
-            count.lost = totals[count.event].lost;
-            totals[count.event] = count;
-            // The kernel adds descendants to the command's own count, and tells their share only
-            // as they end.
-            if (counter->exits < forks)
-                continue;
-            count.lost = 0;
-            count.value -= counter->exited.value;
-            count.time_enabled -= MIN(count.time_enabled, counter->exited.time_enabled);
-            count.time_running -= counter->exited.time_running;
-        }
-        if (counter->parts.count)
-            count_append(notes, now, &count);
+    VEC_FOREACH(counter, &counters->families) {
+        counter->notes = notes;
+        counter->way->finish(counter, forks, &totals[counter->event]);
+    }
+    VEC_FOREACH(counter, &counters->own) {
+        counting_read(counter->fd, &counter->count);
+        count_append(notes, capture_clock_now(), &counter->count);
     }
 }

@@ -171,10 +171,10 @@ static void list_wakers(const struct capture *capture, poll_list *wakers)
     vec_push(wakers, (struct pollfd){.fd = capture->ending.signal_fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->rings)
         vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
-    VEC_FOREACH(counter, &capture->counters.all) {
-        // All parts fill alike. Unlike its ring's owner, a part outlasts the main thread.
-        if (counter->exiting && counter->parts.count)
-            vec_push(wakers, (struct pollfd){.fd = counter->parts.items[0].fd, .events = POLLIN});
+    // Unlike its ring's owner, a part outlasts the main thread.
+    VEC_FOREACH(counter, &capture->counters.families) {
+        VEC_FOREACH(part, &counter->parts)
+            vec_push(wakers, (struct pollfd){.fd = part->fd, .events = POLLIN});
     }
 }
 

@@ -19,6 +19,7 @@ struct capture_options {
     size_t ring_size;       // for each CPU
     bool no_thread_counts;  // which take a second hardware counter for each event
     bool keep_stdout_clear; // the command writes to standard error instead
+    bool wants_data_maps;   // perf finds unwind tables only through them
     bool copy_kernel_stack;
     const char *vmlinux; // or NULL
 };

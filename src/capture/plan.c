@@ -21,8 +21,10 @@ enum {
 #error "recording is written for x86-64 and aarch64"
 #endif
 
-void plan_add_sideband(struct perf_event_attr *attr, const struct access *access)
+void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
+                       const struct access *access)
 {
+    attr->mmap_data = options->wants_data_maps;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->build_id = access->has_build_ids;
     attr->ksymbol = access->has_build_ids && access->sees_kernel; // it is the older of the two

@@ -13,4 +13,5 @@ MUST_CHECK struct error *plan_events(const struct capture_options *options,
 MUST_CHECK struct error *plan_check_event(const struct event_spec *spec,
                                           const struct access *access);
 // Asks for the records that describe processes and mappings.
-void plan_add_sideband(struct perf_event_attr *attr, const struct access *access);
+void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
+                       const struct access *access);

@@ -12,12 +12,17 @@ enum {
     RING_SIZE_MIN = 128 << 10 // a sample takes 64 KiB, whatever was copied
 };
 
-struct error *ring_open(int pid, int cpu, size_t size, struct ring *ring)
+size_t ring_size_within(size_t bytes)
+{
+    return (size_t)1 << (g_bit_storage(MAX(bytes, (size_t)getpagesize())) - 1);
+}
+
+struct error *ring_open(int pid, int cpu, size_t size, bool is_urgent, struct ring *ring)
 {
     struct perf_event_attr attr = access_dummy();
     // Waking costs the sampled program time. The other three quarters cover our delay.
     attr.watermark = true;
-    attr.wakeup_watermark = size / 4;
+    attr.wakeup_watermark = is_urgent ? 1 : size / 4;
     int fd = access_open(&attr, pid, cpu, -1);
     if (fd < 0)
         return error_wrap(access_explain(&attr, pid, errno), "cannot create a ring buffer");
@@ -51,13 +56,14 @@ struct error *ring_attach(const struct ring *ring, int event_fd)
     return NULL;
 }
 
-void ring_drain(const struct ring *ring, uint8_t *scratch,
-                void (*take)(void *context, const struct ring *ring, struct record *record),
-                void *context)
+size_t ring_drain(const struct ring *ring, uint8_t *scratch,
+                  void (*take)(void *context, const struct ring *ring, struct record *record),
+                  void *context)
 {
     const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = ring->control->data_tail; tail != head;) {
+    uint64_t start = ring->control->data_tail;
+    for (uint64_t tail = start; tail != head;) {
         size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
         const struct perf_event_header *header = (const void *)(data + offset);
         size_t size = MIN(header->size, head - tail);
@@ -75,6 +81,7 @@ void ring_drain(const struct ring *ring, uint8_t *scratch,
         }
         __atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
     }
+    return head - start;
 }
 
 void rings_close(ring_list *rings)
@@ -98,9 +105,9 @@ static struct error *open_within(const number_list *cpus, size_t budget, ring_li
 {
     VEC_FOREACH(cpu, cpus) {
         size_t share = budget / (cpus->count - rings->count);
-        size_t size = (size_t)1 << (g_bit_storage(MAX(share, RING_SIZE_MIN)) - 1);
+        size_t size = ring_size_within(MAX(share, RING_SIZE_MIN));
         struct ring ring;
-        TRY(ring_open(0, *cpu, size, &ring));
+        TRY(ring_open(0, *cpu, size, false, &ring));
         vec_push(rings, ring);
         budget -= MIN(size, budget);
     }

@@ -12,17 +12,22 @@ struct ring {
     size_t size;
 };
 
+// The largest size for a ring that is at most `bytes`, or a page.
+size_t ring_size_within(size_t bytes);
 // A ring for the events on one CPU, whose owner is opened on `pid`; 0 is this process.
-// `size` is a power of two. The error's errnum is EPERM if the memory may not be locked.
-MUST_CHECK struct error *ring_open(int pid, int cpu, size_t size, struct ring *ring);
+// Unless it `is_urgent`, records gather before a reader is woken. The error's errnum is EPERM if
+// the memory may not be locked.
+MUST_CHECK struct error *ring_open(int pid, int cpu, size_t size, bool is_urgent,
+                                   struct ring *ring);
 void ring_close(struct ring *ring);
 // Sends an event's records here.
 MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
 
 // Passes on each waiting record, and frees its room. `scratch` has room for one.
-void ring_drain(const struct ring *ring, uint8_t *scratch,
-                void (*take)(void *context, const struct ring *ring, struct record *record),
-                void *context);
+// Returns their size.
+size_t ring_drain(const struct ring *ring, uint8_t *scratch,
+                  void (*take)(void *context, const struct ring *ring, struct record *record),
+                  void *context);
 
 typedef VEC(struct ring) ring_list;
 

@@ -29,7 +29,7 @@ static struct error *open_sideband(struct sampling *sampling, int32_t tid, const
     attr.enable_on_exec = first->enable_on_exec;
     attr.sample_id_all = true;
     attr.sample_type = IDENTITY_FIELDS;
-    plan_add_sideband(&attr, sampling->access);
+    plan_add_sideband(&attr, sampling->options, sampling->access);
     return open_descriptor(sampling, &attr, (struct descriptor){.event = NO_ID, .tid = tid}, ring,
                            -1);
 }
@@ -45,7 +45,7 @@ static struct error *open_on_cpu(struct sampling *sampling, int32_t tid, const s
             continue;
         struct perf_event_attr attr = spec->attr;
         if (!has_sideband)
-            plan_add_sideband(&attr, sampling->access);
+            plan_add_sideband(&attr, sampling->options, sampling->access);
         has_sideband = true;
         struct descriptor descriptor = {.event = spec - sampling->events->specs.items, .tid = tid};
         TRY(error_wrap(open_descriptor(sampling, &attr, descriptor, ring, leader_fd),

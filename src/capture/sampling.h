@@ -13,8 +13,9 @@ struct descriptor {
     uint64_t id;
 };
 
-// Set the first three, which are borrowed, and zero the rest.
+// Set the first four, which are borrowed, and zero the rest.
 struct sampling {
+    const struct capture_options *options;
     const struct event_list *events;
     const struct access *access;
     const ring_list *rings;

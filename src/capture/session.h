@@ -6,6 +6,7 @@
 #include "capture/ending.h"
 #include "capture/kernel_copy.h"
 #include "capture/queue.h"
+#include "capture/snapshot.h"
 
 struct capture {
     struct source source; // first, so that a pointer to it is one to the capture
@@ -24,7 +25,7 @@ struct capture {
     bool is_draining;
 
     // The made-up records, which the source yields first.
-    GByteArray *snapshot;
+    struct snapshot snapshot;
     struct cursor unread_snapshot;
     struct block snapshot_block;
 };

@@ -10,35 +10,36 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-static size_t begin_record(GByteArray *records, uint32_t type, uint16_t misc,
+static size_t begin_record(struct snapshot *snapshot, uint32_t type, uint16_t misc,
                            struct thread_ids thread)
 {
-    size_t start = bytes_begin_record(records, type, misc);
-    bytes_put(records, &thread, sizeof thread);
+    size_t start = bytes_begin_record(snapshot->records, type, misc);
+    bytes_put(snapshot->records, &thread, sizeof thread);
     return start;
 }
 
-static void end_record(GByteArray *records, size_t start, const char *name, uint64_t event_id)
+static void end_record(struct snapshot *snapshot, size_t start, const char *name)
 {
+    GByteArray *records = snapshot->records;
     bytes_put(records, name, strnlen(name, PATH_MAX - 1));
     bytes_put(records, "", 1);
     bytes_pad(records, start);
-    bytes_put(records, &(struct identity){.id = event_id}, sizeof(struct identity));
+    bytes_put(records, &(struct identity){.id = snapshot->event_id}, sizeof(struct identity));
     bytes_end_record(records, start);
 }
 
-static void put_name(struct thread_ids thread, uint64_t event_id, GByteArray *records)
+static void put_name(struct snapshot *snapshot, struct thread_ids thread)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", thread.pid, thread.tid);
     g_autofree char *name = NULL;
     gsize size;
     if (g_file_get_contents(path, &name, &size, NULL) && size) {
         name[size - 1] = '\0';
-        end_record(records, begin_record(records, PERF_RECORD_COMM, 0, thread), name, event_id);
+        end_record(snapshot, begin_record(snapshot, PERF_RECORD_COMM, 0, thread), name);
     }
 }
 
-static void put_mapping(const char *line, int32_t pid, uint64_t event_id, GByteArray *records)
+static void put_mapping(struct snapshot *snapshot, const char *line, int32_t pid)
 {
     struct {
         uint64_t start, size, offset;
@@ -51,70 +52,72 @@ static void put_mapping(const char *line, int32_t pid, uint64_t event_id, GByteA
     int path_at = 0;
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &map.start,
                &end, mode, &map.offset, &map.major, &map.minor, &map.inode, &path_at) != 7 ||
-        mode[2] != 'x')
+        (mode[2] != 'x' && !(snapshot->has_data_maps && map.inode)))
         return;
+    bool is_code = mode[2] == 'x';
     map.size = end - map.start;
-    map.protection =
-        PROT_EXEC | (mode[0] == 'r' ? PROT_READ : 0) | (mode[1] == 'w' ? PROT_WRITE : 0);
+    map.protection = (is_code ? PROT_EXEC : 0) | (mode[0] == 'r' ? PROT_READ : 0) |
+                     (mode[1] == 'w' ? PROT_WRITE : 0);
     map.flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
     g_autoptr(GString) path = g_string_new(line[path_at] ? line + path_at : "//anon");
     g_string_replace(path, "\n", "", 0);
     g_string_replace(path, "\\012", "\n", 0);
-    size_t start = begin_record(records, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER,
+    size_t start = begin_record(snapshot, PERF_RECORD_MMAP2,
+                                PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
                                 (struct thread_ids){pid, pid});
-    bytes_put(records, &map, sizeof map);
-    end_record(records, start, path->str, event_id);
+    bytes_put(snapshot->records, &map, sizeof map);
+    end_record(snapshot, start, path->str);
 }
 
 // False if this thread has none to show, as when it has ended before the others.
-static bool put_mappings(struct thread_ids thread, uint64_t event_id, GByteArray *records)
+static bool put_mappings(struct snapshot *snapshot, struct thread_ids thread)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/maps", thread.pid, thread.tid);
     g_autoptr(FILE) maps = fopen(path, "re");
     g_autofree char *line = NULL;
-    size_t capacity = 0, before = records->len;
+    size_t capacity = 0, before = snapshot->records->len;
     while (maps && getline(&line, &capacity, maps) > 0)
-        put_mapping(line, thread.pid, event_id, records);
-    return records->len > before;
+        put_mapping(snapshot, line, thread.pid);
+    return snapshot->records->len > before;
 }
 
-void snapshot_threads(const thread_list *threads, uint64_t event_id, GByteArray *records)
+void snapshot_threads(struct snapshot *snapshot, const thread_list *threads)
 {
     int32_t mapped = 0;
     VEC_FOREACH(thread, threads) {
-        put_name(*thread, event_id, records);
-        if (thread->pid != mapped && put_mappings(*thread, event_id, records))
+        put_name(snapshot, *thread);
+        if (thread->pid != mapped && put_mappings(snapshot, *thread))
             mapped = thread->pid;
     }
 }
 
-void snapshot_all_threads(uint64_t event_id, GByteArray *records)
+void snapshot_all_threads(struct snapshot *snapshot)
 {
     OWNED_NUMBERS pids = {0};
     CLEANUP(vec_cleanup) thread_list threads = {0};
     numbers_from_folder("/proc", &pids);
     VEC_FOREACH(pid, &pids)
         threads_of_process(*pid, &threads);
-    snapshot_threads(&threads, event_id, records);
+    snapshot_threads(snapshot, &threads);
 }
 
-static void put_kernel_mapping(const char *name, const struct kernel_image *image, uint64_t offset,
-                               uint64_t event_id, GByteArray *records)
+static void put_kernel_mapping(struct snapshot *snapshot, const char *name,
+                               const struct kernel_image *image, uint64_t offset)
 {
-    size_t start = begin_record(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
+    size_t start = begin_record(snapshot, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
                                 (struct thread_ids){-1, 0});
     uint64_t fields[] = {image->start, image->end - image->start, offset};
-    bytes_put(records, fields, sizeof fields);
-    end_record(records, start, name, event_id);
+    bytes_put(snapshot->records, fields, sizeof fields);
+    end_record(snapshot, start, name);
 }
 
-void snapshot_kernel(const struct kernel_layout *layout, uint64_t event_id, GByteArray *records)
+void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layout)
 {
     g_autofree char *kernel_name = g_strconcat(KERNEL_FILE_NAME, layout->marker, NULL);
-    put_kernel_mapping(kernel_name, layout->kernel, layout->kernel->start, event_id, records);
+    put_kernel_mapping(snapshot, kernel_name, layout->kernel, layout->kernel->start);
     for (guint i = 0; i < layout->modules->len; i++) {
         const struct kernel_image *module = layout->modules->pdata[i];
         g_autofree char *name = g_strdup_printf("[%s]", module->module);
-        put_kernel_mapping(name, module, 0, event_id, records);
+        put_kernel_mapping(snapshot, name, module, 0);
     }
 }

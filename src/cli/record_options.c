@@ -122,7 +122,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         capture->keep_stdout_clear = g_str_equal(argument, "-");
         break;
     case OPTION_RAW:
-        options->store.keeps_copies = true;
+        options->store.keeps_copies = capture->wants_data_maps = true;
         break;
     case 'z':
         options->store.compresses = true;

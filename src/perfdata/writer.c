@@ -126,6 +126,7 @@ struct error *writer_relieve(struct writer *writer)
 
 struct error *writer_finish(struct writer *writer, bool is_whole)
 {
+    describe_in_notes(&writer->description, writer->records); // a pipe may have told names late
     if (is_whole)
         note_append(writer->records, NOTE_END, 0, "", 0);
     TRY(writer_flush(writer));

@@ -118,10 +118,10 @@ static void fill(struct sheet *sheet, const struct tally *tally)
 static void explain(const struct sheet *sheet, const struct tally *tally, GString *notes)
 {
     if (sheet->shows_scaled)
-        g_string_append(notes, "* scaled up from the time for which the event had a counter\n");
+        g_string_append(notes, "* scaled up from the part of the time in which it was counted\n");
     if (sheet->shows_estimate)
-        g_string_append(notes, "~ the period sum of the samples: a thread's count comes with its "
-                               "exit, which the recording lacks\n");
+        g_string_append(notes,
+                        "~ the period sum of its samples, since the recording has no count\n");
     VEC_FOREACH(column, &tally->events) {
         const struct perf_event_attr *attr = &column->event->attr;
         g_autofree char *name = text_clean(column->event->name);

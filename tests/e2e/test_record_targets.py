@@ -1,0 +1,231 @@
+"""Commands, running processes, and the ways in which a recording ends."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import UNSPOOL, build, fold, is_whole, need_sampling, record, run, share, unspool
+from recording import (beneath, data_size, has_pmu, ordinary_user, recorder, started, stat,
+                       wait_until)
+
+
+@pytest.fixture
+def service():
+    with started(build("service.c", "-pthread")) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+def start_new_thread(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "done\n"
+
+
+def wait_for_samples():
+    wait_until(lambda: data_size() > 10000)
+
+
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -SEGV $$", 139)])
+def test_the_exit_status_is_the_commands(script, status):
+    assert "wrote" in record("sh", "-c", script, status=status).stderr
+
+
+def test_the_command_inherits_nothing_of_ours():
+    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; cat"
+
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (500, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    options = {"input": "typed", "preexec_fn": lower_limit}
+    assert record("sh", "-c", script, **options).stdout == run("sh", "-c", script, **options).stdout
+
+
+def test_options_after_the_command_are_its_own():
+    assert record("echo", "-o", "x", "--help").stdout == "-o x --help\n"
+
+
+def test_a_recording_is_private_and_keeps_its_predecessor():
+    record("true")
+    first = Path("perf.data").read_bytes()
+    os.chmod("perf.data", 0o644)
+    assert "next" not in record("-o", "/dev/null", "true").stderr
+    record("true")
+    assert Path("perf.data.old").read_bytes() == first
+    assert os.stat("perf.data").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.threads
+def test_attaching_follows_old_and_new_threads(service):
+    with recorder("-p", service.pid) as process:
+        wait_for_samples()
+        start_new_thread(service)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    assert service.poll() is None
+    stacks = fold()
+    assert beneath(stacks, "old", "serve_old") > 20
+    assert beneath(stacks, "new", "serve_new") == pytest.approx(200, rel=0.3)
+    assert share(stacks, is_whole) > 0.99
+    totals = stat()
+    counts = {thread["comm"]: next(iter(thread["counts"].values())) for thread in totals["threads"]}
+    assert counts["new"] is None and 0 < counts["old"] < totals["events"][0]["count"]
+
+
+def test_one_thread_for_a_while(service):
+    [old] = {int(tid) for tid in os.listdir(f"/proc/{service.pid}/task")} - {service.pid}
+    service.stdin.write("\n")
+    service.stdin.flush()
+    record("-t", old, "--duration", 0.3)
+    assert {stack[0] for stack in fold()} == {"old"}
+
+
+def test_a_command_sets_the_duration_of_another_target(service):
+    record("-p", service.pid, "sleep", 0.3)
+    assert {stack[0] for stack in fold()} == {"old"}
+
+
+def test_the_recording_ends_with_its_target(service):
+    with recorder("-p", f"{service.pid},{service.pid}") as process:
+        wait_for_samples()
+        service.stdin.close()
+        assert process.wait(60) == 0
+
+
+def test_the_command_outlives_the_duration():
+    with recorder("--duration", 0.2, build("service.c", "-pthread")) as process:
+        assert any("waiting for" in line for line in process.stderr)
+        assert "warning" not in unspool("report").stderr
+        assert process.stdout.readline() == "ready\n"
+        start_new_thread(process)
+        process.stdin.close()
+        assert process.wait(60) == 0
+    assert "total by the counter" in unspool("stat").stdout
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_the_command_and_leaves_a_good_file(send, number):
+    def as_in_a_shell():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with recorder(build("service.c", "-pthread"), preexec_fn=as_in_a_shell) as process:
+        wait_for_samples()
+        send(process.pid, number)
+        assert process.wait(60) == 128 + number
+    assert "cut" not in unspool("report").stderr
+    assert all(None not in thread["counts"].values() for thread in stat()["threads"])
+
+
+@pytest.mark.parametrize("flags", [[], ["-z"]])
+def test_a_killed_recorder_leaves_names_and_a_running_program(flags):
+    with recorder(*flags, build("service.c", "-pthread")) as process:
+        assert process.stdout.readline() == "ready\n"
+        start_new_thread(process)
+        wait_until(lambda: beneath(fold(), "serve_new") > 150)
+        process.kill()
+        process.wait()
+        start_new_thread(process)
+    result = unspool("fold")
+    assert ";serve_new" in result.stdout and "warning" in result.stderr
+    unspool("unwind", "-o", "copy.data")
+    assert "warning" in unspool("fold", "-i", "copy.data").stderr
+
+
+def test_a_full_disk_leaves_a_readable_file_and_a_running_program():
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40000, 40000))
+
+    with recorder(build("service.c", "-pthread"), preexec_fn=limit_files) as process:
+        assert any("has failed" in line for line in process.stderr)
+        assert process.stdout.readline() == "ready\n"
+        start_new_thread(process)
+        process.stdin.close()
+        assert process.wait(60) == 1
+        assert "File too large" in process.stderr.read()
+    result = unspool("fold")
+    assert ";serve_old" in result.stdout and "warning" in result.stderr
+
+
+def test_a_closed_pipe_does_not_end_the_program():
+    need_sampling()
+    run("sh", "-c", f"{UNSPOOL} record -o - sh -c '{build('last_calls.c')}; touch ran' | head -c 1")
+    assert Path("ran").exists()
+
+
+def test_lost_samples_are_counted():
+    with recorder("-m", "128K", "-e", "cpu-clock", build("service.c", "-pthread")) as process:
+        assert process.stdout.readline() == "ready\n"
+        wait_until(data_size)
+        process.send_signal(signal.SIGSTOP)
+        start_new_thread(process)
+        process.stdin.close()
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(60) == 0
+    [event] = stat()["events"]
+    assert event["lost"] > 150
+    assert event["lost"] + event["samples"] == pytest.approx(event["count"] / 1.001e6, rel=0.25)
+    assert "samples were lost" in unspool("report").stderr
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (["no-such-command"], 1, "no such command"),
+    (["./perf.data"], 1, "permission denied"),
+    (["-e", "no-such-event", "true"], 2, "'unspool events'"),
+    (["-e", "context-switches:u", "true"], None, "kernel"),
+    (["-e", "cpu-clock,cpu-clock", "true"], 2, "twice"),
+    (["-e", "off-cpu:u", "true"], 2, "no modifiers"),
+    (["-o", "missing/perf.data", "true"], 1, "cannot create missing/perf.data"),
+    (["-o", "/dev/full", "touch", "ran"], 1, "No space left"),
+    (["-p", "2147483647"], 1, "there is no process"),
+    (["-p", "0"], 2, "-p takes"),
+    (["-F", "0", "true"], 2, "-F takes"),
+    (["-F", "9", "-c", "9", "true"], 2, "exclude"),
+    (["-m", "1", "true"], 2, "-m takes"),
+    (["--duration", "soon", "true"], 2, "--duration takes"),
+    ([], 2, "name a command"),
+])
+def test_a_failure_says_why_and_touches_nothing(arguments, status, message):
+    Path("perf.data").write_text("precious")
+    result = record(*arguments, status=status)
+    assert result.returncode != 0 and message in result.stderr
+    assert Path("perf.data").read_text() == "precious"
+    assert set(os.listdir()) <= {"perf.data", "cache"}
+
+
+def test_without_a_pmu_only_the_default_event_is_replaced():
+    if has_pmu():
+        pytest.skip("this machine has a PMU")
+    assert "so the event is cpu-clock" in record("true").stderr
+    message = record("-e", "cache-misses", "true", status=1).stderr
+    assert "no hardware counters" in message and "-e page-faults" in message
+
+
+@pytest.mark.parametrize("flags, name", [(["-e", "context-switches"], "context-switches"),
+                                         (["--off-cpu"], "off-cpu"),
+                                         (["-e", "cpu-clock:k"], "cpu-clock:k")])
+def test_an_ordinary_user_is_refused_kernel_events_by_name(flags, name):
+    with ordinary_user() as as_user:
+        message = as_user("record", *flags, "true", status=1).stderr
+        assert f"cannot record {name}" in message and "perf_event_paranoid at 1" in message
+        assert not Path("perf.data").exists()
+
+
+def test_an_ordinary_user_is_refused_anothers_process(service):
+    if os.geteuid() != 0:
+        pytest.skip("it takes two users")
+    with ordinary_user() as as_user:
+        assert "another user" in as_user("record", "-p", service.pid, status=1).stderr
+
+
+def test_rings_shrink_to_the_lock_limit():
+    def forbid_locking():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+
+    with ordinary_user() as as_user:
+        as_user("record", build("last_calls.c"), preexec_fn=forbid_locking)
+        assert beneath(fold(), "main") > 0

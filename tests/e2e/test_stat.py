@@ -1,0 +1,134 @@
+"""Exact counts, off-CPU time, and the totals of other tools' recordings."""
+
+import csv
+import os
+import struct
+from pathlib import Path
+
+import pytest
+
+import synthetic
+from harness import build, is_whole, perf_record, record, unspool
+from recording import beneath, check_thread_pages, need_kernel_access, ordinary_user, stat, weights
+
+PUBLIC = Path(os.environ.get("UNSPOOL_PERF_DATA", "/nonexistent"))
+RUNS = int(os.environ.get("UNSPOOL_COUNT_RUNS", 5))
+
+
+@pytest.fixture
+def thread_pages():
+    return build("thread_pages.c", "-pthread")
+
+
+@pytest.mark.parametrize("through", [[], ["sh", "-c", '"$0"; true']])
+def test_every_thread_gets_its_own_counts(thread_pages, through):
+    need_kernel_access()
+    for _ in range(RUNS):
+        result = record("-e", "minor-faults", "-e", "context-switches", *through, thread_pages)
+        check_thread_pages(stat(), result.stdout)
+
+
+def test_an_ordinary_user_gets_counts():
+    with ordinary_user() as as_user:
+        result = as_user("record", "-e", "minor-faults", build("thread_pages.c", "-pthread"))
+        check_thread_pages(stat(), result.stdout)
+        assert "minor-faults: in user space only" in unspool("stat").stdout
+
+
+def test_a_thousand_processes_all_have_rows():
+    record("-e", "page-faults", "-c", 1000, "sh", "-c", "for i in $(seq 1000); do (:) & done; wait")
+    counts = [thread["counts"]["page-faults"] for thread in stat()["threads"]]
+    assert len(counts) > 1000 and all(counts)
+
+
+def test_the_table_and_csv_have_one_column_for_each_event(thread_pages):
+    record("-e", "minor-faults,major-faults", thread_pages)
+    totals = stat()
+    assert not unspool("stat", "--csv", "-o", "counts.csv").stdout
+    rows = list(csv.reader(Path("counts.csv").read_text().splitlines()))
+    assert rows[0] == ["thread", "pid", "tid", "minor-faults", "major-faults"]
+    assert rows[1:-1] == [[str(value) for value in (row["comm"], row["pid"], row["tid"],
+                                                    *row["counts"].values())]
+                          for row in totals["threads"]]
+    assert rows[-1] == ["total", "", "", *(str(event["count"]) for event in totals["events"])]
+    table = unspool("stat").stdout.replace(",", "").splitlines()
+    assert [line.split() for line in table[:len(rows)]] == [list(filter(None, row)) for row in rows]
+
+
+def test_filters_pick_rows_and_columns(thread_pages):
+    record("-e", "minor-faults,major-faults", thread_pages)
+    [event] = stat("-e", "minor-faults", "--comm", "touch-1000,touch-2000")["events"]
+    assert event["count"] == pytest.approx(3000, abs=40)
+    assert stat("--time", "1,")["events"][0]["count"] is None
+    assert "no event 'cycles'" in unspool("stat", "-e", "cycles", status=1).stderr
+
+
+def test_without_thread_counts_the_total_is_still_exact(thread_pages):
+    record("--no-thread-counts", "-e", "minor-faults", thread_pages)
+    totals = stat()
+    assert totals["events"][0]["count"] == pytest.approx(15250, abs=250)
+    assert all(thread["counts"]["minor-faults"] is None for thread in totals["threads"])
+    assert "total by the counter" in unspool("stat").stdout
+
+
+def test_perfs_recording_has_samples_and_no_counts(thread_pages):
+    perf_record("-e", "minor-faults", "-c", 100, thread_pages)
+    assert stat()["events"][0]["count"] is None
+    title = unspool("stat").stdout.splitlines()[0]
+    assert "minor-faults (samples)" in title and "minor-faults (period sum)" in title
+
+
+def test_a_shared_counter_is_scaled_and_marked():
+    def count(tid, value, enabled, running):
+        payload = struct.pack("<IIiiQQQQ", 0, 0, tid, tid, value, enabled, running, 0)
+        return synthetic.record(65, b"UNSPOOL\0" + struct.pack("<IIQ", 4, 48, 9) + payload)
+
+    Path("perf.data").write_bytes(synthetic.as_file([
+        count(1, 1000, 400, 100), count(2, 70, 100, 100), count(3, 0, 100, 0),
+        count(-1, 1070, 600, 200)]))
+    totals = stat()
+    assert [(*row["counts"].values(), bool(row["scaled"])) for row in totals["threads"]] == [
+        (4000, True), (70, False)]
+    assert (totals["events"][0]["count"], totals["events"][0]["scaled"]) == (3210, True)
+    table = unspool("stat").stdout
+    assert "*4,000" in table and "*70" not in table and "* scaled" in table
+    assert "(scaled)" in unspool("stat", "--csv").stdout
+
+
+@pytest.mark.parametrize("flags", [["--off-cpu"], ["--off-cpu", "--raw"], ["-e", "off-cpu"]])
+def test_off_cpu_time_is_charged_to_the_sleeper(flags):
+    need_kernel_access()
+    result = record(*flags, build("sleepers.c", "-pthread"))
+    stacks = weights("-e", "off-cpu")
+    for name, seconds in map(str.split, result.stdout.splitlines()):
+        assert beneath(stacks, "_start", "main", name, "[blocked]") == pytest.approx(
+            float(seconds) * 1e9, rel=0.05)
+    assert beneath(stacks, "compete", "[preempted]") > 30e6
+    assert all(is_whole(stack) for stack in stacks if "main" in stack)
+    off_cpu = stat()["events"][-1]
+    assert off_cpu["count"] is None and off_cpu["period_sum"] == sum(stacks.values())
+
+
+def test_a_thread_that_is_still_asleep_counts_up_to_the_end():
+    need_kernel_access()
+    record("-e", "off-cpu", "--duration", 0.3, "sleep", 0.8)
+    assert 0.2e9 < sum(weights().values()) < 0.7e9
+
+
+def public_rows():
+    if not (PUBLIC / "expected.tsv").exists():
+        return [pytest.param(None, marks=pytest.mark.skip("UNSPOOL_PERF_DATA is not set"))]
+    rows = csv.DictReader((PUBLIC / "expected.tsv").read_text().splitlines(), delimiter="\t")
+    return [pytest.param(row, id=row["file"]) for row in rows]
+
+
+@pytest.mark.parametrize("row", public_rows())
+def test_public_recordings_have_perfs_totals_also_when_unwound(row):
+    expected = sorted(filter(None, row["per_event_name_samples_period"].split("; ")))
+    unspool("unwind", "-i", PUBLIC / row["file"], "-o", "unwound.data")
+    for path in PUBLIC / row["file"], "unwound.data":
+        events = stat("-i", path)["events"]
+        assert sum(event["samples"] for event in events) == int(row["samples"])
+        assert sum(event["period_sum"] for event in events) == int(row["period_sum"])
+        assert expected == sorted("{name} {samples} {period_sum}".format(**event)
+                                  for event in events if event["samples"])

@@ -1,0 +1,108 @@
+"""What the tests of the recorder share."""
+
+import json
+import os
+import shutil
+import struct
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import UNSPOOL, need, need_sampling, run, unspool
+
+
+def paranoid():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def need_kernel_access():
+    if os.geteuid() != 0 and paranoid() > 1:
+        pytest.skip("it takes root, or kernel.perf_event_paranoid at 1 or less")
+
+
+def has_pmu():
+    need_sampling()
+    return json.loads(unspool("events", "--json", "-e", "cycles").stdout)["events"][0]["opens"]
+
+
+def stat(*arguments):
+    return json.loads(unspool("stat", "--json", *arguments).stdout)
+
+
+def weights(*arguments):
+    """Like harness.fold(), by period."""
+    lines = (line.rsplit(" ", 1) for line in unspool("fold", *arguments).stdout.splitlines())
+    return Counter({tuple(stack.split(";")): int(weight) for stack, weight in lines})
+
+
+def beneath(stacks, *functions):
+    return sum(weight for stack, weight in stacks.items() if set(functions) <= set(stack))
+
+
+def check_thread_pages(totals, output):
+    """Compares with what each thread of thread_pages.c found of itself, just before it ended."""
+    counts = {thread["comm"]: thread["counts"] for thread in totals["threads"]}
+    assert len(output.splitlines()) == 4
+    for name, *own in map(str.split, output.splitlines()):
+        assert 0 <= counts[name]["minor-faults"] - int(name.split("-")[1]) < 20
+        for count, own_count in zip(counts[name].values(), own):
+            assert count == pytest.approx(int(own_count), abs=8)
+    assert 20 < counts["thread_pages"]["minor-faults"] < 500
+    for event in totals["events"]:
+        assert event["count"] == sum(thread["counts"][event["name"]] for thread in totals["threads"])
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def data_size(path="perf.data"):
+    """As the file's header has it so far."""
+    return struct.unpack_from("<Q", Path(path).read_bytes(), 48)[0] if Path(path).exists() else 0
+
+
+@contextmanager
+def started(*command, **options):
+    """A process with pipes to talk to, which does not outlast the test."""
+    with subprocess.Popen([str(word) for word in command], stdin=subprocess.PIPE, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def recorder(*arguments, **options):
+    need_sampling()
+    return started(UNSPOOL, "record", *arguments, **options)
+
+
+@contextmanager
+def ordinary_user():
+    """Yields a function like harness.unspool(), in a directory that is also the current one."""
+    if paranoid() != 2:
+        pytest.skip(f"kernel.perf_event_paranoid is {paranoid()}, not 2")
+    if os.geteuid() != 0:
+        yield unspool
+        return
+    need("setpriv")
+    before = Path.cwd()
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        os.chdir(directory)
+        program = shutil.copy(UNSPOOL, directory)
+        environment = {**os.environ, "HOME": directory, "XDG_CACHE_HOME": directory}
+        try:
+            yield lambda *arguments, **options: run(
+                "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program, *arguments,
+                env=environment, **options)
+        finally:
+            os.chdir(before)

@@ -1,0 +1,102 @@
+"""Whole CPUs and tracepoints, which only a guest of our own may record."""
+
+import pytest
+
+from guest import LINUX_6_1, LINUX_6_12, boot
+from harness import PROGRAMS, fold, is_whole, need, run, share, unspool
+from recording import beneath, check_thread_pages, stat, weights
+
+STEPS = {
+    "all": "sleep 100 | service > /dev/null & sleep 0.5; unspool record -F 250 -a last_calls;"
+           " unspool record -F 250 -a --duration 1 -o running.data; kill $!",
+    "one_cpu": "unspool record -F 250 -C 1 -- sh -c 'taskset 1 thread_pages; taskset 2 last_calls'",
+    "offline_cpu": "unspool record -C 7 true",
+    "calls": "unspool record -e syscalls:sys_enter_openat -e 'syscalls:sys_*_close' openers",
+    "piped_calls": "unspool record -e syscalls:sys_enter_openat -o - openers > perf.data",
+    "off_cpu": "unspool record -a -e off-cpu sleepers",
+    "counts": "unspool record -e minor-faults -e context-switches -c 500 sh -c 'thread_pages; true'",
+    "clock": "unspool record -F 250 sh -c 'sleepers; true'",
+    "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
+    "events": "unspool events sys_enter_opena",
+    "user_all": "sysctl kernel.perf_event_paranoid=2; su user -c 'unspool record -a true'",
+    "user_calls": "su user -c 'unspool record -e syscalls:sys_enter_openat true'",
+    "no_tracefs": "umount /sys/kernel/tracing; ! unspool record -e sched:sched_switch true;"
+                  " ! grep tracefs /proc/mounts",
+}
+
+
+@pytest.fixture(scope="module", params=[LINUX_6_1, LINUX_6_12], ids=str)
+def guest(request, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("guest")
+    programs = [directory / name
+                for name in ("last_calls", "openers", "service", "sleepers", "thread_pages")]
+    for program in programs:
+        run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / f"{program.name}.c", "-o", program)
+    return boot(request.param, directory, STEPS, programs=programs)
+
+
+def reading(guest, step, name="perf.data"):
+    return "-i", guest.step(step) / name, "--symfs", guest.root
+
+
+def test_all_cpus_cover_old_and_new_processes(guest):
+    stacks = fold(*reading(guest, "all"))
+    assert beneath(stacks, "last_calls", "_start", "never_return") > 5
+    assert beneath(stacks, "old", "serve_old") > 5
+    running = fold(*reading(guest, "all", "running.data"))
+    assert beneath(running, "swapper") > 5
+    assert share(running, lambda stack: is_whole(stack) or stack[0] not in ("old", "swapper")) > 0.99
+    [event] = stat(*reading(guest, "all", "running.data"))["events"]
+    assert event["count"] == pytest.approx(2e9, rel=0.3)
+
+
+def test_one_cpu_shows_only_what_ran_on_it(guest):
+    stacks = fold(*reading(guest, "one_cpu"))
+    assert beneath(stacks, "on_signal") > 5 and not beneath(stacks, "touch_pages")
+    assert "not online" in (guest.step("offline_cpu", status=2) / "stderr").read_text()
+
+
+@pytest.mark.parametrize("step", ["calls", "piped_calls"])
+def test_system_calls_are_counted_and_charged_to_their_callers(guest, step):
+    stacks = fold(*reading(guest, step))
+    assert (beneath(stacks, "main", "check_config"), beneath(stacks, "main", "write_log")) == (300, 100)
+    events = stat(*reading(guest, step))["events"]
+    assert all(400 <= event["count"] == event["samples"] < 450 for event in events)
+    assert len(events) == (3 if step == "calls" else 1)
+
+    need("perf")
+    unspool("unwind", *reading(guest, step), "-o", "unwound.data")
+    for path in guest.step(step) / "perf.data", "unwound.data":
+        script = run("perf", "script", "-f", "-i", path, "--symfs", guest.root).stdout
+        assert script.count("syscalls:sys_enter_openat") == events[0]["samples"]
+
+
+def test_off_cpu_time_of_the_whole_system(guest):
+    stacks = weights(*reading(guest, "off_cpu"))
+    for name, seconds in map(str.split, (guest.step("off_cpu") / "stdout").read_text().splitlines()):
+        assert beneath(stacks, name, "[blocked]") == pytest.approx(float(seconds) * 1e9, rel=0.2)
+    assert not beneath(stacks, "swapper") and not beneath(stacks, "do_task_dead_[k]")
+
+
+def test_counts_on_a_kernel_that_does_not_report_them_at_exit(guest):
+    check_thread_pages(stat(*reading(guest, "counts")), (guest.step("counts") / "stdout").read_text())
+    totals = stat(*reading(guest, "clock"))
+    counts = [row["counts"]["cpu-clock"] for row in totals["threads"]]
+    assert len(counts) == 3 and counts[2] == pytest.approx(50e6, rel=0.4)
+    assert sum(counts) == pytest.approx(totals["events"][0]["count"], rel=0.1)
+
+
+def test_a_group_read_works_or_says_what_it_misses(guest):
+    assert beneath(fold(*reading(guest, "group")), "on_signal") > 5
+    warned = "before Linux 6.12" in (guest.step("group") / "stderr").read_text()
+    assert warned == (guest.kernel == LINUX_6_1)
+
+
+def test_tracepoints_are_listed(guest):
+    assert "syscalls:sys_enter_openat " in (guest.step("events") / "stdout").read_text()
+
+
+def test_refusals_name_what_is_needed(guest):
+    assert "perf_event_paranoid at 0" in (guest.step("user_all", status=1) / "stderr").read_text()
+    assert "kernel access" in (guest.step("user_calls", status=1) / "stderr").read_text()
+    assert "mount -t tracefs" in (guest.step("no_tracefs") / "stderr").read_text()
