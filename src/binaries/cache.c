@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/cache.h"
 
-#include "base/output.h"
 #include "base/vec.h"
 #include "binaries/elf_file.h"
 
@@ -67,28 +66,35 @@ int cache_open(const char *symfs, const struct build_id *key, const char *part)
     return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
 }
 
-struct error *cache_store(const struct build_id *key, const char *part, int fd)
+struct error *cache_begin(const struct build_id *key, const char *part, uint64_t size,
+                          struct output **result)
 {
     uint64_t bound = cache_bound();
-    struct stat source, kept;
-    if (!bound || fstat(fd, &source) != 0)
+    if (!bound)
         return NULL;
     // Stripping keeps the build id, so of two files the larger says more.
     g_autofree char *path = entry_path(key, part);
-    if (stat(path, &kept) == 0 && kept.st_size >= source.st_size) {
+    struct stat kept;
+    if (stat(path, &kept) == 0 && (uint64_t)kept.st_size >= size) {
         utimensat(AT_FDCWD, path, NULL, 0);
         return NULL;
     }
-    if ((uint64_t)source.st_size > bound)
+    if (size > bound)
         return error_new("it is larger than the cache; raise UNSPOOL_CACHE_MIB");
     if (!make_directory())
         return error_from_errno(errno, "cannot create the directory of %s", path);
+    return output_open(path, 0600, result);
+}
 
+struct error *cache_store(const struct build_id *key, const char *part, int fd)
+{
     OWNED(output) *output = NULL;
-    TRY(output_open(path, 0600, &output));
+    TRY(cache_begin(key, part, MAX(file_size(fd), 0), &output));
+    if (!output)
+        return NULL;
     struct build_id before = file_stamp(fd);
     if (!file_copy(fd, &(off_t){0}, fileno(output->stream)))
-        return error_from_errno(errno, "cannot write %s", path);
+        return error_from_errno(errno, "cannot write %s", output->path);
     struct build_id after = file_stamp(fd);
     if (!build_id_equal(&before, &after))
         return error_new("it changed while it was being copied");
@@ -105,11 +111,13 @@ int cache_create(const struct build_id *key, const char *part)
 struct entry {
     char *path;
     uint64_t size, used_at;
+    bool is_derived; // an unpacked section, which can be made again
 };
 
-static int compare_use(const void *left, const void *right)
+static int compare_use(const void *left_item, const void *right_item)
 {
-    return COMPARE(((const struct entry *)left)->used_at, ((const struct entry *)right)->used_at);
+    const struct entry *left = left_item, *right = right_item;
+    return COMPARE(right->is_derived, left->is_derived) ?: COMPARE(left->used_at, right->used_at);
 }
 
 void cache_trim(void)
@@ -127,7 +135,8 @@ void cache_trim(void)
         total += size;
         vec_push(&entries,
                  (struct entry){g_steal_pointer(&path), size,
-                                status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec});
+                                status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec,
+                                strstr(name, "." CACHE_SECTION_PREFIX)});
     }
     vec_sort(&entries, compare_use);
     VEC_FOREACH(entry, &entries) {

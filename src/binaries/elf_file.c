@@ -4,10 +4,8 @@
 #include "base/guard.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 int file_open(const char *format, ...)
@@ -39,17 +37,24 @@ int file_from_bytes(const void *bytes, size_t size)
     return fd;
 }
 
+off_t file_size(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
+}
+
 bool file_copy(int from, off_t *offset, int to)
 {
-    const size_t chunk = 1 << 30;
+
     // This shares blocks where the file system can, but does not cross from one to another.
-    while (copy_file_range(from, offset, to, NULL, chunk, 0) > 0)
+    while (copy_file_range(from, offset, to, NULL, 1 << 30, 0) > 0)
         continue;
-    for (;;) {
-        ssize_t copied = sendfile(to, from, offset, chunk);
-        if (copied == 0 || (copied < 0 && errno != EINTR))
-            return copied == 0;
-    }
+    char buffer[64 << 10];
+    ssize_t size;
+    while ((size = pread(from, buffer, sizeof buffer, *offset)) > 0 &&
+           (size = write(to, buffer, size)) > 0)
+        *offset += size;
+    return size == 0;
 }
 
 struct build_id file_stamp(int fd)

@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 // Opens the path for reading if it is a regular file, and never a FIFO or a device; or gives -1.
 int file_open(const char *format, ...) G_GNUC_PRINTF(1, 2);
 int file_from_bytes(const void *bytes, size_t size);
+// Or -1.
+off_t file_size(int fd);
 // Copies from `*offset` in `from` to its end, and advances `*offset`. Sets errno on failure.
 bool file_copy(int from, off_t *offset, int to);
 // Changes whenever the file does.

@@ -113,12 +113,6 @@ static int search_cache(const struct binary *binary)
     return file_if_build_id(cache_open(symfs, &binary->build_id, "elf"), &binary->build_id);
 }
 
-static off_t size_of(int fd)
-{
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
-}
-
 int binary_search(struct binary *binary, char **mismatch)
 {
     const struct binaries *set = binary->set;
@@ -132,7 +126,7 @@ int binary_search(struct binary *binary, char **mismatch)
     int kept = search_cache(binary);
     // A file that was stripped since keeps its build id. What --symfs holds by path is unchecked
     // if there is no build id.
-    bool prefer_kept = kept >= 0 && (size_of(kept) > size_of(fd) || !binary->build_id.size);
+    bool prefer_kept = kept >= 0 && (file_size(kept) > file_size(fd) || !binary->build_id.size);
     fd_cleanup(prefer_kept ? &fd : &kept);
     if (prefer_kept)
         return kept;

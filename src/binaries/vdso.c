@@ -3,6 +3,7 @@
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
+#include "binaries/vdso32.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -33,10 +34,13 @@ int vdso_search(const struct binary *binary)
 {
     const struct binaries *set = binary->set;
     const struct build_id *id = &binary->build_id;
-    if (binary->recorded.is_32_bit_address)
-        return set->is_live ? open_image_of_process(&binary->recorded) : -1;
+    bool is_running_kernel = set->is_live || (set->is_same_release && !set->symfs);
+    if (binary->recorded.is_32_bit_address) {
+        int fd = set->is_live ? open_image_of_process(&binary->recorded) : -1;
+        return fd < 0 && is_running_kernel ? vdso32_open() : fd;
+    }
     if (!id->size)
-        return set->is_live || (set->is_same_release && !set->symfs) ? open_own_image() : -1;
+        return is_running_kernel ? open_own_image() : -1;
     int fd = file_if_build_id(cache_open(set->symfs, id, "vdso"), id);
     return fd >= 0 ? fd : file_if_build_id(open_own_image(), id);
 }

@@ -108,7 +108,7 @@ static void add_kernel_files(struct bundle *bundle)
     const struct kernel_map *map = symbols->kernel;
     OWNED_FD fd = -1;
     OWNED(kallsyms) *kallsyms = kernel_map_open_kallsyms(map, symbols->options.symfs, &fd);
-    add(bundle, fd, &map->build_id, "kallsyms", NULL);
+    add(bundle, fd, &map->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
     const char *vmlinux = symbols->options.vmlinux;
     struct file_identity kernel = {
         .path = vmlinux ?: KERNEL_PATH, .build_id = map->build_id, .is_given = vmlinux};

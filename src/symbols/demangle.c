@@ -33,7 +33,10 @@ static bool cut_suffix(char *name)
 
 char *demangle(const char *symbol)
 {
-    char *name = g_strndup(symbol, symbol[0] ? 1 + strcspn(symbol + 1, "@") : 0);
+    // Go's symbols hold paths, and those may hold an @.
+    bool may_have_version = symbol[0] && !strchr(symbol, '/');
+    char *name =
+        g_strndup(symbol, may_have_version ? 1 + strcspn(symbol + 1, "@") : strlen(symbol));
     while (cut_suffix(name))
         continue;
     char *demangled = NULL;

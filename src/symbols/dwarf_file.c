@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/dwarf_file.h"
 
+#include "binaries/unpack.h"
+
 #include <dwarf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zstd.h>
 
-enum {
-    COMPRESSION_ZSTD = 2,
-    COMPRESSION_RATIO_MAX = 1000,
-};
-
-// libdw would decompress these on opening, or in the case of the link follow it unchecked.
+// libdw needs none of these, and would follow the link unchecked.
 static bool is_unwanted(const char *name, bool want_lines)
 {
     static const char *const unwanted[] = {"aranges", "frame", "loc",      "loclists",
@@ -23,28 +19,24 @@ static bool is_unwanted(const char *name, bool want_lines)
     return g_strv_contains(unwanted, kind) || (!want_lines && g_str_equal(kind, "line"));
 }
 
-// libelf knows zstd only from 0.189 on, and then only if it was built with it.
-static void unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header)
+static void unpack(struct dwarf_file *file, int fd, Elf_Scn *section, GElf_Shdr *header)
 {
-    GElf_Chdr compression;
-    if (!gelf_getchdr(section, &compression) || compression.ch_type != COMPRESSION_ZSTD)
-        return;
+    GMappedFile *contents = section_unpack(fd, file->elf, section, &file->is_costly);
     Elf_Data *data = elf_getdata(section, NULL);
-    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT), size = compression.ch_size;
-    void *bytes = size / COMPRESSION_RATIO_MAX <= data->d_size ? g_try_malloc(size) : NULL;
-    if (!bytes)
+    if (contents)
+        g_ptr_array_add(file->unpacked, contents);
+    if (!contents || !data) {
+        header->sh_type = SHT_NOBITS;
         return;
-    g_ptr_array_add(file->unpacked, bytes);
-    if (ZSTD_decompress(bytes, size, (char *)data->d_buf + skipped, data->d_size - skipped) != size)
-        return;
-    data->d_buf = bytes;
-    data->d_size = size;
+    }
+    data->d_buf = g_mapped_file_get_contents(contents);
+    data->d_size = g_mapped_file_get_length(contents);
     data->d_type = ELF_T_BYTE;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
 }
 
 // Changes only this handle's copy of the section headers.
-static void prepare_sections(struct dwarf_file *file, bool want_lines)
+static void prepare_sections(struct dwarf_file *file, int fd, bool want_lines)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -55,7 +47,8 @@ static void prepare_sections(struct dwarf_file *file, bool want_lines)
         if (is_unwanted(elf_section_name(file->elf, &header), want_lines))
             header.sh_type = SHT_NOBITS;
         else if (header.sh_flags & SHF_COMPRESSED)
-            unpack_zstd(file, section, &header);
+            unpack(file, fd, section, &header);
+        file->is_costly |= g_str_equal(elf_section_name(file->elf, &header), ".zdebug_info");
         gelf_update_shdr(section, &header);
     }
 }
@@ -66,22 +59,17 @@ static struct dwarf_file *open_descriptor(int fd, bool want_lines)
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *path = g_file_read_link(link, NULL);
     file->directory = g_path_get_dirname(path ?: "/");
-    file->unpacked = g_ptr_array_new_with_free_func(g_free);
+    file->unpacked = g_ptr_array_new_with_free_func((GDestroyNotify)g_mapped_file_unref);
     file->code_start = UINT64_MAX;
     file->supplement_fd = -1;
     // Not elf_from_fd(): libdw asks the descriptor where the file lies, to look for .dwo files.
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     if (elf_kind(file->elf) == ELF_K_ELF) {
-        prepare_sections(file, want_lines);
+        prepare_sections(file, fd, want_lines);
         file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
         elf_cntl(file->elf, ELF_C_FDREAD);
     }
     return file;
-}
-
-static Elf *holder_of_dwarf(const struct image *image)
-{
-    return image->debug_elf ?: image->elf;
 }
 
 struct dwarf_file *dwarf_file_open(const struct image *image, bool want_lines)
@@ -117,13 +105,6 @@ void dwarf_file_free(struct dwarf_file *file)
     g_free(file);
 }
 
-bool dwarf_is_compressed(const struct image *image)
-{
-    GElf_Shdr header;
-    return !gelf_getshdr(elf_find_section(holder_of_dwarf(image), ".debug_info"), &header) ||
-           (header.sh_flags & SHF_COMPRESSED);
-}
-
 void dwarf_file_release_pages(const struct dwarf_file *file)
 {
     size_t size;
@@ -131,6 +112,9 @@ void dwarf_file_release_pages(const struct dwarf_file *file)
     // Where mmap() fails, libelf reads the file into memory from malloc(), which starts no page.
     if (mapping && (uintptr_t)mapping % getpagesize() == 0)
         madvise(mapping, size, MADV_DONTNEED);
+    for (unsigned i = 0; i < file->unpacked->len; i++)
+        madvise(g_mapped_file_get_contents(file->unpacked->pdata[i]),
+                g_mapped_file_get_length(file->unpacked->pdata[i]), MADV_DONTNEED);
 }
 
 const char *dwarf_unit_split_name(Dwarf_Die *unit)

@@ -9,7 +9,8 @@
 struct dwarf_file {
     Dwarf *dwarf; // NULL if the information is too damaged to open
     Elf *elf;
-    GPtrArray *unpacked;           // sections that libelf could not decompress
+    GPtrArray *unpacked;           // the contents of compressed sections
+    bool is_costly;                // another handle would unpack them all again
     char *directory;               // where the file really lies
     uint64_t code_start;           // linkers point the records of discarded code below this
     struct dwarf_file *supplement; // the file that dwz made, or NULL
@@ -21,8 +22,6 @@ struct dwarf_file *dwarf_file_open(const struct image *image, bool want_lines);
 void dwarf_file_free(struct dwarf_file *file);
 DEFINE_OWNED(dwarf_file)
 
-// Each handle on such a file holds its own copy of all the sections.
-bool dwarf_is_compressed(const struct image *image);
 // Gives back the file's pages that have been touched. They return if they are needed again.
 void dwarf_file_release_pages(const struct dwarf_file *file);
 

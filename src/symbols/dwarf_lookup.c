@@ -24,6 +24,7 @@ struct lookup {
     const queries *wanted;
     const struct symbols_options *options;
     struct arena *arena;
+    struct dwarf_file *first_file;
     size_t share_count;
     atomic_uint troubles;
 };
@@ -83,7 +84,8 @@ static void resolve_share(void *argument, size_t index)
     g_autofree bool *is_taken = g_new0(bool, count);
     struct share share = {lookup->wanted->items + first, count, is_taken};
 
-    OWNED(dwarf_file) *file = dwarf_file_open(lookup->image, lookup->options->want_lines);
+    OWNED(dwarf_file) *file =
+        index ? dwarf_file_open(lookup->image, lookup->options->want_lines) : lookup->first_file;
     OWNED(dwarf_names) *names = dwarf_names_new(lookup->arena);
     struct unit_context context = {file, names, lookup->options, lookup->arena};
     Dwarf_CU *handle = NULL;
@@ -91,7 +93,8 @@ static void resolve_share(void *argument, size_t index)
     int end;
     for (size_t seen = 1;
          !(end = dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL)); seen++) {
-        lookup->troubles |= unit.addr ? resolve_unit(&context, &share, &unit) : TROUBLE_DAMAGE;
+        bool is_readable = unit.addr && dwarf_tag(&unit) != DW_TAG_invalid;
+        lookup->troubles |= is_readable ? resolve_unit(&context, &share, &unit) : TROUBLE_DAMAGE;
         if (seen % UNITS_PER_RELEASE == 0)
             dwarf_file_release_pages(file);
     }
@@ -102,8 +105,11 @@ static void resolve_share(void *argument, size_t index)
 const char *dwarf_lookup(const struct image *image, queries *wanted,
                          const struct symbols_options *options, struct arena *arena)
 {
-    struct lookup lookup = {image, wanted, options, arena, .share_count = 1};
-    if (!dwarf_is_compressed(image))
+    // The first handle unpacks what the others will share.
+    struct lookup lookup = {
+        image,           wanted, options, arena, dwarf_file_open(image, options->want_lines),
+        .share_count = 1};
+    if (!lookup.first_file->is_costly)
         lookup.share_count = MAX(MIN(wanted->count / SHARE_MIN, options->threads), 1);
     parallel_for(lookup.share_count, options->threads, resolve_share, &lookup);
 

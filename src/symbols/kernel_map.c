@@ -6,6 +6,9 @@
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
 
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
 enum {
     NAME_MAX_BYTES = 2048, // four times the kernel's limit
     MODULE_HEAD_MAX = 256, // of padding before a module's first symbol
@@ -166,12 +169,24 @@ static struct kallsyms *read_if_in_place(const struct kernel_map *map, int candi
     return g_steal_pointer(&kallsyms);
 }
 
+// With -z or through a pipe, perf records no build ids.
+static bool may_be_running_kernel(const struct kernel_map *map)
+{
+    struct build_id running = running_kernel_build_id();
+    if (map->build_id.size)
+        return build_id_equal(&running, &map->build_id);
+    struct utsname system;
+    struct sysinfo state;
+    return uname(&system) == 0 && g_strcmp0(system.release, map->recording->os_release) == 0 &&
+           sysinfo(&state) == 0 && map->recording->written_at >= time(NULL) - state.uptime;
+}
+
 struct kallsyms *kernel_map_open_kallsyms(const struct kernel_map *map, const char *symfs, int *fd)
 {
-    struct kallsyms *kept =
-        read_if_in_place(map, cache_open(symfs, &map->build_id, "kallsyms"), fd);
-    struct build_id running = running_kernel_build_id();
-    if (kept || symfs || !running.size || !build_id_equal(&running, &map->build_id))
+    int candidate = symfs && !map->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
+                                                 : cache_open(symfs, &map->build_id, "kallsyms");
+    struct kallsyms *kept = read_if_in_place(map, candidate, fd);
+    if (kept || symfs || !may_be_running_kernel(map))
         return kept;
     return read_if_in_place(map, file_open("/proc/kallsyms"), fd);
 }

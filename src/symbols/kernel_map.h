@@ -7,6 +7,8 @@
 #include "symbols/range_map.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
+// Where a bundle holds the symbols of a kernel whose build id was not recorded.
+#define BUNDLED_KALLSYMS_PATH "/kallsyms"
 
 struct kernel_module {
     char *path;

@@ -1,0 +1,193 @@
+"""The right binary or none: identity checks, caches, vanishing programs and archives."""
+
+import os
+import resource
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+import synthetic
+from harness import (PROGRAMS, UNSPOOL, build, fold, is_whole, need, perf_record, record, run,
+                     unspool)
+from naming import BASE, build_id, record_faults, samples, symbols, warnings
+
+WITH_AND_WITHOUT_ID = pytest.mark.parametrize("id_kind", ["sha1", "none"])
+
+
+def build_edition(name, id_kind="sha1", output="edition"):
+    return build("edition.c", "-g", f"-DWORK={name}", f"-Wl,--build-id={id_kind}", output=output)
+
+
+def check_first_edition(*arguments):
+    assert sum(count for stack, count in fold(*arguments).items()
+               if is_whole(stack) and stack[-2:] == ("main", "first_edition")) >= 20
+    assert warnings(*arguments) == []
+
+
+def check_refused(*arguments):
+    result = unspool("fold", *arguments)
+    assert "_edition" not in result.stdout and ";main" not in result.stdout
+    assert "file changed" in result.stderr
+    return result
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("mode", [[], ["--raw"]])
+def test_recording_outlives_a_rebuild(id_kind, mode):
+    program = build_edition("first_edition", id_kind)
+    record_faults(*mode, program)
+    ids = [build_id(program)] if id_kind != "none" else []
+    program.write_bytes(build_edition("second_edition", id_kind, "next").read_bytes())
+    check_first_edition()
+
+    shutil.rmtree("cache")
+    result = check_refused()
+    assert all(each in result.stderr for each in ids + [build_id(program) for _ in ids])
+    assert not mode or "[incomplete: file changed]" in result.stdout
+
+
+def test_perfs_cache_is_read():
+    perf_record("-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,1024",
+                build_edition("first_edition"))
+    build_edition("second_edition")
+    assert ";main;first_edition " in unspool("fold").stdout
+    shutil.rmtree("perf-cache")
+    check_refused()
+
+
+def test_perf_recording_without_build_ids_is_checked_by_inode():
+    program = build_edition("first_edition")
+    perf_record("-e", "page-faults:u", "-c", "1", "--no-buildid", program)
+    assert ";first_edition " in unspool("fold").stdout
+    build_edition("second_edition", output="next").rename(program)
+    check_refused()
+
+
+def test_stripping_after_the_recording_costs_nothing():
+    record_faults(build_edition("first_edition"))
+    run("strip", "edition")
+    check_first_edition()
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("command", ["rm edition", "mv next edition"])
+def test_program_that_goes_while_it_runs(command, id_kind):
+    build_edition("second_edition", id_kind, "next")
+    record_faults(build_edition("first_edition", id_kind), f"{command}; sleep 0.5")
+    check_first_edition()
+
+
+@WITH_AND_WITHOUT_ID
+def test_program_in_a_memfd(id_kind):
+    record_faults(build_edition("first_edition", id_kind), "memfd", "sleep 0.5; rm edition")
+    check_first_edition()
+
+
+@WITH_AND_WITHOUT_ID
+def test_program_in_another_mount_namespace(id_kind):
+    need("unshare")
+    if run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("this user may not create namespaces")
+    build_edition("first_edition", id_kind, "inside")
+    build_edition("second_edition", id_kind)
+    record_faults("unshare", "-rm", "sh", "-c",
+                  "mount --bind inside edition && exec ./edition 'sleep 0.5'")
+    os.remove("inside")
+    check_first_edition()
+
+
+def test_cache_is_private_and_bounded(monkeypatch):
+    monkeypatch.setenv("UNSPOOL_CACHE_MIB", "8")
+    cache = Path("cache/unspool")
+    Path("ballast").write_bytes(bytes(2 << 20))
+    ids = []
+    for number in range(4):
+        program = build_edition(f"edition_{number}")
+        run("objcopy", "--add-section", ".ballast=ballast", program)
+        record_faults(program)
+        ids.append(build_id(program))
+    assert sum(entry.stat().st_size for entry in cache.iterdir()) <= 8 << 20
+    assert (cache / f"{ids[-1]}.elf").exists() and not (cache / f"{ids[0]}.elf").exists()
+    assert not any(stat.S_IMODE(each.stat().st_mode) & 0o077 for each in [cache, *cache.iterdir()])
+
+
+def test_unwritable_cache_costs_a_warning():
+    Path("cache").write_text("in the way")
+    assert "cannot keep a copy" in record_faults(build_edition("first_edition")).stderr
+    check_first_edition()
+
+
+def test_fifo_at_a_recorded_path_is_not_opened():
+    record_faults(build_edition("first_edition"))
+    shutil.rmtree("cache")
+    os.remove("edition")
+    os.mkfifo("edition")
+    need("strace")
+    result = run("strace", "-f", "-o", "calls", "-e", "trace=open,openat", "-E",
+                 "ASAN_OPTIONS=detect_leaks=0", UNSPOOL, "fold", timeout=60)
+    assert "file missing" in result.stderr
+    assert "perf.data" in Path("calls").read_text()
+    assert '/edition"' not in Path("calls").read_text()
+
+
+@pytest.mark.threads
+def test_more_files_than_descriptors():
+    program = build_edition("first_edition", "none")
+    start = next(each.start for each in symbols(program) if each.name == "first_edition")
+    records = []
+    for pid in range(1, 301):
+        os.link(program, f"copy{pid}")
+        records += [synthetic.mmap(pid, BASE, 1 << 20, f"{Path.cwd()}/copy{pid}"),
+                    synthetic.sample(pid, pid, [BASE + start])]
+    Path("perf.data").write_bytes(synthetic.as_file(records))
+    frames = samples("-j4", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+    assert [each[-1].function for each in frames] == ["first_edition"] * 300
+    assert "could not be checked" in warnings()[0]
+
+
+def unpack_elsewhere(archive="bundle.tar.gz"):
+    """Leaves nothing but the unpacked archive, and returns the options that read it."""
+    unspool("archive", "-o", archive)
+    assert stat.S_IMODE(os.stat(archive).st_mode) == 0o600
+    for entry in set(Path().iterdir()) - {Path(archive)}:
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    run("tar", "xf", archive)
+    return "-i", "bundle/perf.data", "--symfs", "bundle"
+
+
+@pytest.mark.parametrize("form", ["plain", "no build id", "debug link", "split", "dwz", "perf"])
+def test_archive_gives_the_same_stacks_elsewhere(form):
+    flags = {"no build id": ["-Wl,--build-id=none"], "split": ["-gsplit-dwarf"]}.get(form, [])
+    run("g++", "-O2", "-g", *flags, PROGRAMS / "inlined.cc", "-o", "inlined")
+    if form == "debug link":
+        run("objcopy", "--only-keep-debug", "inlined", "inlined.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=inlined.debug", "inlined")
+    if form == "dwz":
+        need("dwz")
+        run("dwz", "-m", Path("common").resolve(), "inlined", shutil.copy("inlined", "twin"))
+    if form == "perf":
+        perf_record("-e", "page-faults", "-c", "1", "--call-graph", "dwarf,1024", "./inlined")
+    else:
+        record("--raw", "-e", "page-faults", "-c", "1", "./inlined")
+    before = samples()
+    assert any("poke" in frames[0].function for frames in before)
+    options = unpack_elsewhere()
+    assert samples(*options) == before
+    assert warnings(*options) == []
+
+
+def test_symfs_is_the_only_place():
+    record_faults(build_edition("first_edition"))
+    os.mkdir("empty")
+    result = unspool("fold", "--symfs", "empty")
+    assert "first_edition" not in result.stdout and "file missing" in result.stderr
+
+
+def test_archive_refuses_to_replace_its_input():
+    record_faults("true")
+    assert "the recording itself" in unspool("archive", "-o", "perf.data", status=2).stderr
+    assert "must be a file" in unspool("archive", "-i", "-", "-o", "x.tar", status=2).stderr
+    assert "none.data" in unspool("archive", "-i", "none.data", "-o", "x.tar", status=1).stderr
+    assert not list(Path().glob("x.tar*"))

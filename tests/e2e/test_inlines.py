@@ -1,0 +1,238 @@
+"""Inlined calls and source lines, from every form and place of debug information."""
+
+import json
+import os
+import random
+import re
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, build, fold, need, run, unspool
+from naming import build_id, commonest_sample, debug_path, functions, record_faults, warnings
+
+INLINED = [True, True, False, True, False, False, False]
+OUTER = ["shop::fill<20>", "::Clerk::work", "shop::open", "main"]
+
+
+def build_inlined(*flags, compiler="g++", output="inlined"):
+    return build("inlined.cc", "-g", *flags, compiler=compiler, output=output)
+
+
+def own_chain(program):
+    """Records the program, and returns the (line, function) pairs that it says it ran."""
+    rows = (row.split(" ", 1) for row in record_faults(program).stdout.splitlines())
+    return [(int(line), name) for line, name in rows]
+
+
+def is_named(function, name):
+    return re.search(rf"(^|^int |(?=::)){re.escape(name)}(\(.*\)( const)?)?$", function)
+
+
+def check_chain(chain, *arguments, source="inlined.cc", inlined=INLINED):
+    frames = commonest_sample(*arguments)[:len(chain)]
+    assert [frame.line for frame in frames] == [line for line, _ in chain]
+    assert all(is_named(frame.function, name) for frame, (_, name) in zip(frames, chain)), frames
+    assert [frame.object == "inlined" for frame in frames] == inlined
+    assert {frame.file for frame in frames} == {str(PROGRAMS / source)}
+    assert warnings(*arguments) == []
+
+
+def check_only_symbols(*arguments):
+    frames = commonest_sample(*arguments)[:len(OUTER)]
+    assert all(is_named(frame.function, name) for frame, name in zip(frames, OUTER)), frames
+
+
+def split_debug_file(program, debug_file):
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    run("objcopy", "--only-keep-debug", program, debug_file)
+    run("strip", program)
+
+
+@pytest.mark.parametrize("form", [
+    "g++ -gdwarf-4", "g++ -gdwarf-5", "g++ -flto", "g++ -gsplit-dwarf",
+    "g++ -gsplit-dwarf -gdwarf-4", "g++ -gz=zlib", "g++ -gz=zlib-gnu", "g++ -no-pie",
+    "g++ -fdebug-types-section", "g++ -fuse-ld=mold", "clang++ -gdwarf-4", "clang++ -gdwarf-5",
+    "clang++ -flto -fuse-ld=lld", "clang++ -gsplit-dwarf",
+])
+def test_form(form):
+    compiler, *flags = form.split()
+    need(*(f"ld.{linker}" for linker in re.findall(r"-fuse-ld=(\w+)", form)))
+    check_chain(own_chain(build_inlined(*flags, compiler=compiler)))
+
+
+def test_without_aranges_and_with_zstd():
+    program = build_inlined()
+    run("objcopy", "--remove-section=.debug_aranges", program)
+    if run("objcopy", "--compress-debug-sections=zstd", program, status=None).returncode:
+        pytest.skip("objcopy cannot compress with zstd")
+    check_chain(own_chain(program))
+
+
+def test_dwz():
+    need("dwz")
+    program = build_inlined()
+    shutil.copy(program, "twin")
+    run("dwz", "--multifile", "common.debug", "--relative", program, "twin")
+    chain = own_chain(program)
+    check_chain(chain)
+    os.remove("common.debug")
+    os.mkfifo("common.debug")
+    [warning] = warnings(timeout=20)
+    assert "dwz file is missing" in warning
+    check_only_symbols()
+
+
+def test_rust():
+    need("rustc")
+    run("rustc", "-O", "-g", PROGRAMS / "inlined.rs")
+    check_chain(own_chain("./inlined"), source="inlined.rs", inlined=[True, False, False])
+
+
+def test_no_inline_gives_the_lines_of_the_outer_functions():
+    chain = own_chain(build_inlined())
+    outer = [step for step, is_inlined in zip(chain, INLINED) if not is_inlined]
+    check_chain(outer, "--no-inline", inlined=[False] * len(outer))
+
+
+def test_pieces_count_toward_their_function():
+    program = build("pieces.c", "-g", "-fno-inline-functions-called-once", "-fipa-cp-clone")
+    listing = run("nm", program).stdout
+    for piece in ("with_cold_part.cold", "with_constant.constprop", "with_scalar.isra",
+                  "with_head.part"):
+        assert piece in listing
+    record_faults(program)
+    leaves = {stack[-1] for stack in fold() if stack[-1].startswith("with_")}
+    assert leaves == {"with_cold_part", "with_constant", "with_scalar", "with_head"}
+
+
+def test_callers_tells_two_calls_apart():
+    first, second = record_faults(build("pieces.c", "-g")).stdout.split()
+    rows = json.loads(unspool("callers", "--json", "memcpy").stdout)["rows"]
+    totals = {row["site"]: row["total"] for row in rows if row["symbol"] == "copy_twice"}
+    assert totals == {f"pieces.c:{first}": pytest.approx(16, abs=1),
+                      f"pieces.c:{second}": pytest.approx(4, abs=1)}
+
+
+@pytest.mark.parametrize("directory", [".", ".debug"])
+@pytest.mark.parametrize("id_kind", ["sha1", "none"])
+def test_debug_link(directory, id_kind):
+    program = build_inlined(f"-Wl,--build-id={id_kind}")
+    split_debug_file(program, f"{directory}/inlined.debug")
+    run("objcopy", f"--add-gnu-debuglink={directory}/inlined.debug", program)
+    chain = own_chain(program)
+    check_chain(chain)
+
+    split_debug_file(build("edition.c", "-g", f"-Wl,--build-id={id_kind}"),
+                     f"{directory}/inlined.debug")
+    check_chain(chain)
+    shutil.rmtree("cache")
+    assert re.fullmatch(r"inlined\+0x\w+", commonest_sample()[0].function)
+
+
+def test_debug_file_by_build_id():
+    program = build_inlined()
+    split_debug_file(program, f"root{debug_path(program)}")
+    chain = own_chain(program)
+    for top in ("lib", program.parts[1]):
+        os.symlink(f"/{top}", f"root/{top}")
+    for name in set(os.listdir("/usr/lib")) - {"debug"}:
+        os.symlink(f"/usr/lib/{name}", f"root/usr/lib/{name}")
+    check_chain(chain, "--symfs", "root")
+
+
+def test_mini_debug_info():
+    need("xz")
+    program = build_inlined()
+    split_debug_file(program, "mini")
+    run("strip", "--strip-debug", "mini")
+    run("xz", "mini")
+    run("objcopy", "--add-section", ".gnu_debugdata=mini.xz", program)
+    record_faults(program)
+    check_only_symbols()
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server
+
+
+def use_server(monkeypatch, port):
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(Path("downloads").resolve()))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+def wait_until_served(port, hex_id):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(300):
+        try:
+            return opener.open(f"http://127.0.0.1:{port}/buildid/{hex_id}/debuginfo").close()
+        except OSError:
+            time.sleep(0.1)
+    pytest.fail("debuginfod did not start")
+
+
+def test_debuginfod(listener, monkeypatch):
+    need("debuginfod")
+    program = build_inlined()
+    split_debug_file(program, "served/inlined.debug")
+    chain = own_chain(program)
+    port = listener.getsockname()[1]
+    listener.close()
+    with subprocess.Popen(["debuginfod", "-p", str(port), "-d", ":memory:", "-F", "served"],
+                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until_served(port, build_id(program))
+            use_server(monkeypatch, port)
+            check_chain(chain)
+        finally:
+            server.terminate()
+
+
+def test_silent_debuginfod_costs_only_names(listener, monkeypatch):
+    record_faults(build("edition.c"))
+    use_server(monkeypatch, listener.getsockname()[1])
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+    result = unspool("fold", timeout=60)
+    assert result.stderr.count("debuginfod timed out") == 1
+    assert ";main;first_edition " in result.stdout
+
+
+def test_missing_split_file_costs_only_inlines():
+    chain = own_chain(build_inlined("-gsplit-dwarf"))
+    [split_file] = Path().glob("*.dwo")
+    split_file.unlink()
+    os.mkfifo(split_file)
+    [warning] = warnings(timeout=20)
+    assert ".dwo file is missing" in warning
+    check_only_symbols()
+    assert commonest_sample()[3].line == chain[-1][0]
+
+
+@pytest.mark.parametrize("section", ["info", "abbrev", "line", "rnglists", "str"])
+def test_damage_costs_only_its_own_detail(section):
+    program = build_inlined()
+    record_faults(program)
+    listing = run("readelf", "-SW", program).stdout
+    offset, size = (int(number, 16) for number in
+                    re.search(rf"\.debug_{section} +\w+ +\w+ (\w+) (\w+)", listing).groups())
+    intact = program.read_bytes()
+    shutil.rmtree("cache")
+    for seed in range(10):
+        generator = random.Random(seed)
+        damaged = bytearray(intact)
+        for _ in range(size // 20):
+            damaged[offset + generator.randrange(size)] = generator.randrange(256)
+        program.write_bytes(damaged)
+        assert len(warnings()) <= 1
+        outer = [frame for frame in commonest_sample() if frame.object != "inlined"]
+        assert all(map(is_named, functions(outer), OUTER))
+    program.write_bytes(intact[:offset] + b"\xff" * size + intact[offset + size:])
+    assert section == "str" or "damaged" in unspool("script", "--lines").stderr

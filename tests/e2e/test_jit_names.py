@@ -1,0 +1,105 @@
+"""Names of generated code, from perf maps and jitdump files."""
+
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import synthetic
+from harness import build, fold, need, perf_record, record, run, share, unspool
+from naming import functions, record_faults, samples
+
+BY_TIME = {"first function_[j]": 30, "second function_[j]": 10}
+
+
+def generated_leaves(*arguments):
+    leaves = Counter()
+    for stack, count in fold(*arguments).items():
+        if stack[-1].endswith("_[j]"):
+            leaves[stack[-1]] += count
+    return leaves
+
+
+def test_replaced_code_is_named_by_time():
+    record_faults(build("jit_twice.c"))
+    os.remove(*Path().glob("jit-*.dump"))
+    assert generated_leaves() == BY_TIME
+
+    unspool("archive", "-o", "bundle.tar")
+    shutil.rmtree("cache")
+    assert generated_leaves() == {"[generated code]_[j]": 40}
+    run("tar", "xf", "bundle.tar")
+    assert generated_leaves("--symfs", "bundle") == BY_TIME
+
+
+def test_jitdump_in_a_recording_of_perfs():
+    arguments = "-e", "page-faults:u", "-c", "1", build("jit_twice.c")
+    perf_record("-k", "mono", *arguments)
+    assert generated_leaves() == BY_TIME
+    perf_record(*arguments)
+    assert generated_leaves() == {"second function_[j]": 40}
+    assert "-k mono" in unspool("fold").stderr
+
+
+def test_map_outlives_its_file():
+    pid = int(record_faults(build("jit_twice.c"), "map").stdout)
+    original = Path(f"/tmp/perf-{pid}.map")
+    try:
+        original.write_text(original.read_text().replace("function", "of a later process"))
+        assert generated_leaves() == {"second function_[j]": 40}
+    finally:
+        original.unlink()
+
+
+CLEAN_MAP = "1000 10 first\n1010 20 second one\n2000 8 third\n"
+
+
+@pytest.mark.parametrize("text", [
+    CLEAN_MAP,
+    CLEAN_MAP.replace("\n", "\r\n"),
+    "\ufeff" + CLEAN_MAP.replace("\n", "  \n\n \n"),
+    "0x1000 0x10 first\n0X1010\t0X20\tsecond one\n  0000000000002000   08 third\n",
+    CLEAN_MAP + "2000 8 fou",
+    CLEAN_MAP + "2000",
+    "1000 40 replaced\nnonsense\n1ffffffffffffffff 1 too long\n" + CLEAN_MAP,
+])
+def test_map_as_people_save_it(text):
+    Path("root/tmp").mkdir(parents=True)
+    Path("root/tmp/perf-7.map").write_bytes(text.encode())
+    records = [synthetic.mmap(7, 0x1000, 0x2000, "//anon"), synthetic.fork(7, 8, 1)]
+    records += [synthetic.sample(pid, pid, [0x100f, 0x1011, 0x2001, 0x1031]) for pid in (7, 8)]
+    Path("perf.data").write_bytes(synthetic.as_file(records))
+    assert [functions(frames) for frames in samples("--symfs", "root")] == 2 * [
+        ["first", "second one", "third", "[generated code]"]]
+
+
+SCRIPT = """
+function spin(n) { let x = 0; for (let i = 0; i < n; i++) x += Math.sqrt(i); return x; }
+function drive() { const end = Date.now() + 700; while (Date.now() < end) spin(100000); }
+drive();
+console.log(process.pid);
+"""
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+@pytest.mark.parametrize("is_contained", [False, True])
+def test_node(flag, is_contained):
+    need("node")
+    command = ["node", flag, "--interpreted-frames-native-stack", "-e", SCRIPT]
+    if is_contained:
+        need("unshare")
+        container = ["unshare", "-rmpf", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && "$@"',
+                     "sh"]
+        if run(*container, "true", status=None).returncode:
+            pytest.skip("this user may not create namespaces")
+        command = container + command
+    pid = int(record("-e", "cpu-clock:u", *command).stdout)
+    if not is_contained:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    stacks = fold()
+    generated = share(stacks, lambda stack: stack[-1].endswith("_[j]"))
+    ours = share(stacks, lambda stack: re.search(r"(spin|drive) .*_\[j\]$", stack[-1]))
+    assert ours > 0.8 * generated > 0.1

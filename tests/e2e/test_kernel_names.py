@@ -1,0 +1,153 @@
+"""Kernel names come from the recording, or from a source that is provably its kernel's."""
+
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+import synthetic
+from harness import fold, need, perf_record, record, run, unspool
+from naming import build_id, functions, samples, symbols
+
+TEXT, MODULE = 0xffffffff9a000000, 0xffffffffc0400000
+KERNEL_ID = "ab" * 20
+KALLSYMS = f"""{TEXT:x} T _text
+{TEXT + 0x100:x} T schedule
+{TEXT + 0x200:x} t pick_task.isra.0
+{TEXT + 0x300:x} T _etext
+{TEXT + 0x9000:x} D jiffies
+{MODULE:x} t hda_read\t[snd_hda]
+{MODULE + 0x100000:x} t ext4_read\t[ext4]
+"""
+DD = "dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000"
+
+
+def kernel_mapping(start, size, path, hex_id="", offset=0):
+    body = struct.pack("<iiQQQB3x20sII", -1, 0, start, size, offset, len(hex_id) // 2,
+                       bytes.fromhex(hex_id), 5, 0) + synthetic.padded(path)
+    return synthetic.sideband(10, body, 0, 0, synthetic.KERNEL | 1 << 14)
+
+
+def record_kernel(addresses, text=TEXT, hex_id=KERNEL_ID, module=MODULE, module_id="", more=()):
+    records = [kernel_mapping(text, 1 << 24, "[kernel.kallsyms]_text", hex_id, text),
+               kernel_mapping(module, 0x8000, "/lib/modules/snd-hda.ko.xz", module_id), *more]
+    records += [synthetic.sample(0, time, kernel=[address])
+                for time, address in enumerate(addresses, 1)]
+    Path("perf.data").write_bytes(synthetic.as_file(records))
+
+
+def put_in_perfs_cache(hex_id, part, contents):
+    directory = Path(f"perf-cache/.build-id/{hex_id[:2]}/{hex_id[2:]}")
+    directory.mkdir(parents=True)
+    (directory / part).write_bytes(contents)
+
+
+def leaves(*arguments):
+    """None stands for a frame that has only its address."""
+    return [None if "+0xffff" in frames[0].function else frames[0].function
+            for frames in samples(*arguments)]
+
+
+def need_kernel_samples():
+    with open("/proc/kallsyms") as listing:
+        is_hidden = not int(listing.readline().split()[0], 16)
+    if is_hidden or record("-e", "cpu-clock:k", "true", status=None).returncode:
+        pytest.skip("this user may not sample the kernel")
+
+
+@pytest.mark.threads
+def test_our_recording_holds_its_names():
+    need_kernel_samples()
+    record("-e", "cpu-clock:k", *DD)
+    Path("empty").mkdir()
+    stacks = fold("--symfs", "empty")
+    assert any("vfs_read_[k]" in stack for stack in stacks)
+    assert not any(frame.startswith("[kernel") for stack in stacks for frame in stack)
+
+
+def test_perfs_recording_agrees_with_perf():
+    need_kernel_samples()
+    perf_record("-e", "cpu-clock:k", *DD)
+    theirs = [line.split()[1].split(".")[0] for line in
+              run("perf", "script", "-F", "ip,sym").stdout.splitlines()]
+    for _ in ("from perf's cache", "from the running kernel"):
+        ours = leaves()
+        assert len(ours) == len(theirs) > 10
+        # perf may prefer another alias.
+        assert sum(a == b for a, b in zip(ours, theirs)) > 0.9 * len(ours) and None not in ours
+        shutil.rmtree("perf-cache", ignore_errors=True)
+    unspool("unwind", "-o", "converted.data")
+    Path("empty").mkdir()
+    assert leaves("-i", "converted.data", "--symfs", "empty") == ours
+
+
+def test_perfs_recording_without_build_ids_must_be_from_this_boot():
+    need_kernel_samples()
+    perf_record("-e", "cpu-clock:k", "--no-buildid", *DD)
+    named = leaves()
+    assert named and None not in named
+    unspool("archive", "-o", "bundle.tar")
+    os.utime("perf.data", (0, 0))
+    assert set(leaves()) == {None}
+    run("tar", "xf", "bundle.tar")
+    assert leaves("--symfs", "bundle") == named
+
+
+def test_running_kernel_does_not_name_another():
+    need_kernel_samples()
+    listed = {name: int(address, 16) for address, _, name, *_ in
+              map(str.split, Path("/proc/kallsyms").read_text().splitlines())}
+    record_kernel([listed["vfs_read"]], text=listed.get("_text", listed["_stext"]))
+    assert leaves() == [None]
+    assert "--vmlinux" in unspool("fold").stderr
+
+
+def test_cached_list_must_be_from_the_same_boot():
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    addresses = [TEXT + 0x1ff, TEXT + 0x200, TEXT + 0x310, MODULE + 8, MODULE + 0x7000,
+                 MODULE + 0x100008]
+    record_kernel(addresses)
+    assert leaves() == ["schedule", "pick_task", None, "hda_read", None, None]
+    record_kernel(addresses, text=TEXT - 0x200000)
+    assert leaves() == [None] * 6
+    record_kernel(addresses[:1] + [MODULE + 8], module=MODULE - 0x1000)
+    assert leaves() == ["schedule", None]
+
+
+def test_announced_bpf_program():
+    body = struct.pack("<QIHH", MODULE - 0x5000, 0x40, 1, 0) + synthetic.padded("bpf_prog_filter")
+    record_kernel([MODULE - 0x4fc1, MODULE - 0x4fc0], more=[synthetic.sideband(17, body, 0, 0)])
+    assert leaves() == ["bpf_prog_filter", None]
+
+
+def build_kernel(*flags):
+    need("gcc")
+    Path("kernel.c").write_text("""
+        volatile int state;
+        void _text(void) {}
+        static inline __attribute__((always_inline)) void set_state(void) { state = 1; }
+        void schedule(void) { set_state(); }""")
+    run("gcc", "-O2", "-g", "-fcf-protection=none", "-fno-toplevel-reorder", "-nostdlib",
+        "-Wl,--build-id", *flags, "kernel.c", "-o", "kernel")
+    return {each.name: each.start for each in symbols("kernel")}
+
+
+def test_vmlinux_gives_inlines_wherever_it_was_loaded():
+    starts = build_kernel("-static", "-Wl,-e,_text")
+    address = TEXT + starts["schedule"] - starts["_text"]
+    record_kernel([address], hex_id=build_id("kernel"))
+    assert functions(samples("--vmlinux", "kernel")[0]) == ["set_state", "schedule"]
+    record_kernel([address])
+    assert leaves("--vmlinux", "kernel") == [None]
+    message = unspool("fold", "--vmlinux", "kernel").stderr
+    assert KERNEL_ID in message and build_id("kernel") in message
+
+
+def test_module_from_perfs_cache():
+    starts = build_kernel("-r")
+    put_in_perfs_cache(build_id("kernel"), "elf", Path("kernel").read_bytes())
+    record_kernel([MODULE + starts["schedule"]], module_id=build_id("kernel"))
+    [(frame,)] = samples()
+    assert (frame.function, frame.object) == ("schedule", "/lib/modules/snd-hda.ko.xz")

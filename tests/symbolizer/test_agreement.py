@@ -1,0 +1,120 @@
+"""Compares our inlined calls and lines with llvm-symbolizer's, on samples of a large C++ program."""
+
+import json
+import os
+import re
+from collections import Counter
+
+import pytest
+
+from harness import need, record, run, unspool
+from naming import debug_path, samples
+
+# Questions about a private copy of the list of installed packages. -s only simulates.
+WORKLOAD = """
+mkdir -p root/var/lib/dpkg root/var/lib/cupt/lists && cp /var/lib/dpkg/status root/var/lib/dpkg
+ask() {
+    printf '%s\\n' rc libc6 n n n q | cupt -s -o dir=$PWD/root -o cupt::directory=$PWD/root \\
+        -o dir::state::status=$PWD/root/var/lib/dpkg/status "$@"
+}
+for round in $(seq 40); do
+    ask search 'lib.*e'; ask search --fse 'and(i, R(depends, Pn(libc6)))'; ask config-dump
+    ask show '*'; ask policy '*'; ask rdepends --recurse libc6; ask depends --recurse '*'
+    ask why libc6; ask showauto; ask pkgnames; ask help; ask safe-upgrade
+    ask satisfy perl-; ask -V -Z -D satisfy zlib1g- 'make | gcc'
+done >/dev/null 2>&1; true
+"""
+
+
+def sampled_chains():
+    """Maps each file to its sampled addresses, and each of those to its frames."""
+    chains = {}
+    for frames in set(samples("--comm", "cupt")):
+        chain = []
+        for frame in frames:
+            chain.append(frame)
+            if frame.object != "inlined":
+                chains.setdefault(frame.object, {})[frame.address] = chain
+                chain = []
+    return chains
+
+
+def ask_llvm(path, addresses):
+    output = run("llvm-symbolizer", "--output-style=JSON", "--no-demangle", f"--obj={path}",
+                 input="".join(f"{address:#x}\n" for address in addresses)).stdout
+    answers = [json.loads(line)["Symbol"] for line in output.splitlines()]
+    frames = [frame for answer in answers for frame in answer]
+    bare = (re.sub(r"(\.(cold|part|isra|constprop|lto_priv|localalias)(\.\d+)?)+$", "",
+                   frame["FunctionName"]) for frame in frames)
+    names = run("c++filt", "--no-verbose", input="\n".join(bare) + "\n").stdout.split("\n")
+    for frame, name in zip(frames, names):
+        frame["name"] = name
+    return answers
+
+
+def is_same_function(ours, theirs):
+    # Where there is no linkage name, llvm-symbolizer leaves out the scopes.
+    return ours.function == theirs["name"] or ours.function.endswith("::" + theirs["name"])
+
+
+def is_same_line(ours, theirs):
+    return ours.line == theirs["Line"] and (
+        not ours.line or os.path.normpath(ours.file) == os.path.normpath(theirs["FileName"]))
+
+
+def without_pieces(frames):
+    """Drops each piece that gcc split off a function and inlined back, as we mean to."""
+    kept = []
+    for frame in frames:
+        if kept and frame["Line"] == frame["StartLine"] == kept[-1]["StartLine"] and (
+                kept[-1]["name"] == frame["name"] or
+                re.search(rf"(^|::){re.escape(kept[-1]['name'])}(\(|$)", frame["name"])):
+            kept[-1] = {**kept[-1], "name": frame["name"]}
+        else:
+            kept.append(frame)
+    return kept
+
+
+def verdict(ours, theirs, aliases):
+    if re.search(r"@plt$|\+0x", ours[-1].function) and theirs[-1]["name"] == "_init":
+        return "in the PLT, which llvm-symbolizer calls _init"
+    joined = without_pieces(theirs)
+    if len(ours) != len(joined) or not all(map(is_same_line, ours, joined)) or \
+            not all(map(is_same_function, ours[:-1], joined)):
+        return "different"
+    if not is_same_function(ours[-1], joined[-1]):
+        is_alias = aliases.get(ours[-1].function, {1}) & aliases.get(joined[-1]["name"], {2})
+        return "same, under another name of that code" if is_alias else "different"
+    return "same" if len(joined) == len(theirs) else "same, with a piece joined"
+
+
+def addresses_by_name(path):
+    found = {}
+    for line in run("nm", "-C", "--defined-only", path).stdout.splitlines():
+        address, _, name = line.split(" ", 2)
+        found.setdefault(re.sub(r" \[clone .*", "", name), set()).add(address)
+    return found
+
+
+def test_agreement():
+    need("cupt", "llvm-symbolizer", "c++filt")
+    if not debug_path("/usr/bin/cupt").exists():
+        pytest.skip("cupt-dbg is not installed")
+    record("-e", "cpu-clock:u", "-F", "10000", "sh", "-c", WORKLOAD)
+    verdicts = Counter()
+    for path, chains in sampled_chains().items():
+        if "cupt" not in path:
+            continue
+        aliases = addresses_by_name(debug_path(path))
+        for ours, theirs in zip(chains.values(), ask_llvm(debug_path(path), chains)):
+            kind = verdict(ours, theirs, aliases)
+            verdicts[kind] += 1
+            if kind == "different":
+                print(f"{path} {ours[0].address:#x}",
+                      [(frame.function, frame.file, frame.line) for frame in ours],
+                      [(frame["name"], frame["FileName"], frame["Line"]) for frame in theirs],
+                      sep="\n  ")
+    print(dict(verdicts))
+    assert verdicts.total() >= 10000
+    assert verdicts["different"] <= verdicts.total() / 1000
+    assert len({unspool("script", "--lines", f"-j{threads}").stdout for threads in (1, 5)}) == 1
