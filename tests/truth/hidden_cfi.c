@@ -101,8 +101,8 @@ static void score(struct subject *subject, uint64_t address, bool is_return_addr
                                ? judge(subject, address - is_return_address, &found, &truth)
                                : DECLINED;
     subject->counts[verdict]++;
-    if (verdict == WRONG || (verdict != RIGHT && getenv("ALL")))
-        printf("%d %#" PRIx64 "%s: r%d%+d, but CFI has r%d%+d\n", verdict, address,
+    if (verdict == WRONG)
+        printf("%#" PRIx64 "%s: r%d%+d, but CFI has r%d%+d\n", address,
                is_return_address ? " (return address)" : "", found.cfa.base, found.cfa.offset,
                truth.cfa.base, truth.cfa.offset);
 }

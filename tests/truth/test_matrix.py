@@ -28,7 +28,8 @@ def runs(request, tmp_path_factory):
 
     chosen = [item.callspec.params["toolchain"] for item in request.session.items
               if item.originalname == "test_toolchain"]
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    cpus = os.sched_getaffinity(0)
+    pool = ThreadPoolExecutor(len(cpus), initializer=lambda: os.sched_setaffinity(0, {cpus.pop()}))
     yield {each: pool.submit(run, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
     pool.shutdown(cancel_futures=True)
 
