@@ -75,7 +75,7 @@ struct unspool_module *unspool_module_open(struct Elf *elf,
 // Walkers that have seen the module must not walk again.
 void unspool_module_close(struct unspool_module *module);
 
-// Finds the range of link-time addresses that the FDE at `address` covers.
+// Finds the range of link-time addresses of the function at `address`, by its FDE or Go's table.
 bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                                   uint64_t *end);
 

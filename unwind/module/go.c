@@ -4,6 +4,17 @@
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
+#define MODULE_TEXT_WORD 22 // in the runtime's `moduledata`
+
+// The words of the table's header.
+enum {
+    FUNCTION_COUNT,
+    TEXT_START = 2,
+    NAMES,
+    VALUES = 6,
+    FUNCTIONS,
+    FIELD_COUNT,
+};
 
 enum {
     FLAG_TOP_FRAME = 1,
@@ -11,50 +22,56 @@ enum {
 };
 
 struct function {
-    uint64_t start;
+    uint64_t start, end;
     const char *name;
     uint32_t frame_sizes; // an offset into `values`
     uint8_t flags;
 };
 
-void go_runtime_read(struct go_runtime *go, struct region table)
+static struct cursor skip(struct cursor cursor, uint64_t size)
 {
-    struct cursor header = cursor_over(table.bytes, table.size);
-    uint32_t magic = cursor_u32(&header);
-    cursor_u16(&header);
-    uint8_t instruction_unit = cursor_u8(&header), word_size = cursor_u8(&header);
-    if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || word_size > sizeof(uint64_t))
-        return;
+    cursor_take(&cursor, size);
+    return cursor;
+}
 
-    enum {
-        FUNCTION_COUNT,
-        TEXT_START = 2,
-        NAMES,
-        VALUES = 6,
-        FUNCTIONS,
-        FIELD_COUNT
-    };
+// The header is the magic number, two zeros, the unit of instructions, and the size of a word.
+static bool read_table(struct go_runtime *go, struct cursor table, struct region module_data)
+{
+    struct cursor header = table;
+    uint32_t magic = cursor_u32(&header), zeros = cursor_u16(&header);
+    uint8_t instruction_unit = cursor_u8(&header), word_size = cursor_u8(&header);
+    if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || zeros ||
+        (instruction_unit != 1 && instruction_unit != 4) || (word_size != 4 && word_size != 8))
+        return false;
+
     uint64_t fields[FIELD_COUNT] = {0};
     for (unsigned i = 0; i < FIELD_COUNT; i++)
         cursor_copy(&header, &fields[i], word_size);
-    // It is 0 where a relocation has yet to fill it in, and then CFI has to do.
+    // Go 1.26 moved it out of the header. Where only a relocation supplies it, CFI has to do.
+    if (!fields[TEXT_START]) {
+        struct cursor text =
+            region_cursor(&module_data, module_data.address + MODULE_TEXT_WORD * word_size);
+        cursor_copy(&text, &fields[TEXT_START], word_size);
+    }
     if (header.failed || !fields[TEXT_START])
-        return;
+        return false;
     *go = (struct go_runtime){
-        .functions = region_cursor(&table, table.address + fields[FUNCTIONS]),
-        .names = region_cursor(&table, table.address + fields[NAMES]),
-        .values = region_cursor(&table, table.address + fields[VALUES]),
+        .functions = skip(table, fields[FUNCTIONS]),
+        .names = skip(table, fields[NAMES]),
+        .values = skip(table, fields[VALUES]),
         .function_count = (uint32_t)fields[FUNCTION_COUNT],
         .text_start = fields[TEXT_START],
         .instruction_unit = instruction_unit,
         .flags_offset = magic == MAGIC_GO_1_18 ? 37 : 41,
     };
+    return true;
 }
 
-static struct cursor skip(struct cursor cursor, uint64_t size)
+void go_runtime_read(struct go_runtime *go, struct region section, struct region module_data)
 {
-    cursor_take(&cursor, size);
-    return cursor;
+    struct cursor rest = cursor_over(section.bytes, section.size);
+    while (cursor_left(&rest) && !read_table(go, rest, module_data))
+        cursor_u32(&rest);
 }
 
 static uint32_t u32_at(struct cursor cursor, uint64_t offset)
@@ -81,6 +98,7 @@ static bool find_function(const struct go_runtime *go, uint64_t address, struct 
     struct cursor flags = skip(record, go->flags_offset);
     *function = (struct function){
         .start = go->text_start + u32_at(record, 0),
+        .end = go->text_start + u32_at(go->functions, 8 * low),
         .name = cursor_string(&name),
         .frame_sizes = u32_at(record, 16),
         .flags = cursor_u8(&flags),
@@ -102,6 +120,16 @@ static bool find_frame_size(const struct go_runtime *go, const struct function *
         end += cursor_uleb128(&pairs) * go->instruction_unit;
     }
     return *size < INT32_MAX / 2;
+}
+
+bool go_find_function(const struct go_runtime *go, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    struct function function;
+    if (!find_function(go, address, &function) || function.start > address)
+        return false;
+    *start = function.start;
+    *end = function.end;
+    return true;
 }
 
 bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,

@@ -13,8 +13,10 @@ struct go_runtime {
     uint8_t flags_offset; // within a function's record
 };
 
-// Leaves `go` as it is if the table is in no form that we know.
-void go_runtime_read(struct go_runtime *go, struct region table);
-// False if the table lacks the address.
+// Leaves `go` as it is unless `section` holds, somewhere, a table in a form that we know.
+void go_runtime_read(struct go_runtime *go, struct region section, struct region module_data);
+// These return false if the table lacks the address.
+bool go_find_function(const struct go_runtime *go, uint64_t address, uint64_t *start,
+                      uint64_t *end);
 bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,
                   struct rule *rule);

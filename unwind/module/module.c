@@ -132,8 +132,14 @@ static void load_analysis(struct unspool_module *module)
 
 static void load_go(struct unspool_module *module)
 {
-    go_runtime_read(&module->go, elf_section_named(module->elf, ".gopclntab"));
-    go_runtime_read(&module->go, elf_section_named(module->elf, ".data.rel.ro.gopclntab"));
+    if (!elf_section_named(module->elf, ".go.buildinfo").size)
+        return;
+    // An external linker merges the second into the third.
+    const char *names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    struct region section = {0};
+    for (size_t i = 0; i < sizeof names / sizeof *names && !section.size; i++)
+        section = elf_section_named(module->elf, names[i]);
+    go_runtime_read(&module->go, section, elf_section_named(module->elf, ".go.module"));
 }
 
 static void load_once(struct unspool_module *module, enum module_part part,
@@ -181,7 +187,7 @@ bool unspool_module_find_function(struct unspool_module *module, uint64_t addres
     const struct cfi_table *table;
     struct fde fde;
     if (module_find_fde(module, address, &table, &fde) != CFI_FOUND)
-        return false;
+        return go_find_function(module_go(module), address, start, end);
     *start = fde.start;
     *end = fde.end;
     return true;
