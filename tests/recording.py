@@ -54,7 +54,7 @@ def check_thread_pages(totals, output):
             assert count == pytest.approx(int(own_count), abs=8)
     assert 20 < counts["thread_pages"]["minor-faults"] < 500
     for event in totals["events"]:
-        assert event["count"] == sum(thread["counts"][event["name"]] for thread in totals["threads"])
+        assert event["count"] == sum(row["counts"][event["name"]] for row in totals["threads"])
 
 
 def wait_until(condition):

@@ -139,7 +139,7 @@ static void list_events(struct listing *listing)
     }
     struct error *refusal = tracepoint_check_access();
     if (refusal)
-        g_hash_table_insert(listing->reasons, g_strdup(refusal->message), g_strdup("tracepoints"));
+        g_hash_table_insert(listing->reasons, g_strdup(refusal->message), NULL);
     error_free(refusal);
 }
 
@@ -161,10 +161,14 @@ static void explain(const struct listing *listing)
 {
     g_autoptr(GList) reasons =
         g_list_sort(g_hash_table_get_keys(listing->reasons), (GCompareFunc)strcmp);
-    for (const GList *reason = reasons; reason; reason = reason->next)
-        diag_note("not available (%s%s): %s",
-                  (const char *)g_hash_table_lookup(listing->reasons, reason->data),
-                  listing->named.count ? "" : " and the like", (const char *)reason->data);
+    for (const GList *reason = reasons; reason; reason = reason->next) {
+        const char *text = reason->data, *example = g_hash_table_lookup(listing->reasons, text);
+        if (example)
+            diag_note("%s%s cannot be recorded: %s", example,
+                      listing->named.count ? "" : ", for one,", text);
+        else
+            diag_note("%s", text);
+    }
     if (!listing->access.sees_kernel) {
         g_autofree char *remedy = access_kernel_remedy();
         diag_note("you can record your own programs, in user space only; more needs %s", remedy);

@@ -62,6 +62,8 @@ static struct error *run(int argc, char **argv, int *exit_status)
     record_options_parse(argc, argv, &options);
     TRY(capture_open(&options.capture, &capture));
     struct error *error = record(capture, &options);
+    if (options.capture.keep_stdout_clear)
+        dup2(STDERR_FILENO, STDOUT_FILENO); // the pipe's reader need not wait for the command
     if (capture_stop(capture))
         diag_note("the recording has %s; waiting for %s to end", error ? "failed" : "ended",
                   options.capture.command[0]);

@@ -2,6 +2,7 @@
 #include "cli/record_options.h"
 
 #include <argp.h>
+#include <sys/stat.h>
 
 enum {
     OPTION_RAW = 0x600,
@@ -75,6 +76,14 @@ static size_t parse_ring_size(struct argp_state *state, const char *text)
     return number * scale;
 }
 
+static bool is_standard_output(const char *path)
+{
+    struct stat named, own;
+    return g_str_equal(path, "-") ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &own) == 0 && S_ISFIFO(own.st_mode) &&
+            named.st_dev == own.st_dev && named.st_ino == own.st_ino);
+}
+
 static void check_combination(struct argp_state *state, const struct capture_options *capture)
 {
     if (capture->frequency && capture->period)
@@ -119,7 +128,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case 'o':
         options->output = argument;
-        capture->keep_stdout_clear = g_str_equal(argument, "-");
+        capture->keep_stdout_clear = is_standard_output(argument);
         break;
     case OPTION_RAW:
         options->store.keeps_copies = capture->wants_data_maps = true;

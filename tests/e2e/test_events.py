@@ -12,8 +12,9 @@ from harness import need, need_sampling, record, run, unspool
 from recording import has_pmu, ordinary_user
 
 FIELDS = "type config config1 config2 exclude_user exclude_kernel exclude_hv precise_ip".split()
-CORE = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15", "format/edge": "config:18",
-        "format/ldlat": "config1:0-15", "events/mem-loads": "event=0xcd,umask=0x1,ldlat=3"}
+CORE = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15",
+        "format/edge": "config:18", "format/ldlat": "config1:0-15",
+        "events/mem-loads": "event=0xcd,umask=0x1,ldlat=3"}
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +60,8 @@ def check_against_perf(ours):
 
 
 def test_every_listed_generic_event_is_encoded_as_in_perf():
-    listed = [event for event in events("--all") if event["name"] != "off-cpu" and event["type"] < 4]
+    listed = [event for event in events("--all")
+              if event["name"] != "off-cpu" and event["type"] < 4]
     assert len(listed) == 53
     assert all(event["description"] for event in listed)
     check_against_perf(listed)

@@ -87,9 +87,9 @@ def test_perf_unwinds_a_raw_recording(last_calls):
     assert perfs_chains()[chain] == pytest.approx(our_chains()[chain], rel=0.05)
 
 
-@pytest.mark.parametrize("flags", [[], ["-z"]])
+@pytest.mark.parametrize("flags", [["-o", "-"], ["-z", "-o", "/dev/stdout"]])
 def test_a_pipe_carries_the_recording_and_not_the_commands_output(last_calls, flags):
-    result = record(*flags, "-o", "-", "sh", "-c", f"echo greetings; {last_calls}", text=False)
+    result = record(*flags, "sh", "-c", f"echo greetings; {last_calls}", text=False)
     assert b"greetings" in result.stderr and b"greetings" not in result.stdout
     assert not Path("perf.data").exists()
     Path("piped").write_bytes(result.stdout)
@@ -107,9 +107,14 @@ def test_record_feeds_a_view_directly(last_calls):
     assert ";main;give_up;never_return" in result.stdout and "warning" not in result.stderr
 
 
-def test_samply_shows_the_same_chains(last_calls):
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_samply_shows_the_same_chains(last_calls, is_converted):
     need("samply", "addr2line")
-    record(last_calls)
+    if is_converted:  # samply reads neither pipe mode nor compressed records, not even perf's
+        stream = record("-z", "-o", "-", last_calls, text=False).stdout
+        unspool("unwind", "-i", "-", "-o", "perf.data", input=stream, text=False)
+    else:
+        record(last_calls)
     run("samply", "import", "--save-only", "-o", "profile.json.gz", "perf.data")
     profile = json.loads(gzip.decompress(Path("profile.json.gz").read_bytes()))
     chains = Counter()
@@ -117,9 +122,9 @@ def test_samply_shows_the_same_chains(last_calls):
         frames, stacks = thread["frameTable"], thread["stackTable"]
         symbols = run("addr2line", "-fe", last_calls,
                       input="\n".join(map(hex, frames["address"]))).stdout.splitlines()[::2]
+        files = [profile["libs"][library]["name"] for library in thread["resourceTable"]["lib"]]
         resources = [thread["funcTable"]["resource"][function] for function in frames["func"]]
-        is_own = [resource >= 0 and profile["libs"][thread["resourceTable"]["lib"][resource]]["name"]
-                  == last_calls.name for resource in resources]
+        is_own = [resource >= 0 and files[resource] == last_calls.name for resource in resources]
         for stack in thread["samples"]["stack"]:
             names = []
             while stack is not None:
@@ -160,7 +165,8 @@ def test_secrets_reach_only_a_raw_recording():
 def test_unwind_keeps_stacks_methods_and_reasons(flags):
     record("--raw", "-o", "raw.data", build("secret_holder.c"), SECRET)
     unspool("unwind", *flags, "-i", "raw.data", "-o", "small.data")
-    before, after = (unspool("script", "--methods", "-i", path) for path in ("raw.data", "small.data"))
+    before, after = (unspool("script", "--methods", "-i", path)
+                     for path in ("raw.data", "small.data"))
     assert before.stdout == after.stdout and "copy too short" in after.stdout
     assert "warning" not in after.stderr
     assert stat("-i", "raw.data") == stat("-i", "small.data")

@@ -38,7 +38,8 @@ def test_the_command_inherits_nothing_of_ours():
     script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; cat"
 
     def lower_limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (500, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (500, hard))
 
     options = {"input": "typed", "preexec_fn": lower_limit}
     assert record("sh", "-c", script, **options).stdout == run("sh", "-c", script, **options).stdout
@@ -104,6 +105,12 @@ def test_the_command_outlives_the_duration():
         process.stdin.close()
         assert process.wait(60) == 0
     assert "total by the counter" in unspool("stat").stdout
+
+
+def test_a_pipe_is_closed_while_the_command_runs_on():
+    with recorder("--duration", 0.1, "-o", "-", "cat") as process:
+        assert process.stdout.buffer.read().startswith(b"PERFILE2")
+        assert process.poll() is None
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

@@ -3,7 +3,7 @@
 import pytest
 
 from guest import LINUX_6_1, LINUX_6_12, boot
-from harness import PROGRAMS, fold, is_whole, need, run, share, unspool
+from harness import PROGRAMS, fold, is_whole, need, run, unspool
 from recording import beneath, check_thread_pages, stat, weights
 
 STEPS = {
@@ -14,7 +14,8 @@ STEPS = {
     "calls": "unspool record -e syscalls:sys_enter_openat -e 'syscalls:sys_*_close' openers",
     "piped_calls": "unspool record -e syscalls:sys_enter_openat -o - openers > perf.data",
     "off_cpu": "unspool record -a -e off-cpu sleepers",
-    "counts": "unspool record -e minor-faults -e context-switches -c 500 sh -c 'thread_pages; true'",
+    "counts": "unspool record -e minor-faults -e context-switches -c 500"
+              " sh -c 'thread_pages; true'",
     "clock": "unspool record -F 250 sh -c 'sleepers; true'",
     "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
     "events": "unspool events sys_enter_opena",
@@ -31,7 +32,8 @@ def guest(request, tmp_path_factory):
     programs = [directory / name
                 for name in ("last_calls", "openers", "service", "sleepers", "thread_pages")]
     for program in programs:
-        run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / f"{program.name}.c", "-o", program)
+        run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / f"{program.name}.c",
+            "-o", program)
     return boot(request.param, directory, STEPS, programs=programs)
 
 
@@ -45,7 +47,7 @@ def test_all_cpus_cover_old_and_new_processes(guest):
     assert beneath(stacks, "old", "serve_old") > 5
     running = fold(*reading(guest, "all", "running.data"))
     assert beneath(running, "swapper") > 5
-    assert share(running, lambda stack: is_whole(stack) or stack[0] not in ("old", "swapper")) > 0.99
+    assert all(is_whole(stack) for stack in running if stack[0] in ("old", "swapper"))
     [event] = stat(*reading(guest, "all", "running.data"))["events"]
     assert event["count"] == pytest.approx(2e9, rel=0.3)
 
@@ -59,7 +61,8 @@ def test_one_cpu_shows_only_what_ran_on_it(guest):
 @pytest.mark.parametrize("step", ["calls", "piped_calls"])
 def test_system_calls_are_counted_and_charged_to_their_callers(guest, step):
     stacks = fold(*reading(guest, step))
-    assert (beneath(stacks, "main", "check_config"), beneath(stacks, "main", "write_log")) == (300, 100)
+    assert beneath(stacks, "main", "check_config") == 300
+    assert beneath(stacks, "main", "write_log") == 100
     events = stat(*reading(guest, step))["events"]
     assert all(400 <= event["count"] == event["samples"] < 450 for event in events)
     assert len(events) == (3 if step == "calls" else 1)
@@ -73,13 +76,15 @@ def test_system_calls_are_counted_and_charged_to_their_callers(guest, step):
 
 def test_off_cpu_time_of_the_whole_system(guest):
     stacks = weights(*reading(guest, "off_cpu"))
-    for name, seconds in map(str.split, (guest.step("off_cpu") / "stdout").read_text().splitlines()):
+    output = (guest.step("off_cpu") / "stdout").read_text()
+    for name, seconds in map(str.split, output.splitlines()):
         assert beneath(stacks, name, "[blocked]") == pytest.approx(float(seconds) * 1e9, rel=0.2)
     assert not beneath(stacks, "swapper") and not beneath(stacks, "do_task_dead_[k]")
 
 
 def test_counts_on_a_kernel_that_does_not_report_them_at_exit(guest):
-    check_thread_pages(stat(*reading(guest, "counts")), (guest.step("counts") / "stdout").read_text())
+    output = (guest.step("counts") / "stdout").read_text()
+    check_thread_pages(stat(*reading(guest, "counts")), output)
     totals = stat(*reading(guest, "clock"))
     counts = [row["counts"]["cpu-clock"] for row in totals["threads"]]
     assert len(counts) == 3 and counts[2] == pytest.approx(50e6, rel=0.4)

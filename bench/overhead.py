@@ -1,0 +1,166 @@
+"""Measures what recording costs. Usage: overhead.py BUILD"""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+import recordings
+from timing import Command, print_table
+
+NOBODY = 65534
+SECONDS = 2.5
+REPEATS = 3
+IS_ROOT = os.geteuid() == 0
+
+UNSPOOL: Command = ["./unspool", "record"]
+PERF: Command = ["perf", "record", "--no-bpf-event", "-o", "perf.data", "-F", "999",
+                 "--call-graph", "dwarf,65528"]
+# Without these, some kernels refuse perf's call chains to an ordinary user.
+PERF_AS_USER: Command = [*PERF, "--all-user", "--user-callchains"]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float  # by the program's own clock, without the recorder's start and end
+    recorder_seconds: float  # of CPU time, with them
+
+
+def children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def execute(command: Command, as_user: bool = False) -> bytes:
+    for stale in Path().glob("perf.data*"):
+        stale.unlink()
+    user = NOBODY if as_user and IS_ROOT else None
+    home = Path("user" if as_user else "root").resolve()
+    result = subprocess.run(command, capture_output=True, user=user, group=user,
+                            extra_groups=[] if user else None,
+                            env={"PATH": os.environ["PATH"], "HOME": str(home)})
+    if result.returncode:
+        raise SystemExit(f"{command[0]} failed:\n{result.stderr.decode(errors='replace')}")
+    return result.stdout
+
+
+def load(recorder: Command, *arguments: object, as_user: bool = False) -> Run:
+    before = children_seconds()
+    output = execute([*recorder, "./steady_load", *map(str, arguments)], as_user)
+    seconds, cpu_seconds = map(float, output.split())
+    return Run(seconds, children_seconds() - before - cpu_seconds)
+
+
+def best(runs: list[Run]) -> Run:
+    return Run(min(run.seconds for run in runs), min(run.recorder_seconds for run in runs))
+
+
+def samples_and_lost() -> tuple[int, int]:
+    output = subprocess.run(["./unspool", "stat", "--json"], capture_output=True, check=True).stdout
+    events = json.loads(output)["events"]
+    return sum(event["samples"] for event in events), sum(event["lost"] for event in events)
+
+
+def loss_cells() -> list[str]:
+    samples, lost = samples_and_lost()
+    return [f"{samples:,}", f"{lost:,}", f"{lost / (samples + lost):.2%}"]
+
+
+def if_installed(command: Command) -> Optional[Command]:
+    return command if shutil.which(command[0]) else None
+
+
+def print_overhead(rounds: int, as_user: bool) -> None:
+    recorders = {"only drains the rings": if_installed(["./drain_only"]), "unspool": UNSPOOL,
+                 "perf": if_installed(PERF_AS_USER if as_user else PERF), "none": []}
+    runs: dict[str, list[Run]] = {name: [] for name in recorders}
+    for _ in range(REPEATS):
+        for name, recorder in recorders.items():
+            if recorder is not None:
+                runs[name].append(load(recorder, "compute", rounds, as_user=as_user))
+    bare = best(runs["none"])
+    rows = []
+    for name, recorder in list(recorders.items())[:-1]:
+        if recorder is None:
+            rows.append([name, "missing", "", "", ""])
+            continue
+        run = best(runs[name])
+        fixed = best([load(recorder, "compute", 2000, as_user=as_user) for _ in range(REPEATS)])
+        slowdown = run.seconds / bare.seconds - 1
+        cpu = (run.recorder_seconds - bare.recorder_seconds) / bare.seconds
+        rows.append([name, f"{slowdown:.1%}", f"{cpu:.1%}", f"{slowdown + cpu:.1%}",
+                     f"{(fixed.recorder_seconds - bare.recorder_seconds) * 1000:.0f} ms"])
+    print_table(f"Overhead on a {bare.seconds:.1f} s program at 999 Hz, as "
+                f"{'an ordinary user' if as_user else 'root'}",
+                ["Recorder", "Slowdown", "Recorder's CPU", "Sum", "Of which start and end"], rows)
+
+
+def print_loss(rounds: int) -> None:
+    rows = []
+    for threads_per_core in 1, 4:
+        threads = threads_per_core * len(os.sched_getaffinity(0))
+        load(UNSPOOL, "compute", 2 * rounds // threads_per_core, threads, as_user=True)
+        rows.append([str(threads), *loss_cells()])
+    print_table("Loss with every core busy, as an ordinary user",
+                ["Busy threads", "Samples", "Lost", "Share"], rows)
+
+
+def print_off_cpu() -> None:
+    rounds = 100_000
+    bare = best([load([], "switch", rounds) for _ in range(REPEATS)])
+    rows = []
+    for flags in (), ("--off-cpu",):
+        run = best([load([*UNSPOOL, *flags], "switch", rounds) for _ in range(REPEATS)])
+        rows.append([" ".join(["record", *flags]), f"{run.seconds / bare.seconds:.2f}",
+                     f"{(run.seconds - bare.seconds) / (2 * rounds) * 1e6:.2f} µs",
+                     f"{run.recorder_seconds / (2 * rounds) * 1e6:.2f} µs", *loss_cells()])
+    print_table(f"Two threads that switch {2 * rounds / bare.seconds:,.0f} times a second",
+                ["Command", "Time, as a ratio", "Added to a switch", "Recorder's CPU a switch",
+                 "Samples", "Lost", "Share"], rows)
+
+
+def print_sizes() -> None:
+    rows = []
+    for workload in recordings.sqlite, recordings.python(1), recordings.compiler:
+        command = workload(Path())
+        row = [Path(command[0]).name]
+        for recorder in UNSPOOL, [*UNSPOOL, "-z"], if_installed(PERF if IS_ROOT else PERF_AS_USER):
+            if recorder and shutil.which(command[0]):
+                execute([*recorder, *command])
+                row.append(f"{Path('perf.data').stat().st_size / samples_and_lost()[0]:,.0f}")
+            else:
+                row.append("missing")
+        rows.append(row)
+    print_table("Bytes a sample",
+                ["Program", "unspool", "unspool -z", "perf, same copy size"], rows)
+
+
+def main(build: Path) -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        for program in "unspool", "bench/drain_only", "bench/steady_load":
+            shutil.copy(build / program, directory)
+        for home in "root", "user":
+            os.mkdir(home)
+        if IS_ROOT:
+            for path in ".", "user":
+                os.chown(path, NOBODY, NOBODY)
+        rounds = int(50_000 * SECONDS / load([], "compute", 50_000).seconds)
+        print_overhead(rounds, as_user=True)
+        if IS_ROOT:
+            print_overhead(rounds, as_user=False)
+            print_off_cpu()
+        else:
+            print("\nOff-CPU time needs root, and was not measured.")
+        print_loss(rounds)
+        print_sizes()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
