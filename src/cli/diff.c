@@ -26,9 +26,9 @@ struct arguments {
 
 static void check_arguments(struct arguments *arguments, struct argp_state *state)
 {
-    if (arguments->path_count < 2)
-        argp_error(state,
-                   "name two recordings or more, as in 'unspool diff perf.data.old perf.data'");
+    if (arguments->path_count < 2 || !g_str_equal(arguments->listing.reading->input, "perf.data"))
+        argp_error(state, "name two recordings or more, without -i, as in 'unspool diff "
+                          "perf.data.old perf.data'");
     if (arguments->labels->len && arguments->labels->len != arguments->path_count)
         argp_error(state, "give one label for each of the %zu runs", arguments->path_count);
     const char *extension = result_extension(arguments->output ?: "", ".svg");
@@ -94,11 +94,6 @@ static const struct argp parser = {
            "  unspool diff --label 1k,2k,4k 1.data 2.data 4.data -o growth.svg",
     .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
 };
-
-static bool is_folded(const struct profile *profile)
-{
-    return profile->threads.count && !profile->threads.items->comm;
-}
 
 static struct error *load_runs(const struct arguments *arguments, GPtrArray *profiles)
 {

@@ -39,6 +39,23 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     }
 }
 
+// Samples cannot be told apart between functions that share their code, so those are named too.
+static void print_heading(const struct profile *profile, const struct call_tree *tree,
+                          bool is_callers)
+{
+    const struct label *root = call_tree_label_of(tree, 0);
+    const struct function *function = &profile->functions.items[root->function];
+    printf("%s of %s", is_callers ? "Callers" : "Callees", root->name);
+    if (function->aliases && !g_str_equal(function->name, root->name))
+        printf(" = %s", function->name);
+    for (const char **alias = function->aliases; alias && *alias; alias++)
+        if (**alias != '_' && *alias != root->name && *alias != function->name)
+            printf(" = %s", *alias);
+    printf(", which has %.1f%% of %s\n\n",
+           percent(tree->nodes.items[0].total, shown_event(profile)->weight),
+           shown_event(profile)->name);
+}
+
 static struct error *run(int argc, char **argv, bool is_callers, const char *doc)
 {
     const struct argp parser = {
@@ -68,9 +85,7 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     OWNED(call_tree) *tree = (is_callers ? relatives_callers : relatives_callees)(profile, query);
     const struct listing *listing = &arguments.listing;
     if (listing->format == FORMAT_TEXT)
-        printf("%s of %s, which has %.1f%% of %s\n\n", is_callers ? "Callers" : "Callees",
-               query->name, percent(tree->nodes.items[0].total, shown_event(profile)->weight),
-               shown_event(profile)->name);
+        print_heading(profile, tree, is_callers);
     struct tree_options options = {is_callers, listing->min_percent, listing->format};
     tree_print(profile, tree, &options, stdout);
     return NULL;

@@ -47,10 +47,6 @@ enum tree_order {
     ORDER_BY_WEIGHT,
 };
 
-#define FOREACH_CHILD(child, tree, node)                                        \
-    for (uint32_t(child) = (node) + 1; (child) < (tree)->nodes.items[node].end; \
-         (child) = (tree)->nodes.items[child].end)
-
 struct call_tree *call_tree_new(const char *root_name);
 void call_tree_free(struct call_tree *tree);
 DEFINE_OWNED(call_tree)

@@ -9,12 +9,16 @@
 static const double TIMING_TOLERANCE = 0.25;
 static const double COUNTING_TOLERANCE = 0.02;
 static const double LARGEST_DRIFT = 1.5;
+// Interrupts are charged to whatever runs, so a kernel function may also wander by this part of
+// the tolerance, taken of the whole run.
+static const double INTERRUPT_SHARE = 0.2;
 // The accepted chance that sampling alone makes any function of a comparison stand out.
 static const double FALSE_ALARM_RATE = 0.01;
 
 enum {
     DRIFT_FUNCTIONS = 3, // with fewer, a change cannot be told from drift
     DRIFT_SAMPLES = 30,
+    TESTABLE = 10, // samples; a function with fewer can never stand out
 };
 
 struct cost run_cost(const struct run *run)
@@ -37,7 +41,7 @@ static double mean_period(struct cost cost)
 }
 
 enum change comparison_judge(const struct comparison *comparison, struct cost before,
-                             struct cost after)
+                             struct cost after, bool is_kernel)
 {
     double old = (double)before.weight, new = (double)after.weight;
     // Sample counts are Poisson. If nothing changed, both runs estimate the same weight.
@@ -45,9 +49,13 @@ enum change comparison_judge(const struct comparison *comparison, struct cost be
                      fmax(mean_period(after),
                           mean_period(run_cost(&comparison->runs[comparison->run_count - 1])));
     double sampling = comparison->sigmas * sqrt((old + new) / 2 * periods);
-    if (new - old * fmax(comparison->drift, 1) > hypot(sampling, old * comparison->tolerance))
+    double interrupts = is_kernel ? INTERRUPT_SHARE * comparison->tolerance *
+                                        (double)run_cost(comparison->runs).weight
+                                  : 0;
+    double noise = hypot(sampling, interrupts);
+    if (new - old * fmax(comparison->drift, 1) > hypot(noise, old * comparison->tolerance))
         return CHANGE_GREW;
-    if (old - new / fmin(comparison->drift, 1) > hypot(sampling, new * comparison->tolerance))
+    if (old - new / fmin(comparison->drift, 1) > hypot(noise, new * comparison->tolerance))
         return CHANGE_SHRANK;
     return CHANGE_NOISE;
 }
@@ -61,13 +69,16 @@ static void add_run(struct comparison *comparison, GHashTable *ids, size_t run)
                                                 : (struct cost){row->self, row->self_samples};
         if (!cost.samples)
             continue;
-        const char *name =
-            profile->functions.items[profile->frames.items[row->frame].function].name;
+        const struct function *function =
+            &profile->functions.items[profile->frames.items[row->frame].function];
+        const char *name = function->name;
         struct cost *costs = g_hash_table_lookup(ids, name);
         if (!costs) {
             costs = g_new0(struct cost, comparison->run_count);
             g_hash_table_insert(ids, (char *)name, costs);
-            vec_push(&comparison->functions, (struct compared_function){name, costs, CHANGE_NOISE});
+            vec_push(&comparison->functions,
+                     (struct compared_function){name, costs, function->kind == FUNCTION_KERNEL,
+                                                CHANGE_NOISE});
         }
         costs[run] = cost;
     }
@@ -126,10 +137,13 @@ struct comparison *comparison_new(const struct run *runs, size_t run_count, bool
     comparison->drift =
         comparison->tolerance > COUNTING_TOLERANCE ? estimate_drift(runs, run_count) : 1;
     // The more functions are tested, the further the luckiest of them strays.
-    comparison->sigmas = sqrt(2 * log((double)MAX(count, 1) / FALSE_ALARM_RATE));
+    double tests = 1;
     VEC_FOREACH(function, &comparison->functions)
-        function->change =
-            comparison_judge(comparison, function->costs[0], function->costs[run_count - 1]);
+        tests += function->costs[0].samples + function->costs[run_count - 1].samples >= TESTABLE;
+    comparison->sigmas = sqrt(2 * log(tests / FALSE_ALARM_RATE));
+    VEC_FOREACH(function, &comparison->functions)
+        function->change = comparison_judge(comparison, function->costs[0],
+                                            function->costs[run_count - 1], function->is_kernel);
     if (count)
         qsort_r(comparison->functions.items, count, sizeof *comparison->functions.items,
                 compare_functions, &run_count);

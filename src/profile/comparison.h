@@ -22,6 +22,7 @@ enum change {
 struct compared_function {
     const char *name;
     struct cost *costs; // by run
+    bool is_kernel;
     enum change change; // from the first run to the last
 };
 
@@ -45,4 +46,4 @@ DEFINE_OWNED(comparison)
 struct cost run_cost(const struct run *run);
 // Judges any pair of costs from the first and the last run.
 enum change comparison_judge(const struct comparison *comparison, struct cost before,
-                             struct cost after);
+                             struct cost after, bool is_kernel);

@@ -3,6 +3,8 @@
 
 #include "views/summary.h"
 
+#include <math.h>
+
 static const struct {
     const char *word;
     enum style style;
@@ -115,9 +117,10 @@ static void print_conclusion(const struct comparison *comparison, FILE *stream)
                 counts[CHANGE_SHRANK]);
     else
         fputs("\nNo significant change.\n", stream);
-    fprintf(stream, "Noise is sampling error, a tolerance of %g%%", 100 * comparison->tolerance);
-    if (comparison->drift != 1)
-        fprintf(stream, ", and the %+.0f%% of the median function", 100 * (comparison->drift - 1));
+    fprintf(stream, "Noise allows for sampling error and for %g%% more",
+            100 * comparison->tolerance);
+    if (fabs(comparison->drift - 1) >= 0.005)
+        fprintf(stream, ", on top of the median function's %+.0f%%", 100 * (comparison->drift - 1));
     fputs(".\n", stream);
 }
 

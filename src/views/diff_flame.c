@@ -25,13 +25,14 @@ static struct call_tree *merge(struct call_tree *const runs[2], GStringChunk *na
         g_autofree uint32_t *ids = g_new0(uint32_t, tree->nodes.count);
         for (uint32_t i = 1; i < tree->nodes.count; i++) {
             const struct call_node *node = &tree->nodes.items[i];
-            const char *name =
-                g_string_chunk_insert_const(names, call_tree_label_of(tree, i)->name);
-            uint32_t label = call_tree_label(merged, (struct label){.name = name});
-            ids[i] = call_tree_child(merged, ids[node->parent], label);
+            struct label label = *call_tree_label_of(tree, i);
+            label.name = g_string_chunk_insert_const(names, label.name);
+            if (label.kind == LABEL_INLINED) // a rebuild changes what is inlined
+                label.kind = LABEL_USER;
+            ids[i] = call_tree_child(merged, ids[node->parent], call_tree_label(merged, label));
             uint64_t samples = node->samples;
-            FOREACH_CHILD(child, tree, i)
-            samples -= tree->nodes.items[child].samples;
+            for (uint32_t child = i + 1; child < node->end; child = tree->nodes.items[child].end)
+                samples -= tree->nodes.items[child].samples;
             if (is_counted[run])
                 call_tree_charge(merged, ids[i], node->self, samples);
         }
@@ -66,7 +67,8 @@ void diff_flame_print(const struct comparison *comparison, FILE *stream)
         const struct call_node *sum = &both->nodes.items[i], *node = &earlier->nodes.items[i];
         struct cost before = {node->total, node->samples};
         struct cost after = {sum->total - node->total, sum->samples - node->samples};
-        enum change change = comparison_judge(comparison, before, after);
+        enum change change = comparison_judge(comparison, before, after,
+                                              call_tree_label_of(both, i)->kind == LABEL_KERNEL);
         g_autofree char *note =
             g_strdup_printf("%s → %s, %s%s", format_weight(before.weight, as_time).text,
                             format_weight(after.weight, as_time).text,

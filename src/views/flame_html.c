@@ -17,8 +17,12 @@ static void append_row(json_t *table, size_t count, const int64_t *values)
 static json_t *describe_events(const struct profile *profile)
 {
     json_t *events = json_array();
-    VEC_FOREACH(event, &profile->events)
-        json_array_append_new(events, summary_json(profile, event));
+    VEC_FOREACH(event, &profile->events) {
+        g_autofree char *summary = summary_text_of(profile, event);
+        json_array_append_new(events, json_pack("{ss ss so ss}", "name", event->name, "unit",
+                                                summary_unit(profile, event), "weight",
+                                                json_count(event->weight), "summary", summary));
+    }
     return events;
 }
 

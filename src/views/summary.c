@@ -10,7 +10,15 @@ const char *summary_unit(const struct profile *profile, const struct profile_eve
 
 char *summary_text(const struct profile *profile)
 {
-    const struct profile_event *event = shown_event(profile);
+    return summary_text_of(profile, shown_event(profile));
+}
+
+char *summary_text_of(const struct profile *profile, const struct profile_event *event)
+{
+    if (is_folded(profile))
+        return g_strdup_printf("folded stacks: %s in all; %.1f%% marked incomplete",
+                               format_count(event->weight).text,
+                               percent(event->incomplete, event->samples));
     GString *text = g_string_new(event->name);
     g_string_append(text, ": ");
     if (!profile->weighs_samples)
@@ -28,7 +36,7 @@ json_t *summary_json(const struct profile *profile, const struct profile_event *
     return json_pack("{ss ss so so so so}", "event", event->name, "unit",
                      summary_unit(profile, event), "weight", json_count(event->weight), "samples",
                      json_count(event->samples), "incomplete", json_count(event->incomplete),
-                     "lost", json_count(profile->lost));
+                     "lost", is_folded(profile) ? json_null() : json_count(profile->lost));
 }
 
 void summary_print_omission(size_t rows, double min_percent, FILE *stream)

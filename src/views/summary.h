@@ -16,10 +16,17 @@ static inline bool weighs_time(const struct profile *profile)
     return shown_event(profile)->is_nanoseconds && !profile->weighs_samples;
 }
 
+// Folded text names no thread, and does not say what it counts or what was lost.
+static inline bool is_folded(const struct profile *profile)
+{
+    return profile->threads.count && !profile->threads.items->comm;
+}
+
 // "nanoseconds", "samples" or "events"
 const char *summary_unit(const struct profile *profile, const struct profile_event *event);
 // "cpu-clock: 2.77 s in 2,770 samples; 3 incomplete (0.1%), 0 lost", as a new string.
 char *summary_text(const struct profile *profile);
+char *summary_text_of(const struct profile *profile, const struct profile_event *event);
 json_t *summary_json(const struct profile *profile, const struct profile_event *event);
 // Ends a table from which small rows were left out.
 void summary_print_omission(size_t rows, double min_percent, FILE *stream);

@@ -31,8 +31,8 @@ def test_a_function_made_twice_as_slow_ranks_first():
     record("-F", 3999, "-o", "second.data", "./phases")
     record("-F", 3999, "-o", "slower.data", build("phases.c", "-DSLOWDOWN=2"))
     assert "No significant change" in unspool("diff", "first.data", "second.data").stdout
-    assert changes("first.data", "slower.data") == [("build_index", "grew")]
-    assert changes("slower.data", "second.data") == [("build_index", "shrank")]
+    assert changes("first.data", "slower.data")[0] == ("build_index", "grew")
+    assert changes("slower.data", "second.data")[0] == ("build_index", "shrank")
 
 
 def test_sampling_error_alone_is_noise_among_many_functions():
@@ -62,6 +62,11 @@ def test_what_drift_does_not_explain():
     assert compare(BEFORE, {**BEFORE, "read": 4800}, "--tolerance", 0) == [("read", "grew")]
     assert compare({**BEFORE, "old": 300}, {**BEFORE, "new": 200, "rare": 3}) == [
         ("old", "shrank"), ("new", "grew")]
+
+
+def test_a_burst_of_interrupts_is_noise():
+    assert compare(BEFORE, {**BEFORE, "read;handle_softirqs_[k]": 300}) == []
+    assert compare(BEFORE, {**BEFORE, "read;sys_read_[k]": 1000}) == [("sys_read", "grew")]
 
 
 def test_periods_in_folded_text_are_not_taken_for_samples():

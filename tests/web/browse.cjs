@@ -146,8 +146,8 @@ const scenarios = {
         await page.setInputFiles("#file", file);
         await page.waitForFunction(() => document.title.includes("samples"));
         await page.getByText("Sandwich").click();
-        await page.locator("tbody tr:visible").first().waitFor();
-        return page.locator("tbody tr:visible").evaluateAll(
+        await page.locator("table > tr").first().waitFor();
+        return page.locator("table > tr").evaluateAll(
             (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
     },
 };

@@ -7,8 +7,7 @@ import { addBox } from "./boxes.js";
 /**
  * @typedef {object} Profile
  * @property {number} event the one to show first
- * @property {{event: string, unit: string, weight: number, samples: number, incomplete: number,
- *             lost: number}[]} events
+ * @property {{name: string, unit: string, weight: number, summary: string}[]} events
  * @property {{tid: number, label: number}[]} threads label 0 if the input has no threads
  * @property {{name: string, fullName: string, file: string, kind: string, colour: number}[]} labels
  * @property {[label: number, site: string][]} frames

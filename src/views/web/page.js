@@ -80,12 +80,9 @@ function find() {
 
 function refresh() {
     model.choose(choice);
-    const { event, weight, samples, incomplete, lost } = profile.events[choice.event];
-    const chosen = choice.range || choice.thread >= 0 ? `${formatWeight(model.root.total)} of ` : "";
+    const isNarrowed = choice.range || choice.thread >= 0;
     byId("summary").textContent =
-        `${event}: ${chosen}${formatWeight(weight)} in ${samples.toLocaleString("en")} samples; ` +
-        `${incomplete.toLocaleString("en")} incomplete (${formatShare(incomplete, samples)}), ` +
-        `${lost.toLocaleString("en")} lost`;
+        (isNarrowed ? `${formatWeight(model.root.total)} of ` : "") + profile.events[choice.event].summary;
     showTree();
     showMatchedShare();
     strip.refresh();
@@ -113,7 +110,7 @@ function fillThreadMenu() {
 function fillEventMenu() {
     const present = new Set(profile.buckets.filter((_, i) => i % 4 === 0));
     for (const event of [...present].sort((left, right) => left - right))
-        eventMenu.add(new Option(profile.events[event].event, `${event}`));
+        eventMenu.add(new Option(profile.events[event].name, `${event}`));
     eventMenu.value = `${choice.event}`;
     eventMenu.hidden = present.size < 2;
 }
