@@ -83,7 +83,8 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
     while (unknown < chain->count && (node = follow_shortcut(interner, print)) == NO_ID)
         print -= fingerprint_of_frame(chain, unknown++);
     if (node == NO_ID && !chain_is_whole(chain))
-        node = interner_add_marker(interner, NO_ID, chain->user_stop ?: chain->kernel_stop);
+        node = interner_add_marker(interner, NO_ID,
+                                   (enum marker)(chain->user_stop ?: chain->kernel_stop));
     else if (!chain->count)
         node = interner_add_marker(interner, NO_ID, (enum marker)UNSPOOL_STOP_NO_REGISTERS);
 

@@ -79,7 +79,8 @@ static void keep_only(uint64_t ip, struct unspool_trace *trace)
 
 static bool fills_kernels_limit(const struct job *job, size_t frames)
 {
-    return frames >= (job->unwound->record->event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH);
+    size_t limit = job->unwound->record->event->attr.sample_max_stack;
+    return frames >= (limit ?: PERF_MAX_STACK_DEPTH);
 }
 
 static enum unspool_stop trace_kernel(struct tracer *tracer, const struct job *job,

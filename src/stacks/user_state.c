@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/user_state.h"
 
+#include <fnmatch.h>
+
 enum {
     IP = -1,
     UNUSED = -2,
@@ -36,7 +38,7 @@ enum cpu_family cpu_family_of(const struct recording *recording)
         }
         return CPU_X86;
     }
-    if (g_str_equal(arch, "x86_64") || g_pattern_match_simple("i?86", arch))
+    if (g_str_equal(arch, "x86_64") || fnmatch("i?86", arch, 0) == 0)
         return CPU_X86;
     return g_str_equal(arch, "aarch64") ? CPU_ARM64 : CPU_UNSUPPORTED;
 }

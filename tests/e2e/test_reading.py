@@ -27,6 +27,8 @@ SHAPES = {
     "compressed": s.as_file([s.compressed(b"".join(START + SAMPLES))]),
     "compressed2": s.as_pipe([s.compressed(b"".join(START + SAMPLES), kind=83)]),
     "unknown records": s.as_file(START + [s.record(63, b"odd"), s.record(4000, b"x")] + SAMPLES),
+    "foreign machine": s.as_pipe([s.record(80, s.words(6) + b"\4\0\0\0\xff\x80\xfe\0")]
+                                 + START + SAMPLES),
     "payload outside": s.as_pipe(START + [s.record(71, s.words(11, 0)), b"\xff" * 11] + SAMPLES),
 }
 
