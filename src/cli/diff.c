@@ -120,7 +120,7 @@ static struct error *draw(const struct comparison *comparison, const char *path)
     OWNED(output) *output = NULL;
     TRY(result_open(path, &output));
     (comparison->run_count == 2 ? diff_flame_print : diff_chart_print)(comparison, output->stream);
-    return result_commit(output, "a browser");
+    return result_commit(output, path, "a browser");
 }
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)

@@ -84,7 +84,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(output) *output = NULL;
     TRY(result_open(arguments.output, &output));
     format->write(profile, output->stream);
-    return result_commit(output, format->viewer);
+    return result_commit(output, arguments.output, format->viewer);
 }
 
 const struct command command_export = {"export", "write a profile for another viewer", run};

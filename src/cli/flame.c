@@ -83,7 +83,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(output) *output = NULL;
     TRY(result_open(path, &output));
     (is_html ? flame_html_print : flame_svg_print)(profile, title, output->stream);
-    return result_commit(output, "a browser");
+    return result_commit(output, path, "a browser");
 }
 
 const struct command command_flame = {"flame", "draw a flame graph, as SVG or HTML", run};

@@ -45,15 +45,18 @@ static void print_heading(const struct profile *profile, const struct call_tree 
 {
     const struct label *root = call_tree_label_of(tree, 0);
     const struct function *function = &profile->functions.items[root->function];
-    printf("%s of %s", is_callers ? "Callers" : "Callees", root->name);
-    if (function->aliases && !g_str_equal(function->name, root->name))
-        printf(" = %s", function->name);
-    for (const char **alias = function->aliases; alias && *alias; alias++)
-        if (**alias != '_' && *alias != root->name && *alias != function->name)
-            printf(" = %s", *alias);
-    printf(", which has %.1f%% of %s\n\n",
+    printf("%s of %s, which has %.1f%% of %s", is_callers ? "Callers" : "Callees", root->name,
            percent(tree->nodes.items[0].total, shown_event(profile)->weight),
            shown_event(profile)->name);
+    g_autoptr(GString) others = g_string_new(NULL);
+    if (function->aliases && function->name != root->name)
+        g_string_append_printf(others, ", %s", function->name);
+    for (const char **alias = function->aliases; alias && *alias; alias++)
+        if (**alias != '_' && *alias != root->name && *alias != function->name)
+            g_string_append_printf(others, ", %s", *alias);
+    if (others->len)
+        printf(" (it shares code with%s)", others->str + 1);
+    fputs("\n\n", stdout);
 }
 
 static struct error *run(int argc, char **argv, bool is_callers, const char *doc)

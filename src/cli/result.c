@@ -29,10 +29,10 @@ struct error *result_open(const char *path, struct output **result)
     return output_open(path, 0666, result);
 }
 
-struct error *result_commit(struct output *output, const char *viewer)
+struct error *result_commit(struct output *output, const char *path, const char *viewer)
 {
     TRY(output_commit(output));
     if (output->path)
-        diag_note("wrote %s; open it with %s", output->path, viewer);
+        diag_note("wrote %s; open it with %s", path, viewer);
     return NULL;
 }

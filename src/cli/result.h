@@ -9,4 +9,4 @@ const char *result_extension(const char *path, const char *otherwise);
 // Like output_open(), but never replaces a recording.
 MUST_CHECK struct error *result_open(const char *path, struct output **result);
 // Like output_commit(), and says what to open the file with.
-MUST_CHECK struct error *result_commit(struct output *output, const char *viewer);
+MUST_CHECK struct error *result_commit(struct output *output, const char *path, const char *viewer);

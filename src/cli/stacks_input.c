@@ -46,7 +46,7 @@ static struct error *load_folded(int fd, const struct load_options *options,
         return error_usage("folded text has no events, threads or times to choose from; "
                            "--focus picks stacks by name");
     g_autoptr(GString) text = g_string_new(NULL);
-    char block[1 << 16];
+    char block[BUFSIZ];
     for (ssize_t size; (size = read(fd, block, sizeof block)) != 0;) {
         if (size < 0)
             return error_from_errno(errno, "cannot read it");
