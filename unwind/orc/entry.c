@@ -71,6 +71,15 @@ bool orc_is_gap(uint64_t entry)
     return decode(entry).type == GAP;
 }
 
+// Before Linux 6.4, code that cannot be unwound, such as a retpoline, is marked as the end of the
+// stack too. Only a return address proves a true end, since such code calls nothing.
+uint64_t orc_when_interrupted(uint64_t entry)
+{
+    enum orc_format format = entry >> 56;
+    bool is_doubtful = format < ORC_FORMAT_6_4 && decode(entry).type == END_OF_STACK;
+    return is_doubtful ? orc_entry(format, 0, 0, 0) : entry;
+}
+
 static bool locate_cfa(const struct fields *fields, struct location *cfa)
 {
     static const uint8_t registers[] = {

@@ -31,5 +31,7 @@ static inline uint64_t orc_entry(enum orc_format format, int16_t sp_offset, int1
 
 // Whether the entry only says that nothing is known, as one does after each text section.
 bool orc_is_gap(uint64_t entry);
+// The entry as it applies to an interrupted address.
+uint64_t orc_when_interrupted(uint64_t entry);
 // Fills a zeroed rule. False if the entry is damaged.
 bool orc_rule(uint64_t entry, struct rule *rule);
