@@ -4,10 +4,16 @@
 
 #include <libunwind.h>
 
+// On x86-64 the library says "signal frame" of the interrupted function, on aarch64 of the
+// trampoline.
 #if defined(__x86_64__)
 #define NATIVE_ARCH UNSPOOL_ARCH_X86_64
+#define IP_NUMBER UNW_X86_64_RIP
+#define MARKS_TRAMPOLINE false
 #elif defined(__aarch64__)
 #define NATIVE_ARCH UNSPOOL_ARCH_AARCH64
+#define IP_NUMBER UNW_AARCH64_PC
+#define MARKS_TRAMPOLINE true
 #else
 #error "libunwind's register numbers are DWARF's only on x86-64 and aarch64"
 #endif
@@ -116,9 +122,7 @@ static int access_reg(unw_addr_space_t handle G_GNUC_UNUSED, unw_regnum_t number
     const struct unspool_sample *sample = ((struct state *)context)->reference.sample;
     if (write || (unsigned)number > UNSPOOL_REGISTER_COUNT)
         return -UNW_EBADREG;
-    // On aarch64 the program counter comes just after the general registers.
-    bool is_ip =
-        number == (NATIVE_ARCH == UNSPOOL_ARCH_X86_64 ? UNW_REG_IP : UNSPOOL_REGISTER_COUNT);
+    bool is_ip = number == IP_NUMBER;
     if (!is_ip && !((uint64_t)sample->known_registers >> number & 1))
         return -UNW_EBADREG;
     *word = is_ip ? sample->ip : sample->registers[number];
@@ -181,13 +185,12 @@ static struct cached_space *find_space(struct state *state, const struct space *
 
 static bool step(struct state *state, unw_cursor_t *cursor)
 {
-    // The library calls the trampoline's frame a signal frame on aarch64, its caller's on x86-64.
-    bool was_interrupted = NATIVE_ARCH == UNSPOOL_ARCH_AARCH64 && unw_is_signal_frame(cursor) > 0;
+    bool was_interrupted = MARKS_TRAMPOLINE && unw_is_signal_frame(cursor) > 0;
     state->lacked_table = false;
     unw_word_t ip;
     if (unw_step(cursor) <= 0 || unw_get_reg(cursor, UNW_REG_IP, &ip) < 0)
         return false;
-    if (NATIVE_ARCH == UNSPOOL_ARCH_X86_64)
+    if (!MARKS_TRAMPOLINE)
         was_interrupted = !state->lacked_table && unw_is_signal_frame(cursor) > 0;
     return reference_add_frame(&state->reference, ip - !was_interrupted,
                                state->lacked_table ? UNSPOOL_METHOD_FRAME_POINTER

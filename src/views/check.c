@@ -58,7 +58,7 @@ struct ending {
 
 static struct ending *find_endings(const struct profile *profile)
 {
-    struct ending *endings = g_new(struct ending, profile->stacks.count + 1);
+    struct ending *endings = g_new0(struct ending, profile->stacks.count + 1);
     for (size_t i = 0; i < profile->stacks.count; i++) {
         uint32_t caller = profile->stacks.items[i].caller;
         uint32_t function = profile_leaf(profile, i)->function;

@@ -31,7 +31,6 @@ def test_real_program_is_whole_and_agrees_with_libdw(program):
     need(REAL_PROGRAMS[program][0])
     record("--raw", "--", *REAL_PROGRAMS[program])
     result, against = check(), check("--against", "libdw")
-    print(program, result["whole"], result["samples"], against["both_whole"])
     assert result["whole"] >= 0.995 * result["samples"] > 0, result["rows"]
     assert against["both_whole"] > 0.9 * against["samples"]
     # Where there is no CFI, libdw follows a stale frame pointer to the root, past the true caller.
@@ -62,7 +61,8 @@ def test_incomplete_stacks_are_grouped_and_explained(chains):
 @pytest.mark.parametrize("engine", ["libunwind", "libdw"])
 @pytest.mark.parametrize("case, reason", [
     ("in_nested_signals", None), ("in_threads", None), ("on_alternate_stack", "other stack"),
-    ("deeper_than_the_copy", "stack copy too short"), ("untouched_frame", "stack page not resident")])
+    ("deeper_than_the_copy", "stack copy too short"),
+    ("untouched_frame", "stack page not resident")])
 def test_reference_engine_gives_our_chain_and_reason(chains, engine, case, reason):
     need_x86_64()
     record("--raw", *QUICKLY, chains, case)

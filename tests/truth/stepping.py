@@ -36,7 +36,8 @@ class Toolchain:
             "static": ["-DSTATIC", "-static"],
             "i386": ["-m32", "-fPIE", "-pie", "-Wl,-z,lazy"],
             "musl": ["-DSTATIC", "-static", "-nostdinc", "-isystem/usr/include/x86_64-linux-musl",
-                     f"-B{MUSL_LIBRARIES}", f"-L{MUSL_LIBRARIES}", "-nodefaultlibs", "-lc", "-lgcc"],
+                     f"-B{MUSL_LIBRARIES}", f"-L{MUSL_LIBRARIES}", "-nodefaultlibs", "-lc",
+                     "-lgcc"],
         }[self.linkage]
         if self.linkage == "musl" and not MUSL_LIBRARIES.exists():
             pytest.skip("musl is not installed")
