@@ -4,8 +4,10 @@ import re
 from collections import Counter, namedtuple
 from pathlib import Path
 
+import pytest
+
 import synthetic
-from harness import record, run, unspool
+from harness import need, record, run, unspool
 
 Frame = namedtuple("Frame", "address function object file line")
 Symbol = namedtuple("Symbol", "start size kind name")
@@ -16,7 +18,10 @@ BASE = 1 << 40
 
 def samples(*arguments, **options):
     """The frames of each sample, innermost first. An inlined frame's object is "inlined"."""
-    text = unspool("script", "--lines", "--full-names", *arguments, **options).stdout
+    return parse_script(unspool("script", "--lines", "--full-names", *arguments, **options).stdout)
+
+
+def parse_script(text):
     return [tuple(Frame(int(address, 16), function, where, file, int(line or 0))
                   for address, function, where, file, line in FRAME.findall(block))
             for block in text.split("\n\n") if block]
@@ -37,6 +42,12 @@ def record_faults(*command, **options):
     """Records every page fault, which makes the samples the same on any machine. The programs
     fault so seldom that even a recorder that is kept waiting loses none."""
     return record("-e", "page-faults:u", "-c", "1", *command, **options)
+
+
+def need_namespaces():
+    need("unshare")
+    if run("unshare", "-rmnpf", "true", status=None).returncode:
+        pytest.skip("this user may not create namespaces")
 
 
 def warnings(*arguments, **options):

@@ -82,14 +82,18 @@ static struct binary *binary_new(struct binaries *binaries, const struct file_id
 static bool hold_open(struct binary *binary, const struct file_identity *identity)
 {
     LOCK_FOR_SCOPE(&binary->lock);
+    // A JIT compiler may map one memfd thousands of times.
+    bool has_failed = binary->failed_in_pid == identity->pid;
     // The newest process is the likeliest to be still there when the file is needed.
     binary->recorded.pid = identity->pid;
     binary->recorded.start = identity->start;
     binary->recorded.end = identity->end;
-    if (binary->held_fd >= 0)
+    if (binary->held_fd >= 0 || has_failed)
         return false;
     g_autofree char *mismatch = NULL;
     binary->held_fd = binary_search(binary, &mismatch);
+    if (binary->held_fd < 0)
+        binary->failed_in_pid = identity->pid;
     return binary->held_fd >= 0;
 }
 

@@ -31,7 +31,8 @@ struct binary {
     struct file_identity recorded;
     // The best knowledge: from the mapping, from a note, or from the file once it is found.
     struct build_id build_id, stamp;
-    int held_fd; // a pin, or an image from a note; or -1
+    int held_fd;           // a pin, or an image from a note; or -1
+    int32_t failed_in_pid; // the process through which it last could not be pinned
     bool was_sought, has_recorded_key;
     enum binary_state state;
     char *problem;

@@ -87,7 +87,7 @@ static int search_process(const struct binary *binary)
                    NULL);
     if (fd < 0)
         fd = check(binary, file_open("/proc/%d/exe", recorded->pid), NULL);
-    return fd < 0 ? search_descriptors(binary) : fd;
+    return fd < 0 && g_str_has_suffix(binary->path, DELETED_MARK) ? search_descriptors(binary) : fd;
 }
 
 static int search_path(const struct binary *binary, char **mismatch)

@@ -44,21 +44,25 @@ static void add(struct bundle *bundle, int fd, const struct build_id *key, const
     bundle->file_count++;
 }
 
-// libdw looks for a .dwo file by its name, from where the binary lies.
-static void add_split_units(struct bundle *bundle, const struct dwarf_file *file,
+// libdw looks for a .dwo file by its name, from where the binary lies. Returns false if a name
+// leads elsewhere.
+static bool add_split_units(struct bundle *bundle, const struct dwarf_file *file,
                             const struct build_id *key)
 {
+    bool has_all = true;
     Dwarf_CU *handle = NULL;
     Dwarf_Die unit, split;
-    while (key->size &&
-           dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL) == 0) {
+    while (dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL) == 0) {
         const char *name = unit.addr ? dwarf_unit_split_name(&unit) : NULL;
         g_autofree char *path = NULL;
-        if (name && dwarf_file_find_split_unit(file, &unit, &split, &path)) {
+        if (name && (!key->size || name[0] == '/' || strstr(name, "../"))) {
+            has_all = false;
+        } else if (name && dwarf_file_find_split_unit(file, &unit, &split, &path)) {
             OWNED_FD fd = file_open("%s", path);
             add(bundle, fd, key, name, NULL);
         }
     }
+    return has_all;
 }
 
 static void add_debug_files(struct bundle *bundle, struct binary *binary)
@@ -77,7 +81,10 @@ static void add_debug_files(struct bundle *bundle, struct binary *binary)
     OWNED(dwarf_file) *file = dwarf_file_open(image, false);
     struct build_id id = file_build_id(file->supplement_fd);
     add(bundle, file->supplement_fd, &id, "debug", "");
-    add_split_units(bundle, file, &key);
+    if (!add_split_units(bundle, file, &key))
+        diag_warn("%s names .dwo files outside its build directory, which a bundle cannot stand in "
+                  "for; its inlined calls will show only where those paths exist",
+                  binary_path(binary));
 }
 
 static void add_binary(struct bundle *bundle, struct binary *binary)
@@ -107,7 +114,8 @@ static void add_kernel_files(struct bundle *bundle)
     const struct symbols *symbols = bundle->symbols;
     const struct kernel_map *map = symbols->kernel;
     OWNED_FD fd = -1;
-    OWNED(kallsyms) *kallsyms = kernel_map_open_kallsyms(map, symbols->options.symfs, &fd);
+    OWNED(kallsyms) *kallsyms =
+        kernel_map_open_kallsyms(map, symbols->options.symfs, &(address_list){0}, &fd);
     add(bundle, fd, &map->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
     const char *vmlinux = symbols->options.vmlinux;
     struct file_identity kernel = {

@@ -86,7 +86,10 @@ static void append_scope(struct dwarf_names *names, GString *text, Dwarf_Die *sc
 
 static bool is_c(Dwarf_Die *unit)
 {
-    int language = dwarf_srclang(unit);
+    // Not dwarf_srclang(), which may open a .dwo file.
+    Dwarf_Attribute attribute;
+    Dwarf_Word language = 0;
+    dwarf_formudata(dwarf_attr(unit, DW_AT_language, &attribute), &language);
     return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
            language == DW_LANG_C11;
 }

@@ -11,6 +11,9 @@ enum {
 struct scope {
     Dwarf_Die die;
     uint32_t outer;
+    bool is_described, is_piece;
+    const char *function;
+    struct source_frame caller; // without its function
 };
 
 struct walk {
@@ -60,7 +63,8 @@ static size_t enter_scope(struct walk *walk, Dwarf_Die *die, uint32_t outer, uns
 {
     size_t moved = move_hits(walk, die, outer, walk->scopes.count);
     if (moved)
-        walk_children(walk, die, vec_push(&walk->scopes, (struct scope){*die, outer}), depth);
+        walk_children(walk, die,
+                      vec_push(&walk->scopes, (struct scope){.die = *die, .outer = outer}), depth);
     return moved;
 }
 
@@ -147,6 +151,18 @@ static struct source_frame line_of_call(struct walk *walk, Dwarf_Die *call)
                                  .line = number_of(dwarf_attr(call, DW_AT_call_line, &attribute))};
 }
 
+// Many hits share a scope.
+static void describe_call(struct walk *walk, struct scope *scope)
+{
+    if (scope->is_described)
+        return;
+    scope->is_described = true;
+    scope->is_piece = is_piece_of_outer(walk, scope);
+    scope->caller = line_of_call(walk, &scope->die);
+    if (walk->context->options->want_inlines)
+        scope->function = dwarf_names_of(walk->context->names, &scope->die);
+}
+
 static void fill_query(struct walk *walk, const struct hit *hit)
 {
     const struct unit_context *context = walk->context;
@@ -155,12 +171,13 @@ static void fill_query(struct walk *walk, const struct hit *hit)
     struct source_frame frame = line_at(walk, hit->address);
     struct scope *scope = hit->scope == NO_ID ? NULL : &walk->scopes.items[hit->scope];
     for (; scope && scope->outer != NO_ID; scope = &walk->scopes.items[scope->outer]) {
-        if (is_piece_of_outer(walk, scope))
+        describe_call(walk, scope);
+        if (scope->is_piece)
             continue;
-        if (context->options->want_inlines &&
-            (frame.function = dwarf_names_of(context->names, &scope->die)))
+        frame.function = scope->function;
+        if (frame.function)
             vec_push(&frames, frame);
-        frame = line_of_call(walk, &scope->die);
+        frame = scope->caller;
     }
     frame.function = query->frames[0].function;
     if (!frame.function && scope)

@@ -133,7 +133,7 @@ void jit_keeper_follow(struct jit_keeper *keeper, const struct process *process,
         return;
     jit_process_append_note(jit, time, notes);
     // An empty copy keeps a reader from taking a later process's map for this one's.
-    OWNED_FD empty = cache_create(&jit->key, jit_format_part(JIT_MAP));
+    fd_cleanup(&(int){cache_create(&jit->key, jit_format_part(JIT_MAP))});
 
     g_autofree char *status_path = g_strdup_printf("/proc/%d/status", process->pid);
     g_autofree char *tmp_path = g_strdup_printf("/proc/%d/root/tmp", process->pid);

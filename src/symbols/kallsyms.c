@@ -7,15 +7,20 @@ enum {
 };
 
 struct kallsyms {
-    VEC(char) text; // with a NUL after each name, and after each module
+    GStringChunk *names; // each followed by its module, which may be empty
     struct symbol_table table;
     uint64_t text_address, stext_address;
 };
 
+struct line {
+    uint64_t address;
+    char type;
+    char *name, *end; // the name is followed by a tab and a module, if it has one
+};
+
 static const char *module_of(const struct symbol *symbol)
 {
-    const char *next = symbol->name + strlen(symbol->name) + 1;
-    return next[0] == '[' ? next : "";
+    return symbol->name + strlen(symbol->name) + 1;
 }
 
 // Data and end marks get no extent: they only bound the function before them.
@@ -24,43 +29,96 @@ static bool is_code(char type, const char *name)
     return strchr("tTwW", type) && !g_str_equal(name, "_etext") && !g_str_equal(name, "_einittext");
 }
 
-static void parse_line(struct kallsyms *kallsyms, char *line)
+static struct line parse_line(char *text, char *end)
 {
     uint64_t address = 0;
-    for (; g_ascii_isxdigit(*line); line++)
-        address = address << 4 | ((*line & 15) + (*line > '9' ? 9 : 0));
-    if (!address || line[0] != ' ' || !line[1] || line[2] != ' ')
-        return;
-    char type = line[1], *name = line + 3;
+    for (; text < end && *text != ' '; text++)
+        address = address << 4 | ((*text & 15) + 9 * (*text >> 6 & 1));
+    return end - text > 3 ? (struct line){address, text[1], text + 3, end} : (struct line){0};
+}
+
+static void add_line(struct kallsyms *kallsyms, const struct line *line)
+{
+    char *name = g_string_chunk_insert_len(kallsyms->names, line->name, line->end - line->name + 1);
+    name[line->end - line->name] = '\0';
     *strchrnul(name, '\t') = '\0';
-    if (g_str_equal(name, "_text"))
-        kallsyms->text_address = address;
-    if (g_str_equal(name, "_stext"))
-        kallsyms->stext_address = address;
-    enum symbol_rank rank = type == 'T' ? RANK_GLOBAL : type == 't' ? RANK_LOCAL : RANK_WEAK;
+    enum symbol_rank rank = line->type == 'T'   ? RANK_GLOBAL
+                            : line->type == 't' ? RANK_LOCAL
+                                                : RANK_WEAK;
     if (name[0] != '$')
         vec_push(&kallsyms->table.symbols,
-                 (struct symbol){.start = address,
-                                 .end = is_code(type, name) ? UINT64_MAX : address,
+                 (struct symbol){.start = line->address,
+                                 .end = is_code(line->type, name) ? UINT64_MAX : line->address,
                                  .name = name,
                                  .rank = rank,
                                  .has_no_size = true});
 }
 
-struct kallsyms *kallsyms_read(int fd)
+static void note_marker(struct kallsyms *kallsyms, const struct line *line)
+{
+    size_t length = line->end - line->name;
+    if (length == 5 && memcmp(line->name, "_text", 5) == 0)
+        kallsyms->text_address = line->address;
+    if (length == 6 && memcmp(line->name, "_stext", 6) == 0)
+        kallsyms->stext_address = line->address;
+}
+
+// The kernel's own symbols are in order. One that has no wanted address between its neighbours
+// neither names nor bounds any.
+static bool is_needless(const struct line lines[3], const address_list *wanted, size_t *next_wanted)
+{
+    if (!wanted || lines[1].end[-1] == ']' || !lines[0].address ||
+        lines[0].address > lines[1].address || lines[1].address >= lines[2].address)
+        return false;
+    while (*next_wanted < wanted->count && wanted->items[*next_wanted] < lines[0].address)
+        ++*next_wanted;
+    return *next_wanted == wanted->count || wanted->items[*next_wanted] >= lines[2].address;
+}
+
+// Takes the whole lines in the text, and returns their length.
+static size_t read_lines(struct kallsyms *kallsyms, char *text, size_t size,
+                         const address_list *wanted)
+{
+    struct line lines[3] = {0};
+    size_t next_wanted = 0;
+    char *at = text;
+    for (;;) {
+        char *end = memchr(at, '\n', text + size - at);
+        lines[0] = lines[1];
+        lines[1] = lines[2];
+        lines[2] = end ? parse_line(at, end) : (struct line){0};
+        note_marker(kallsyms, &lines[2]);
+        if (lines[1].address && !is_needless(lines, wanted, &next_wanted))
+            add_line(kallsyms, &lines[1]);
+        if (!end)
+            return at - text;
+        at = end + 1;
+    }
+}
+
+// Most of the cost of /proc/kallsyms is the kernel's, for each line that it formats.
+static bool has_passed(const struct kallsyms *kallsyms, const address_list *wanted)
+{
+    if (!wanted || !kallsyms->stext_address || !kallsyms->table.symbols.count)
+        return false;
+    const struct symbol *last = &vec_last(&kallsyms->table.symbols);
+    return !wanted->count || (wanted->items[0] >= kallsyms->stext_address && !module_of(last)[0] &&
+                              last->start > vec_last(wanted));
+}
+
+struct kallsyms *kallsyms_read(int fd, const address_list *wanted)
 {
     OWNED(kallsyms) *kallsyms = g_new0(struct kallsyms, 1);
-    for (ssize_t size = 0;; kallsyms->text.count += size) {
-        vec_reserve(&kallsyms->text, kallsyms->text.count + READ_BYTES);
-        size = pread(fd, kallsyms->text.items + kallsyms->text.count, READ_BYTES,
-                     kallsyms->text.count);
-        if (size <= 0)
-            break;
-    }
-    vec_push(&kallsyms->text, '\0');
-    for (char *line = kallsyms->text.items, *end; (end = strchr(line, '\n')); line = end + 1) {
-        *end = '\0';
-        parse_line(kallsyms, line);
+    kallsyms->names = g_string_chunk_new(READ_BYTES);
+    g_autofree char *buffer = g_malloc(READ_BYTES);
+    size_t held = 0;
+    ssize_t size;
+    for (off_t offset = 0; !has_passed(kallsyms, wanted) &&
+                           (size = pread(fd, buffer + held, READ_BYTES - held, offset)) > 0;
+         offset += size) {
+        size_t taken = read_lines(kallsyms, buffer, held + size, wanted);
+        held += size - taken;
+        memmove(buffer, buffer + taken, held);
     }
     symbol_table_index(&kallsyms->table);
     return kallsyms->table.symbols.count ? g_steal_pointer(&kallsyms) : NULL;
@@ -68,7 +126,7 @@ struct kallsyms *kallsyms_read(int fd)
 
 void kallsyms_free(struct kallsyms *kallsyms)
 {
-    vec_free(&kallsyms->text);
+    g_string_chunk_free(kallsyms->names);
     vec_free(&kallsyms->table.symbols);
     g_free(kallsyms);
 }

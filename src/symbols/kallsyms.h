@@ -10,10 +10,13 @@ struct kernel_symbol {
     const char *module; // as in "[ext4]"; empty for the kernel itself
 };
 
+typedef VEC(uint64_t) address_list;
+
 struct kallsyms;
 
-// NULL if `fd` is -1, or if the addresses are hidden.
-struct kallsyms *kallsyms_read(int fd);
+// Keeps only what naming the `wanted` addresses takes, which are sorted; or all, for NULL.
+// Returns NULL if `fd` is -1, or if the addresses are hidden.
+struct kallsyms *kallsyms_read(int fd, const address_list *wanted);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_OWNED(kallsyms)
 

@@ -43,7 +43,7 @@ static void *read_running_kallsyms(void *argument)
     struct keeper *keeper = argument;
     OWNED_FD fd = file_open("/proc/kallsyms");
     g_clear_pointer(&keeper->kallsyms, kallsyms_free);
-    keeper->kallsyms = kallsyms_read(fd);
+    keeper->kallsyms = kallsyms_read(fd, NULL);
     return NULL;
 }
 
@@ -140,7 +140,7 @@ static void meet_kernel(struct keeper *keeper, GByteArray *notes)
     OWNED_FD fd = -1;
     if (!keeper->is_live)
         keeper->kallsyms =
-            kernel_map_open_kallsyms(keeper->kernel, binaries_symfs(keeper->binaries), &fd);
+            kernel_map_open_kallsyms(keeper->kernel, binaries_symfs(keeper->binaries), NULL, &fd);
     struct build_id id = keeper->is_live ? running_kernel_build_id() : keeper->kernel->build_id;
     kernel_build_id_append_note(&id, notes);
 }

@@ -158,9 +158,10 @@ struct build_id running_kernel_build_id(void)
 }
 
 // Takes over `candidate`.
-static struct kallsyms *read_if_in_place(const struct kernel_map *map, int candidate, int *fd)
+static struct kallsyms *read_if_in_place(const struct kernel_map *map, int candidate,
+                                         const address_list *wanted, int *fd)
 {
-    OWNED(kallsyms) *kallsyms = kallsyms_read(candidate);
+    OWNED(kallsyms) *kallsyms = kallsyms_read(candidate, wanted);
     if (!kallsyms_has_marker(kallsyms, map->marker, map->marker_address)) {
         fd_cleanup(&candidate);
         return NULL;
@@ -181,14 +182,15 @@ static bool may_be_running_kernel(const struct kernel_map *map)
            sysinfo(&state) == 0 && map->recording->written_at >= time(NULL) - state.uptime;
 }
 
-struct kallsyms *kernel_map_open_kallsyms(const struct kernel_map *map, const char *symfs, int *fd)
+struct kallsyms *kernel_map_open_kallsyms(const struct kernel_map *map, const char *symfs,
+                                          const address_list *wanted, int *fd)
 {
     int candidate = symfs && !map->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
                                                  : cache_open(symfs, &map->build_id, "kallsyms");
-    struct kallsyms *kept = read_if_in_place(map, candidate, fd);
+    struct kallsyms *kept = read_if_in_place(map, candidate, wanted, fd);
     if (kept || symfs || !may_be_running_kernel(map))
         return kept;
-    return read_if_in_place(map, file_open("/proc/kallsyms"), fd);
+    return read_if_in_place(map, file_open("/proc/kallsyms"), wanted, fd);
 }
 
 // "[snd_hda]" is the module in "/lib/modules/.../snd-hda.ko.xz".

@@ -40,7 +40,8 @@ uint32_t kernel_map_find_module(const struct kernel_map *map, uint64_t address);
 
 // Opens a list of symbols that was made by the recorded kernel at the recorded place, from a cache
 // or from the running kernel. `*fd` is then that file. NULL if there is no such list.
-struct kallsyms *kernel_map_open_kallsyms(const struct kernel_map *map, const char *symfs, int *fd);
+struct kallsyms *kernel_map_open_kallsyms(const struct kernel_map *map, const char *symfs,
+                                          const address_list *wanted, int *fd);
 // Looks in such a list. A module's symbol counts only if the recording has that module there.
 bool kernel_map_find_listed(const struct kernel_map *map, const struct kallsyms *kallsyms,
                             uint64_t address, struct kernel_symbol *symbol);

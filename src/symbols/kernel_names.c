@@ -97,17 +97,21 @@ static void name_from_modules(struct naming *naming)
 
 static void name_from_kallsyms(struct naming *naming)
 {
+    CLEANUP(vec_cleanup) address_list unnamed = {0};
+    VEC_FOREACH(query, naming->wanted)
+        if (!query->result->frames)
+            vec_push(&unnamed, query->address);
+    if (!unnamed.count)
+        return;
+    vec_sort(&unnamed, compare_leading_address);
     OWNED_FD fd = -1;
-    OWNED(kallsyms) *kallsyms = NULL;
+    OWNED(kallsyms) *kallsyms =
+        kernel_map_open_kallsyms(naming->map, naming->options->symfs, &unnamed, &fd);
     struct kernel_symbol symbol;
     for (size_t i = 0; i < naming->wanted->count; i++) {
         const struct kernel_query *query = &naming->wanted->items[i];
-        if (query->result->frames)
-            continue;
-        if (!kallsyms &&
-            !(kallsyms = kernel_map_open_kallsyms(naming->map, naming->options->symfs, &fd)))
-            return;
-        if (kernel_map_find_listed(naming->map, kallsyms, query->address, &symbol))
+        if (!query->result->frames &&
+            kernel_map_find_listed(naming->map, kallsyms, query->address, &symbol))
             name_from_symbol(naming, i, &symbol);
     }
 }

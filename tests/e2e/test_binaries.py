@@ -11,7 +11,7 @@ import pytest
 import synthetic
 from harness import (PROGRAMS, UNSPOOL, build, fold, is_whole, need, perf_record, record, run,
                      unspool)
-from naming import BASE, build_id, record_faults, samples, symbols, warnings
+from naming import BASE, build_id, need_namespaces, record_faults, samples, symbols, warnings
 
 WITH_AND_WITHOUT_ID = pytest.mark.parametrize("id_kind", ["sha1", "none"])
 
@@ -87,9 +87,7 @@ def test_program_in_a_memfd(id_kind):
 
 @WITH_AND_WITHOUT_ID
 def test_program_in_another_mount_namespace(id_kind):
-    need("unshare")
-    if run("unshare", "-rm", "true", status=None).returncode:
-        pytest.skip("this user may not create namespaces")
+    need_namespaces()
     build_edition("first_edition", id_kind, "inside")
     build_edition("second_edition", id_kind)
     record_faults("unshare", "-rm", "sh", "-c",

@@ -6,15 +6,13 @@ import random
 import re
 import shutil
 import socket
-import subprocess
-import time
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, build, fold, need, run, unspool
-from naming import build_id, commonest_sample, debug_path, functions, record_faults, warnings
+from harness import PROGRAMS, UNSPOOL, build, fold, need, run, unspool
+from naming import (build_id, commonest_sample, debug_path, functions, need_namespaces,
+                    parse_script, record_faults, warnings)
 
 INLINED = [True, True, False, True, False, False, False]
 OUTER = ["shop::fill<20>", "::Clerk::work", "shop::open", "main"]
@@ -66,12 +64,34 @@ def test_form(form):
     check_chain(own_chain(build_inlined(*flags, compiler=compiler)))
 
 
-def test_without_aranges_and_with_zstd():
+def test_without_aranges():
     program = build_inlined()
     run("objcopy", "--remove-section=.debug_aranges", program)
-    if run("objcopy", "--compress-debug-sections=zstd", program, status=None).returncode:
-        pytest.skip("objcopy cannot compress with zstd")
     check_chain(own_chain(program))
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_large_compressed_section_is_unpacked_once(method, monkeypatch):
+    program = build_inlined()
+    run("objcopy", "--dump-section", ".debug_str=strings", program)
+    with open("strings", "ab") as strings:
+        strings.write(random.Random(0).randbytes(300000).hex().encode() + b"\0")
+    run("objcopy", "--update-section", ".debug_str=strings", program)
+    if run("objcopy", f"--compress-debug-sections={method}", program, status=None).returncode:
+        pytest.skip(f"objcopy cannot compress with {method}")
+    chain = own_chain(program)
+    check_chain(chain)
+    [unpacked] = Path("cache/unspool").glob("*.section-*")
+    assert unpacked.read_bytes() == Path("strings").read_bytes()
+    inode = unpacked.stat().st_ino
+    warnings()
+    assert unpacked.stat().st_ino == inode
+
+    unpacked.unlink()
+    monkeypatch.setenv("UNSPOOL_CACHE_MIB", "0")
+    check_chain(chain)
+    assert not unpacked.exists()
 
 
 def test_dwz():
@@ -157,50 +177,43 @@ def test_mini_debug_info():
     check_only_symbols()
 
 
-@pytest.fixture
-def listener():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        yield server
-
-
 def use_server(monkeypatch, port):
     monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(Path("downloads").resolve()))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
-def wait_until_served(port, hex_id):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(300):
-        try:
-            return opener.open(f"http://127.0.0.1:{port}/buildid/{hex_id}/debuginfo").close()
-        except OSError:
-            time.sleep(0.1)
-    pytest.fail("debuginfod did not start")
+# debuginfod listens on every interface, so it gets a network that has only loopback.
+WITH_DEBUGINFOD = """
+    ip link set lo up
+    debuginfod -p 8002 -d :memory: -F served >server.log 2>&1 &
+    trap "kill $!" EXIT
+    for attempt in $(seq 300); do
+        DEBUGINFOD_CACHE_PATH=$PWD/probe$attempt debuginfod-find debuginfo "$1" >&2 && break
+        sleep 0.1
+    done
+    "$2" script --lines --full-names
+"""
 
 
-def test_debuginfod(listener, monkeypatch):
-    need("debuginfod")
+def test_debuginfod(monkeypatch):
+    need("debuginfod", "debuginfod-find", "ip")
+    need_namespaces()
     program = build_inlined()
     split_debug_file(program, "served/inlined.debug")
-    chain = own_chain(program)
-    port = listener.getsockname()[1]
-    listener.close()
-    with subprocess.Popen(["debuginfod", "-p", str(port), "-d", ":memory:", "-F", "served"],
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_until_served(port, build_id(program))
-            use_server(monkeypatch, port)
-            check_chain(chain)
-        finally:
-            server.terminate()
+    lines = [line for line, _ in own_chain(program)]
+    use_server(monkeypatch, 8002)
+    text = run("unshare", "-rn", "sh", "-c", WITH_DEBUGINFOD, "sh", build_id(program),
+               UNSPOOL).stdout
+    assert lines in [[frame.line for frame in frames[:len(lines)]] for frames in parse_script(text)]
 
 
-def test_silent_debuginfod_costs_only_names(listener, monkeypatch):
+def test_silent_debuginfod_costs_only_names(monkeypatch):
     record_faults(build("edition.c"))
-    use_server(monkeypatch, listener.getsockname()[1])
     monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
-    result = unspool("fold", timeout=60)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        use_server(monkeypatch, listener.getsockname()[1])
+        result = unspool("fold", timeout=60)
     assert result.stderr.count("debuginfod timed out") == 1
     assert ";main;first_edition " in result.stdout
 

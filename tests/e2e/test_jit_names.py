@@ -10,7 +10,7 @@ import pytest
 
 import synthetic
 from harness import build, fold, need, perf_record, record, run, share, unspool
-from naming import functions, record_faults, samples
+from naming import functions, need_namespaces, record_faults, samples
 
 BY_TIME = {"first function_[j]": 30, "second function_[j]": 10}
 
@@ -90,12 +90,8 @@ def test_node(flag, is_contained):
     need("node")
     command = ["node", flag, "--interpreted-frames-native-stack", "-e", SCRIPT]
     if is_contained:
-        need("unshare")
-        container = ["unshare", "-rmpf", "sh", "-c", 'mount -t tmpfs none /tmp && cd /tmp && "$@"',
-                     "sh"]
-        if run(*container, "true", status=None).returncode:
-            pytest.skip("this user may not create namespaces")
-        command = container + command
+        need_namespaces()
+        command[:0] = "unshare", "-rmpf", "sh", "-c", 'mount -t tmpfs - /tmp; cd /tmp; "$@"', "sh"
     pid = int(record("-e", "cpu-clock:u", *command).stdout)
     if not is_contained:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import need, record, run, unspool
-from naming import debug_path, samples
+from naming import FRAME, debug_path, record_addresses, samples
 
 # Questions about a private copy of the list of installed packages. -s only simulates.
 WORKLOAD = """
@@ -17,7 +17,7 @@ ask() {
     printf '%s\\n' rc libc6 n n n q | cupt -s -o dir=$PWD/root -o cupt::directory=$PWD/root \\
         -o dir::state::status=$PWD/root/var/lib/dpkg/status "$@"
 }
-for round in $(seq 40); do
+for round in $(seq 50); do
     ask search 'lib.*e'; ask search --fse 'and(i, R(depends, Pn(libc6)))'; ask config-dump
     ask show '*'; ask policy '*'; ask rdepends --recurse libc6; ask depends --recurse '*'
     ask why libc6; ask showauto; ask pkgnames; ask help; ask safe-upgrade
@@ -26,17 +26,13 @@ done >/dev/null 2>&1; true
 """
 
 
-def sampled_chains():
-    """Maps each file to its sampled addresses, and each of those to its frames."""
-    chains = {}
-    for frames in set(samples("--comm", "cupt")):
-        chain = []
-        for frame in frames:
-            chain.append(frame)
-            if frame.object != "inlined":
-                chains.setdefault(frame.object, {})[frame.address] = chain
-                chain = []
-    return chains
+def sampled_addresses():
+    lines = set(unspool("script", "--no-inline").stdout.splitlines())
+    addresses = {}
+    for address, _, path, *_ in FRAME.findall("\n".join(lines)):
+        if "cupt" in path:
+            addresses.setdefault(path, set()).add(int(address, 16))
+    return addresses
 
 
 def ask_llvm(path, addresses):
@@ -102,11 +98,11 @@ def test_agreement():
         pytest.skip("cupt-dbg is not installed")
     record("-e", "cpu-clock:u", "-F", "10000", "sh", "-c", WORKLOAD)
     verdicts = Counter()
-    for path, chains in sampled_chains().items():
-        if "cupt" not in path:
-            continue
+    for path, addresses in sampled_addresses().items():
+        record_addresses(path, addresses)
+        assert len({unspool("script", "--lines", f"-j{count}").stdout for count in (1, 5)}) == 1
         aliases = addresses_by_name(debug_path(path))
-        for ours, theirs in zip(chains.values(), ask_llvm(debug_path(path), chains)):
+        for ours, theirs in zip(samples(), ask_llvm(debug_path(path), addresses)):
             kind = verdict(ours, theirs, aliases)
             verdicts[kind] += 1
             if kind == "different":
@@ -117,4 +113,3 @@ def test_agreement():
     print(dict(verdicts))
     assert verdicts.total() >= 10000
     assert verdicts["different"] <= verdicts.total() / 1000
-    assert len({unspool("script", "--lines", f"-j{threads}").stdout for threads in (1, 5)}) == 1
