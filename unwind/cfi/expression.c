@@ -62,13 +62,14 @@ static int64_t to_signed(const struct evaluation *state, uint64_t value)
     return state->frame->arch->word_size == 4 ? (int32_t)value : (int64_t)value;
 }
 
+// The opcodes come in pairs, unsigned and signed, for 1, 2, 4 and 8 bytes.
 static void push_constant(struct evaluation *state, uint8_t opcode)
 {
-    unsigned size = 1U << (opcode - DW_OP_const1u) / 2, unused_bits = 64 - 8 * size;
-    bool is_signed = (opcode - DW_OP_const1u) % 2;
+    static const uint64_t sign_bits[] = {0, 0x80, 0, 0x8000, 0, 0x80000000, 0, 0};
+    unsigned index = opcode - DW_OP_const1u;
     uint64_t value = 0;
-    cursor_copy(&state->code, &value, size);
-    push(state, is_signed ? (uint64_t)((int64_t)(value << unused_bits) >> unused_bits) : value);
+    cursor_copy(&state->code, &value, 1U << index / 2);
+    push(state, (value ^ sign_bits[index]) - sign_bits[index]);
 }
 
 static void push_register(struct evaluation *state, uint64_t number)

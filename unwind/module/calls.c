@@ -49,7 +49,7 @@ static bool can_be_tail_call(const struct search *search, unsigned index, uint64
 static bool jumps_can_reach(struct search *search, unsigned index)
 {
     const struct fde *function = &search->functions[index];
-    struct instruction instruction;
+    struct instruction instruction = {0};
     for (uint64_t address = function->start; address < function->end; address = instruction.end) {
         if (search->instruction_count++ == MAX_INSTRUCTIONS ||
             !code_decode(&search->code, address, &instruction))

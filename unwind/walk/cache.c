@@ -38,8 +38,11 @@ static struct site find_site(const struct cache *cache, struct pc pc)
     struct unspool_mapping mapping = {0};
     if (!cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping))
         return absent_site(UNSPOOL_STOP_BAD_ADDRESS);
-    if (mapping.orc_entry)
-        return (struct site){.kind = SITE_ORC, .key = mapping.orc_entry};
+    if (mapping.orc_entry) {
+        uint64_t entry = mapping.orc_entry;
+        return (struct site){.kind = SITE_ORC,
+                             .key = pc.is_interrupted ? orc_when_interrupted(entry) : entry};
+    }
     if (!mapping.module)
         return absent_site(mapping.absence == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_NO_INFO
                                                                 : mapping.absence);
