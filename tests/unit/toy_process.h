@@ -168,7 +168,7 @@ static inline uint64_t toy_call_in(struct toy *toy, uint64_t function)
 {
     const uint8_t x86[] = {0x90, 0x90, 0xff, 0xd0}, aarch64[] = {0, 0, 0x3f, 0xd6};
     uint64_t call = function + 0x20;
-    memcpy(toy->file + call - TOY_BASE, toy->arch->link_register_bit ? aarch64 : x86, 4);
+    memcpy(&toy->file[call - TOY_BASE], toy->arch->link_register_bit ? aarch64 : x86, 4);
     return call + 4;
 }
 
