@@ -29,6 +29,7 @@ PERF_AS_USER: Command = [*PERF, "--all-user", "--user-callchains"]
 @dataclass(frozen=True)
 class Run:
     seconds: float  # by the program's own clock, without the recorder's start and end
+    cpu_seconds: float
     recorder_seconds: float  # of CPU time, with them
 
 
@@ -54,11 +55,12 @@ def load(recorder: Command, *arguments: object, as_user: bool = False) -> Run:
     before = children_seconds()
     output = execute([*recorder, "./steady_load", *map(str, arguments)], as_user)
     seconds, cpu_seconds = map(float, output.split())
-    return Run(seconds, children_seconds() - before - cpu_seconds)
+    return Run(seconds, cpu_seconds, children_seconds() - before - cpu_seconds)
 
 
 def best(runs: list[Run]) -> Run:
-    return Run(min(run.seconds for run in runs), min(run.recorder_seconds for run in runs))
+    return Run(min(run.seconds for run in runs), min(run.cpu_seconds for run in runs),
+               min(run.recorder_seconds for run in runs))
 
 
 def samples_and_lost() -> tuple[int, int]:
@@ -105,7 +107,7 @@ def print_loss(rounds: int) -> None:
     rows = []
     for threads_per_core in 1, 4:
         threads = threads_per_core * len(os.sched_getaffinity(0))
-        load(UNSPOOL, "compute", 2 * rounds // threads_per_core, threads, as_user=True)
+        load(UNSPOOL, "compute", 3 * rounds // threads_per_core, threads, as_user=True)
         rows.append([str(threads), *loss_cells()])
     print_table("Loss with every core busy, as an ordinary user",
                 ["Busy threads", "Samples", "Lost", "Share"], rows)
@@ -151,7 +153,7 @@ def main(build: Path) -> None:
         if IS_ROOT:
             for path in ".", "user":
                 os.chown(path, NOBODY, NOBODY)
-        rounds = int(50_000 * SECONDS / load([], "compute", 50_000).seconds)
+        rounds = int(50_000 * SECONDS / load([], "compute", 50_000).cpu_seconds)
         print_overhead(rounds, as_user=True)
         if IS_ROOT:
             print_overhead(rounds, as_user=False)

@@ -157,6 +157,10 @@ struct error *capture_open(const struct capture_options *options, struct capture
     TRY(open_events(capture));
     if (capture->copier)
         TRY(copy_kernel_stacks(capture));
+    if (target_is_command(options)) {
+        TRY(child_replace(&capture->ending.child));
+        counters_greet(&capture->counters, capture->ending.child.pid);
+    }
     describe(capture);
     capture->snapshot.event_id = capture->sampling.descriptors.items[0].id;
     describe_kernel(capture);

@@ -2,20 +2,40 @@
 #include "capture/child.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-G_GNUC_NORETURN static void await_exec(char **command, bool keep_stdout_clear, int socket)
+enum order {
+    ORDER_REPLACE = 'r', // answered with a pid, or with an errno below zero
+    ORDER_EXEC = 'x',    // answered with an errno, unless it succeeds
+};
+
+G_GNUC_NORETURN static void await_orders(char **command, bool keep_stdout_clear, int socket)
 {
-    char go;
-    if (read(socket, &go, 1) == 1) {
-        if (keep_stdout_clear)
-            dup2(STDERR_FILENO, STDOUT_FILENO);
-        execvp(command[0], command);
-        (void)!write(socket, &errno, sizeof errno);
+    int answer = 0;
+    for (char order; !answer && read(socket, &order, 1) == 1;) {
+        if (order == ORDER_REPLACE) {
+            pid_t pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+            answer = pid < 0 ? -errno : pid;
+        } else {
+            if (keep_stdout_clear)
+                dup2(STDERR_FILENO, STDOUT_FILENO);
+            execvp(command[0], command);
+            answer = errno;
+        }
     }
+    if (answer)
+        (void)!write(socket, &answer, sizeof answer);
     _exit(127);
+}
+
+static bool give_order(const struct child *child, char order, int *answer)
+{
+    return send(child->socket, &order, 1, MSG_NOSIGNAL) == 1 &&
+           read(child->socket, answer, sizeof *answer) >= 0;
 }
 
 struct error *child_fork(char **command, bool keep_stdout_clear, struct child *child)
@@ -26,7 +46,7 @@ struct error *child_fork(char **command, bool keep_stdout_clear, struct child *c
     pid_t pid = fork();
     if (pid == 0) {
         close(sockets[0]);
-        await_exec(command, keep_stdout_clear, sockets[1]);
+        await_orders(command, keep_stdout_clear, sockets[1]);
     }
     struct error *error = pid < 0 ? error_from_errno(errno, "cannot start %s", command[0]) : NULL;
     close(sockets[1]);
@@ -37,12 +57,21 @@ struct error *child_fork(char **command, bool keep_stdout_clear, struct child *c
     return error;
 }
 
+struct error *child_replace(struct child *child)
+{
+    int pid = -ESRCH;
+    if (!give_order(child, ORDER_REPLACE, &pid) || pid < 0)
+        return error_from_errno(-pid, "cannot start %s", child->program);
+    waitpid(child->pid, NULL, 0);
+    child->pid = pid;
+    return NULL;
+}
+
 struct error *child_start(struct child *child)
 {
     int errnum = 0;
     // An exec that succeeds closes the other end.
-    if (send(child->socket, "", 1, MSG_NOSIGNAL) < 0 ||
-        read(child->socket, &errnum, sizeof errnum) < 0)
+    if (!give_order(child, ORDER_EXEC, &errnum))
         errnum = errno;
     if (errnum == ENOENT)
         return error_new("cannot run %s: no such command; check its name, or give its path",

@@ -15,6 +15,12 @@ struct child {
 };
 
 MUST_CHECK struct error *child_fork(char **command, bool keep_stdout_clear, struct child *child);
+// Replaces the waiting child by a copy, which inherits the events that were opened on it.
+//
+// At a switch between two threads whose events are inherited alike, the kernel saves time by
+// swapping the events and their counts. It gets the counts wrong if one thread holds the originals,
+// and forbidding the swap slows a program that switches often several times over.
+MUST_CHECK struct error *child_replace(struct child *child);
 // Returns once the program runs, or has failed to.
 MUST_CHECK struct error *child_start(struct child *child);
 // Collects the exit status if the child has ended, and returns whether it has.

@@ -42,7 +42,10 @@ static struct error *open_parts(struct family_counter *counter, const ring_list 
                                 size_t ring_size)
 {
     struct perf_event_attr attr = counting_attr(counter->spec);
-    counter->way->prepare(counter, &attr);
+    counter->way->prepare(&attr);
+    counter->anchor_fd = access_open(&attr, counter->pid, -1, -1);
+    if (counter->anchor_fd < 0)
+        return refuse(counter->spec, &attr, counter->pid);
     attr.inherit = attr.enable_on_exec = true;
     VEC_FOREACH(sample_ring, rings) {
         int cpu = sample_ring->cpu;
@@ -52,10 +55,8 @@ static struct error *open_parts(struct family_counter *counter, const ring_list 
         if (fd < 0)
             return refuse(counter->spec, &attr, counter->pid);
         vec_push(&counter->parts, (struct counter_part){.fd = fd});
-        // The ring's owner is not inherited, which also stops the kernel from taking the command's
-        // events for a copy of its threads' and swapping the two, counts and all, at a task switch.
         struct ring *ring = &vec_last(&counter->parts).ring;
-        TRY(ring_open(counter->pid, cpu, ring_size, counter->way->is_urgent, ring));
+        TRY(ring_open(cpu, ring_size, counter->way->is_urgent, ring));
         TRY(ring_attach(ring, fd));
     }
     return NULL;
@@ -101,6 +102,15 @@ struct error *counters_follow(struct counters *counters, const struct event_list
     return NULL;
 }
 
+void counters_greet(struct counters *counters, int32_t pid)
+{
+    VEC_FOREACH(counter, &counters->families) {
+        counter->pid = pid;
+        if (counter->way->greet)
+            counter->way->greet(counter);
+    }
+}
+
 struct error *counters_attach(struct counters *counters, const struct event_list *events,
                               const thread_list *threads)
 {
@@ -131,6 +141,7 @@ void counters_close(struct counters *counters)
             close(part->fd);
             ring_close(&part->ring);
         }
+        fd_cleanup(&counter->anchor_fd);
         vec_free(&counter->parts);
         vec_free(&counter->leaving);
         g_hash_table_unref(counter->threads);

@@ -20,6 +20,7 @@ struct family_counter {
     uint32_t event;
     int32_t pid;
     VEC(struct counter_part) parts;
+    int anchor_fd; // not inherited, so that the kernel never hands the command the original parts
     GHashTable *threads; // by tid, those whose count is yet to be noted
     GByteArray *notes;   // where counts go
     struct count exited; // the sum of those that have been noted
@@ -38,7 +39,9 @@ struct counted_thread {
 struct counting {
     bool is_urgent; // every record should wake the reader
     // Adjusts the parts' attributes, which start as those of a plain counter.
-    void (*prepare)(struct family_counter *counter, struct perf_event_attr *attr);
+    void (*prepare)(struct perf_event_attr *attr);
+    // Optional. The command has its pid, and is about to exec.
+    void (*greet)(struct family_counter *counter);
     void (*take)(struct family_counter *counter, const struct record *record);
     // Optional. Follows each pass over the rings.
     void (*settle)(struct family_counter *counter);

@@ -15,7 +15,7 @@ bool counting_at_exit_works(void)
     attr.inherit = attr.inherit_stat = true;
     int cpu = sched_getcpu();
     CLEANUP(ring_close) struct ring ring = {0};
-    struct error *error = ring_open(0, cpu, getpagesize(), false, &ring);
+    struct error *error = ring_open(cpu, getpagesize(), false, &ring);
     OWNED_FD fd = access_open(&attr, 0, cpu, -1);
     error = error ?: ring_attach(&ring, fd);
     if (error) {
@@ -30,7 +30,7 @@ bool counting_at_exit_works(void)
     return ring.control->data_head != 0;
 }
 
-static void prepare(struct family_counter *counter G_GNUC_UNUSED, struct perf_event_attr *attr)
+static void prepare(struct perf_event_attr *attr)
 {
     attr->inherit_stat = true;
 }
@@ -43,15 +43,17 @@ static void take(struct family_counter *counter, const struct record *record)
     int32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
     struct counted_thread *thread = counting_find_thread(counter, pid, tid);
     counting_add_reading(&thread->count, body);
+    if (tid == counter->pid)
+        counter->pid = 0;
     if (++thread->parts == counter->parts.count)
         counting_note_thread(counter, thread);
 }
 
-// The kernel adds descendants to the command's own count, and tells their share only as they end.
+// If the main thread alone is still running, what is left of the total is its own.
 static void finish(struct family_counter *counter, uint64_t forks, struct count *total)
 {
     counting_read_parts(counter, total);
-    if (counter->exits < forks)
+    if (!counter->pid || counter->exits != forks)
         return;
     const struct count *exited = &counter->exited;
     struct counted_thread *main = counting_find_thread(counter, counter->pid, counter->pid);

@@ -3,12 +3,11 @@
 #include "capture/counting.h"
 #include "perfdata/sideband.h"
 
-static void prepare(struct family_counter *counter, struct perf_event_attr *attr)
+static void prepare(struct perf_event_attr *attr)
 {
     attr->sample_period = 1;
     attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD;
     attr->task = true;
-    counting_find_thread(counter, counter->pid, counter->pid);
 }
 
 static void take(struct family_counter *counter, const struct record *record)

@@ -21,10 +21,14 @@ static struct counted_thread *open_counter(struct family_counter *counter, int32
     return thread;
 }
 
-static void prepare(struct family_counter *counter, struct perf_event_attr *attr)
+static void prepare(struct perf_event_attr *attr)
 {
     *attr = access_dummy();
     attr->task = true;
+}
+
+static void greet(struct family_counter *counter)
+{
     open_counter(counter, counter->pid, counter->pid, true);
 }
 
@@ -72,4 +76,4 @@ static void finish(struct family_counter *counter, uint64_t forks G_GNUC_UNUSED,
 }
 
 const struct counting counting_late = {
-    .is_urgent = true, .prepare = prepare, .take = take, .finish = finish};
+    .is_urgent = true, .prepare = prepare, .greet = greet, .take = take, .finish = finish};

@@ -171,10 +171,9 @@ static void list_wakers(const struct capture *capture, poll_list *wakers)
     vec_push(wakers, (struct pollfd){.fd = capture->ending.signal_fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->rings)
         vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
-    // Unlike its ring's owner, a part outlasts the main thread.
     VEC_FOREACH(counter, &capture->counters.families) {
         VEC_FOREACH(part, &counter->parts)
-            vec_push(wakers, (struct pollfd){.fd = part->fd, .events = POLLIN});
+            vec_push(wakers, (struct pollfd){.fd = part->ring.fd, .events = POLLIN});
     }
 }
 
@@ -182,7 +181,8 @@ void *drain_run(void *argument)
 {
     struct capture *capture = argument;
     g_autofree struct drain *drain = g_new0(struct drain, 1);
-    g_autoptr(GByteArray) notes = drain->notes = g_byte_array_new();
+    g_autoptr(GByteArray) notes = g_byte_array_new();
+    drain->notes = notes;
     CLEANUP(vec_cleanup) poll_list wakers = {0};
     drain->capture = capture;
     list_wakers(capture, &wakers);
@@ -190,10 +190,6 @@ void *drain_run(void *argument)
 
     for (bool is_over = false; !is_over;) {
         poll(wakers.items, wakers.count, ending_timeout(&capture->ending, OFFER_MILLISECONDS));
-        VEC_FOREACH(waker, &wakers) {
-            if (waker->revents & POLLHUP)
-                waker->fd = -1;
-        }
         uint64_t now = capture_clock_now();
         bool is_time_to_offer = now - drain->last_offer >= OFFER_MILLISECONDS * UINT64_C(1000000);
         if (is_time_to_offer || wakers.items[0].revents || !ending_timeout(&capture->ending, 1))

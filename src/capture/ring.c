@@ -17,15 +17,15 @@ size_t ring_size_within(size_t bytes)
     return (size_t)1 << (g_bit_storage(MAX(bytes, (size_t)getpagesize())) - 1);
 }
 
-struct error *ring_open(int pid, int cpu, size_t size, bool is_urgent, struct ring *ring)
+struct error *ring_open(int cpu, size_t size, bool is_urgent, struct ring *ring)
 {
     struct perf_event_attr attr = access_dummy();
     // Waking costs the sampled program time. The other three quarters cover our delay.
     attr.watermark = true;
     attr.wakeup_watermark = is_urgent ? 1 : size / 4;
-    int fd = access_open(&attr, pid, cpu, -1);
+    int fd = access_open(&attr, 0, cpu, -1);
     if (fd < 0)
-        return error_wrap(access_explain(&attr, pid, errno), "cannot create a ring buffer");
+        return error_wrap(access_explain(&attr, 0, errno), "cannot create a ring buffer");
     void *map = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (map == MAP_FAILED) {
         struct error *error =
@@ -107,7 +107,7 @@ static struct error *open_within(const number_list *cpus, size_t budget, ring_li
         size_t share = budget / (cpus->count - rings->count);
         size_t size = ring_size_within(MAX(share, RING_SIZE_MIN));
         struct ring ring;
-        TRY(ring_open(0, *cpu, size, false, &ring));
+        TRY(ring_open(*cpu, size, false, &ring));
         vec_push(rings, ring);
         budget -= MIN(size, budget);
     }

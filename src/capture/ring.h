@@ -14,11 +14,10 @@ struct ring {
 
 // The largest size for a ring that is at most `bytes`, or a page.
 size_t ring_size_within(size_t bytes);
-// A ring for the events on one CPU, whose owner is opened on `pid`; 0 is this process.
+// A ring for the events on one CPU. Its owner is on this process, and so outlasts them.
 // Unless it `is_urgent`, records gather before a reader is woken. The error's errnum is EPERM if
 // the memory may not be locked.
-MUST_CHECK struct error *ring_open(int pid, int cpu, size_t size, bool is_urgent,
-                                   struct ring *ring);
+MUST_CHECK struct error *ring_open(int cpu, size_t size, bool is_urgent, struct ring *ring);
 void ring_close(struct ring *ring);
 // Sends an event's records here.
 MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);

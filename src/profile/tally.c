@@ -63,11 +63,11 @@ static bool count_applies(const struct tallier *tallier, const struct count *cou
            !tallier->filter->start_time && !tallier->filter->end_time;
 }
 
-static void set_count(struct tally_cell *cell, const struct count *count)
+static void add_count(struct tally_cell *cell, const struct count *count)
 {
-    cell->count = count_estimate(count);
+    cell->count += count_estimate(count);
     cell->has_count = true;
-    cell->is_scaled = count_is_scaled(count);
+    cell->is_scaled |= count_is_scaled(count);
 }
 
 // A thread of a command has a row even if it has neither samples nor a count.
@@ -94,7 +94,7 @@ static void take_record(struct tallier *tallier, const struct record *record)
     } else if (count_parse(record, &count)) {
         coverage_observe(&tallier->coverage, record);
         if (count.tid != COUNT_TOTAL && count_applies(tallier, &count))
-            set_count(cell_of(tallier, count.pid, count.tid, count.event), &count);
+            add_count(cell_of(tallier, count.pid, count.tid, count.event), &count);
     } else if (record->event) {
         vec_extend_to(&tallier->losses_by_event, record->event->index + 1);
         losses_observe(&tallier->losses_by_event.items[record->event->index], record);
@@ -153,14 +153,14 @@ static void add_column(struct tallier *tallier, const struct event *event, bool 
         struct tally_cell cell = tally_cell_of(thread, &column);
         total->samples += cell.samples;
         total->period_sum += cell.period_sum;
-        total->count += cell.count;
+        total->count += has_all_threads ? 0 : cell.count;
         total->has_count &= cell.has_count;
-        total->is_scaled |= cell.is_scaled;
+        total->is_scaled |= !has_all_threads && cell.is_scaled;
         column.has_thread_counts |= cell.has_count;
     }
     struct count count = coverage_total(&tallier->coverage, event->index);
     if (has_all_threads && count.tid == COUNT_TOTAL && count_applies(tallier, &count))
-        set_count(total, &count);
+        add_count(total, &count);
     vec_push(&tally->events, column);
 }
 

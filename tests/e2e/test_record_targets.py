@@ -45,6 +45,11 @@ def test_the_command_inherits_nothing_of_ours():
     assert record("sh", "-c", script, **options).stdout == run("sh", "-c", script, **options).stdout
 
 
+def test_the_command_is_our_child():
+    with recorder("sh", "-c", "echo $PPID") as process:
+        assert int(process.stdout.read()) == process.pid
+
+
 def test_options_after_the_command_are_its_own():
     assert record("echo", "-o", "x", "--help").stdout == "-o x --help\n"
 

@@ -35,6 +35,13 @@ def test_an_ordinary_user_gets_counts():
         assert "minor-faults: in user space only" in unspool("stat").stdout
 
 
+def test_a_lone_thread_has_its_count_while_it_runs_on():
+    record("-e", "page-faults", "--duration", 0.2, "sh", "-c", "/bin/true; exec sleep 0.6")
+    totals = stat()
+    counts = [thread["counts"]["page-faults"] for thread in totals["threads"]]
+    assert all(counts) and sum(counts) == totals["events"][0]["count"]
+
+
 def test_a_thousand_processes_all_have_rows():
     record("-e", "page-faults", "-c", 1000, "sh", "-c", "for i in $(seq 1000); do (:) & done; wait")
     counts = [thread["counts"]["page-faults"] for thread in stat()["threads"]]
