@@ -105,12 +105,13 @@ def print_overhead(rounds: int, as_user: bool) -> None:
 
 def print_loss(rounds: int) -> None:
     rows = []
-    for threads_per_core in 1, 4:
+    # The small rings are what the default limits allow on a machine with 64 CPUs.
+    for threads_per_core, flags in (1, ()), (4, ()), (1, ("-m", "512K")):
         threads = threads_per_core * len(os.sched_getaffinity(0))
-        load(UNSPOOL, "compute", 3 * rounds // threads_per_core, threads, as_user=True)
-        rows.append([str(threads), *loss_cells()])
+        load([*UNSPOOL, *flags], "compute", 2 * rounds // threads_per_core, threads, as_user=True)
+        rows.append([" ".join(["record", *flags]), str(threads), *loss_cells()])
     print_table("Loss with every core busy, as an ordinary user",
-                ["Busy threads", "Samples", "Lost", "Share"], rows)
+                ["Command", "Busy threads", "Samples", "Lost", "Share"], rows)
 
 
 def print_off_cpu() -> None:

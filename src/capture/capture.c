@@ -95,6 +95,17 @@ static struct error *copy_kernel_stacks(struct capture *capture)
     return NULL;
 }
 
+static struct error *hand_events_down(struct capture *capture)
+{
+    bool are_inherited = true;
+    VEC_FOREACH(spec, &capture->events.specs)
+        are_inherited &= spec->attr.inherit;
+    if (are_inherited)
+        TRY(child_replace(&capture->ending.child));
+    counters_greet(&capture->counters, capture->ending.child.pid);
+    return NULL;
+}
+
 static void describe(struct capture *capture)
 {
     struct recording *recording = capture->source.recording = recording_new();
@@ -157,10 +168,8 @@ struct error *capture_open(const struct capture_options *options, struct capture
     TRY(open_events(capture));
     if (capture->copier)
         TRY(copy_kernel_stacks(capture));
-    if (target_is_command(options)) {
-        TRY(child_replace(&capture->ending.child));
-        counters_greet(&capture->counters, capture->ending.child.pid);
-    }
+    if (target_is_command(options))
+        TRY(hand_events_down(capture));
     describe(capture);
     capture->snapshot.event_id = capture->sampling.descriptors.items[0].id;
     describe_kernel(capture);

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 enum {
-    USER_BUDGET = 768 << 10, // of locked memory; the sampled events need the rest
+    LOCKABLE_SHARE = 12, // a twelfth; the sampled events need the rest
     ROOT_BUDGET = 16 << 20,
     RING_SIZE_MIN = 16 << 10,
     RING_SIZE_MAX = 256 << 10, // a pool of 5,000 threads may exit at once
@@ -17,15 +17,20 @@ static size_t share_of(size_t budget, size_t ring_count, size_t most)
     return ring_size_within(CLAMP(budget / ring_count, RING_SIZE_MIN, most));
 }
 
+static size_t user_ring_size(size_t ring_count)
+{
+    return share_of(ring_lockable_bytes() / LOCKABLE_SHARE, ring_count, RING_SIZE_MAX);
+}
+
 size_t counters_locked_bytes(size_t events, size_t cpus)
 {
-    return events * cpus * (share_of(USER_BUDGET, events * cpus, RING_SIZE_MAX) + getpagesize());
+    return events * cpus * (user_ring_size(events * cpus) + getpagesize());
 }
 
 static size_t choose_ring_size(const struct counting *way, size_t ring_count)
 {
     if (geteuid() != 0)
-        return share_of(USER_BUDGET, ring_count, RING_SIZE_MAX);
+        return user_ring_size(ring_count);
     return share_of(ROOT_BUDGET, ring_count,
                     way == &counting_each ? ROOT_BUDGET / 8 : RING_SIZE_MAX);
 }

@@ -19,10 +19,10 @@ struct counters {
 
 // The locked memory that counters_follow() takes for an ordinary user.
 size_t counters_locked_bytes(size_t events, size_t cpus);
-// For a command: counts all that `pid` starts, on the CPUs of `rings`. It forks.
+// For a command: counts `pid` and all that it starts, on the CPUs of `rings`. It forks.
 MUST_CHECK struct error *counters_follow(struct counters *counters, const struct event_list *events,
                                          const ring_list *rings, int32_t pid);
-// Names the process that has inherited those counters, and is about to exec.
+// Names the process that is about to exec: that one, or its copy.
 void counters_greet(struct counters *counters, int32_t pid);
 // For running threads: counts just those.
 MUST_CHECK struct error *counters_attach(struct counters *counters, const struct event_list *events,

@@ -91,7 +91,7 @@ void rings_close(ring_list *rings)
     vec_free(rings);
 }
 
-static size_t lockable_bytes(void)
+size_t ring_lockable_bytes(void)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
@@ -116,7 +116,7 @@ static struct error *open_within(const number_list *cpus, size_t budget, ring_li
 
 struct error *rings_open(const number_list *cpus, size_t wanted, size_t reserved, ring_list *rings)
 {
-    size_t lockable = lockable_bytes();
+    size_t lockable = ring_lockable_bytes();
     lockable -= MIN(lockable, reserved + cpus->count * getpagesize());
     // CAP_IPC_LOCK lifts the limit, and the user's other recordings lower it: trying tells.
     for (size_t budget = wanted * cpus->count;; budget = MIN(budget / 2, lockable)) {

@@ -28,6 +28,9 @@ size_t ring_drain(const struct ring *ring, uint8_t *scratch,
                   void (*take)(void *context, const struct ring *ring, struct record *record),
                   void *context);
 
+// What a user without CAP_IPC_LOCK may lock for all rings together.
+size_t ring_lockable_bytes(void);
+
 typedef VEC(struct ring) ring_list;
 
 // One ring for each CPU, of `wanted` bytes or as close as the limits on locked memory allow.

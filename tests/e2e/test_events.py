@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need, need_sampling, record, run, unspool
+from harness import fold, is_whole, need, need_sampling, record, run, share, unspool
 from recording import has_pmu, ordinary_user
 
 FIELDS = "type config config1 config2 exclude_user exclude_kernel exclude_hv precise_ip".split()
@@ -104,7 +104,7 @@ def test_mappings_are_seen_on_a_core_that_lacks_the_event(pmus):
     pmus(big={"type": "1", "cpus": "0"}, little={"type": "1", "cpus": "1"})
     script = "taskset -pc 0 $$; i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
     record("-e", "big/config=0/", "taskset", "-c", "1", "sh", "-c", script)
-    assert re.search(r"^sh;.*;__libc_start_main;", unspool("fold").stdout, re.M)
+    assert share(fold(), lambda stack: stack[0] == "sh" and is_whole(stack)) > 0.9
 
 
 def test_vendor_names_come_from_libpfm(monkeypatch):

@@ -169,6 +169,15 @@ def test_a_closed_pipe_does_not_end_the_program():
     assert Path("ran").exists()
 
 
+def test_the_rings_are_drained_while_the_writer_is_stuck():
+    script = f"printf '\\n\\n\\n' | {build('service.c', '-pthread')}; touch finished"
+    with recorder("--raw", "-e", "cpu-clock", "-o", "-", "sh", "-c", script) as process:
+        wait_until(Path("finished").exists)
+        Path("perf.data").write_bytes(process.stdout.buffer.read())
+    [event] = stat()["events"]
+    assert event["samples"] > 450 and event["lost"] < 100
+
+
 def test_lost_samples_are_counted():
     with recorder("-m", "128K", "-e", "cpu-clock", build("service.c", "-pthread")) as process:
         assert process.stdout.readline() == "ready\n"

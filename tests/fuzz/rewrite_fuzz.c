@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A recording, as `unspool unwind` rewrites it and as `unspool stat` totals it.
+#include "perfdata/reader.h"
+#include "profile/tally.h"
+#include "store/store.h"
+
+#include <sys/mman.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct error *open_file(int fd, struct reader **reader)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    return reader_open(path, reader);
+}
+
+static struct error *total(int fd)
+{
+    OWNED(reader) *reader = NULL;
+    OWNED(tally) *tally = NULL;
+    TRY(open_file(fd, &reader));
+    return tally_load(reader_source(reader), &(struct load_options){0}, &tally);
+}
+
+static struct error *rewrite(int from, const struct destination *to, bool compresses)
+{
+    // The paths in the input must lead to no real file.
+    struct store_options options = {.compresses = compresses,
+                                    .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
+    struct store_summary summary;
+    OWNED(reader) *reader = NULL;
+    OWNED(store) *store = NULL;
+    TRY(open_file(from, &reader));
+    TRY(store_open(reader_source(reader), to, &options, &store));
+    TRY(store_run(store, &summary));
+    if (total(to->fd))
+        abort(); // what we write, we must be able to read
+    return NULL;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    elf_version(EV_CURRENT);
+    OWNED_FD input = memfd_create("input", 0);
+    OWNED_FD output = memfd_create("output", 0);
+    if (write(input, data, size) != (ssize_t)size)
+        abort();
+    error_free(total(input));
+    error_free(rewrite(input, &(struct destination){output, "output", size & 8}, size & 16));
+    return 0;
+}
