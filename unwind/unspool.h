@@ -109,8 +109,7 @@ struct unspool_sample {
     size_t stack_size;
     bool stack_hit_limit; // the copy is as long as was asked for, so no absent page ended it
     // For a precise event, the instruction that caused it, which ran some time before the stack was
-    // copied. The chain then starts there. It equals `ip` if no later address is known. Otherwise
-    // 0.
+    // copied. The chain then starts there. It may equal `ip`. For other events, 0.
     uint64_t event_ip;
     // Optional: a copy of the stack that the first one leads to, such as a kernel's task stack
     // beneath its interrupt stack.
