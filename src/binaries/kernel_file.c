@@ -18,6 +18,7 @@ enum {
 enum {
     LZ4_LEGACY_MAGIC = 0x184c2102,
     UNPACKED_SIZE_MAX = 1 << 30,
+    RATIO_MAX = 1000, // far above that of any real kernel
 };
 
 // The compressed kernel within a vmlinuz. The cursor has failed if the file is something else.
@@ -59,7 +60,8 @@ static void unpack(struct kernel_file *file, struct cursor contents)
     }
     struct cursor start = packed;
     uint32_t magic = cursor_u32(&start);
-    if (size > UNPACKED_SIZE_MAX || (magic != LZ4_LEGACY_MAGIC && magic != ZSTD_MAGICNUMBER))
+    if (size > MIN(UNPACKED_SIZE_MAX, RATIO_MAX * cursor_left(&packed)) ||
+        (magic != LZ4_LEGACY_MAGIC && magic != ZSTD_MAGICNUMBER))
         return;
     file->unpacked = g_malloc(size + 1);
     if (magic == LZ4_LEGACY_MAGIC

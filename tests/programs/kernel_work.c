@@ -47,7 +47,7 @@ static SEPARATE void leave_deferred_work(void)
 
 static SEPARATE void write_file(int file)
 {
-    static _Alignas(PAGE) char block[BLOCK_SIZE];
+    static _Alignas(PAGE) char block[8 * BLOCK_SIZE];
     require(pwrite(file, block, sizeof block, 0) == sizeof block);
 }
 
