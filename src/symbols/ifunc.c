@@ -59,10 +59,10 @@ static bool jumps_into(struct image *image, uint64_t start, const struct extent 
         return false;
     CLEANUP(vec_cleanup) references found = {0};
     references_scan(image, guest.start, guest.end, &found);
-    // A jump to the start of a function that has a name is an ordinary tail call.
-    uint64_t body = host->symbol ? host->start + 1 : host->start;
+    // A jump to its start is an ordinary tail call.
     VEC_FOREACH(reference, &found)
-        if (reference->kind == REFERENCE_JUMP && reference->to >= body && reference->to < host->end)
+        if (reference->kind == REFERENCE_JUMP && reference->to > host->start &&
+            reference->to < host->end)
             return true;
     return false;
 }

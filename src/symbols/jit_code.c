@@ -57,16 +57,18 @@ static size_t line_length(struct cursor text)
     return length;
 }
 
-// "START SIZE NAME". A last line that has no end may have half a name, so it does not count.
+// "START SIZE NAME"
 static void read_map(struct jit_code *code)
 {
     struct cursor *text = &code->unread;
     skip_prefix(text, "\xef\xbb\xbf");
-    for (size_t length; (length = line_length(*text)) < cursor_left(text); cursor_take(text, 1)) {
-        struct cursor line = cursor_split(text, length);
+    while (cursor_left(text)) {
+        struct cursor line = cursor_split(text, line_length(*text));
+        bool has_end = cursor_take(text, 1);
         skip_any(&line, " \t");
         uint64_t start = read_hex(&line), size = read_hex(&line);
-        if (cursor_left(&line))
+        // A last line that has no end may have half a name, which must not replace a whole one.
+        if (cursor_left(&line) && (has_end || !range_map_find(code->functions, start)))
             range_map_add(code->functions,
                           (struct range){start, start + size, line.at - code->whole.at});
     }

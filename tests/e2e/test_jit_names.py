@@ -64,6 +64,7 @@ CLEAN_MAP = "1000 10 first\n1010 20 second one\n2000 8 third\n"
     "0x1000 0x10 first\n0X1010\t0X20\tsecond one\n  0000000000002000   08 third\n",
     CLEAN_MAP + "2000 8 fou",
     CLEAN_MAP + "2000",
+    CLEAN_MAP.rstrip(),
     "1000 40 replaced\nnonsense\n1ffffffffffffffff 1 too long\n" + CLEAN_MAP,
 ])
 def test_map_as_people_save_it(text):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import build, fold, need, run, unspool
-from naming import debug_path, names_at, record_addresses, record_faults, samples, symbols
+from naming import names_at, record_addresses, record_faults, samples, symbols
 
 FAMILIES = ("memcpy memmove mempcpy memset wmemset memcmp memchr strlen strchr strcmp strcpy "
             "strncpy").split()
@@ -41,10 +41,12 @@ def test_ifunc_families_answer_to_their_plain_names(flags):
 
 
 def test_variant_without_a_symbol_takes_the_best_name():
-    if debug_path(c_library()).exists():
-        pytest.skip("the C library has its debug file here")
-    record_faults(build_for("string_calls.c", ""))
-    calls = {stack[-2:] for stack in fold()}
+    program = build_for("string_calls.c", "")
+    record_faults(program)
+    for path in (program, c_library()):  # and no debug package
+        Path(f"root{path.parent}").mkdir(parents=True)
+        Path(f"root{path}").symlink_to(path)
+    calls = {stack[-2:] for stack in fold("--symfs", "root")}
     for family in ("memcpy", "memset", "memcmp", "strlen", "strchr"):
         assert (f"use_{family}", family) in calls
 
