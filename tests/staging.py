@@ -1,4 +1,4 @@
-"""Recordings whose every name, stack, weight and time a test chooses, and the tools to view them."""
+"""Recordings whose names, stacks, weights and times a test chooses, and tools to view them."""
 
 import json
 import os

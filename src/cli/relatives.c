@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/listing.h"
 #include "profile/lookup.h"
+#include "profile/short_name.h"
 #include "views/summary.h"
 #include "views/tree.h"
 
@@ -78,6 +79,9 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     struct relatives_query *query = &arguments.query;
     reading.load.want_lines = query->by_site;
+    // A full name means one overload or instance, which short names would merge with the others.
+    g_autofree char *shortened = short_name(query->name);
+    reading.load.full_names |= !g_str_equal(shortened, query->name);
     OWNED(profile) *profile = NULL;
     TRY(reading_load(&reading, &profile));
 

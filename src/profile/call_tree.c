@@ -106,7 +106,7 @@ void call_tree_finish(struct call_tree *tree, enum tree_order order)
         links[parent].first_child = i;
     }
 
-    struct call_node *ordered = g_new(struct call_node, count);
+    struct call_node *ordered = g_new0(struct call_node, count);
     OWNED_VEC(uint32_t) children = {0};
     for (size_t i = 0; i < count; i++) {
         struct call_node node = nodes[i];

@@ -17,7 +17,7 @@ struct suggestion {
 
 static bool has_name(const struct function *function, const char *name)
 {
-    if (g_str_equal(function->name, name) || g_str_equal(function->full_name, name) ||
+    if (g_str_equal(function->name, name) ||
         (function->aliases && g_strv_contains(function->aliases, name)))
         return true;
     g_autofree char *shortened = short_name(function->name);
@@ -49,9 +49,10 @@ static size_t edit_distance(const char *left, const char *right)
 static void consider(struct suggestion *best, const char *name, const char *typed)
 {
     size_t allowed = strlen(typed) < 5 ? 1 : 2;
-    size_t distance = edit_distance(name, typed);
+    g_autofree char *shortened = short_name(name);
+    size_t distance = edit_distance(shortened, typed);
     if (distance > allowed)
-        distance = strcasestr(name, typed) ? allowed + 1 : SIZE_MAX;
+        distance = strcasestr(shortened, typed) ? allowed + 1 : SIZE_MAX;
     if (distance < best->distance) {
         best->name = name;
         best->distance = distance;

@@ -57,7 +57,7 @@ struct totals *totals_new(const struct profile *profile, const struct total_keys
              stack = profile->stacks.items[stack].caller) {
             uint32_t frame = profile->stacks.items[stack].frame;
             uint32_t id = idmap_intern(&row_ids, frame_groups[frame], thread, totals->rows.count);
-            if (id == totals->rows.count)
+            if (id >= totals->rows.count)
                 vec_push(&totals->rows, (struct total){.thread = bucket->thread, .frame = frame});
             vec_extend_to(&last_counted, id + 1);
             if (last_counted.items[id] == bucket)

@@ -44,7 +44,7 @@ static void draw_box(const struct flame *flame, uint32_t node, double x, size_t 
 static void draw_boxes(const struct flame *flame, size_t rows, FILE *stream)
 {
     const struct call_tree *tree = flame->tree;
-    g_autofree double *next_x = g_new(double, rows + 1); // by depth
+    g_autofree double *next_x = g_new0(double, rows + 1); // by depth
     next_x[0] = MARGIN;
     fputs("<g id='boxes'>\n", stream);
     for (uint32_t i = 0; i < tree->nodes.count;) {

@@ -168,10 +168,11 @@ static void print_csv_field(const char *text, bool is_number, FILE *stream)
 
 void table_print_csv(const struct table *table, FILE *stream)
 {
-    size_t count = table->columns.count;
+    size_t column = 0;
     for (size_t i = 0; i < table->cells.count; i++) {
-        bool is_number = i >= count && table->columns.items[i % count] == COLUMN_NUMBER;
+        bool is_number = i > column && table->columns.items[column] == COLUMN_NUMBER;
         print_csv_field(table->cells.items[i].text, is_number, stream);
-        fputc(i % count == count - 1 ? '\n' : ',', stream);
+        column = column + 1 < table->columns.count ? column + 1 : 0;
+        fputc(column ? ',' : '\n', stream);
     }
 }

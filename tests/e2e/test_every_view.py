@@ -104,7 +104,7 @@ def test_hostile_names_are_text_to_graphviz(hostile):
 def test_deep_stacks_give_output_in_proportion():
     """A record holds 8,000 addresses at most, so folded text supplies the deepest."""
     depth = 8000
-    stage(*(Samples(("main", *("ping", "pong") * (depth // 2 - 400 * i), "leaf")) for i in range(3)))
+    stage(*(Samples(("main", *("ping", "pong") * (depth // n), "leaf")) for n in (2, 3, 4)))
     for command in commands("leaf"):
         assert len(output_of(command)) < 1000 * depth, command
     Path("deep").write_text(f"{';'.join(['f'] * 100000)} 1\n")
@@ -120,8 +120,8 @@ def test_a_fork_at_every_level_does_not_indent_without_end():
 def test_filters_that_leave_nothing():
     stage(*APP)
     for name, *rest in commands("main"):
-        result = unspool(name, "--tid", 99, *rest, status=None)
-        assert result.returncode == 1 and "no sample" in result.stderr or result.returncode == 0
+        result = unspool(name, "--tid", 99, *rest, status=int(name.startswith("call")))
+        assert "0 samples" in result.stderr and "parse" not in result.stdout
 
 
 def test_a_full_disk_is_an_error():

@@ -27,7 +27,7 @@ def test_every_command_has_examples_and_a_manual_page(options):
 
 
 def complete(*words):
-    script = 'source "$0"; COMP_WORDS=(unspool "$@") COMP_CWORD=$#; _unspool; echo "${COMPREPLY[@]}"'
+    script = '. "$0"; COMP_WORDS=(unspool "$@") COMP_CWORD=$#; _unspool; echo "${COMPREPLY[@]}"'
     return set(run("bash", "-c", script, MANUALS / "unspool.bash", *words).stdout.split())
 
 

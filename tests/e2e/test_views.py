@@ -114,11 +114,13 @@ def test_tree_as_text():
 
 
 def test_names_match_short_or_full_and_near_ones_are_listed():
-    stage(Samples(("main", "_ZNSt6vectorIiSaIiEE9push_backERKi")), Samples(("main", "parse")))
+    stage(Samples(("main", "_ZNSt6vectorIiSaIiEE9push_backERKi")), Samples(("main", "parse")),
+          Samples(("main", "_ZNSt6vectorIlSaIlEE9push_backERKl"), 2))
     full = "std::vector<int, std::allocator<int> >::push_back(int const&)"
-    for name in ("std::vector::push_back", full):
+    for name, samples in (("std::vector::push_back", 3), (full, 1)):
         for options in ((), ("--full-names",)):
-            assert rows("callers", name, *options)[1]["symbol"] == "main"
+            assert rows("callers", name, *options)[1]["samples"] == samples
+    assert full in unspool("callers", "std::vector<int>::push_back", status=1).stderr
     assert "near matches: std::vector::push_back" in unspool("callers", "push", status=1).stderr
     assert "near matches: parse" in unspool("callees", "Prase", status=1).stderr
     assert "'unspool report' lists" in unspool("callers", "nothing", status=1).stderr
