@@ -29,6 +29,8 @@ class Toolchain:
     def build(self, source, output=None):
         need(f"ld.{self.linker}")
         flags = [f"-fuse-ld={self.linker}", "-lm"]
+        if self.linker == "mold":  # or it may still hold the program open when that is run
+            flags.append("-Wl,--no-fork")
         flags += ["-O2", "-flto"] if self.optimisation == "LTO" else [f"-{self.optimisation}"]
         flags += {
             "pie": ["-fPIE", "-pie", "-Wl,-z,lazy"],

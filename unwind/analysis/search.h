@@ -2,8 +2,8 @@
 // Follows every path from an address, visiting each instruction once.
 //
 // The danger is a call that never returns: what comes after it belongs to other code. So a path
-// that passes a call whose callee was not seen to return is doubtful, and is followed only when
-// all paths with fewer doubts have ended.
+// that passes a call, unless of a leaf or a function pointer, is doubtful, and is followed only
+// when all paths with fewer doubts have ended.
 #pragma once
 
 #include "state.h"
