@@ -48,6 +48,7 @@ struct rule {
     // Parent and child both return from `clone` here. The child, whose result is zero, has no
     // caller.
     bool is_root_in_child;
+    int8_t address_shift; // brings the frame's address into a trampoline that it lies just outside
     struct location cfa;
     struct location return_address; // LOCATION_UNDEFINED makes a root
     // Unless it has a location of its own, the caller's stack pointer is the CFA.

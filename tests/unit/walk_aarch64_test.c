@@ -37,7 +37,10 @@ TEST(a_signal_frame_restores_the_link_register)
     toy_store(toy, 552, root + 8);
     toy_store(toy, 560, TOY_STACK + 2048);
     toy_store(toy, 568, leaf + 12);
-    assert_walk(toy, ROOT, leaf, sigreturn - 1, leaf + 12, root + 7);
+    assert_walk(toy, ROOT, leaf, sigreturn, leaf + 12, root + 7);
+    // In the system call itself, the sampled address is already the next function's.
+    assert_int_equal(toy_walk(toy, sigreturn + 8), UNSPOOL_STOP_ROOT);
+    assert_chain(toy, sigreturn + 7, leaf + 12, root + 7);
 }
 
 //   0  x16 and x30, as the PLT's header pushes them; or else `middle`'s frame record
@@ -95,6 +98,26 @@ TEST(a_frame_record_leads_back_to_cfi)
     assert_walk(toy, ROOT, TOY_GENERATED, middle - 1, root - 1);
 }
 
+//   0  x16, pushed by the PLT's header   <- sp, and the resolver's CFA
+//   8  return into `middle`
+//  16  saved x29
+//  24  return into `root`
+TEST(the_lazy_resolver_owns_what_the_plt_pushed)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t resolver =
+        toy_add_function(toy, BYTES(DW_CFA_offset_extended_sf, AARCH64_LR, 0x7f,
+                                    DW_CFA_advance_loc + 4, DW_CFA_def_cfa_offset_sf, 2));
+    uint64_t middle = toy_add_function(toy, PROLOGUE), root = toy_add_root(toy);
+    toy_store(toy, 8, middle + 16);
+    toy_store(toy, 24, root + 4);
+    assert_walk(toy, ROOT, resolver, middle + 15, root + 3);
+    // Once both are popped.
+    toy_set_register(toy, AARCH64_LR, middle + 16);
+    toy_store(toy, 8, root + 8);
+    assert_walk(toy, ROOT, resolver + 4, middle + 15, root + 7);
+}
+
 TEST(a_coroutine_ends_at_its_entry)
 {
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
@@ -112,6 +135,7 @@ int main(void)
         cmocka_unit_test(the_plt_needs_no_cfi),
         cmocka_unit_test(a_vdso_without_cfi_is_followed_to_its_return),
         cmocka_unit_test(a_frame_record_leads_back_to_cfi),
+        cmocka_unit_test(the_lazy_resolver_owns_what_the_plt_pushed),
         cmocka_unit_test(a_coroutine_ends_at_its_entry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

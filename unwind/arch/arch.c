@@ -36,12 +36,12 @@ static bool signature_starts_at(const struct signature *signature, const struct 
 }
 
 const struct signature *arch_find_signature(const struct arch *arch, const struct region *code,
-                                            uint64_t pc)
+                                            uint64_t pc, unsigned *offset)
 {
     for (unsigned i = 0; i < arch->signature_count; i++) {
         const struct signature *signature = &arch->signatures[i];
-        for (unsigned offset = signature->first; offset <= signature->last; offset++)
-            if (signature_starts_at(signature, code, pc - offset))
+        for (*offset = signature->first; *offset <= signature->last; ++*offset)
+            if (signature_starts_at(signature, code, pc - *offset))
                 return signature;
     }
     return NULL;

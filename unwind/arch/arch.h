@@ -44,8 +44,9 @@ extern const struct arch arch_x86_64, arch_x86, arch_aarch64;
 // These return NULL if there is none.
 const struct arch *arch_by_id(enum unspool_arch id);
 const struct arch *arch_by_elf(unsigned machine, unsigned elf_class);
+// `*offset` is that of `pc` from the signature's start.
 const struct signature *arch_find_signature(const struct arch *arch, const struct region *code,
-                                            uint64_t pc);
+                                            uint64_t pc, unsigned *offset);
 
 void arch_sigreturn_rule(const struct arch *arch, const struct signature *signature,
                          struct rule *rule);

@@ -4,10 +4,11 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/arch/aarch64_code.h"
 
-static const struct signature *find_signature(const struct unspool_module *module, struct pc pc)
+static const struct signature *find_signature(const struct unspool_module *module, struct pc pc,
+                                              unsigned *offset)
 {
     struct region code = module_code(module, pc_lookup_address(pc));
-    return arch_find_signature(module->arch, &code, pc.value);
+    return arch_find_signature(module->arch, &code, pc.value, offset);
 }
 
 // Entry code without an FDE, as in the dynamic loader and in musl.
@@ -53,12 +54,28 @@ static void find_described_rule(struct unspool_module *module, struct pc pc, str
         rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
 }
 
+// The PLT's header pushes x16 and x30, and the CFI of glibc's lazy resolver puts the CFA beneath
+// them. It also goes on naming x30's slot after the pop.
+static void mend_aarch64_resolver(struct rule *rule)
+{
+    const struct location *saved = &rule->return_address;
+    if (rule->kind != RULE_CALL || saved->kind != LOCATION_MEMORY || saved->base != BASE_CFA ||
+        saved->offset != 8 || rule->registers[AARCH64_SP].kind != LOCATION_SAME)
+        return;
+    rule->registers[AARCH64_SP] = location_value(BASE_CFA, 16);
+    if (rule->cfa.base == AARCH64_SP && rule->cfa.offset < 0)
+        rule->return_address = location_value(AARCH64_LR, 0);
+}
+
 void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
     *rule = (struct rule){0};
     find_described_rule(module, pc, rule);
+    if (module->arch == &arch_aarch64)
+        mend_aarch64_resolver(rule);
 
-    const struct signature *signature = find_signature(module, pc);
+    unsigned offset;
+    const struct signature *signature = find_signature(module, pc, &offset);
     if (!signature)
         return;
     switch (signature->meaning) {
@@ -73,6 +90,12 @@ void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *
         // registers.
         if (rule->kind != RULE_SIGNAL || module->arch == &arch_aarch64)
             arch_sigreturn_rule(module->arch, signature, rule);
+        // During its system call, the address is that of whatever comes next. And the vDSO's symbol
+        // on aarch64 starts exactly at a handler's return address.
+        if (pc.is_interrupted && offset == signature->size)
+            rule->address_shift = -1;
+        else if (!pc.is_interrupted && offset == 0 && module->arch == &arch_aarch64)
+            rule->address_shift = 1;
         break;
     }
 }
@@ -85,6 +108,7 @@ bool module_is_return_address(struct unspool_module *module, uint64_t address)
     if (analysis ? analysis_follows_call(analysis, address) : aarch64_follows_call(&code, address))
         return true;
     // The kernel and makecontext plant return addresses that follow no call.
-    const struct signature *signature = find_signature(module, pc);
+    unsigned offset;
+    const struct signature *signature = find_signature(module, pc, &offset);
     return signature && signature->meaning != SIGNATURE_CLONE;
 }

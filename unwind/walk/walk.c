@@ -29,11 +29,11 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return UNSPOOL_STOP_BAD_ADDRESS;
     if (trace->count == trace->capacity)
         return UNSPOOL_STOP_TOO_DEEP;
-    trace->addresses[trace->count] = pc_lookup_address(frame->pc);
-    trace->methods[trace->count++] = frame->method;
-
     const struct stored_rule *stored = cache_rule(cache, entry);
     const struct rule *rule = &stored->rule;
+    trace->addresses[trace->count] = pc_lookup_address(frame->pc) + rule->address_shift;
+    trace->methods[trace->count++] = frame->method;
+
     if (rule_is_root(rule))
         return UNSPOOL_STOP_ROOT;
     if (frame->has_left_stack)
