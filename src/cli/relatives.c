@@ -50,7 +50,7 @@ static void print_heading(const struct profile *profile, const struct call_tree 
            percent(tree->nodes.items[0].total, shown_event(profile)->weight),
            shown_event(profile)->name);
     g_autoptr(GString) others = g_string_new(NULL);
-    if (function->aliases && function->name != root->name)
+    if (function->aliases && *function->name != '_' && function->name != root->name)
         g_string_append_printf(others, ", %s", function->name);
     for (const char **alias = function->aliases; alias && *alias; alias++)
         if (**alias != '_' && *alias != root->name && *alias != function->name)

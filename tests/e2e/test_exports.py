@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, build, need, record, run, unspool
+from harness import build, need, record, run, unspool
 from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage
 
 
@@ -58,8 +60,7 @@ def test_pprof_has_mappings_inlines_lines_and_threads(real_recording):
     assert "thread:[sorting]" in raw and "incomplete" in raw
 
 
-def test_callgrind(recording, monkeypatch):
-    monkeypatch.setenv("PATH", str(BUILD / "callgrind-tools" / "usr" / "bin"), prepend=":")
+def test_callgrind(recording):
     need("callgrind_annotate")
 
     def annotate(*options):
@@ -95,16 +96,26 @@ def test_speedscope():
 def test_firefox(event, tmp_path_factory):
     need_web_tools()
     stage(*APP)
-    environment = {**os.environ, "PROFILER_CLI_SESSION_DIR": str(tmp_path_factory.mktemp("fx"))}
+    sessions = tmp_path_factory.mktemp("fx")
+    environment = {**os.environ, "PROFILER_CLI_SESSION_DIR": str(sessions)}
+    tool = WEB_TOOLS / ".bin" / "profiler-cli"
 
-    def profiler(*arguments):
-        return run(WEB_TOOLS / ".bin" / "profiler-cli", *arguments, env=environment).stdout
-    profiler("load", export("firefox", "-e", event))
+    def ask(*arguments, status=0):
+        return run(tool, *arguments, "--session", "test", env=environment, status=status)
+    # Its own "load" gives the server half a second to start, which a busy machine misses.
+    server = subprocess.Popen([tool, "--daemon", export("firefox", "-e", event),
+                               "--session", "test"], env=environment)
     try:
-        profiler("thread", "select", "t-0")
-        listing = json.loads(profiler("thread", "functions", "--json"))
+        deadline = time.monotonic() + 60
+        # A question that comes before the session is announced deletes it.
+        while (not (sessions / "current.txt").exists()
+               or ask("thread", "select", "t-0", status=None).returncode):
+            assert server.poll() is None and time.monotonic() < deadline
+            time.sleep(0.2)
+        listing = json.loads(ask("thread", "functions", "--json").stdout)
     finally:
-        profiler("stop")
+        server.kill()
+        server.wait()
     unit = 1000000 if event == "cpu-clock" else 1
     assert {row["name"]: (row["selfSamples"] * unit, row["totalSamples"] * unit)
             for row in listing["functions"]} == report("--tid", 10, "-e", event)
