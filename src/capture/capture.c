@@ -45,7 +45,8 @@ static size_t choose_ring_size(const struct event_list *events, size_t cpu_count
     uint64_t rate = 0;
     VEC_FOREACH(spec, &events->specs)
         rate += spec->attr.freq ? spec->attr.sample_freq : UINT32_MAX;
-    return MIN(rate <= 1000 ? STEADY_RING_SIZE : BURST_RING_SIZE, ALL_RINGS_SIZE / cpu_count);
+    return MIN(rate <= 1000 ? STEADY_RING_SIZE : BURST_RING_SIZE,
+               ALL_RINGS_SIZE / MAX(cpu_count, 1));
 }
 
 static struct error *open_rings(struct capture *capture)
@@ -203,16 +204,16 @@ struct error *capture_start(struct capture *capture)
         sampling_enable(&capture->sampling, true);
         counters_enable(&capture->counters, true);
     }
-    if (capture->options->command)
-        TRY(child_start(&capture->ending.child));
-    if (capture->options->duration)
-        ending_limit(&capture->ending, capture->options->duration);
     int errnum = pthread_create(&capture->drainer, NULL, drain_run, capture);
     if (errnum)
         return error_from_errno(errnum, "cannot start a thread");
     capture->is_draining = true;
     // Only now, so that nothing falls between the snapshot and the first records.
     take_snapshot(capture);
+    if (capture->options->command)
+        TRY(child_start(&capture->ending.child));
+    if (capture->options->duration)
+        ending_limit(&capture->ending, capture->options->duration);
     return NULL;
 }
 

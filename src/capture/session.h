@@ -30,5 +30,6 @@ struct capture {
     struct block snapshot_block;
 };
 
-// Moves records from the rings to the queue until the end is due, and then closes the queue.
-void *drain_run(void *capture);
+// Takes the capture. Moves records from the rings to the queue until the end is due, and then
+// closes the queue.
+void *drain_run(void *argument);

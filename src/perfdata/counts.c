@@ -63,14 +63,22 @@ static const char *find_remedy(const struct event *event, const struct count *to
     return "the kernel throttled it, or took no samples on an idle CPU; try a lower rate";
 }
 
+static double expected_period(const struct event *event)
+{
+    double rate = event->attr.sample_period;
+    if (!event->attr.freq)
+        return rate;
+    return event_is_clock(event) && rate ? 1e9 / rate : 1;
+}
+
 void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
                    uint64_t period_sum)
 {
-    if (event_is_off_cpu(event) || !samples)
+    if (event_is_off_cpu(event))
         return;
     struct count total = coverage_total(coverage, event->index);
     double exact = count_estimate(&total), missing = exact - (double)period_sum;
-    double period = (double)period_sum / (double)samples;
+    double period = samples ? (double)period_sum / (double)samples : expected_period(event);
     if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
         diag_warn("%.0f%% of the exact count of %s went unsampled: %s", 100 * missing / exact,
                   event->name, find_remedy(event, &total, (double)total.lost * period / missing));

@@ -31,8 +31,9 @@ def last_calls():
 
 
 def own_frames(names):
-    return tuple(name for name in names
-                 if name in ("_start", "main", "on_signal", "give_up", "never_return"))
+    own = tuple(name for name in names
+                if name in ("_start", "main", "on_signal", "give_up", "never_return"))
+    return own if "main" in own else ()  # the dynamic loader has a _start too
 
 
 def our_chains(path="perf.data"):
@@ -45,7 +46,7 @@ def our_chains(path="perf.data"):
 
 def addresses_in(script):
     """The number of frames in each sample of `perf script` or `unspool script`."""
-    return sorted(len(re.findall(r"^\t *[0-9a-f]+ ", block, re.M))
+    return sorted(len(re.findall(r"^\t *[0-9a-f]+ (?!\[incomplete)", block, re.M))
                   for block in script.strip().split("\n\n"))
 
 
