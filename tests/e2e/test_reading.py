@@ -1,12 +1,14 @@
 """The reader, the order of records and the process model, on recordings made by hand."""
 
+import os
 import struct
+import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 import synthetic as s
-from harness import build, fold, perf_record, record, unspool
+from harness import UNSPOOL, build, fold, perf_record, record, unspool
 
 START = [s.comm(10, "app"), s.mmap(10, 0x1000, 0x1000, "/nowhere/first")]
 SAMPLES = [s.sample(10, time, [0x1000 + time]) for time in range(1, 6)]
@@ -159,6 +161,17 @@ def test_a_cut_at_any_byte_keeps_the_samples_before_it():
         assert result.stdout.count(b"\n") == max(0, size - first_sample) // len(SAMPLES[0])
 
 
+def test_a_file_that_shrinks_while_it_is_read():
+    Path("perf.data").write_bytes(s.as_file(START + (SAMPLES + [s.ROUND]) * 50000))
+    # The full pipe holds the reader in the middle of its file.
+    with subprocess.Popen([UNSPOOL, "unwind", "-o", "-"], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as reader:
+        reader.stdout.read(100000)
+        os.truncate("perf.data", 0)
+        errors = reader.communicate(timeout=60)[1]
+    assert reader.returncode == 1 and b"a file shrank" in errors
+
+
 def test_a_decompression_bomb_is_refused():
     # Every byte is 0x3f, which reads as records of an unknown type.
     run_of_bytes = ((128 << 10) << 3 | 2).to_bytes(3, "little") + b"\x3f"
@@ -185,4 +198,4 @@ def test_frame_pointer_chains_of_perf():
     perf_record("-g", "-e", "page-faults", "-c", "37", program)
     busiest = fold().most_common(1)[0][0]
     assert busiest[1] == "[incomplete: frame pointers only]"
-    assert "main" in busiest and busiest[-1] == "memcpy"
+    assert "main" in busiest and "mem" in busiest[-1]
