@@ -29,8 +29,6 @@ class Toolchain:
     def build(self, source, output=None):
         need(f"ld.{self.linker}")
         flags = [f"-fuse-ld={self.linker}", "-lm"]
-        if self.linker == "mold":  # or it may still hold the program open when that is run
-            flags.append("-Wl,--no-fork")
         flags += ["-O2", "-flto"] if self.optimisation == "LTO" else [f"-{self.optimisation}"]
         flags += {
             "pie": ["-fPIE", "-pie", "-Wl,-z,lazy"],
@@ -140,3 +138,7 @@ def score_hidden_cfi(library, stride):
 def assert_right(score, least_whole=0.999):
     assert score.places("unspool", "wrong") == {}
     assert score.share("unspool", "whole") >= least_whole, score.places("unspool", "incomplete")
+    # Some pairs of an address and a later stack cannot be told from true ones.
+    assert score.share("unspool, skid shown", "wrong") < 0.005
+    assert score.share("unspool, skid shown", "whole") > 0.8
+    assert score.share("unspool, skid hidden", "wrong") < 0.03

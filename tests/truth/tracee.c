@@ -14,7 +14,6 @@
 enum {
     MAX_INSTRUCTION_SIZE = 15,
     DIRECT_CALL_SIZE = 5,
-    MIN_SIGNAL_FRAME_SIZE = 512,
     CODE_SEGMENT_32 = 0x23,
 };
 
@@ -91,7 +90,8 @@ static void read_state(struct tracee *tracee)
         read_maps(tracee);
 }
 
-static void update_callers(struct tracee *tracee, uint64_t old_ip, uint64_t old_sp, bool signalled)
+static void update_callers(struct tracee *tracee, uint64_t old_ip, uint64_t old_sp,
+                           bool entered_handler)
 {
     size_t word_size = tracee->sample.arch == UNSPOOL_ARCH_X86 ? 4 : 8;
     uint64_t ip = tracee->sample.ip, sp = tracee->sp, top = 0;
@@ -99,8 +99,6 @@ static void update_callers(struct tracee *tracee, uint64_t old_ip, uint64_t old_
     while (tracee->callers.count && vec_last(&tracee->callers).slot < sp)
         tracee->callers.count--;
 
-    bool entered_handler =
-        signalled && sp + MIN_SIGNAL_FRAME_SIZE < old_sp && ip - old_ip > MAX_INSTRUCTION_SIZE;
     // Only a call pushes the address of the next instruction and goes elsewhere. A call of that
     // very instruction is how 32-bit code learns where it is, but in 64-bit code it is a real one.
     bool calls_next = word_size == 8 && ip == top && top - old_ip == DIRECT_CALL_SIZE;
@@ -119,6 +117,13 @@ static bool wait_for_stop(struct tracee *tracee)
     return WIFSTOPPED(tracee->wait_status);
 }
 
+// The kernel reports that as a stop of its own making, with none of the codes of a trap.
+static bool has_entered_handler(const struct tracee *tracee)
+{
+    siginfo_t stop;
+    return ptrace(PTRACE_GETSIGINFO, tracee->pid, NULL, &stop) == 0 && stop.si_code == SIGTRAP;
+}
+
 bool tracee_step(struct tracee *tracee, int signal)
 {
     uint64_t old_ip = tracee->sample.ip, old_sp = tracee->sp;
@@ -133,7 +138,7 @@ bool tracee_step(struct tracee *tracee, int signal)
     } while (signal != SIGTRAP);
     tracee->steps++;
     read_state(tracee);
-    update_callers(tracee, old_ip, old_sp, signalled);
+    update_callers(tracee, old_ip, old_sp, signalled && has_entered_handler(tracee));
     return true;
 }
 
