@@ -35,8 +35,8 @@ static void place_sections(Elf *elf, placements *sections)
             module_size = start + header.sh_size;
             placement = (struct placement){start, module_size, start};
         }
-        vec_extend_to(sections, elf_ndxscn(section) + 1);
-        vec_last(sections) = placement;
+        vec_extend_to(sections, elf_ndxscn(section));
+        vec_push(sections, placement);
     }
 }
 

@@ -45,7 +45,7 @@ static const char *const *list_aliases(const struct namer *namer, const symbol_l
                                        const struct symbol *shown)
 {
     GPtrArray *aliases = g_ptr_array_new();
-    for (size_t i = 0; i < symbols->count && i < ALIASES_MAX; i++) {
+    for (size_t i = 0; namer->name && i < symbols->count && i < ALIASES_MAX; i++) {
         if (symbols->items[i] == shown)
             continue;
         g_autofree char *alias = demangle(symbols->items[i]->name);

@@ -140,7 +140,7 @@ void symbols_resolve(struct symbols *symbols, const struct place *places, size_t
     for (size_t i = 0; i < count; i++) {
         struct place place = places[i];
         struct resolution *result = &resolutions[i];
-        if (place.kind == CODE_USER)
+        if (place.kind == CODE_USER && place.object < resolving.files.count)
             vec_push(&resolving.files.items[place.object].wanted,
                      (struct query){.address = place.offset, .result = result});
         else if (place.kind == CODE_KERNEL)

@@ -28,7 +28,8 @@ def c_library():
 
 
 def callers(function):
-    return {row["symbol"] for row in json.loads(unspool("callers", "--json", function).stdout)["rows"]}
+    rows = json.loads(unspool("callers", "--json", function).stdout)["rows"]
+    return {row["symbol"] for row in rows}
 
 
 @pytest.mark.parametrize("flags", ["", "-static", "-static-pie", "-m32", "-m32 -static"])

@@ -1,4 +1,4 @@
-"""Compares our inlined calls and lines with llvm-symbolizer's, on samples of a large C++ program."""
+"""Compares our inlined calls and lines with llvm-symbolizer's, in a large C++ program."""
 
 import json
 import os
