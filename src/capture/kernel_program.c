@@ -73,7 +73,7 @@ static void block_end(struct assembly *out, size_t block)
 
 static void emit_map(struct assembly *out, int to, int map_fd)
 {
-    emit(out, BPF_LD | BPF_DW | BPF_IMM, to, BPF_PSEUDO_MAP_FD, 0, map_fd);
+    emit(out, BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map_fd);
     emit(out, 0, 0, 0, 0, 0);
 }
 

@@ -140,6 +140,22 @@ static void tells_the_end_of_a_stack_from_a_gap(void **state)
     }
 }
 
+// Old formats give a retpoline the same entry as the end of a stack.
+static void doubts_an_end_that_was_interrupted(void **state)
+{
+    (void)state;
+    const uint64_t task[] = {IN(1, 9)}, frames[] = {IN(0, 0)};
+    struct unspool_sample sample = {.ip = IN(0, 0),
+                                    .registers = {[X86_64_SP] = TASK_STACK},
+                                    .stack = task,
+                                    .stack_size = sizeof task};
+    for (const struct spelling *bits = spellings; bits < spellings + 4; bits++) {
+        uint64_t entries[8] = {orc_entry(bits->format, 0, 0, bits->end)};
+        bool is_old = bits->format < ORC_FORMAT_6_4;
+        expect_walk(entries, sample, is_old ? UNSPOOL_STOP_NO_INFO : UNSPOOL_STOP_ROOT, frames, 1);
+    }
+}
+
 static void identifies_formats(void **state)
 {
     (void)state;
@@ -172,6 +188,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(walks_from_an_interrupt_to_a_system_call),
         cmocka_unit_test(tells_the_end_of_a_stack_from_a_gap),
+        cmocka_unit_test(doubts_an_end_that_was_interrupted),
         cmocka_unit_test(identifies_formats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

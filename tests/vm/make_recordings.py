@@ -53,7 +53,8 @@ def record_orc(kernel, directory):
 
 def record_aarch64(directory):
     program = build("bare_aarch64.c", "-mbranch-protection=standard", "-nostdlib", "-static",
-                    compiler=cross.compiler(), output=directory / "bare_aarch64")
+                    "-Wl,-z,max-page-size=4096,-z,norelro", compiler=cross.compiler(),
+                    output=directory / "bare_aarch64")
     step = f"{RECORD} -e cycles:u -c 200000 bare_aarch64 > perf.data"
     guest = boot(LINUX_6_12_ARM, directory, {"arm": step}, [program], cpus=1)
     keep(guest.step("arm") / "perf.data", guest.root,
@@ -62,6 +63,7 @@ def record_aarch64(directory):
 
 
 if __name__ == "__main__":
+    RECORDINGS.mkdir(exist_ok=True)
     for each in LINUX_6_1, LINUX_6_12:
         with tempfile.TemporaryDirectory() as scratch:
             record_orc(each, Path(scratch))

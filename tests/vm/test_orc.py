@@ -60,8 +60,10 @@ def agreement(*options):
 
 
 def workload(stacks):
+    """The program's samples in the kernel, but for those in retpolines, which ORC leaves out."""
     return Counter({stack: samples for stack, samples in stacks.items()
-                    if stack[0] == "kernel_work" and "main" in stack and kernel_frames(stack)})
+                    if stack[0] == "kernel_work" and "main" in stack and kernel_frames(stack)
+                    and not kernel_frames(stack)[0].startswith("__x86_indirect_")})
 
 
 def test_our_chain_is_the_kernels(guest):
@@ -78,7 +80,7 @@ def test_our_chain_is_the_kernels(guest):
     assert all(kinds.values())
     assert result["samples"] >= 5000
     assert result["same"] / result["samples"] >= 0.999, result["rows"]
-    assert share(workload(stacks), is_whole) >= 0.98
+    assert share(workload(stacks), is_whole) >= 0.99
 
 
 def test_recording_needs_no_kernel_files(guest):
@@ -92,9 +94,9 @@ def test_stacks_are_whole_beyond_the_kernels_limit(guest):
     ours = workload(fold(*reading(guest, "shallow")))
     print(f"{guest.kernel}: {share(ours, is_whole):.2%} of {ours.total()} are whole, "
           f"but {share(own, is_whole):.2%} of the kernel's own")
-    assert share(ours, is_whole) >= 0.98
+    assert share(ours, is_whole) >= 0.99
     assert share(ours, lambda stack: len(kernel_frames(stack)) > 8) > 0.2
-    assert share(ours, lambda stack: kernel_frames(stack)[0].startswith(("entry_", "asm_"))) >= 0.98
+    assert share(ours, lambda stack: kernel_frames(stack)[0].startswith(("entry_", "asm_"))) >= 0.99
 
 
 def test_idle_and_kernel_threads(guest):

@@ -1,0 +1,93 @@
+"""The cross build records on real arm64 kernels, and the native build reads its recordings."""
+
+import re
+from collections import Counter
+
+import pytest
+
+import cross
+from guest import LINUX_6_1_ARM, LINUX_6_12_ARM, boot
+from harness import build, fold, has_chain, is_whole, need, share
+
+PROGRAMS = {
+    "gcc": ("gcc",),
+    "gcc-signed": ("gcc", "-mbranch-protection=standard"),
+    "clang": ("clang",),
+    "clang-signed": ("clang", "-mbranch-protection=standard"),
+}
+
+# What may stand above main() in short_calls.c. A timer signal can arrive anywhere.
+CALLS = r"make_calls(;middle(;with_array(;leaf)?)?)?"
+OWN_FUNCTIONS = (r"\b(make_calls|middle|with_array|leaf|copy_records?|read_clock|raise_signal"
+                 r"|on_signal)\b")
+LIBRARY = rf"(;(?!{OWN_FUNCTIONS})[^;]+)"
+PHASES = {
+    "calls": CALLS,
+    "memcpy": r"copy_records(;copy_record(;memcpy@plt|;mem(cpy|move))?)?",
+    "vdso": rf"read_clock(;clock_gettime@plt|;_*clock_gettime{LIBRARY}*)?",
+    "signal": rf"raise_signal({LIBRARY}+(;on_signal(;{CALLS})?)?)?",
+}
+
+
+@pytest.fixture(scope="module", params=[LINUX_6_1_ARM, LINUX_6_12_ARM], ids=str)
+def guest(request, tmp_path_factory):
+    need("clang", "ld.lld")
+    directory = tmp_path_factory.mktemp("guest")
+    programs = [build("short_calls.c", *flags, compiler=cross.compiler(compiler),
+                      output=directory / name) for name, (compiler, *flags) in PROGRAMS.items()]
+    programs.append(build("copies.c", "-mbranch-protection=standard", "-fno-ipa-icf",
+                          compiler=cross.compiler(), output=directory / "copies"))
+    steps = {name: f"unspool record --raw -e cycles -c 500000 {name} 200" for name in PROGRAMS}
+    steps["stored"] = "unspool record gcc-signed 200"
+    steps["copies"] = "unspool record -e page-faults -c 37 copies"
+    steps["orc"] = "unspool record --kernel-stack copy true"
+    return boot(request.param, directory, steps, programs, cpus=1)
+
+
+def stacks_of(guest, step):
+    return fold("-i", guest.step(step) / "perf.data", "--symfs", guest.root)
+
+
+def is_start_or_exit(stack):
+    """Those take as long as emulation makes them, and have other chains."""
+    if is_whole(stack):
+        return not re.search(OWN_FUNCTIONS, ";".join(stack))
+    return "__arm64_sys_execve_[k]" in stack
+
+
+def phase_of(stack):
+    """None for a wrong or cut chain."""
+    user = ";".join(frame for frame in stack if not frame.endswith("_[k]"))
+    user = re.sub(r";__kernel_rt_sigreturn(;count_tick)?$", "", user)
+    if not re.match(r"[^;]+;_start;__libc_start_main;[^;]+;main;", user):
+        return None
+    above_main = user.split(";main;", 1)[1]
+    return next((name for name, chain in PHASES.items() if re.fullmatch(chain, above_main)), None)
+
+
+@pytest.mark.parametrize("step", [*PROGRAMS, "stored"])
+def test_known_chains(guest, step):
+    stacks = stacks_of(guest, step)
+    stacks = Counter({stack: count for stack, count in stacks.items()
+                      if not is_start_or_exit(stack)})
+    print(f"{guest.kernel} {step}: {share(stacks, phase_of):.2%} of {stacks.total()} are right")
+    assert share(stacks, phase_of) >= 0.99, "\n".join(
+        ";".join(stack) for stack in stacks if not phase_of(stack))
+    for phase in PHASES:
+        assert share(stacks, lambda stack: phase_of(stack) == phase) > 0.1
+    assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy")) > 0
+    assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy@plt")) > 0
+    assert share(stacks, lambda stack: has_chain(stack, "__kernel_rt_sigreturn", "on_signal")) > 0.1
+    assert share(stacks, lambda stack: "__kernel_clock_gettime" in stack) > 0
+
+
+def test_callers_of_memcpy(guest):
+    stacks = Counter({stack: count for stack, count in stacks_of(guest, "copies").items()
+                      if "memcpy" in stack})
+    images = share(stacks, lambda s: has_chain(s, "main", "open_album", "load_images", "memcpy"))
+    index = share(stacks, lambda stack: has_chain(stack, "main", "load_index", "memcpy"))
+    assert (images, index) == pytest.approx((0.8, 0.2), abs=0.02)
+
+
+def test_kernel_stack_copy_is_refused(guest):
+    assert "needs ORC tables" in (guest.step("orc", status=1) / "stderr").read_text()
