@@ -95,7 +95,7 @@ static bool find_layout(const struct analysis *analysis, const struct code *code
                       layout_from_entry(code, start, instruction->end - 1, &built);
     // 32-bit code pushes arguments, so even within a function a call that never returns misleads.
     if (!has_symbol && !layout_from_guess(code, instruction, &built))
-        return has_exit && code->word_size == 8;
+        return has_exit && (code->word_size == 8 || layout->cfa.base == X86_BP);
     if (!has_exit || (has_symbol && !built.is_doubtful)) {
         *layout = built;
         return true;

@@ -67,6 +67,13 @@ static void mend_aarch64_resolver(struct rule *rule)
         rule->return_address = location_value(AARCH64_LR, 0);
 }
 
+static bool starts_function(struct unspool_module *module, uint64_t address)
+{
+    const struct cfi_table *table;
+    struct fde fde;
+    return module_find_fde(module, address, &table, &fde) == CFI_FOUND && fde.start == address;
+}
+
 void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
     *rule = (struct rule){0};
@@ -86,6 +93,9 @@ void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *
         rule->is_root_in_child = true;
         break;
     case SIGNATURE_SIGRETURN:
+        if (module->arch == &arch_x86 && offset == signature->size &&
+            starts_function(module, pc.value))
+            break; // in the 32-bit glibc, no padding follows the restorer
         // The CFI of some aarch64 vDSOs is marked as a signal frame, yet restores only two
         // registers.
         if (rule->kind != RULE_SIGNAL || module->arch == &arch_aarch64)
