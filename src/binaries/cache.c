@@ -21,9 +21,18 @@ static uint64_t cache_bound(void)
     return mebibytes << 20;
 }
 
+// GLib's functions for these directories remember them under a lock that ThreadSanitizer cannot
+// see.
+static const char *home_directory(void)
+{
+    return g_getenv("HOME") ?: g_get_home_dir();
+}
+
 static char *cache_directory(void)
 {
-    return g_build_filename(g_get_user_cache_dir(), "unspool", NULL);
+    const char *caches = g_getenv("XDG_CACHE_HOME");
+    return caches && caches[0] ? g_build_filename(caches, "unspool", NULL)
+                               : g_build_filename(home_directory(), ".cache", "unspool", NULL);
 }
 
 static char *entry_path(const struct build_id *key, const char *part)
@@ -62,7 +71,7 @@ int cache_open(const char *symfs, const struct build_id *key, const char *part)
     int fd = file_open("%s", ours);
     if (fd >= 0)
         return fd;
-    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".debug", NULL);
+    g_autofree char *usual = g_build_filename(home_directory(), ".debug", NULL);
     return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
 }
 

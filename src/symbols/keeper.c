@@ -21,7 +21,9 @@ struct keeper {
     // Copies and the first reading of kallsyms take too long for the thread that empties the rings.
     pthread_t copier, kallsyms_reader;
     bool has_copier, has_kallsyms_reader;
-    GAsyncQueue *to_copy; // binaries, and at last the keeper itself
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    GQueue to_copy; // binaries, and at last NULL
 
     struct kernel_map *kernel;
     struct kallsyms *kallsyms;
@@ -30,11 +32,25 @@ struct keeper {
     gint64 reread_at, reread_interval;
 };
 
-static void *copy_binaries(void *argument)
+static void ask_for_copy(struct keeper *keeper, struct binary *binary)
 {
-    struct keeper *keeper = argument;
-    for (void *item; (item = g_async_queue_pop(keeper->to_copy)) != keeper;)
-        binary_keep(item);
+    LOCK_FOR_SCOPE(&keeper->lock);
+    g_queue_push_tail(&keeper->to_copy, binary);
+    pthread_cond_signal(&keeper->has_work);
+}
+
+static struct binary *next_to_copy(struct keeper *keeper)
+{
+    LOCK_FOR_SCOPE(&keeper->lock);
+    while (!keeper->to_copy.length)
+        pthread_cond_wait(&keeper->has_work, &keeper->lock);
+    return g_queue_pop_head(&keeper->to_copy);
+}
+
+static void *copy_binaries(void *keeper)
+{
+    for (struct binary *binary; (binary = next_to_copy(keeper));)
+        binary_keep(binary);
     return NULL;
 }
 
@@ -80,7 +96,8 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
     keeper->is_idle = recording->is_ours && !keeper->is_live; // it has its notes
     keeper->jit = jit_keeper_new();
     keeper->kernel = kernel_map_new(recording);
-    keeper->to_copy = g_async_queue_new();
+    pthread_mutex_init(&keeper->lock, NULL);
+    pthread_cond_init(&keeper->has_work, NULL);
     keeper->reread_interval = G_TIME_SPAN_SECOND;
     keeper->has_copier = start_thread(&keeper->copier, copy_binaries, keeper);
     if (keeper->is_live && samples_kernel(recording))
@@ -92,14 +109,13 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
 void keeper_free(struct keeper *keeper)
 {
     jit_keeper_free(keeper->jit);
-    g_async_queue_push(keeper->to_copy, keeper);
+    ask_for_copy(keeper, NULL);
     if (!keeper->has_copier)
         copy_binaries(keeper);
     join_thread(keeper->copier, &keeper->has_copier);
     join_thread(keeper->kallsyms_reader, &keeper->has_kallsyms_reader);
     if (keeper->is_live)
         cache_trim();
-    g_async_queue_unref(keeper->to_copy);
     g_clear_pointer(&keeper->kallsyms, kallsyms_free);
     kernel_map_free(keeper->kernel);
     idmap_clear(&keeper->kernel_addresses);
@@ -189,7 +205,7 @@ static void keep_binary(struct keeper *keeper, struct binary *binary, GByteArray
     else if (binary_write_file_note(binary, payload))
         note_append(notes, NOTE_FILE, 0, payload->data, payload->len);
     if (keeper->is_live && !binary_is_vdso(binary))
-        g_async_queue_push(keeper->to_copy, binary);
+        ask_for_copy(keeper, binary);
 }
 
 void keeper_sample(struct keeper *keeper, const struct task *task, const uint64_t *addresses,

@@ -91,7 +91,7 @@ def test_program_in_another_mount_namespace(id_kind):
     build_edition("first_edition", id_kind, "inside")
     build_edition("second_edition", id_kind)
     record_faults("unshare", "-rm", "sh", "-c",
-                  "mount --bind inside edition && exec ./edition 'sleep 0.5'")
+                  "mount --bind inside edition && sleep 0.3 && exec ./edition 'sleep 0.5'")
     os.remove("inside")
     check_first_edition()
 
