@@ -94,6 +94,7 @@ static void group_gaps(const struct profile *profile, struct findings *findings)
 {
     g_autofree struct ending *endings = find_endings(profile);
     OWNED_IDMAP index = {0};
+    vec_reserve(&findings->gaps, 1);
     VEC_FOREACH(bucket, &profile->buckets) {
         struct ending ending = endings[bucket->stack];
         if (ending.marker == NO_ID)

@@ -57,8 +57,10 @@ static void read_maps(struct tracee *tracee)
     }
 }
 
-static void read_state(struct tracee *tracee)
+// Returns whether the last step made a system call.
+static bool read_registers(struct tracee *tracee)
 {
+#ifdef __x86_64__
     struct user_regs_struct r;
     if (ptrace(PTRACE_GETREGS, tracee->pid, NULL, &r) != 0)
         err(EXIT_FAILURE, "cannot read the registers");
@@ -76,16 +78,24 @@ static void read_state(struct tracee *tracee)
                           r.r11, r.r12, r.r13, r.r14, r.r15},
             .known_registers = (1U << X86_64_IP) - 1,
         };
-    struct iovec copy = {tracee->stack, sizeof tracee->stack};
-    struct iovec original = {(void *)r.rsp, sizeof tracee->stack};
-    ssize_t copied = process_vm_readv(tracee->pid, &copy, 1, &original, 1, 0);
     tracee->sp = r.rsp;
-    tracee->sample.size = sizeof tracee->sample;
     tracee->sample.ip = r.rip;
+    return (int32_t)r.orig_rax >= 0;
+#else
+    errx(EXIT_FAILURE, "cannot follow process %d: only x86 is supported", tracee->pid);
+#endif
+}
+
+static void read_state(struct tracee *tracee)
+{
+    bool made_system_call = read_registers(tracee);
+    struct iovec copy = {tracee->stack, sizeof tracee->stack};
+    struct iovec original = {(void *)tracee->sp, sizeof tracee->stack};
+    ssize_t copied = process_vm_readv(tracee->pid, &copy, 1, &original, 1, 0);
+    tracee->sample.size = sizeof tracee->sample;
     tracee->sample.stack = tracee->stack;
     tracee->sample.stack_size = MAX(copied, 0);
     tracee->sample.stack_hit_limit = copied == sizeof tracee->stack;
-    bool made_system_call = (int32_t)r.orig_rax >= 0;
     if (made_system_call || !tracee->space)
         read_maps(tracee);
 }
