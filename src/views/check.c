@@ -94,7 +94,6 @@ static void group_gaps(const struct profile *profile, struct findings *findings)
 {
     g_autofree struct ending *endings = find_endings(profile);
     OWNED_IDMAP index = {0};
-    vec_reserve(&findings->gaps, 1);
     VEC_FOREACH(bucket, &profile->buckets) {
         struct ending ending = endings[bucket->stack];
         if (ending.marker == NO_ID)
@@ -102,6 +101,7 @@ static void group_gaps(const struct profile *profile, struct findings *findings)
         uint32_t id = idmap_intern(&index, ending.marker, ending.function, findings->gaps.count);
         if (id == findings->gaps.count)
             vec_push(&findings->gaps, gap_for(profile, ending));
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the index has only ids of gaps
         findings->gaps.items[id].samples += bucket->samples;
     }
     vec_sort(&findings->gaps, compare_gaps);
