@@ -183,10 +183,11 @@ def use_server(monkeypatch, port):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
-# debuginfod listens on every interface, so it gets a network that has only loopback.
+# debuginfod listens on every interface, so it gets a network that has only loopback. It would
+# pass requests on to the servers that DEBUGINFOD_URLS names, and so to itself.
 WITH_DEBUGINFOD = """
     ip link set lo up
-    debuginfod -p 8002 -d :memory: -F served >server.log 2>&1 &
+    DEBUGINFOD_URLS= debuginfod -p 8002 -d :memory: -F served >server.log 2>&1 &
     trap "kill $!" EXIT
     for attempt in $(seq 300); do
         DEBUGINFOD_CACHE_PATH=$PWD/probe$attempt debuginfod-find debuginfo "$1" >&2 && break

@@ -32,6 +32,7 @@ int main(int argc, char **argv)
     }
     if (argc > 1 && system(argv[1]) != 0)
         return 1;
+    usleep(50000); // lets the recorder empty a small ring
     WORK();
     return 0;
 }

@@ -3,6 +3,7 @@
 // line that it had reached, innermost first.
 #include <cstdio>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define INLINED inline __attribute__((always_inline))
 #define SEPARATE __attribute__((noinline))
@@ -66,6 +67,7 @@ SEPARATE int open(char *memory)
 
 int main()
 {
+    usleep(50000); // lets the recorder empty a small ring
     void *memory =
         mmap(nullptr, PAGES * PAGE_BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     volatile int result = (AT(6, "main"), shop::open(static_cast<char *>(memory)));

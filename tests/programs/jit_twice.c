@@ -43,6 +43,7 @@ static void announce_in_dump(FILE *dump, const char *name, uint64_t address)
 static void run(void (*function)(char *), size_t pages)
 {
     char *memory = mmap(NULL, pages << 12, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    usleep(50000); // lets the recorder empty a small ring
     for (size_t page = 0; page < pages; page++)
         function(memory + (page << 12));
 }

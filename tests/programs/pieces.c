@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define SEPARATE __attribute__((noinline))
 #define REPEAT(statement) statement, statement, statement, statement, statement, statement
@@ -63,6 +64,7 @@ SEPARATE void copy_twice(size_t size)
 int main(void)
 {
     memset(source, is_on, sizeof source);
+    usleep(50000); // lets the recorder empty a small ring
     with_cold_part();
     with_constant(7);
     with_scalar(&(struct pair){is_on, 0});

@@ -2,6 +2,7 @@
 // Each use_NAME faults on fresh pages within the C library's NAME. Build it with -fno-builtin.
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <wchar.h>
 
 enum {
@@ -40,7 +41,8 @@ FAMILIES(DEFINE)
 int main(void)
 {
     memset(text, 'x', SIZE - 1);
-#define CALL(name, ...) use_##name();
+    // The pauses let the recorder empty a small ring.
+#define CALL(name, ...) usleep(10000), use_##name();
     FAMILIES(CALL)
     return 0;
 }
