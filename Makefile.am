@@ -5,33 +5,25 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmis
 AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS = unspool
-check_PROGRAMS =
-EXTRA_PROGRAMS =
-BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = bootstrap docs
+EXTRA_DIST = CHANGELOG.md LICENSE README.md bootstrap docs
 
 # The unwinder and the program's stages are convenience libraries, so that tests reach internals.
 noinst_LTLIBRARIES = libwalk.la
-libwalk_la_SOURCES =
+noinst_LIBRARIES = libstages.a
 libwalk_la_LIBADD = $(ELF_LIBS) -lZydis
 
-noinst_LIBRARIES = libstages.a
-libstages_a_SOURCES =
-nodist_libstages_a_SOURCES =
-
-unspool_SOURCES =
-LDADD = libstages.a libwalk.la $(DEPS_LIBS) $(BPF_LIBS) -liberty -lpfm -lm
+unspool_LDADD = libstages.a libwalk.la $(DEPS_LIBS) $(BPF_LIBS) -liberty -lpfm -lm
+LDADD = $(unspool_LDADD) $(CMOCKA_LIBS)
 
 include unwind/local.am
 include src/local.am
-include src/symbols/local.am
-include src/capture/local.am
-include src/views/local.am
-include bench/local.am
+include src/cli/manuals/local.am
 include tests/local.am
-include tests/truth/local.am
-include tests/vm/local.am
+include bench/local.am
+
+clean-local:
+	rm -rf manuals web-tools bench/recordings
 
 # For clang-tidy, which runs from the top of the source tree.
 print-compile-flags:

@@ -13,18 +13,17 @@ struct command {
     struct error *(*run)(int argc, char **argv, int *exit_status);
 };
 
-#define DECLARE_COMMAND(name) extern const struct command command_##name __attribute__((weak))
-DECLARE_COMMAND(record);
-DECLARE_COMMAND(report);
-DECLARE_COMMAND(callers);
-DECLARE_COMMAND(callees);
-DECLARE_COMMAND(fold);
-DECLARE_COMMAND(flame);
-DECLARE_COMMAND(script);
-DECLARE_COMMAND(stat);
-DECLARE_COMMAND(check);
-DECLARE_COMMAND(diff);
-DECLARE_COMMAND(export);
-DECLARE_COMMAND(unwind);
-DECLARE_COMMAND(archive);
-DECLARE_COMMAND(events);
+extern const struct command command_record;
+extern const struct command command_report;
+extern const struct command command_callers;
+extern const struct command command_callees;
+extern const struct command command_fold;
+extern const struct command command_flame;
+extern const struct command command_script;
+extern const struct command command_stat;
+extern const struct command command_check;
+extern const struct command command_diff;
+extern const struct command command_export;
+extern const struct command command_unwind;
+extern const struct command command_archive;
+extern const struct command command_events;

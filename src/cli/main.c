@@ -24,8 +24,7 @@ static void print_help(FILE *stream)
           "A sampling profiler for programs built without frame pointers.\n\nCommands:\n",
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (commands[i])
-            fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  unspool record ./program\n"
           "  unspool callers memcpy\n"
@@ -50,7 +49,7 @@ static struct error *dispatch(int argc, char **argv, int *exit_status)
         return NULL;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && g_str_equal(argv[1], commands[i]->name)) {
+        if (g_str_equal(argv[1], commands[i]->name)) {
             g_autofree char *title = g_strconcat("unspool ", argv[1], NULL);
             argv[1] = title;
             return commands[i]->run(argc - 1, argv + 1, exit_status);
