@@ -8,7 +8,7 @@ enum {
     BRANCH_ENTRY_SIZE = 24,
 };
 
-static uint64_t word_if(struct cursor *cursor, uint64_t is_present)
+static inline uint64_t word_if(struct cursor *cursor, uint64_t is_present)
 {
     return is_present ? cursor_u64(cursor) : 0;
 }
@@ -97,7 +97,8 @@ static void skip_late_fields(struct cursor *body, const struct perf_event_attr *
     cursor_take(body, word_if(body, type & PERF_SAMPLE_AUX));
 }
 
-bool sample_parse(const struct record *record, struct sample *sample)
+// In one piece, the cursor stays in registers.
+__attribute__((flatten)) bool sample_parse(const struct record *record, struct sample *sample)
 {
     const struct perf_event_attr *attr = &record->event->attr;
     uint64_t type = attr->sample_type;

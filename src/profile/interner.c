@@ -51,12 +51,24 @@ void interner_prefetch(const struct interner *interner, const struct unwound *un
         __builtin_prefetch(slot_for(interner, unwound->fingerprint));
 }
 
-static uint32_t intern_node(struct interner *interner, struct node node)
+// Most nodes have one callee at most, which then needs no entry in the index.
+static uint32_t intern_node(struct interner *interner, uint32_t caller, uint32_t place,
+                            uint8_t detail)
 {
-    uint32_t id = idmap_intern(&interner->node_index, (uint64_t)node.caller << 32 | node.place,
-                               node.detail, interner->nodes.count);
-    if (id == interner->nodes.count)
-        vec_push(&interner->nodes, node);
+    uint32_t fresh = interner->nodes.count, id = NO_ID;
+    if (caller != NO_ID) {
+        uint32_t *first = &interner->nodes.items[caller].first_callee;
+        const struct node *callee = &interner->nodes.items[*first];
+        if (!*first)
+            id = *first = fresh;
+        else if (callee->place == place && callee->detail == detail)
+            id = *first;
+    }
+    if (id == NO_ID)
+        id = idmap_intern(&interner->node_index, (uint64_t)caller << 32 | place, detail, fresh);
+    if (id == fresh)
+        vec_push(&interner->nodes,
+                 (struct node){.caller = caller, .place = place, .detail = detail});
     return id;
 }
 
@@ -71,7 +83,7 @@ static uint32_t intern_place(struct interner *interner, struct place place)
 
 uint32_t interner_add_marker(struct interner *interner, uint32_t caller, enum marker marker)
 {
-    return intern_node(interner, (struct node){caller, NO_ID, marker});
+    return intern_node(interner, caller, NO_ID, marker);
 }
 
 uint32_t interner_add_chain(struct interner *interner, const struct unwound *unwound)
@@ -97,8 +109,7 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
                                  ? symbols_place_kernel(interner->symbols, chain->addresses[i])
                                  : symbols_place_user(interner->symbols, &unwound->task,
                                                       chain->addresses[i], unwound->sample.time);
-        node = intern_node(interner,
-                           (struct node){node, intern_place(interner, place), chain->methods[i]});
+        node = intern_node(interner, node, intern_place(interner, place), chain->methods[i]);
         is_timeless &= place.kind != CODE_JIT;
         print += fingerprint_of_frame(chain, i);
         if (is_timeless)

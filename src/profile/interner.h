@@ -16,9 +16,10 @@ enum marker {
 
 // Nodes form a tree, as a profile's stacks do.
 struct node {
-    uint32_t caller; // or NO_ID
-    uint32_t place;  // or NO_ID
-    uint8_t detail;  // enum unspool_method, or without a place, enum marker
+    uint32_t caller;       // or NO_ID
+    uint32_t place;        // or NO_ID
+    uint32_t first_callee; // or 0
+    uint8_t detail;        // enum unspool_method, or without a place, enum marker
 };
 
 struct shortcut;

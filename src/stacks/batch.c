@@ -6,8 +6,11 @@
 enum {
     BATCH_ENTRIES = 256,
     BATCH_BYTES = 2 << 20,
-    PREFETCH_SAMPLES = 2,
-    PREFETCH_BYTES = 2048,
+    // Memory is slow, so a sample's fields are fetched well ahead of its turn, and then its stack.
+    FIELDS_AHEAD = 8,
+    FIELD_BYTES = 256,
+    STACKS_AHEAD = 3,
+    STACK_BYTES = 3072,
     CACHE_LINE = 64,
 };
 
@@ -35,10 +38,30 @@ bool batch_is_full(const struct batch *batch)
     return batch->entries.count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
 }
 
-static void prefetch_record(const struct record *record)
+static void prefetch(const void *bytes, size_t size)
 {
-    for (size_t offset = 0; offset < MIN(record->size, PREFETCH_BYTES); offset += CACHE_LINE)
-        __builtin_prefetch(record->bytes + offset);
+    __asm__ volatile(""); // or gcc finds that the function has no effect, and drops its calls
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)bytes + offset);
+}
+
+// The fields of a sample lie at both ends of its record.
+static void prefetch_fields(const struct entry *entry)
+{
+    prefetch(entry->record.bytes, MIN(entry->record.size, FIELD_BYTES));
+    __builtin_prefetch(entry->record.bytes + entry->record.size - sizeof(uint64_t));
+}
+
+static void parse_entry(struct entry *entry, bool will_unwind)
+{
+    if (entry->state != ENTRY_SAMPLE)
+        return;
+    struct sample *sample = &entry->unwound.sample;
+    entry->unwound.chain = entry->unwound.second_opinion = (struct chain){0};
+    if (!entry->record.event || !sample_parse(&entry->record, sample))
+        entry->state = ENTRY_DAMAGED_SAMPLE;
+    else if (will_unwind)
+        prefetch(sample->stack.at, MIN(cursor_left(&sample->stack), STACK_BYTES));
 }
 
 static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer *tracer)
@@ -48,11 +71,6 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer
     bool is_kernel_copy = companion && companion->type == RECORD_NOTE;
     unwound->record = &entry->record;
     unwound->kernel_copy = is_kernel_copy ? companion : NULL;
-    unwound->chain = unwound->second_opinion = (struct chain){0};
-    if (!entry->record.event || !sample_parse(&entry->record, &unwound->sample)) {
-        entry->state = ENTRY_DAMAGED_SAMPLE;
-        return;
-    }
     if (!tracer)
         return;
 
@@ -76,11 +94,15 @@ static void point_at_frames(const struct batch *batch, struct chain *chain, size
 
 void batch_unwind(struct batch *batch, struct tracer *tracer)
 {
-    for (size_t i = 0; i < batch->entries.count; i++) {
-        if (tracer && i + PREFETCH_SAMPLES < batch->entries.count)
-            prefetch_record(&batch->entries.items[i + PREFETCH_SAMPLES].record);
-        if (batch->entries.items[i].state == ENTRY_SAMPLE)
-            unwind_entry(batch, &batch->entries.items[i], tracer);
+    struct entry *entries = batch->entries.items;
+    size_t count = batch->entries.count;
+    for (size_t i = 0, fetched = 0, parsed = 0; i < count; i++) {
+        while (fetched < MIN(i + FIELDS_AHEAD, count))
+            prefetch_fields(&entries[fetched++]);
+        while (parsed < MIN(i + STACKS_AHEAD, count))
+            parse_entry(&entries[parsed++], tracer);
+        if (entries[i].state == ENTRY_SAMPLE)
+            unwind_entry(batch, &entries[i], tracer);
     }
     // The frames may have moved as their arrays grew.
     size_t offset = 0;
