@@ -12,7 +12,7 @@ import recordings
 from timing import Command, Cost, measure, print_table
 
 
-def tools(build: Path, path: Path, has_inlines: bool) -> dict[str, Command]:
+def tools(build: Path, path: Path, workload: recordings.Workload) -> dict[str, Command]:
     fold: Command = [build / "unspool", "fold", "-i", path]
     hotspot = glob.glob("/usr/lib/*/libexec/hotspot-perfparser") + ["hotspot-perfparser"]
     commands: dict[str, Command] = {
@@ -24,7 +24,12 @@ def tools(build: Path, path: Path, has_inlines: bool) -> dict[str, Command]:
         "perf script --no-inline": ["perf", "script", "--no-inline", "-i", path],
         "hotspot-perfparser": [hotspot[0], "--input", path],
     }
-    if has_inlines:
+    if "-z" in workload.options.split():
+        # Both skip compressed records, and report success with no samples.
+        del commands["samply import --save-only"], commands["hotspot-perfparser"]
+    if workload.has_inlines:
+        commands["unspool fold, with no cache"] = ["env", "UNSPOOL_CACHE_MIB=0",
+                                                   "XDG_CACHE_HOME=/nonexistent", *fold]
         commands["perf script"] = ["perf", "script", "-i", path]
     return commands
 
@@ -55,7 +60,7 @@ def compare(build: Path, workload: recordings.Workload) -> None:
     path = recordings.obtain(workload, build)
     samples, frames = count_samples_and_frames(build, path)
     costs = {name: measure(command, path) if shutil.which(command[0]) else None
-             for name, command in tools(build, path, workload.has_inlines).items()}
+             for name, command in tools(build, path, workload).items()}
     walks = time_walks(build, path) if workload.name == "large" else {}
     if walks:
         costs["floor, on one thread"] = Cost(walks.pop("floor"), 0)

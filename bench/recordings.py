@@ -41,8 +41,8 @@ def linker(directory: Path) -> Command:
     """gold is a large C++ program whose debug information Debian ships."""
     archives = [max(glob.glob(f"/usr/lib/llvm-*/lib/libLLVM{part}.a"))
                 for part in ("Core", "CodeGen", "Analysis")]
-    return ["ld.gold", "-shared", "-o", directory / "linked.so", "--gc-sections", "--icf=all",
-            "--unresolved-symbols=ignore-all", "--whole-archive", *archives]
+    return ["g++", "-fuse-ld=gold", "-shared", "-o", directory / "linked.so", "-Wl,--gc-sections",
+            "-Wl,--icf=all", "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive"]
 
 
 def many_processes(directory: Path) -> Command:

@@ -22,7 +22,7 @@ class Cost:
 def quietly(command: Command) -> None:
     result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     if result.returncode:
-        raise SystemExit(f"{command[0]} failed:\n{result.stderr}")
+        raise SystemExit(f"{command[0]} failed:\n{result.stderr[-2000:]}")
 
 
 def run_once(command: Command, limit: float) -> Cost:
@@ -46,7 +46,7 @@ def run_once(command: Command, limit: float) -> Cost:
 
 def measure(command: Command, recording: Path, limit: float = 60) -> Cost:
     """The fastest of up to nine runs. A slow command is not repeated after three seconds."""
-    quietly(["cat", recording])  # into the page cache
+    quietly(["dd", f"if={recording}", "bs=8M"])  # into the page cache
     costs = [run_once(command, limit)]
     while len(costs) < 9 and sum(cost.seconds for cost in costs) < 3:
         costs.append(run_once(command, limit))

@@ -52,8 +52,8 @@ static struct error *note_sample(void *context, const struct unwound *unwound)
     struct bench *bench = context;
     const struct sample *sample = &unwound->sample;
     struct kept_sample kept = {.space = unwound->task.space};
-    if (!sample->register_abi || user_state_read(cpu_family_of(bench->source.recording),
-                                                 unwound->record, sample, &kept.state))
+    struct register_layout layout = {.family = cpu_family_of(bench->source.recording)};
+    if (!sample->register_abi || user_state_read(&layout, unwound->record, sample, &kept.state))
         return NULL;
     if (bench->samples++ % KEEP_EVERY == 0 && bench->kept.count < KEPT_SAMPLES)
         vec_push(&bench->kept, kept);

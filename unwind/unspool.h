@@ -155,6 +155,11 @@ void unspool_walker_free(struct unspool_walker *walker);
 enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspool_space *space,
                                const struct unspool_sample *sample, struct unspool_trace *trace);
 
+// A hint that this sample will be walked in a moment, which lets memory be read meanwhile. It pays
+// when samples lie in a large file: give it two or three samples ahead.
+void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space *space,
+                      const struct unspool_sample *sample);
+
 // Whether a chain that ends at this lookup address is whole. For chains made by other means.
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,
                      uint64_t address);

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 enum {
-    WINDOW_SIZE = 16 << 20,
+    WINDOW_SIZE = 32 << 20,
     WINDOW_ALIGNMENT = 2 << 20, // lets the kernel map huge pages of the page cache whole
-    RESIDENT_WINDOWS = 8,
+    RESIDENT_WINDOWS = 5,
     PIPE_SIZE = 1 << 20,
 };
 

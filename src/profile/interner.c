@@ -14,25 +14,24 @@ enum {
 // 96 bits of the fingerprint must agree, beside those that choose the slot.
 struct shortcut {
     uint64_t high;
-    uint32_t middle;
+    uint32_t low;
     uint32_t node_plus_one;
 };
 
 static struct shortcut shortcut_for(fingerprint print, uint32_t node)
 {
-    return (struct shortcut){(uint64_t)(print >> 64), (uint32_t)(print >> 32), node + 1};
+    return (struct shortcut){(uint64_t)(print >> 64), (uint32_t)print, node + 1};
 }
 
 static struct shortcut *slot_for(const struct interner *interner, fingerprint print)
 {
-    return &interner->shortcuts[(uint64_t)print & (interner->shortcut_count - 1)];
+    return &interner->shortcuts[(uint64_t)print >> 32 & (interner->shortcut_count - 1)];
 }
 
 static uint32_t follow_shortcut(const struct interner *interner, fingerprint print)
 {
     const struct shortcut *slot = slot_for(interner, print), wanted = shortcut_for(print, 0);
-    return slot->high == wanted.high && slot->middle == wanted.middle ? slot->node_plus_one - 1
-                                                                      : NO_ID;
+    return slot->high == wanted.high && slot->low == wanted.low ? slot->node_plus_one - 1 : NO_ID;
 }
 
 // A cache may forget, which is cheaper than moving it.

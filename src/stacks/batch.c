@@ -7,10 +7,9 @@ enum {
     BATCH_ENTRIES = 256,
     BATCH_BYTES = 2 << 20,
     // Memory is slow, so a sample's fields are fetched well ahead of its turn, and then its stack.
-    FIELDS_AHEAD = 8,
-    FIELD_BYTES = 256,
-    STACKS_AHEAD = 3,
-    STACK_BYTES = 3072,
+    FIELDS_AHEAD = 12,
+    FIELD_BYTES = 320,
+    STACKS_AHEAD = 5,
     CACHE_LINE = 64,
 };
 
@@ -38,30 +37,26 @@ bool batch_is_full(const struct batch *batch)
     return batch->entries.count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
 }
 
-static void prefetch(const void *bytes, size_t size)
+// The fields of a sample lie at both ends of its record.
+static void prefetch_fields(const struct record *record)
 {
     __asm__ volatile(""); // or gcc finds that the function has no effect, and drops its calls
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)bytes + offset);
+    for (size_t offset = 0; offset < MIN(record->size, FIELD_BYTES); offset += CACHE_LINE)
+        __builtin_prefetch(record->bytes + offset);
+    __builtin_prefetch(record->bytes + record->size - sizeof(uint64_t));
 }
 
-// The fields of a sample lie at both ends of its record.
-static void prefetch_fields(const struct entry *entry)
-{
-    prefetch(entry->record.bytes, MIN(entry->record.size, FIELD_BYTES));
-    __builtin_prefetch(entry->record.bytes + entry->record.size - sizeof(uint64_t));
-}
-
-static void parse_entry(struct entry *entry, bool will_unwind)
+static void parse_entry(struct entry *entry, struct tracer *tracer)
 {
     if (entry->state != ENTRY_SAMPLE)
         return;
     struct sample *sample = &entry->unwound.sample;
+    entry->unwound.record = &entry->record;
     entry->unwound.chain = entry->unwound.second_opinion = (struct chain){0};
     if (!entry->record.event || !sample_parse(&entry->record, sample))
         entry->state = ENTRY_DAMAGED_SAMPLE;
-    else if (will_unwind)
-        prefetch(sample->stack.at, MIN(cursor_left(&sample->stack), STACK_BYTES));
+    else if (tracer)
+        tracer_prefetch(tracer, &entry->unwound);
 }
 
 static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer *tracer)
@@ -69,7 +64,6 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer
     struct unwound *unwound = &entry->unwound;
     const struct record *companion = entry->companion.bytes ? &entry->companion : NULL;
     bool is_kernel_copy = companion && companion->type == RECORD_NOTE;
-    unwound->record = &entry->record;
     unwound->kernel_copy = is_kernel_copy ? companion : NULL;
     if (!tracer)
         return;
@@ -98,7 +92,7 @@ void batch_unwind(struct batch *batch, struct tracer *tracer)
     size_t count = batch->entries.count;
     for (size_t i = 0, fetched = 0, parsed = 0; i < count; i++) {
         while (fetched < MIN(i + FIELDS_AHEAD, count))
-            prefetch_fields(&entries[fetched++]);
+            prefetch_fields(&entries[fetched++].record);
         while (parsed < MIN(i + STACKS_AHEAD, count))
             parse_entry(&entries[parsed++], tracer);
         if (entries[i].state == ENTRY_SAMPLE)

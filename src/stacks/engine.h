@@ -12,6 +12,8 @@ struct engine {
     // As unspool_walk().
     enum unspool_stop (*walk)(void *state, const struct space *space,
                               const struct unspool_sample *sample, struct unspool_trace *trace);
+    // As unspool_prefetch(); or NULL.
+    void (*prefetch)(void *state, const struct space *space, const struct unspool_sample *sample);
     bool is_thread_safe; // several states may walk at once
 };
 

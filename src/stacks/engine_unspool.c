@@ -33,4 +33,13 @@ static enum unspool_stop walk(void *context, const struct space *space,
     return unspool_walk(state->walker, &mapped.view, sample, trace);
 }
 
-const struct engine engine_unspool = {"unspool", create, destroy, walk, .is_thread_safe = true};
+static void prefetch(void *context, const struct space *space, const struct unspool_sample *sample)
+{
+    struct state *state = context;
+    struct module_space mapped;
+    module_space_init(&mapped, state->modules, space);
+    unspool_prefetch(state->walker, &mapped.view, sample);
+}
+
+const struct engine engine_unspool = {"unspool", create,   destroy,
+                                      walk,      prefetch, .is_thread_safe = true};

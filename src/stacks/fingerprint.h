@@ -7,10 +7,12 @@
 
 typedef __uint128_t fingerprint;
 
+// The value is in both factors, or differences at several depths could cancel.
 static inline fingerprint fingerprint_pair(uint64_t value, uint64_t tag)
 {
-    uint64_t mixed = hash_pair(value, tag * UINT64_C(0x5851f42d4c957f2d));
-    return (fingerprint)hash_pair(mixed, value) << 64 | hash_pair(tag, mixed);
+    uint64_t turned = value << 32 | value >> 32;
+    return (fingerprint)(value ^ UINT64_C(0x9e3779b97f4a7c15)) *
+           (turned ^ (tag + 1) * UINT64_C(0xd6e8feb86659fd93));
 }
 
 static inline fingerprint fingerprint_of_frame(const struct chain *chain, uint32_t index)

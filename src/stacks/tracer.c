@@ -11,7 +11,7 @@ struct running_engine {
 struct tracer {
     const struct pipeline_options *options;
     struct modules *modules;
-    enum cpu_family family;
+    struct register_layout layout;
     struct running_engine first, second;
     struct unspool_walker *walker; // for all but the user half's own walk
 };
@@ -35,7 +35,7 @@ struct tracer *tracer_new(const struct pipeline_options *options, struct modules
     struct tracer tracer = {
         .options = options,
         .modules = modules,
-        .family = family,
+        .layout.family = family,
         .first = start_engine(options->engine ?: &engine_unspool, modules),
         .second = start_engine(options->against, modules),
         .walker = unspool_walker_new(),
@@ -52,6 +52,16 @@ void tracer_free(struct tracer *tracer)
         tracer->second.engine->destroy(tracer->second.state);
     unspool_walker_free(tracer->walker);
     g_free(tracer);
+}
+
+void tracer_prefetch(struct tracer *tracer, const struct unwound *unwound)
+{
+    const struct running_engine *running = &tracer->first;
+    struct unspool_sample state;
+    if (running->engine->prefetch && cursor_left(&unwound->sample.stack) &&
+        user_state_read(&tracer->layout, unwound->record, &unwound->sample, &state) ==
+            UNSPOOL_STOP_ROOT)
+        running->engine->prefetch(running->state, unwound->task.space, &state);
 }
 
 static struct unspool_trace room_after(struct unspool_trace trace, size_t used)
@@ -129,7 +139,7 @@ static enum unspool_stop trace_user(struct tracer *tracer, const struct running_
     if (sample->register_abi &&
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
-        obstacle = user_state_read(tracer->family, unwound->record, sample, &state);
+        obstacle = user_state_read(&tracer->layout, unwound->record, sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
         if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
             !space_find(unwound->task.space, state.ip))

@@ -13,6 +13,9 @@ struct tracer *tracer_new(const struct pipeline_options *options, struct modules
                           enum cpu_family family);
 void tracer_free(struct tracer *tracer);
 
+// A hint that this sample, which has been parsed, comes soon.
+void tracer_prefetch(struct tracer *tracer, const struct unwound *unwound);
+
 // The most room that one call below takes.
 enum {
     TRACER_ROOM = 2 * CHAIN_MAX_FRAMES

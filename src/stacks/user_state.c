@@ -43,39 +43,58 @@ enum cpu_family cpu_family_of(const struct recording *recording)
     return g_str_equal(arch, "aarch64") ? CPU_ARM64 : CPU_UNSUPPORTED;
 }
 
-enum unspool_stop user_state_read(enum cpu_family family, const struct record *record,
+static void lay_out(struct register_layout *layout, uint64_t mask, enum unspool_arch arch)
+{
+    *layout = (struct register_layout){layout->family, mask, arch, .ip_position = -1};
+    for (int position = 0; mask; mask &= mask - 1, position++) {
+        int number = dwarf_number(arch, __builtin_ctzll(mask));
+        if (number == IP)
+            layout->ip_position = position;
+        if (number >= 0) {
+            layout->moves[layout->count].position = position;
+            layout->moves[layout->count++].number = number;
+            layout->known |= 1U << number;
+        }
+    }
+}
+
+static uint64_t register_at(struct cursor values, size_t position)
+{
+    cursor_take(&values, 8 * position);
+    return cursor_u64(&values);
+}
+
+enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state)
 {
     const struct perf_event_attr *attr = &record->event->attr;
     bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    if (layout->family == CPU_UNSUPPORTED || (layout->family == CPU_ARM64 && is_32_bit))
+        return UNSPOOL_STOP_UNKNOWN_ARCH;
+    enum unspool_arch arch = layout->family == CPU_ARM64 ? UNSPOOL_ARCH_AARCH64
+                             : is_32_bit                 ? UNSPOOL_ARCH_X86
+                                                         : UNSPOOL_ARCH_X86_64;
+    if (layout->mask != attr->sample_regs_user || layout->arch != arch)
+        lay_out(layout, attr->sample_regs_user, arch);
+    if (!layout->mask || layout->ip_position < 0)
+        return UNSPOOL_STOP_NO_REGISTERS;
+
+    uint64_t word_mask = is_32_bit ? UINT32_MAX : UINT64_MAX;
+    size_t copied = cursor_left(&sample->stack);
+    bool in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     *state = (struct unspool_sample){
         .size = sizeof *state,
-        .arch = family == CPU_ARM64 ? UNSPOOL_ARCH_AARCH64
-                : is_32_bit         ? UNSPOOL_ARCH_X86
-                                    : UNSPOOL_ARCH_X86_64,
+        .arch = arch,
+        .ip = register_at(sample->registers, layout->ip_position) & word_mask,
+        .known_registers = layout->known,
         .stack = sample->stack.at,
-        .stack_size = cursor_left(&sample->stack),
-        .stack_hit_limit =
-            sample->stack_capacity && cursor_left(&sample->stack) == sample->stack_capacity,
+        .stack_size = copied,
+        .stack_hit_limit = copied && copied == sample->stack_capacity,
+        .event_ip = attr->precise_ip && in_user_mode ? sample->ip : 0,
     };
-    if (family == CPU_UNSUPPORTED || (family == CPU_ARM64 && is_32_bit))
-        return UNSPOOL_STOP_UNKNOWN_ARCH;
-
-    bool has_ip = false;
-    struct cursor values = sample->registers;
-    for (uint64_t mask = attr->sample_regs_user; cursor_left(&values); mask &= mask - 1) {
-        uint64_t value = cursor_u64(&values) & (is_32_bit ? UINT32_MAX : UINT64_MAX);
-        int number = dwarf_number(state->arch, __builtin_ctzll(mask));
-        if (number >= 0) {
-            state->registers[number] = value;
-            state->known_registers |= 1U << number;
-        } else if (number == IP) {
-            state->ip = value;
-            has_ip = true;
-        }
-    }
-    bool in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-    if (attr->precise_ip && in_user_mode)
-        state->event_ip = sample->ip;
-    return has_ip ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_NO_REGISTERS;
+    const struct cursor values = sample->registers;
+    for (size_t i = 0, count = layout->count; i < count; i++)
+        state->registers[layout->moves[i].number] =
+            register_at(values, layout->moves[i].position) & word_mask;
+    return UNSPOOL_STOP_ROOT;
 }

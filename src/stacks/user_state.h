@@ -13,6 +13,20 @@ enum cpu_family {
 
 enum cpu_family cpu_family_of(const struct recording *recording);
 
-// Returns UNSPOOL_STOP_ROOT if `state` can be unwound, or else why not. Sets its `ip` if it can.
-enum unspool_stop user_state_read(enum cpu_family family, const struct record *record,
+// Where a sample's registers go. Start with `family` set and the rest zero.
+struct register_layout {
+    enum cpu_family family;
+    // The rest is worked out for this mask and architecture, and kept while they stay.
+    uint64_t mask;
+    enum unspool_arch arch;
+    uint32_t known;
+    int8_t ip_position; // or -1
+    uint8_t count;
+    struct {
+        uint8_t position, number; // in the sample, and for DWARF
+    } moves[UNSPOOL_REGISTER_COUNT];
+};
+
+// Returns UNSPOOL_STOP_ROOT if `state` can be unwound, or else why not.
+enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state);

@@ -40,13 +40,30 @@ struct checked_call {
     bool is_possible;
 };
 
+enum {
+    TRAILS = 16,
+    TRAIL_LENGTH = 64,
+};
+
+// Where the last walk of one stack found its frames. The next will find many of them there again.
+struct trail {
+    uint32_t length, shift;
+    uint32_t frame_ends[TRAIL_LENGTH]; // the low halves of addresses, plus `shift`
+};
+
 struct unspool_walker {
     // Indexed by `is_interrupted`. Interrupted addresses are many and seldom come again, so they
     // are kept from pushing out the return addresses.
     struct cache_set sets[2][CACHE_SETS];
     struct checked_call checked_calls[CHECKED_CALL_SLOTS];
+    struct trail trails[TRAILS];
     struct store store;
 };
+
+static inline struct trail *walker_trail(struct unspool_walker *walker, uint64_t sp)
+{
+    return &walker->trails[(sp >> 20) * UINT64_C(0x9e3779b97f4a7c15) / (UINT64_MAX / TRAILS + 1)];
+}
 
 // A walker at work on one space.
 struct cache {

@@ -7,6 +7,7 @@
 // Addresses on the stack are those in our copy, which are the thread's own plus `shift`.
 struct runner {
     struct cache_set *sets;
+    struct trail *trail;
     uint64_t tag;
     uint64_t shift, end;
     uint64_t sp, fp;
@@ -55,7 +56,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_tra
     trace->methods[trace->count] = runner->method;
     if (!step(runner, word_size, code_address_mask))
         return false;
-    trace->count++;
+    runner->trail->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
     return true;
 }
 
@@ -67,6 +68,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame *frame,
     uint64_t start = (uintptr_t)frame->stack.bytes, shift = start - frame->stack.address;
     struct runner runner = {
         .sets = cache->walker->sets[frame->pc.is_interrupted],
+        .trail = walker_trail(cache->walker, frame->stack.address),
         .tag = cache->tag,
         .shift = shift,
         .end = start + frame->stack.size,
@@ -82,6 +84,8 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame *frame,
     while (add_and_step(&runner, &local, word_size, code_address_mask))
         continue;
 
+    runner.trail->length = local.count < TRAIL_LENGTH ? local.count : TRAIL_LENGTH;
+    runner.trail->shift = shift;
     trace->count = local.count;
     frame->pc = runner.pc;
     frame->method = runner.method;
