@@ -11,8 +11,8 @@
 #include <sys/mman.h>
 
 enum {
-    KEPT_SAMPLES = 500, // few enough for their frames to stay in the second-level cache
-    KEEP_EVERY = 400,
+    KEPT_SAMPLES = 250, // few enough for their frames to stay in the second-level cache
+    KEEP_EVERY = 800,
     ROUNDS = 5,
     LEAST_ROUND = 100000, // microseconds
     PREFETCH_DISTANCE = 32,
@@ -56,7 +56,10 @@ static struct error *note_sample(void *context, const struct unwound *unwound)
     if (!sample->register_abi || user_state_read(&layout, unwound->record, sample, &kept.state))
         return NULL;
     if (bench->samples++ % KEEP_EVERY == 0 && bench->kept.count < KEPT_SAMPLES)
+    {
+        kept.state.stack = g_memdup2(kept.state.stack, kept.state.stack_size);
         vec_push(&bench->kept, kept);
+    }
 
     vec_push(&bench->needed, unwound->record->bytes - bench->file);
     vec_push(&bench->needed, sample->registers.at - bench->file);
