@@ -10,7 +10,6 @@ enum {
     FIELDS_AHEAD = 12,
     FIELD_BYTES = 320,
     STACKS_AHEAD = 5,
-    CACHE_LINE = 64,
 };
 
 void entry_release(struct entry *entry)
@@ -35,15 +34,6 @@ struct entry *batch_add(struct batch *batch, const struct record *record)
 bool batch_is_full(const struct batch *batch)
 {
     return batch->entries.count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
-}
-
-// The fields of a sample lie at both ends of its record.
-static void prefetch_fields(const struct record *record)
-{
-    __asm__ volatile(""); // or gcc finds that the function has no effect, and drops its calls
-    for (size_t offset = 0; offset < MIN(record->size, FIELD_BYTES); offset += CACHE_LINE)
-        __builtin_prefetch(record->bytes + offset);
-    __builtin_prefetch(record->bytes + record->size - sizeof(uint64_t));
 }
 
 static void parse_entry(struct entry *entry, struct tracer *tracer)
@@ -91,8 +81,13 @@ void batch_unwind(struct batch *batch, struct tracer *tracer)
     struct entry *entries = batch->entries.items;
     size_t count = batch->entries.count;
     for (size_t i = 0, fetched = 0, parsed = 0; i < count; i++) {
-        while (fetched < MIN(i + FIELDS_AHEAD, count))
-            prefetch_fields(&entries[fetched++].record);
+        for (; fetched < MIN(i + FIELDS_AHEAD, count); fetched++) {
+            // The fields of a sample lie at both ends of its record.
+            const struct record *record = &entries[fetched].record;
+            prefetch(record->bytes, MIN(record->size, FIELD_BYTES));
+            prefetch(record->bytes + record->size - 8, 8);
+            batch_prefetch(batch, fetched + FIELDS_AHEAD);
+        }
         while (parsed < MIN(i + STACKS_AHEAD, count))
             parse_entry(&entries[parsed++], tracer);
         if (entries[i].state == ENTRY_SAMPLE)

@@ -2,6 +2,7 @@
 // Consecutive records, whose samples are unwound together on one thread.
 #pragma once
 
+#include "base/prefetch.h"
 #include "stacks/tracer.h"
 
 enum entry_state {
@@ -31,6 +32,15 @@ struct batch {
 
 // Takes over the record's block. The entry stays in place until the batch is emptied.
 struct entry *batch_add(struct batch *batch, const struct record *record);
+
+// A batch goes back and forth between cores, so its entries are seldom in the cache.
+static inline __attribute__((always_inline)) void batch_prefetch(const struct batch *batch,
+                                                                 size_t index)
+{
+    if (index < batch->entries.count)
+        prefetch(&batch->entries.items[index], sizeof(struct entry));
+}
+
 bool batch_is_full(const struct batch *batch);
 // Without a tracer, the samples are only parsed.
 void batch_unwind(struct batch *batch, struct tracer *tracer);

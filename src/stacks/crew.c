@@ -2,8 +2,8 @@
 #include "stacks/crew.h"
 
 enum {
-    MAX_THREADS = 16, // one thread reads and interns for all, and cannot feed more
-    BATCHES_PER_THREAD = 4,
+    MAX_THREADS = 16,     // one thread reads and interns for all, and cannot feed more
+    WAITING_BATCHES = 16, // so that workers have enough while that thread is in the kernel
 };
 
 struct slot {
@@ -52,7 +52,7 @@ struct crew *crew_new(const struct pipeline_options *options, enum cpu_family fa
         is_thread_safe(options->against))
         crew->wanted_workers = CLAMP(options->threads, 1, MAX_THREADS) - 1;
     crew->own_tracer = new_tracer(crew);
-    vec_extend_to(&crew->ring, 1 + crew->wanted_workers * BATCHES_PER_THREAD);
+    vec_extend_to(&crew->ring, crew->wanted_workers ? crew->wanted_workers + WAITING_BATCHES : 1);
     return crew;
 }
 

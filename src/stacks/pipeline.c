@@ -63,6 +63,7 @@ static struct error *deliver(struct pipeline *pipeline, bool everything)
                 if (entries[ahead].state == ENTRY_SAMPLE)
                     sink->foresee(sink->context, &entries[ahead].unwound);
             }
+            batch_prefetch(batch, i + 2 * FORESIGHT);
             TRY(deliver_entry(pipeline, &entries[i]));
         }
         batch_empty(batch);
