@@ -55,8 +55,7 @@ static struct error *note_sample(void *context, const struct unwound *unwound)
     struct register_layout layout = {.family = cpu_family_of(bench->source.recording)};
     if (!sample->register_abi || user_state_read(&layout, unwound->record, sample, &kept.state))
         return NULL;
-    if (bench->samples++ % KEEP_EVERY == 0 && bench->kept.count < KEPT_SAMPLES)
-    {
+    if (bench->samples++ % KEEP_EVERY == 0 && bench->kept.count < KEPT_SAMPLES) {
         kept.state.stack = g_memdup2(kept.state.stack, kept.state.stack_size);
         vec_push(&bench->kept, kept);
     }

@@ -28,11 +28,12 @@ struct downloader {
     gint64 received_at, reported_at;
 };
 
-// The callback has no context but the client, whose accessor we have not linked.
-static _Thread_local struct downloader *waiting;
+// The library brings curl and TLS with it, which would slow down every start if it were linked.
+#define LOAD(name) ((__typeof__(name) *)dlsym(RTLD_DEFAULT, #name))
 
-static int watch_progress(debuginfod_client *client G_GNUC_UNUSED, long received, long total)
+static int watch_progress(debuginfod_client *client, long received, long total)
 {
+    struct downloader *waiting = LOAD(debuginfod_get_user_data)(client);
     gint64 now = g_get_monotonic_time();
     if (received != waiting->received) {
         waiting->received = received;
@@ -48,23 +49,21 @@ static int watch_progress(debuginfod_client *client G_GNUC_UNUSED, long received
     return waiting->has_given_up;
 }
 
-#define LOAD(library, name) ((__typeof__(name) *)dlsym(library, #name))
-
-// The library brings curl and TLS with it, which would slow down every start if it were linked.
 static void load_library(struct downloader *downloader)
 {
     downloader->was_loaded = true;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-    if (!library) {
+    if (!dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_GLOBAL)) {
         diag_warn("DEBUGINFOD_URLS is set, but %s; install libdebuginfod", dlerror());
         return;
     }
-    downloader->end = LOAD(library, debuginfod_end);
-    downloader->find[DOWNLOAD_EXECUTABLE] = LOAD(library, debuginfod_find_executable);
-    downloader->find[DOWNLOAD_DEBUG_FILE] = LOAD(library, debuginfod_find_debuginfo);
-    downloader->client = LOAD(library, debuginfod_begin)();
-    if (downloader->client)
-        LOAD(library, debuginfod_set_progressfn)(downloader->client, watch_progress);
+    downloader->end = LOAD(debuginfod_end);
+    downloader->find[DOWNLOAD_EXECUTABLE] = LOAD(debuginfod_find_executable);
+    downloader->find[DOWNLOAD_DEBUG_FILE] = LOAD(debuginfod_find_debuginfo);
+    downloader->client = LOAD(debuginfod_begin)();
+    if (downloader->client) {
+        LOAD(debuginfod_set_user_data)(downloader->client, downloader);
+        LOAD(debuginfod_set_progressfn)(downloader->client, watch_progress);
+    }
 }
 
 struct downloader *downloader_new(void)
@@ -103,7 +102,6 @@ int downloader_fetch(struct downloader *downloader, enum download_kind kind,
     downloader->received = 0;
     downloader->received_at = g_get_monotonic_time();
     downloader->reported_at = 0;
-    waiting = downloader;
     int fd = downloader->find[kind](downloader->client, id->bytes, id->size, NULL);
     if (fd >= 0) {
         downloader->has_given_up = false;

@@ -5,11 +5,13 @@
 
 #include <errno.h>
 #include <libelf.h>
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    KEPT_MEMORY = 4 << 20,
 };
 
 static const struct command *const commands[] = {
@@ -71,6 +73,9 @@ int main(int argc, char **argv)
 {
     argp_err_exit_status = EXIT_USAGE;
     elf_version(EV_CURRENT);
+    // Freed memory is soon wanted again, and getting it back from the kernel costs a fault a page.
+    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
+    mallopt(M_TOP_PAD, KEPT_MEMORY);
     signal(SIGBUS, report_shrunken_file);
 
     int exit_status = EXIT_SUCCESS;

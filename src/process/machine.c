@@ -2,7 +2,6 @@
 #include "process/machine.h"
 
 #include "perfdata/note.h"
-#include "perfdata/sideband.h"
 
 #include <stdio.h>
 
@@ -152,13 +151,13 @@ static bool is_anonymous(const char *path)
     return !*path;
 }
 
-static struct binary *binary_of(struct machine *machine, const struct mmap_record *mmap)
+struct binary *binary_of_mmap(struct binaries *binaries, const struct mmap_record *mmap)
 {
     if (is_anonymous(mmap->path))
         return NULL;
     struct file_identity identity = {
         .path = mmap->path,
-        .build_id = mmap->build_id.size ? mmap->build_id : listed_build_id(machine, mmap->path),
+        .build_id = mmap->build_id,
         .major = mmap->major,
         .minor = mmap->minor,
         .inode = mmap->inode,
@@ -168,7 +167,7 @@ static struct binary *binary_of(struct machine *machine, const struct mmap_recor
         .end = mmap->start + mmap->size,
         .is_32_bit_address = mmap->start <= UINT32_MAX,
     };
-    return binaries_intern(machine->binaries, &identity);
+    return binaries_intern(binaries, &identity);
 }
 
 static void apply_mmap(struct machine *machine, const struct record *record)
@@ -179,7 +178,9 @@ static void apply_mmap(struct machine *machine, const struct record *record)
     struct holder *process = process_of(machine, mmap.pid);
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, mmap.offset, NULL};
     if (mmap.is_executable) {
-        mapping.binary = binary_of(machine, &mmap);
+        if (!mmap.build_id.size)
+            mmap.build_id = listed_build_id(machine, mmap.path);
+        mapping.binary = binary_of_mmap(machine->binaries, &mmap);
         process->space = space_map(machine->spaces, process->space, &mapping);
     } else {
         process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);

@@ -2,7 +2,7 @@
 // Who had what mapped, and under which name, as the records tell it in time order.
 #pragma once
 
-#include "perfdata/record.h"
+#include "perfdata/sideband.h"
 #include "process/space.h"
 
 // One program image: a fork or an exec starts a new one. It lives as long as the machine.
@@ -32,3 +32,6 @@ DEFINE_OWNED(machine)
 // Ignores the records that do not concern it.
 void machine_apply(struct machine *machine, const struct record *record);
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid);
+
+// The file behind an executable mapping, or NULL for generated code.
+struct binary *binary_of_mmap(struct binaries *binaries, const struct mmap_record *mmap);

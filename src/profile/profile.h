@@ -60,7 +60,7 @@ struct profile_event {
     uint64_t incomplete;      // of those samples
 };
 
-// All samples with one event, thread and stack.
+// Samples with one event, thread and stack. After --hide, several buckets may have the same three.
 struct bucket {
     uint32_t event, thread, stack;
     uint64_t samples, weight;

@@ -127,19 +127,8 @@ void keeper_foresee(struct keeper *keeper, const struct record *record)
 {
     struct mmap_record mmap;
     if (record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap) &&
-        mmap.is_executable && !mmap.is_kernel && !g_str_has_prefix(mmap.path, "//")) {
-        struct file_identity identity = {mmap.path,
-                                         mmap.build_id,
-                                         mmap.major,
-                                         mmap.minor,
-                                         mmap.inode,
-                                         mmap.generation,
-                                         mmap.pid,
-                                         mmap.start,
-                                         mmap.start + mmap.size,
-                                         .is_32_bit_address = mmap.start <= UINT32_MAX};
-        binaries_intern(keeper->binaries, &identity);
-    }
+        mmap.is_executable && !mmap.is_kernel)
+        binary_of_mmap(keeper->binaries, &mmap);
 }
 
 void keeper_observe(struct keeper *keeper, const struct record *record)
