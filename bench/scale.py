@@ -42,9 +42,10 @@ def row(title: str, small: Cost, large: Cost) -> list[str]:
 
 
 def real_rows(build: Path) -> Iterator[list[str]]:
-    paths = [recordings.obtain(recordings.Workload(f"scale-{seconds}", "", "-F 4000 --call-graph "
-                                                   "dwarf,65528", recordings.python(seconds)), build)
-             for seconds in (2, 20)]
+    options = "-F 4000 --call-graph dwarf,65528"
+    workloads = (recordings.Workload(f"scale-{seconds}", "", options, recordings.python(seconds))
+                 for seconds in (2, 20))
+    paths = [recordings.obtain(workload, build) for workload in workloads]
     title = f"python3, {paths[1].stat().st_size / 1e9:.1f} GB"
     fold = shlex.join([str(build / "unspool"), "fold", "-i"])
     for way, script in (("file", f'{fold} "$0"'), ("pipe", f'cat "$0" | {fold} -')):
@@ -65,7 +66,8 @@ def made_up_row(build: Path, records: Records) -> list[str]:
 
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
-    rows = [*real_rows(build), *(made_up_row(build, kind) for kind in (threads, processes, mappings))]
+    rows = list(real_rows(build))
+    rows += [made_up_row(build, kind) for kind in (threads, processes, mappings)]
     print_table("Scale: `fold` on a tenth, and on the whole",
                 ["Recording", "Time, tenth", "Time, whole", "Growth", "Memory, tenth",
                  "Memory, whole"], rows)

@@ -50,8 +50,8 @@ void writing_summarize(const struct writing *writing, const struct store_summary
     g_autofree char *size = g_format_size(summary->bytes);
     g_autofree char *throttles =
         g_strdup_printf(", throttled %s times", format_count(summary->throttles).text);
-    diag_note("wrote %s samples to %s (%s): %s incomplete, %s lost%s",
-              format_count(summary->samples).text, writing->destination.name, size,
-              format_count(summary->incomplete).text, format_count(summary->lost).text,
-              summary->throttles ? throttles : "");
+    diag_note("wrote %s sample%s to %s (%s): %s incomplete, %s lost%s",
+              format_count(summary->samples).text, summary->samples == 1 ? "" : "s",
+              writing->destination.name, size, format_count(summary->incomplete).text,
+              format_count(summary->lost).text, summary->throttles ? throttles : "");
 }
