@@ -11,7 +11,9 @@ function middle() {
 
 function outer() {
     const start = process.cpuUsage();
-    while (process.cpuUsage(start).user < 300000) middle();
+    // Long enough for node's own start to be a small part of the profile.
+    const microseconds = Math.max(300000, 8 * (start.user + start.system));
+    while (process.cpuUsage(start).user < microseconds) middle();
 }
 
 outer();

@@ -13,15 +13,20 @@ mod shop {
     #[inline(never)]
     pub fn fill(shelf: &mut Shelf) -> (u32, u32) {
         let mut lines = (0, 0);
-        for page in 0..std::hint::black_box(40) {
+        for page in 0..super::opaque(40) {
             lines = (shelf.stock(page), line!());
         }
         lines
     }
 }
 
+fn opaque(value: usize) -> usize {
+    unsafe { std::ptr::read_volatile(&value) }
+}
+
 fn main() {
     let mut shelf = shop::Shelf(vec![0; 500 * 4096]);
-    let ((stock, fill), main) = (shop::fill(std::hint::black_box(&mut shelf)), line!());
+    let ((stock, fill), main) = (shop::fill(&mut shelf), line!());
+    opaque(shelf.0[opaque(0)].into());
     println!("{stock} inlined::shop::Shelf::stock\n{fill} inlined::shop::fill\n{main} inlined::main");
 }

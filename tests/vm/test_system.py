@@ -51,7 +51,8 @@ def test_all_cpus_cover_old_and_new_processes(guest):
     assert beneath(running, "swapper") > 0
     assert all(is_whole(stack) for stack in running if stack[0] in ("old", "swapper"))
     [event] = stat(*reading(guest, "all", "running.data"))["events"]
-    assert event["count"] == pytest.approx(2e9, rel=0.3)
+    # Two CPUs for a second at least; a busy host makes it longer.
+    assert event["count"] >= max(1.8e9, 0.9 * event["period_sum"])
 
 
 def test_one_cpu_shows_only_what_ran_on_it(guest):
