@@ -17,6 +17,7 @@ from timing import Command, print_table
 NOBODY = 65534
 SECONDS = 2.5
 REPEATS = 3
+OVERHEAD_REPEATS = 9  # the slowdown is smaller than the noise of one run
 IS_ROOT = os.geteuid() == 0
 
 UNSPOOL: Command = ["./unspool", "record"]
@@ -82,7 +83,7 @@ def print_overhead(rounds: int, as_user: bool) -> None:
     recorders = {"only drains the rings": if_installed(["./drain_only"]), "unspool": UNSPOOL,
                  "perf": if_installed(PERF_AS_USER if as_user else PERF), "none": []}
     runs: dict[str, list[Run]] = {name: [] for name in recorders}
-    for _ in range(REPEATS):
+    for _ in range(OVERHEAD_REPEATS):
         for name, recorder in recorders.items():
             if recorder is not None:
                 runs[name].append(load(recorder, "compute", rounds, as_user=as_user))
