@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 
 struct loop {
@@ -32,4 +33,25 @@ void parallel_for(size_t count, unsigned threads, void (*work)(void *context, si
     run_loop(&loop);
     VEC_FOREACH(started, &helpers)
         pthread_join(*started, NULL);
+}
+
+void background_start(struct background *task, void *(*run)(void *context), void *context)
+{
+    *task = (struct background){.run = run, .context = context};
+    // Signals are other threads' business, but for the one that a shrunken file raises.
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    task->has_thread = pthread_create(&task->thread, NULL, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void background_finish(struct background *task)
+{
+    if (task->has_thread)
+        pthread_join(task->thread, NULL);
+    else if (task->run)
+        task->run(task->context);
+    *task = (struct background){0};
 }

@@ -120,7 +120,7 @@ int cache_create(const struct build_id *key, const char *part)
 struct entry {
     char *path;
     uint64_t size, used_at;
-    bool is_derived; // an unpacked section, which can be made again
+    bool is_derived;
 };
 
 static int compare_use(const void *left_item, const void *right_item)
@@ -145,7 +145,7 @@ void cache_trim(void)
         vec_push(&entries,
                  (struct entry){g_steal_pointer(&path), size,
                                 status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec,
-                                strstr(name, "." CACHE_SECTION_PREFIX)});
+                                strstr(name, "." CACHE_DERIVED_PREFIX)});
     }
     vec_sort(&entries, compare_use);
     VEC_FOREACH(entry, &entries) {

@@ -5,8 +5,8 @@
 #include "base/build_id.h"
 #include "base/output.h"
 
-// A `part` is "elf", "debug", "vdso", "kallsyms", "map", "jitdump" or an unpacked section:
-#define CACHE_SECTION_PREFIX "section-"
+// A `part` is "elf", "debug", "vdso", "kallsyms", "map", "jitdump", or what can be made again:
+#define CACHE_DERIVED_PREFIX "derived-"
 
 // Looks under `symfs` if that is set, and else in both caches. Returns a descriptor or -1.
 int cache_open(const char *symfs, const struct build_id *key, const char *part);
@@ -21,5 +21,5 @@ MUST_CHECK struct error *cache_begin(const struct build_id *key, const char *par
 MUST_CHECK struct error *cache_store(const struct build_id *key, const char *part, int fd);
 // Opens an entry for writing, creating it if need be. Gives -1 if that fails or the cache is off.
 int cache_create(const struct build_id *key, const char *part);
-// Removes entries until the cache is within its bound: first sections, then those used longest ago.
+// Removes entries until the cache is within its bound: derived ones first, and then by age.
 void cache_trim(void);

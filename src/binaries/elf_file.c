@@ -57,17 +57,22 @@ bool file_copy(int from, off_t *offset, int to)
     return size == 0;
 }
 
+struct build_id digest_of(const void *bytes, size_t size)
+{
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA1);
+    g_checksum_update(hash, bytes, (gssize)size);
+    struct build_id digest = {.size = BUILD_ID_MAX};
+    g_checksum_get_digest(hash, digest.bytes, &(gsize){BUILD_ID_MAX});
+    return digest;
+}
+
 struct build_id file_stamp(int fd)
 {
     struct stat status = {0};
     fstat(fd, &status);
     uint64_t facts[] = {status.st_ino, status.st_size, status.st_mtim.tv_sec,
                         status.st_mtim.tv_nsec};
-    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA1);
-    g_checksum_update(hash, (const guchar *)facts, sizeof facts);
-    struct build_id stamp = {.size = BUILD_ID_MAX};
-    g_checksum_get_digest(hash, stamp.bytes, &(gsize){BUILD_ID_MAX});
-    return stamp;
+    return digest_of(facts, sizeof facts);
 }
 
 struct build_id file_build_id(int fd)

@@ -17,6 +17,8 @@ int file_from_bytes(const void *bytes, size_t size);
 off_t file_size(int fd);
 // Copies from `*offset` in `from` to its end, and advances `*offset`. Sets errno on failure.
 bool file_copy(int from, off_t *offset, int to);
+// A key for the cache, for what has no build id.
+struct build_id digest_of(const void *bytes, size_t size);
 // Changes whenever the file does.
 struct build_id file_stamp(int fd);
 // Empty if there is none, or if this is no ELF file.
@@ -25,6 +27,11 @@ struct build_id file_build_id(int fd);
 struct build_id notes_file_build_id(const char *path);
 // Passes `fd` on if the file has this build id. Otherwise closes it, and gives -1.
 int file_if_build_id(int fd, const struct build_id *id);
+
+static inline struct cursor mapped_bytes(GMappedFile *file)
+{
+    return cursor_over(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
 
 // The handle does not need `fd` to stay open. NULL if that is -1, or no ELF file.
 Elf *elf_from_fd(int fd);

@@ -76,7 +76,7 @@ static GMappedFile *unpack_by_way_of_cache(const struct packed *packed, Elf *elf
     for (size_t i = 0; i < BUILD_ID_MAX; i++)
         key.bytes[i] ^= id.bytes[i];
     g_autofree char *part =
-        g_strdup_printf(CACHE_SECTION_PREFIX "%" G_GINT64_MODIFIER "x", packed->offset);
+        g_strdup_printf(CACHE_DERIVED_PREFIX "section-%" G_GINT64_MODIFIER "x", packed->offset);
     OWNED(output) *output = NULL;
     error_free(cache_begin(&key, part, packed->unpacked_size, &output));
     if (output && unpack_into(*packed, fileno(output->stream)))

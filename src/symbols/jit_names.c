@@ -79,9 +79,7 @@ static struct jit_code *open_code(struct jit_names *names, const struct jit_proc
     OWNED_FD fd = jit_process_open(process, format, names->symfs);
     announced->file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
     if (announced->file)
-        announced->code =
-            jit_code_new(format, cursor_over(g_mapped_file_get_contents(announced->file),
-                                             g_mapped_file_get_length(announced->file)));
+        announced->code = jit_code_new(format, mapped_bytes(announced->file));
     return announced->code;
 }
 

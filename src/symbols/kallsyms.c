@@ -137,10 +137,29 @@ static uint64_t find_end(const struct symbol_table *table, const struct symbol *
 {
     const char *module = module_of(symbol);
     const struct symbol *next = symbol_table_find(table, symbol->end);
-    bool is_bounded = next ? g_str_equal(module_of(next), module) && !g_str_equal(module, "[bpf]")
-                           : !module[0] && symbol->end != UINT64_MAX;
+    bool is_bounded =
+        next ? g_str_equal(module_of(next), module) : !module[0] && symbol->end != UINT64_MAX;
     return is_bounded ? symbol->end
                       : MIN(symbol->end, (symbol->start | (PAGE_BYTES - 1)) + 1 + PAGE_BYTES);
+}
+
+static struct kernel_symbol describe(const struct symbol_table *table, const struct symbol *last)
+{
+    const struct symbol *best = symbol_table_best_alias(table, last);
+    uint64_t end = g_str_equal(module_of(best), BPF_MODULE) ? best->end : find_end(table, best);
+    return (struct kernel_symbol){best->start, end, best->name, module_of(best)};
+}
+
+bool kallsyms_next(const struct kallsyms *kallsyms, size_t *position, struct kernel_symbol *symbol)
+{
+    const struct symbol *symbols = kallsyms->table.symbols.items;
+    size_t count = kallsyms->table.symbols.count;
+    if (*position == count)
+        return false;
+    while (++*position < count && symbols[*position].start == symbols[*position - 1].start)
+        continue;
+    *symbol = describe(&kallsyms->table, &symbols[*position - 1]);
+    return true;
 }
 
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol)
@@ -148,9 +167,7 @@ bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct ker
     const struct symbol *found = kallsyms ? symbol_table_find(&kallsyms->table, address) : NULL;
     if (!found)
         return false;
-    found = symbol_table_best_alias(&kallsyms->table, found);
-    *symbol = (struct kernel_symbol){found->start, find_end(&kallsyms->table, found), found->name,
-                                     module_of(found)};
+    *symbol = describe(&kallsyms->table, found);
     return address < symbol->end;
 }
 

@@ -4,6 +4,8 @@
 
 #include "symbols/symbol_table.h"
 
+#define BPF_MODULE "[bpf]"
+
 struct kernel_symbol {
     uint64_t start, end;
     const char *name;
@@ -20,7 +22,11 @@ struct kallsyms *kallsyms_read(int fd, const address_list *wanted);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_OWNED(kallsyms)
 
-// These take NULL for an empty list. Strings live as long as the list.
+// Gives one symbol for each address, in order. Start with `*position` at 0.
+bool kallsyms_next(const struct kallsyms *kallsyms, size_t *position, struct kernel_symbol *symbol);
+
+// These take NULL for an empty list. Strings live as long as the list. The end of a BPF function is
+// only a bound.
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol);
 // Whether the list has the marker "_text" or "_stext" at this address.
 bool kallsyms_has_marker(const struct kallsyms *kallsyms, const char *marker, uint64_t address);

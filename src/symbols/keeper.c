@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/keeper.h"
 
+#include "base/parallel.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "perfdata/note.h"
@@ -8,8 +9,7 @@
 #include "symbols/jit_keeper.h"
 #include "symbols/jit_processes.h"
 #include "symbols/kernel_map.h"
-
-#include <signal.h>
+#include "symbols/running_kernel.h"
 
 struct keeper {
     struct binaries *binaries;
@@ -18,18 +18,16 @@ struct keeper {
     struct jit_keeper *jit;
     uint64_t last_time; // of the records that were observed
 
-    // Copies and the first reading of kallsyms take too long for the thread that empties the rings.
-    pthread_t copier, kallsyms_reader;
-    bool has_copier, has_kallsyms_reader;
+    struct background copier;
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     GQueue to_copy; // binaries, and at last NULL
 
     struct kernel_map *kernel;
-    struct kallsyms *kallsyms;
+    struct running_kernel *running_kernel; // while recording the kernel
+    struct kallsyms *kallsyms;             // while converting
     bool has_met_kernel;
     struct idmap kernel_addresses; // that have their names
-    gint64 reread_at, reread_interval;
 };
 
 static void ask_for_copy(struct keeper *keeper, struct binary *binary)
@@ -54,32 +52,6 @@ static void *copy_binaries(void *keeper)
     return NULL;
 }
 
-static void *read_running_kallsyms(void *argument)
-{
-    struct keeper *keeper = argument;
-    OWNED_FD fd = file_open("/proc/kallsyms");
-    g_clear_pointer(&keeper->kallsyms, kallsyms_free);
-    keeper->kallsyms = kallsyms_read(fd, NULL);
-    return NULL;
-}
-
-static bool start_thread(pthread_t *thread, void *(*run)(void *), struct keeper *keeper)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool has_started = pthread_create(thread, NULL, run, keeper) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return has_started;
-}
-
-static void join_thread(pthread_t thread, bool *is_running)
-{
-    if (*is_running)
-        pthread_join(thread, NULL);
-    *is_running = false;
-}
-
 static bool samples_kernel(const struct recording *recording)
 {
     VEC_FOREACH(event, &recording->events)
@@ -98,11 +70,9 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
     keeper->kernel = kernel_map_new(recording);
     pthread_mutex_init(&keeper->lock, NULL);
     pthread_cond_init(&keeper->has_work, NULL);
-    keeper->reread_interval = G_TIME_SPAN_SECOND;
-    keeper->has_copier = start_thread(&keeper->copier, copy_binaries, keeper);
+    background_start(&keeper->copier, copy_binaries, keeper);
     if (keeper->is_live && samples_kernel(recording))
-        keeper->has_kallsyms_reader =
-            start_thread(&keeper->kallsyms_reader, read_running_kallsyms, keeper);
+        keeper->running_kernel = running_kernel_new();
     return keeper;
 }
 
@@ -110,10 +80,8 @@ void keeper_free(struct keeper *keeper)
 {
     jit_keeper_free(keeper->jit);
     ask_for_copy(keeper, NULL);
-    if (!keeper->has_copier)
-        copy_binaries(keeper);
-    join_thread(keeper->copier, &keeper->has_copier);
-    join_thread(keeper->kallsyms_reader, &keeper->has_kallsyms_reader);
+    background_finish(&keeper->copier);
+    g_clear_pointer(&keeper->running_kernel, running_kernel_free);
     if (keeper->is_live)
         cache_trim();
     g_clear_pointer(&keeper->kallsyms, kallsyms_free);
@@ -141,7 +109,6 @@ void keeper_observe(struct keeper *keeper, const struct record *record)
 static void meet_kernel(struct keeper *keeper, GByteArray *notes)
 {
     keeper->has_met_kernel = true;
-    join_thread(keeper->kallsyms_reader, &keeper->has_kallsyms_reader);
     OWNED_FD fd = -1;
     if (!keeper->is_live)
         keeper->kallsyms =
@@ -153,17 +120,9 @@ static void meet_kernel(struct keeper *keeper, GByteArray *notes)
 static bool find_kernel_symbol(struct keeper *keeper, uint64_t address,
                                struct kernel_symbol *symbol)
 {
-    if (!keeper->is_live)
-        return kernel_map_find_listed(keeper->kernel, keeper->kallsyms, address, symbol);
-    if (kallsyms_find(keeper->kallsyms, address, symbol))
-        return true;
-    // A module may have been loaded. Since some code never gets a name, try ever less often.
-    if (g_get_monotonic_time() < keeper->reread_at)
-        return false;
-    read_running_kallsyms(keeper);
-    keeper->reread_at = g_get_monotonic_time() + keeper->reread_interval;
-    keeper->reread_interval *= 2;
-    return kallsyms_find(keeper->kallsyms, address, symbol);
+    if (keeper->running_kernel)
+        return running_kernel_find(keeper->running_kernel, address, symbol);
+    return kernel_map_find_listed(keeper->kernel, keeper->kallsyms, address, symbol);
 }
 
 static void keep_kernel_symbol(struct keeper *keeper, uint64_t address, GByteArray *notes)

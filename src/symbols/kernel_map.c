@@ -83,7 +83,7 @@ static void observe_announcement(struct kernel_map *map, struct cursor body)
 {
     struct kernel_symbol symbol = {.start = cursor_u64(&body)};
     symbol.end = symbol.start + cursor_u32(&body);
-    symbol.module = cursor_u16(&body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? "[bpf]" : "";
+    symbol.module = cursor_u16(&body) == PERF_RECORD_KSYMBOL_TYPE_BPF ? BPF_MODULE : "";
     bool is_removal = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
     symbol.name = cursor_string(&body);
     if (!body.failed && !is_removal)

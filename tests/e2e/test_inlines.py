@@ -82,7 +82,7 @@ def test_large_compressed_section_is_unpacked_once(method, monkeypatch):
         pytest.skip(f"objcopy cannot compress with {method}")
     chain = own_chain(program)
     check_chain(chain)
-    [unpacked] = (entry for entry in Path("cache/unspool").glob("*.section-*")
+    [unpacked] = (entry for entry in Path("cache/unspool").glob("*-section-*")
                   if entry.read_bytes() == Path("strings").read_bytes())
     inode = unpacked.stat().st_ino
     warnings()

@@ -1,6 +1,7 @@
 """Kernel names come from the recording, or from a source that is provably its kernel's."""
 
 import os
+import re
 import shutil
 import struct
 from pathlib import Path
@@ -65,6 +66,29 @@ def test_our_recording_holds_its_names():
     stacks = fold("--symfs", "empty")
     assert any("vfs_read_[k]" in stack for stack in stacks)
     assert not any(frame.startswith("[kernel") for stack in stacks for frame in stack)
+
+
+def test_cached_symbols_give_the_names_that_the_kernel_lists():
+    need_kernel_samples()
+    listed = {(int(address, 16), name.split(".")[0]) for address, _, name, *_ in
+              map(str.split, Path("/proc/kallsyms").read_text().splitlines())}
+
+    def check_recording():
+        record("-e", "cpu-clock:k", *DD)
+        named = re.findall(r"^\s+(ffff\w{12}) (\w+)\+0x(\w+) ", unspool("script").stdout, re.M)
+        starts = {(int(address, 16) - int(offset, 16), name) for address, name, offset in named}
+        assert len(starts) > 3 and starts <= listed
+
+    check_recording()
+    [cached] = Path("cache/unspool").glob("*kernel-symbols")
+    assert cached.stat().st_mode & 0o077 == 0
+    contents = cached.read_bytes()
+    check_recording()
+    cached.write_bytes(contents.replace(b"\0vfs_read\0", b"\0in_cache\0"))
+    record("-e", "cpu-clock:k", *DD)
+    assert any("in_cache_[k]" in stack for stack in fold())
+    cached.write_bytes(contents[:1000])
+    check_recording()
 
 
 def test_perfs_recording_agrees_with_perf():

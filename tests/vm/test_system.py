@@ -1,5 +1,7 @@
 """Whole CPUs and tracepoints, which only a guest of our own may record."""
 
+import re
+
 import pytest
 
 from guest import LINUX_6_1, LINUX_6_12, boot
@@ -20,6 +22,8 @@ STEPS = {
               " sh -c 'thread_pages; true'",
     "clock": "unspool record -F 250 sh -c 'sleepers; true'",
     "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
+    "bpf": "bpf_neighbours > ready & until [ -s ready ]; do sleep 0.1; done;"
+           " unspool record -F 250 -p $! --duration 2; kill $!",
     "events": "unspool events sys_enter_opena",
     "user_all": "sysctl kernel.perf_event_paranoid=2; su user -c 'unspool record -a true'",
     "user_calls": "su user -c 'unspool record -e syscalls:sys_enter_openat true'",
@@ -32,7 +36,8 @@ STEPS = {
 def guest(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
     programs = [directory / name
-                for name in ("last_calls", "openers", "service", "sleepers", "thread_pages")]
+                for name in ("bpf_neighbours", "last_calls", "openers", "service", "sleepers",
+                             "thread_pages")]
     for program in programs:
         run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / f"{program.name}.c",
             "-o", program)
@@ -98,6 +103,15 @@ def test_a_group_read_works_or_says_what_it_misses(guest):
     assert beneath(fold(*reading(guest, "group")), "main") > 0
     warned = "before Linux 6.12" in (guest.step("group") / "stderr").read_text()
     assert warned == (guest.kernel == LINUX_6_1)
+
+
+def test_a_seccomp_filter_does_not_take_the_name_of_the_bpf_program_before_it(guest):
+    leaves = {"run_program": set(), "run_filter": set()}
+    for stack in fold(*reading(guest, "bpf")):
+        for caller in leaves.keys() & stack:
+            leaves[caller].add(re.sub(r"^bpf_prog_\w{16}_|\+0x.*|_\[k\]$", "", stack[-1]))
+    assert "neighbour" in leaves["run_program"] - leaves["run_filter"]
+    assert "[kernel.kallsyms]" in leaves["run_filter"] - leaves["run_program"]
 
 
 def test_tracepoints_are_listed(guest):
