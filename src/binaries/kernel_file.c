@@ -3,8 +3,9 @@
 
 #include "binaries/elf_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <lz4.h>
+#include <lzma.h>
+#include <zlib.h>
 #include <zstd.h>
 
 // From the x86 boot protocol.
@@ -17,8 +18,12 @@ enum {
 
 enum {
     LZ4_LEGACY_MAGIC = 0x184c2102,
+    XZ_MAGIC = 0x587a37fd,
+    GZIP_MAGIC = 0x8b1f,
+    GZIP_WINDOW_BITS = 16 + MAX_WBITS,
     UNPACKED_SIZE_MAX = 1 << 30,
-    RATIO_MAX = 1000, // far above that of any real kernel
+    RATIO_MAX = 200,           // far above that of any real kernel
+    ALWAYS_ALLOWED = 16 << 20, // a small module may be mostly zeros
 };
 
 // The compressed kernel within a vmlinuz. The cursor has failed if the file is something else.
@@ -33,41 +38,76 @@ static struct cursor find_payload(struct cursor file)
     return cursor_slice(file, offset, cursor_u32(&place));
 }
 
+// Each of these returns the unpacked size, or 0 if the data is damaged or has no room.
+typedef size_t unpacker(struct cursor packed, char *unpacked, size_t room);
+
 // liblz4 decodes the blocks of the legacy format, but not its framing.
-static bool unpack_lz4(struct cursor packed, char *unpacked, size_t size)
+static size_t unpack_lz4(struct cursor packed, char *unpacked, size_t room)
 {
     size_t done = 0;
     cursor_u32(&packed);
     while (cursor_left(&packed)) {
         struct cursor block = cursor_split(&packed, cursor_u32(&packed));
         int added = LZ4_decompress_safe((const char *)block.at, unpacked + done,
-                                        (int)cursor_left(&block), (int)(size - done));
+                                        (int)cursor_left(&block), (int)(room - done));
         if (added < 0)
-            return false;
+            return 0;
         done += added;
     }
-    return done == size;
+    return done;
 }
 
-// Takes LZ4 and zstd, which libdw cannot be relied on to read.
-static void unpack(struct kernel_file *file, struct cursor contents)
+static size_t unpack_zstd(struct cursor packed, char *unpacked, size_t room)
 {
-    struct cursor payload = find_payload(contents), packed = contents;
-    uint64_t size = ZSTD_getFrameContentSize(contents.at, cursor_left(&contents));
-    if (!payload.failed) {
+    size_t size = ZSTD_decompress(unpacked, room, packed.at, cursor_left(&packed));
+    return ZSTD_isError(size) ? 0 : size;
+}
+
+static size_t unpack_xz(struct cursor packed, char *unpacked, size_t room)
+{
+    size_t size = 0;
+    lzma_ret status =
+        lzma_stream_buffer_decode(&(uint64_t){UNPACKED_SIZE_MAX}, 0, NULL, packed.at, &(size_t){0},
+                                  cursor_left(&packed), (uint8_t *)unpacked, &size, room);
+    return status == LZMA_OK ? size : 0;
+}
+
+static size_t unpack_gzip(struct cursor packed, char *unpacked, size_t room)
+{
+    CLEANUP(inflateEnd)
+    z_stream stream = {.next_in = (Bytef *)packed.at,
+                       .avail_in = cursor_left(&packed),
+                       .next_out = (Bytef *)unpacked,
+                       .avail_out = room};
+    bool is_whole = inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK &&
+                    inflate(&stream, Z_FINISH) == Z_STREAM_END;
+    return is_whole ? stream.total_out : 0;
+}
+
+static unpacker *unpacker_for(struct cursor packed)
+{
+    uint32_t magic = cursor_u32(&packed);
+    return magic == LZ4_LEGACY_MAGIC       ? unpack_lz4
+           : magic == ZSTD_MAGICNUMBER     ? unpack_zstd
+           : magic == XZ_MAGIC             ? unpack_xz
+           : (uint16_t)magic == GZIP_MAGIC ? unpack_gzip
+                                           : NULL;
+}
+
+static Elf *open_contents(struct kernel_file *file, struct cursor contents)
+{
+    struct cursor payload = find_payload(contents), packed = payload.failed ? contents : payload;
+    unpacker *unpack = unpacker_for(packed);
+    if (!unpack)
+        return elf_from_fd(file->fd);
+    // A vmlinuz has the unpacked size at the end, which for gzip is part of the format.
+    if (!payload.failed && unpack != unpack_gzip)
         packed = cursor_split(&payload, cursor_left(&payload) - sizeof(uint32_t));
-        size = cursor_u32(&payload);
-    }
-    struct cursor start = packed;
-    uint32_t magic = cursor_u32(&start);
-    if (size > MIN(UNPACKED_SIZE_MAX, RATIO_MAX * cursor_left(&packed)) ||
-        (magic != LZ4_LEGACY_MAGIC && magic != ZSTD_MAGICNUMBER))
-        return;
-    file->unpacked = g_malloc(size + 1);
-    if (magic == LZ4_LEGACY_MAGIC
-            ? unpack_lz4(packed, file->unpacked, size)
-            : ZSTD_decompress(file->unpacked, size, packed.at, cursor_left(&packed)) == size)
-        file->elf = elf_memory(file->unpacked, size);
+    // Only the pages that are written cost memory.
+    size_t room = MIN(UNPACKED_SIZE_MAX, ALWAYS_ALLOWED + RATIO_MAX * cursor_left(&packed));
+    file->unpacked = g_try_malloc(room);
+    size_t size = file->unpacked ? unpack(packed, file->unpacked, room) : 0;
+    return size ? elf_memory(file->unpacked, size) : NULL;
 }
 
 struct error *kernel_file_open(const char *path, struct kernel_file **result)
@@ -79,11 +119,7 @@ struct error *kernel_file_open(const char *path, struct kernel_file **result)
 
     elf_version(EV_CURRENT);
     g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file->fd, false, NULL);
-    if (mapped)
-        unpack(file,
-               cursor_over(g_mapped_file_get_contents(mapped), g_mapped_file_get_length(mapped)));
-    if (!file->unpacked)
-        file->elf = dwelf_elf_begin(file->fd);
+    file->elf = mapped ? open_contents(file, mapped_bytes(mapped)) : NULL;
     if (elf_kind(file->elf) != ELF_K_ELF)
         return error_new("%s is not an x86-64 kernel or module, or it is damaged", path);
     *result = g_steal_pointer(&file);

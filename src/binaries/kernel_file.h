@@ -9,7 +9,7 @@
 
 struct kernel_file {
     Elf *elf;
-    void *unpacked; // what `elf` lies in, unless libelf owns that
+    void *unpacked; // what `elf` lies in, if the file is compressed
     int fd;
 };
 

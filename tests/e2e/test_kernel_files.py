@@ -87,6 +87,12 @@ def test_kernel_that_was_cut_short(compression):
     assert_stops(3, "file missing", "damaged")
 
 
+@pytest.mark.parametrize("compression", ["gz", "xz"])
+def test_kernel_that_unpacks_beyond_the_limit(compression):
+    VMLINUZ.write_bytes(k.vmlinuz(k.vmlinux() + bytes(40 << 20), compression))
+    assert_stops(3, "file missing", "damaged")
+
+
 def test_fifo_is_not_opened():
     MODULE.unlink()
     os.mkfifo(MODULE)
