@@ -5,9 +5,12 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
+
+enum {
+    PROMPT_COPY_MAX = 64 << 20 // a larger one would keep the samples waiting
+};
 
 static void binary_free(void *pointer)
 {
@@ -170,8 +173,7 @@ int binary_open(struct binary *binary)
     if (binary->was_sought && binary->state != BINARY_FOUND)
         return -1;
     g_autofree char *mismatch = NULL;
-    int fd = binary->held_fd >= 0 ? fcntl(binary->held_fd, F_DUPFD_CLOEXEC, 0)
-                                  : binary_search(binary, &mismatch);
+    int fd = binary_search(binary, &mismatch);
     if (binary->was_sought)
         return fd;
     binary->was_sought = true;
@@ -222,10 +224,23 @@ int binary_open_debug(struct binary *binary, bool may_download)
     return debug_file_search(binary, may_download, &(bool){false});
 }
 
+// A handle maps its file, and while recording, the original may be overwritten at any moment.
+static int open_steady_copy(struct binary *binary, int fd)
+{
+    if (!binary->set->is_live || binary_is_vdso(binary) || fd < 0 ||
+        file_size(fd) > PROMPT_COPY_MAX)
+        return -1;
+    struct build_id key = binary_key(binary);
+    error_free(cache_store(&key, "elf", fd)); // binary_keep() will tell
+    int copy = cache_open(NULL, &key, "elf");
+    return binary->build_id.size ? file_if_build_id(copy, &key) : copy;
+}
+
 Elf *binary_open_elf(struct binary *binary)
 {
     OWNED_FD fd = binary_open(binary);
-    return elf_from_fd(fd);
+    OWNED_FD copy = open_steady_copy(binary, fd);
+    return elf_from_fd(file_size(copy) >= file_size(fd) ? copy : fd);
 }
 
 Elf *binary_open_debug_elf(struct binary *binary, bool may_download)

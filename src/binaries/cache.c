@@ -97,11 +97,11 @@ struct error *cache_begin(const struct build_id *key, const char *part, uint64_t
 
 struct error *cache_store(const struct build_id *key, const char *part, int fd)
 {
+    struct build_id before = file_stamp(fd);
     OWNED(output) *output = NULL;
     TRY(cache_begin(key, part, MAX(file_size(fd), 0), &output));
     if (!output)
         return NULL;
-    struct build_id before = file_stamp(fd);
     if (!file_copy(fd, &(off_t){0}, fileno(output->stream)))
         return error_from_errno(errno, "cannot write %s", output->path);
     struct build_id after = file_stamp(fd);

@@ -75,6 +75,14 @@ struct build_id file_stamp(int fd)
     return digest_of(facts, sizeof facts);
 }
 
+uint32_t file_edition(int fd)
+{
+    struct build_id stamp = file_stamp(fd);
+    struct cursor bytes = cursor_over(stamp.bytes, stamp.size);
+    uint32_t edition = cursor_u32(&bytes);
+    return MAX(edition, EDITION_LOST + 1);
+}
+
 struct build_id file_build_id(int fd)
 {
     g_autoptr(Elf) elf = elf_from_fd(fd);

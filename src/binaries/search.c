@@ -4,6 +4,7 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -17,7 +18,7 @@ static bool is_recorded_inode(const struct file_identity *recorded, int fd)
     if (fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)recorded->inode)
         return false;
     long generation = 0; // tells a rebuilt file from the one whose inode it took over
-    return !recorded->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
+    return !(uint32_t)recorded->generation || ioctl(fd, FS_IOC_GETVERSION, &generation) != 0 ||
            (uint32_t)generation == (uint32_t)recorded->generation;
 }
 
@@ -36,15 +37,16 @@ static char *describe_mismatch(const struct binary *binary, int fd)
         return NULL;
     if (binary->stamp.size && found.size)
         return g_strdup("has a build id, but the recorded file had none");
+    uint32_t edition = binary->recorded.generation >> EDITION_SHIFT;
+    if (edition == EDITION_LOST)
+        return g_strdup("was changed before the recorder could look at it");
     if (binary->set->symfs)
         return NULL; // a copy has an inode and a time of its own
-    if (binary->stamp.size) {
-        struct build_id stamp = file_stamp(fd);
-        return build_id_equal(&stamp, &binary->stamp)
-                   ? NULL
-                   : g_strdup("has another inode, size or time than was recorded");
-    }
-    return !binary->recorded.inode || is_recorded_inode(&binary->recorded, fd)
+    struct build_id stamp = file_stamp(fd);
+    if (binary->stamp.size ? !build_id_equal(&stamp, &binary->stamp)
+                           : edition && edition != file_edition(fd))
+        return g_strdup("has another inode, size or time than was recorded");
+    return binary->stamp.size || !binary->recorded.inode || is_recorded_inode(&binary->recorded, fd)
                ? NULL
                : g_strdup("has another inode than was recorded");
 }
@@ -55,7 +57,7 @@ static int check(const struct binary *binary, int fd, char **mismatch)
     g_autofree char *difference = fd < 0 ? NULL : describe_mismatch(binary, fd);
     if (!difference)
         return fd;
-    if (mismatch)
+    if (mismatch && !*mismatch)
         *mismatch = g_steal_pointer(&difference);
     close(fd);
     return -1;
@@ -116,9 +118,12 @@ static int search_cache(const struct binary *binary)
 int binary_search(struct binary *binary, char **mismatch)
 {
     const struct binaries *set = binary->set;
+    int fd = binary->held_fd < 0 ? -1 : fcntl(binary->held_fd, F_DUPFD_CLOEXEC, 0);
     if (binary_is_vdso(binary))
-        return vdso_search(binary);
-    int fd = set->is_live ? search_process(binary) : -1;
+        return fd >= 0 ? fd : vdso_search(binary);
+    fd = check(binary, fd, mismatch); // a pin is no guard against overwriting
+    if (fd < 0 && set->is_live)
+        fd = search_process(binary);
     if (fd >= 0)
         return fd;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/capture.h"
 
+#include "capture/edition.h"
 #include "capture/session.h"
 #include "capture/tracepoint.h"
 
@@ -143,6 +144,7 @@ static struct error *next_record(struct source *source, struct record *record)
     struct capture *capture = (struct capture *)source;
     if (!record_parse(&capture->unread_snapshot, &capture->snapshot_block, record))
         queue_next(capture->queue, record);
+    edition_mark(record);
     return NULL;
 }
 

@@ -48,6 +48,35 @@ def test_recording_outlives_a_rebuild(id_kind, mode):
     assert not mode or "[incomplete: file changed]" in result.stdout
 
 
+def faults_by_edition():
+    stacks = fold()
+    return [sum(count for stack, count in stacks.items()
+                if is_whole(stack) and stack[-2:] == ("main", name))
+            for name in ("first_edition", "second_edition")]
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("mode", [[], ["--raw"]])
+def test_program_that_is_overwritten_between_two_runs(id_kind, mode):
+    build_edition("first_edition", id_kind, "one")
+    build_edition("second_edition", id_kind, "two")
+    until_kept = "until grep -qs first_edition cache/unspool/*.elf; do sleep 0.1; done"
+    record_faults(*mode, "sh", "-c", f"cp one run; ./run; {until_kept}; cp two run; ./run; ./run")
+    assert faults_by_edition() == [20, 40]
+
+
+@WITH_AND_WITHOUT_ID
+@pytest.mark.parametrize("mode", [[], ["--raw"]])
+def test_program_that_is_overwritten_before_the_recorder_looks(id_kind, mode):
+    build_edition("first_edition", id_kind, "one")
+    build_edition("second_edition", id_kind, "two")
+    record("-e", "page-faults:u", "-c", 10, *mode, "sh", "-c",
+           "kill -STOP $PPID; cp -p one run; ./run; cp -p two run; ./run; kill -CONT $PPID")
+    first, second = faults_by_edition()
+    assert first == 0 and 1 <= second <= 3
+    assert "file changed" in unspool("fold").stderr
+
+
 def test_perfs_cache_is_read():
     perf_record("-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,1024",
                 build_edition("first_edition"))
