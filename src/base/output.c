@@ -4,19 +4,56 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+
+enum {
+    LINKS_MAX = 40 // as in the kernel
+};
+
+// Where the links lead, be there a file or not. If that is one of our descriptors, as with
+// /dev/stdout, sets `*own_fd`, which is otherwise -1.
+static char *follow_links(const char *path, int *own_fd)
+{
+    g_autofree char *descriptors = realpath("/proc/self/fd", NULL);
+    char *place = g_strdup(path);
+    *own_fd = -1;
+    for (int i = 0; i < LINKS_MAX && *own_fd < 0; i++) {
+        g_autofree char *target = g_file_read_link(place, NULL);
+        if (!target)
+            break;
+        g_autofree char *link = place;
+        g_autofree char *folder = g_path_get_dirname(link);
+        g_autofree char *real_folder = realpath(folder, NULL);
+        if (descriptors && g_strcmp0(real_folder, descriptors) == 0)
+            *own_fd = g_ascii_strtoll(basename(link), NULL, 10);
+        place = g_build_filename(g_path_is_absolute(target) ? "" : folder, target, NULL);
+    }
+    return place;
+}
+
+bool output_is_standard(const char *path)
+{
+    int own_fd = STDOUT_FILENO;
+    if (path && !g_str_equal(path, "-"))
+        g_free(follow_links(path, &own_fd));
+    return own_fd == STDOUT_FILENO;
+}
 
 static int open_descriptor(struct output *output, const char *path, mode_t mode)
 {
+    int own_fd;
+    g_autofree char *target = follow_links(path, &own_fd);
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode)) {
+    if (!exists && (errno != ENOENT || !*path))
+        return -1;
+    if (own_fd >= 0 || (exists && !S_ISREG(status.st_mode))) {
         output->path = g_strdup(path);
-        return open(path, O_WRONLY | O_CLOEXEC);
+        return own_fd >= 0 ? fcntl(own_fd, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
     }
     // A symbolic link stays one, and a private file stays private.
-    char *target = realpath(path, NULL);
-    output->path = target ? target : g_strdup(path);
+    output->path = g_steal_pointer(&target);
     output->temporary = g_strconcat(output->path, ".XXXXXX", NULL);
     int fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC,
                             exists ? mode & status.st_mode : mode);
@@ -28,12 +65,12 @@ static int open_descriptor(struct output *output, const char *path, mode_t mode)
 struct error *output_open(const char *path, mode_t mode, struct output **result)
 {
     OWNED(output) *output = g_new0(struct output, 1);
-    if (!path || g_str_equal(path, "-")) {
+    if (output_is_standard(path)) {
         output->stream = stdout;
     } else {
         int fd = open_descriptor(output, path, mode);
         if (fd < 0 || !(output->stream = fdopen(fd, "w")))
-            return error_from_errno(errno, "cannot create %s", path);
+            return error_from_errno(errno, "cannot create %s", *path ? path : "''");
     }
     *result = g_steal_pointer(&output);
     return NULL;

@@ -11,10 +11,12 @@
 struct output {
     FILE *stream;
     char *path;      // NULL for standard output
-    char *temporary; // NULL when writing in place: to standard output, a pipe or a device
+    char *temporary; // NULL when writing in place: to a descriptor, a pipe or a device
 };
 
-// NULL and "-" are standard output. The umask applies to `mode`.
+// True for NULL, "-", and the likes of /dev/stdout.
+bool output_is_standard(const char *path);
+// The umask applies to `mode`.
 MUST_CHECK struct error *output_open(const char *path, mode_t mode, struct output **result);
 // Reports any earlier failure of the stream, and gives the file its name.
 MUST_CHECK struct error *output_commit(struct output *output);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/record_options.h"
 
+#include "base/output.h"
+
 #include <argp.h>
 #include <sys/stat.h>
 
@@ -79,7 +81,7 @@ static size_t parse_ring_size(struct argp_state *state, const char *text)
 static bool is_standard_output(const char *path)
 {
     struct stat named, own;
-    return g_str_equal(path, "-") ||
+    return output_is_standard(path) ||
            (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &own) == 0 && S_ISFIFO(own.st_mode) &&
             named.st_dev == own.st_dev && named.st_ino == own.st_ino);
 }

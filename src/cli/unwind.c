@@ -64,6 +64,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(store) *store = NULL;
     TRY(reader_open(options.reading.input, &reader));
     TRY(writing_open(options.output, &writing));
+    TRY(writing_spare(&writing, options.reading.input));
     TRY(store_open(progress_watch(&progress, reader), &writing.destination, &store_options,
                    &store));
     TRY(store_run(store, &summary));

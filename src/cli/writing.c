@@ -8,6 +8,40 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+// Where publishing will put the file that has the name now; NULL if there is none to keep.
+static char *backup_path(const struct output *output)
+{
+    struct stat status;
+    return output->temporary && stat(output->path, &status) == 0 && status.st_size
+               ? g_strconcat(output->path, ".old", NULL)
+               : NULL;
+}
+
+// The errno with which a rename from or onto `path` would fail, or 0.
+static int foresee_rename(const char *path)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0)
+        return 0;
+    if (S_ISDIR(status.stx_mode))
+        return EISDIR;
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return EBUSY;
+    // This removes no file, but first makes the checks of a sticky folder and an immutable file.
+    return rmdir(path) != 0 && errno == EPERM ? EPERM : 0;
+}
+
+static struct error *check_publishing(const struct output *output)
+{
+    g_autofree char *old = backup_path(output);
+    int errnum = output->temporary ? foresee_rename(output->path) : 0;
+    if (errnum)
+        return error_from_errno(errnum, "cannot replace %s", output->path);
+    errnum = old ? foresee_rename(old) : 0;
+    return errnum ? error_from_errno(errnum, "cannot keep the previous recording as %s", old)
+                  : NULL;
+}
+
 struct error *writing_open(const char *path, struct writing *writing)
 {
     TRY(output_open(path, 0600, &writing->output));
@@ -15,26 +49,35 @@ struct error *writing_open(const char *path, struct writing *writing)
     // Publishing closes the stream.
     writing->destination = (struct destination){
         .fd = fcntl(fileno(output->stream), F_DUPFD_CLOEXEC, 0),
-        .name = output->path ? path : "standard output",
+        .name = output->stream == stdout ? "standard output" : path,
         .is_pipe = !output->temporary,
     };
     if (writing->destination.fd < 0)
         return error_from_errno(errno, "cannot write %s", writing->destination.name);
     if (isatty(writing->destination.fd))
         return error_usage("a recording is not for a terminal; use a pipe, or -o FILE");
+    return check_publishing(output);
+}
+
+struct error *writing_spare(const struct writing *writing, const char *input)
+{
+    g_autofree char *old = backup_path(writing->output);
+    struct stat read, doomed;
+    if (old && lstat(old, &doomed) == 0 &&
+        (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
+        read.st_dev == doomed.st_dev && read.st_ino == doomed.st_ino)
+        return error_usage("keeping %s as %s would destroy the input; remove the first, or give "
+                           "-o another name",
+                           writing->output->path, old);
     return NULL;
 }
 
 struct error *writing_publish(struct writing *writing)
 {
-    struct output *output = writing->output;
-    struct stat status;
-    if (output->temporary && stat(output->path, &status) == 0 && status.st_size) {
-        g_autofree char *old = g_strconcat(output->path, ".old", NULL);
-        if (rename(output->path, old) != 0)
-            return error_from_errno(errno, "cannot keep the previous recording as %s", old);
-    }
-    return output_commit(output);
+    g_autofree char *old = backup_path(writing->output);
+    if (old && rename(writing->output->path, old) != 0)
+        return error_from_errno(errno, "cannot keep the previous recording as %s", old);
+    return output_commit(writing->output);
 }
 
 void writing_clear(struct writing *writing)

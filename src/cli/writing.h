@@ -12,7 +12,10 @@ struct writing {
 };
 
 // "-" is standard output. A file is private, and has a temporary name until it is published.
+// Fails if publishing is bound to.
 MUST_CHECK struct error *writing_open(const char *path, struct writing *writing);
+// Fails if publishing would destroy `input`.
+MUST_CHECK struct error *writing_spare(const struct writing *writing, const char *input);
 // Gives the file its name, and keeps a recording that had it as NAME.old. Writing may go on.
 MUST_CHECK struct error *writing_publish(struct writing *writing);
 void writing_clear(struct writing *writing);

@@ -201,6 +201,28 @@ def test_unwind_in_place_keeps_the_original(last_calls):
     assert fold() == fold("-i", "perf.data.old")
 
 
+def test_unwind_never_loses_its_input():
+    record("--raw", "true")
+    record("true")
+    before = {path: path.read_bytes() for path in Path().glob("perf.data*")}
+    for name in "perf.data.old", "-":
+        with open("perf.data.old") as old:
+            result = unspool("unwind", "-i", name, "-o", "perf.data", stdin=old, status=2)
+        assert "destroy the input" in result.stderr
+    assert {path: path.read_bytes() for path in Path().glob("perf.data*")} == before
+
+
+def test_the_name_of_a_descriptor_is_that_descriptor(last_calls):
+    need_sampling()
+    run("sh", "-c", f"{UNSPOOL} record -o /dev/stdout sh -c 'echo greetings; {last_calls}' >out")
+    assert b"greetings" not in Path("out").read_bytes() and our_chains("out")
+    Path("log").write_text("earlier\n")
+    run("sh", "-c", f"{UNSPOOL} flame -i out -o /dev/stdout >>log && "
+                    f"{UNSPOOL} stat -i out -o /dev/fd/3 3>>log")
+    assert re.match("earlier\n.*</svg>.*total", Path("log").read_text(), re.S)
+    assert not list(Path().glob("*.old"))
+
+
 def test_a_fixed_period_weighs_each_sample():
     record("-e", "page-faults", "-c", 370, build("copies.c"))
     [event] = stat()["events"]

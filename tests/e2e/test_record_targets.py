@@ -202,6 +202,7 @@ def test_lost_samples_are_counted():
     (["-e", "off-cpu:u", "true"], 2, "no modifiers"),
     (["-o", "missing/perf.data", "true"], 1, "cannot create missing/perf.data"),
     (["-o", "/dev/full", "touch", "ran"], 1, "No space left"),
+    (["-o", "", "touch", "ran"], 1, "cannot create ''"),
     (["-p", "2147483647"], 1, "there is no process"),
     (["-p", "0"], 2, "-p takes"),
     (["-F", "0", "true"], 2, "-F takes"),
@@ -216,6 +217,32 @@ def test_a_failure_says_why_and_touches_nothing(arguments, status, message):
     assert result.returncode != 0 and message in result.stderr
     assert Path("perf.data").read_text() == "precious"
     assert set(os.listdir()) <= {"perf.data", "cache"}
+
+
+def test_nothing_runs_if_the_predecessor_cannot_be_kept():
+    Path("perf.data").write_text("precious")
+    os.mkdir("perf.data.old")
+    assert "perf.data.old: Is a directory" in record("touch", "ran", status=1).stderr
+    assert set(os.listdir()) == {"perf.data", "perf.data.old"}
+
+
+def test_nothing_runs_if_the_file_is_anothers():
+    if os.geteuid() != 0:
+        pytest.skip("it takes two users")
+    with ordinary_user() as as_user:
+        os.chmod(".", 0o1777)
+        Path("perf.data").write_text("precious")
+        assert "cannot replace perf.data" in as_user("record", "touch", "ran", status=1).stderr
+        assert not Path("ran").exists()
+
+
+def test_a_dangling_link_is_followed():
+    os.mkdir("folder")
+    os.symlink("target", "folder/link")
+    record("-o", "folder/link", "true")
+    assert Path("folder/link").is_symlink() and data_size("folder/target")
+    os.symlink("loop", "loop")
+    assert "symbolic links" in record("-o", "loop", "true", status=1).stderr
 
 
 def test_without_a_pmu_only_the_default_event_is_replaced():
