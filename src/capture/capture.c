@@ -154,7 +154,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
     *capture = (struct capture){
         .source = {.next = next_record, .is_live = true},
         .options = options,
-        .ending.signal_fd = -1,
+        .ending = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
         .queue = queue_new(),
         .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
         .snapshot_block.references = 1};
@@ -219,6 +219,11 @@ struct error *capture_start(struct capture *capture)
     return NULL;
 }
 
+bool capture_is_interrupted(struct capture *capture)
+{
+    return ending_interruption(&capture->ending) != 0;
+}
+
 bool capture_stop(struct capture *capture)
 {
     if (capture->is_draining) {
@@ -234,9 +239,9 @@ bool capture_stop(struct capture *capture)
     return capture->ending.child.is_started && !child_reap(&capture->ending.child);
 }
 
-int capture_await_command(struct capture *capture)
+int capture_await(struct capture *capture, bool has_failed)
 {
-    return capture->ending.child.is_started ? ending_await_command(&capture->ending) : 0;
+    return ending_await(&capture->ending, has_failed);
 }
 
 void capture_free(struct capture *capture)

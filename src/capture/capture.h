@@ -20,7 +20,9 @@ struct source *capture_source(struct capture *capture);
 // What it would take to record the kernel's part too, in words; or NULL if nothing is lacking.
 char *capture_kernel_remedy(const struct capture *capture);
 MUST_CHECK struct error *capture_start(struct capture *capture);
+// Whether one of those signals has come.
+bool capture_is_interrupted(struct capture *capture);
 // Closes the events, whether or not the source has ended. Returns whether the command still runs.
 bool capture_stop(struct capture *capture);
-// After that, waits for the command and returns its exit status; 0 if there was none.
-int capture_await_command(struct capture *capture);
+// After that, waits for any command. Returns our exit status, or minus the signal of which to die.
+int capture_await(struct capture *capture, bool has_failed);

@@ -88,11 +88,8 @@ struct error *child_start(struct child *child)
 
 bool child_reap(struct child *child)
 {
-    int status;
-    if (child->pid && waitpid(child->pid, &status, WNOHANG) == child->pid) {
-        child->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    if (child->pid && waitpid(child->pid, &child->status, WNOHANG) == child->pid)
         child->pid = 0;
-    }
     return !child->pid;
 }
 

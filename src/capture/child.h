@@ -11,7 +11,7 @@ struct child {
     int socket;
     const char *program;
     bool is_started;
-    int exit_status; // as a shell would give it
+    int status; // from waitpid()
 };
 
 MUST_CHECK struct error *child_fork(char **command, bool keep_stdout_clear, struct child *child);

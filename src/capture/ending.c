@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 enum {
     MILLISECOND = 1000000,
@@ -42,8 +43,9 @@ void ending_limit(struct ending *ending, uint64_t nanoseconds_from_now)
     }
 }
 
-static void take_signals(struct ending *ending)
+int ending_interruption(struct ending *ending)
 {
+    LOCK_FOR_SCOPE(&ending->lock);
     struct signalfd_siginfo caught;
     while (read(ending->signal_fd, &caught, sizeof caught) == sizeof caught) {
         if (caught.ssi_signo == SIGCHLD) {
@@ -51,17 +53,20 @@ static void take_signals(struct ending *ending)
                 ending_limit(ending, 0);
             continue;
         }
-        // The terminal's signals reach the command by themselves.
+        ending->interruption = caught.ssi_signo;
+        // The terminal's signals reach the command by themselves. So does one that a process sent
+        // to the whole group, but nothing tells that from one for us alone.
         bool is_ours_alone = caught.ssi_code != SI_KERNEL;
         if (ending->child.pid && is_ours_alone && (pid_t)caught.ssi_pid != ending->child.pid)
             kill(ending->child.pid, caught.ssi_signo);
         ending_limit(ending, ending->child.pid ? GRACE : 0);
     }
+    return ending->interruption;
 }
 
 bool ending_is_due(struct ending *ending)
 {
-    take_signals(ending);
+    ending_interruption(ending);
     return ending_timeout(ending, 1) == 0;
 }
 
@@ -71,13 +76,22 @@ int ending_timeout(const struct ending *ending, int longest)
     return deadline <= now ? 0 : MIN((deadline - now) / MILLISECOND + 1, (uint64_t)longest);
 }
 
-int ending_await_command(struct ending *ending)
+// A shell leaves a loop or a script only if its command died of the interrupt.
+int ending_await(struct ending *ending, bool has_failed)
 {
-    while (!child_reap(&ending->child)) {
+    struct child *child = &ending->child;
+    while (child->is_started && !child_reap(child)) {
         poll(&(struct pollfd){.fd = ending->signal_fd, .events = POLLIN}, 1, -1);
-        take_signals(ending);
+        ending_interruption(ending);
     }
-    return ending->child.exit_status;
+    int interruption = ending_interruption(ending);
+    if (!child->is_started || (has_failed && interruption))
+        return -interruption;
+    if (WIFEXITED(child->status))
+        return WEXITSTATUS(child->status);
+    // To die of a crash's signal would look like a crash of our own.
+    int fatal = WTERMSIG(child->status);
+    return fatal == SIGINT || fatal == SIGTERM || fatal == SIGHUP ? -fatal : 128 + fatal;
 }
 
 void ending_clear(struct ending *ending)

@@ -10,6 +10,7 @@ struct command {
     const char *name;
     const char *summary;
     // argv[0] is "unspool NAME". `exit_status` starts as 0, and counts if there is no error.
+    // Below 0, it is minus a signal of which to die, after any error has been told.
     struct error *(*run)(int argc, char **argv, int *exit_status);
 };
 

@@ -69,6 +69,17 @@ static void report_shrunken_file(int signal_number G_GNUC_UNUSED)
     _exit(EXIT_FAILURE);
 }
 
+static void die_of(int signal_number)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, signal_number);
+    signal(signal_number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    raise(signal_number);
+    _exit(128 + signal_number); // a container's first process is immune
+}
+
 int main(int argc, char **argv)
 {
     argp_err_exit_status = EXIT_USAGE;
@@ -80,6 +91,7 @@ int main(int argc, char **argv)
 
     int exit_status = EXIT_SUCCESS;
     struct error *error = dispatch(argc, argv, &exit_status);
+    int fatal_signal = -exit_status;
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = error_from_errno(errno, "cannot write to standard output");
     if (error) {
@@ -88,5 +100,7 @@ int main(int argc, char **argv)
         exit_status = error->is_usage ? EXIT_USAGE : EXIT_FAILURE;
         error_free(error);
     }
+    if (fatal_signal > 0)
+        die_of(fatal_signal);
     return exit_status;
 }

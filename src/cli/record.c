@@ -35,22 +35,28 @@ static void mention_user_only(const struct capture *capture)
         diag_note("recording user space only; the kernel's part needs %s", remedy);
 }
 
-static struct error *record(struct capture *capture, const struct record_options *options)
+static bool is_interrupted(void *capture)
 {
-    OWNED_WRITING writing = {0};
+    return capture_is_interrupted(capture);
+}
+
+static struct error *record(struct capture *capture, struct writing *writing,
+                            const struct record_options *options)
+{
     OWNED(store) *store = NULL;
     struct store_summary summary;
-    TRY(writing_open(options->output, &writing));
-    TRY(store_open(capture_source(capture), &writing.destination, &options->store, &store));
+    writing->destination.gives_up = is_interrupted;
+    writing->destination.context = capture;
+    TRY(store_open(capture_source(capture), &writing->destination, &options->store, &store));
     mention_user_only(capture);
     TRY(capture_start(capture));
-    TRY(writing_publish(&writing));
+    TRY(writing_publish(writing));
     struct error *error = store_run(store, &summary);
-    if (error && !writing.destination.is_pipe)
+    if (error && !writing->destination.is_pipe)
         return error_wrap(error, "the recording ends early, and is readable up to there");
     TRY(error);
-    writing_summarize(&writing, &summary);
-    if (!writing.destination.is_pipe)
+    writing_summarize(writing, &summary);
+    if (!writing->destination.is_pipe)
         suggest_next(options, &summary);
     return NULL;
 }
@@ -59,15 +65,20 @@ static struct error *run(int argc, char **argv, int *exit_status)
 {
     CLEANUP(record_options_clear) struct record_options options = {0};
     OWNED(capture) *capture = NULL;
+    OWNED_WRITING writing = {0};
     record_options_parse(argc, argv, &options);
+    // First, since a FIFO waits for its reader, and until the capture opens a signal simply ends
+    // us.
+    TRY(writing_open(options.output, &writing));
     TRY(capture_open(&options.capture, &capture));
-    struct error *error = record(capture, &options);
+    struct error *error = record(capture, &writing, &options);
+    writing_clear(&writing);
     if (options.capture.keep_stdout_clear)
         dup2(STDERR_FILENO, STDOUT_FILENO); // the pipe's reader need not wait for the command
     if (capture_stop(capture))
         diag_note("the recording has %s; waiting for %s to end", error ? "failed" : "ended",
                   options.capture.command[0]);
-    *exit_status = capture_await_command(capture);
+    *exit_status = capture_await(capture, error != NULL);
     return error;
 }
 

@@ -84,7 +84,7 @@ void writing_clear(struct writing *writing)
 {
     if (writing->output) {
         fd_cleanup(&writing->destination.fd);
-        output_free(writing->output);
+        g_clear_pointer(&writing->output, output_free);
     }
 }
 

@@ -5,10 +5,13 @@
 #include "perfdata/note.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <poll.h>
 #include <zstd.h>
 
 enum {
-    FLUSH_SIZE = 512 << 10
+    FLUSH_SIZE = 512 << 10,
+    STALL_MILLISECONDS = 1000,
 };
 
 struct writer {
@@ -25,11 +28,29 @@ static struct error *refuse(const struct writer *writer)
     return error_from_errno(errno, "cannot write %s", writer->destination.name);
 }
 
+// Afterwards PIPE_BUF bytes can be written without blocking. O_NONBLOCK would allow more, but would
+// also apply to all other processes that share the descriptor.
+static struct error *await_room(const struct destination *destination)
+{
+    struct pollfd room = {.fd = destination->fd, .events = POLLOUT};
+    while (poll(&room, 1, STALL_MILLISECONDS) == 0) {
+        if (destination->gives_up(destination->context))
+            return error_new("interrupted while nothing was reading %s; the recording is cut short",
+                             destination->name);
+    }
+    return NULL;
+}
+
 // Empties the array.
 static struct error *write_out(struct writer *writer, GByteArray *bytes)
 {
     for (size_t done = 0; done < bytes->len;) {
-        ssize_t written = write(writer->destination.fd, bytes->data + done, bytes->len - done);
+        size_t size = bytes->len - done;
+        if (writer->destination.is_pipe && writer->destination.gives_up) {
+            TRY(await_room(&writer->destination));
+            size = MIN(size, PIPE_BUF);
+        }
+        ssize_t written = write(writer->destination.fd, bytes->data + done, size);
         if (written < 0 && errno != EINTR)
             return refuse(writer);
         done += MAX(written, 0);

@@ -10,6 +10,9 @@ struct destination {
     int fd;
     const char *name; // for messages
     bool is_pipe;     // it cannot be written twice in one place
+    // Optional. Asked after each second in which a pipe has taken nothing.
+    bool (*gives_up)(void *context);
+    void *context;
 };
 
 struct writer;

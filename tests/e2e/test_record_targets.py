@@ -70,7 +70,7 @@ def test_attaching_follows_old_and_new_threads(service):
         wait_for_samples()
         start_new_thread(service)
         process.send_signal(signal.SIGINT)
-        assert process.wait() == 0
+        assert process.wait() == -signal.SIGINT
     assert service.poll() is None
     stacks = fold()
     assert beneath(stacks, "old", "serve_old") > 20
@@ -128,9 +128,37 @@ def test_an_interrupt_ends_the_command_and_leaves_a_good_file(send, number):
     with recorder(build("service.c", "-pthread"), preexec_fn=as_in_a_shell) as process:
         wait_for_samples()
         send(process.pid, number)
-        assert process.wait(60) == 128 + number
+        assert process.wait(60) == -number
     assert "cut" not in unspool("report").stderr
     assert all(None not in thread["counts"].values() for thread in stat()["threads"])
+
+
+def test_a_command_that_handles_an_interrupt_gives_the_exit_status():
+    with recorder("sh", "-c", "trap 'exit 3' TERM; echo; while sleep 0.1; do :; done") as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait(60) == 3
+
+
+def test_a_signal_ends_the_wait_for_a_fifos_reader():
+    os.mkfifo("fifo")
+    with recorder("-o", "fifo", "touch", "ran") as process:
+        wchan = Path(f"/proc/{process.pid}/wchan")
+        wait_until(lambda: wchan.read_text() in ("wait_for_partner", "fifo_open"))
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
+    assert not Path("ran").exists()
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("rest", ["true", "exec cat"])
+def test_a_signal_ends_the_wait_for_a_stalled_reader(rest):
+    script = f"{build('last_calls.c')}; touch ran; {rest}"
+    with recorder("--raw", "-o", "-", "sh", "-c", script) as process:
+        wait_until(Path("ran").exists)
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
+        assert "nothing was reading standard output" in process.stderr.read()
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
