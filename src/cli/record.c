@@ -16,6 +16,8 @@ static void suggest_next(const struct record_options *options, const struct stor
     if (summary->lost * 100 > summary->samples)
         diag_warn("the rings overflowed; sample less often (-F, -c), or enlarge them with -m, "
                   "which for an ordinary user takes a higher 'ulimit -l'");
+    if (!summary->samples && summary->dropouts)
+        return; // the warning has given the remedy
     if (!summary->samples)
         diag_note("to get samples, run for longer, or raise -F or lower -c; for the counts, try "
                   "'unspool stat%s'",

@@ -32,7 +32,7 @@ uint64_t count_estimate(const struct count *count)
     return MIN((__uint128_t)count->value * count->time_enabled / count->time_running, UINT64_MAX);
 }
 
-void coverage_observe(struct coverage *coverage, const struct record *record)
+bool coverage_observe(struct coverage *coverage, const struct record *record)
 {
     struct count count;
     if (count_parse(record, &count) && count.tid == COUNT_TOTAL) {
@@ -40,6 +40,7 @@ void coverage_observe(struct coverage *coverage, const struct record *record)
         coverage->totals.items[count.event] = count;
         coverage->lost += count.lost;
     }
+    return dropouts_observe(&coverage->dropouts, record);
 }
 
 struct count coverage_total(const struct coverage *coverage, uint32_t event)
@@ -87,4 +88,5 @@ void coverage_warn(const struct coverage *coverage, const struct event *event, u
 void coverage_clear(struct coverage *coverage)
 {
     vec_free(&coverage->totals);
+    dropouts_clear(&coverage->dropouts);
 }

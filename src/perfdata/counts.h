@@ -2,7 +2,7 @@
 // Exact counts, read from the counters, and how much of them the samples stand for.
 #pragma once
 
-#include "perfdata/record.h"
+#include "perfdata/dropouts.h"
 
 enum {
     COUNT_TOTAL = -1
@@ -47,11 +47,12 @@ uint64_t count_estimate(const struct count *count);
 // Zero is the state before the first record.
 struct coverage {
     VEC(struct count) totals;
-    uint64_t lost; // their sum
+    uint64_t lost;            // their sum
+    struct dropouts dropouts; // which the totals leave out
 };
 
-// Takes every record that is not a sample.
-void coverage_observe(struct coverage *coverage, const struct record *record);
+// Takes every record that is not a sample. Returns true for the exit of a dropout.
+bool coverage_observe(struct coverage *coverage, const struct record *record);
 // All zero if the recording has none.
 struct count coverage_total(const struct coverage *coverage, uint32_t event);
 // Warns, with the remedy, if the samples leave out over 10% of the event's exact count.

@@ -194,6 +194,7 @@ static struct error *finish(struct loader *loader)
     struct profile *profile = loader->profile;
     interner_finish(&loader->interner);
     idmap_clear(&loader->bucket_index);
+    dropouts_warn(&loader->coverage.dropouts);
     TRY(choose_event(loader));
     vec_extend_to(&loader->totals, profile->events.count);
     for (size_t i = 0; i < loader->totals.count; i++) {

@@ -5,6 +5,11 @@
 #include "perfdata/sideband.h"
 #include "perfdata/weights.h"
 
+struct fate {
+    bool has_exited;
+    bool is_miscounted; // what was counted under its tid is not all that it did, or not only
+};
+
 struct tallier {
     const struct recording *recording;
     const struct sample_filter *filter;
@@ -12,6 +17,7 @@ struct tallier {
     struct machine *machine;
     struct weights weights;
     struct idmap row_by_thread;
+    VEC(struct fate) fates; // by thread
     struct coverage coverage;
     struct losses losses;
     VEC(struct losses) losses_by_event;
@@ -28,6 +34,7 @@ static struct tally_thread *row_of(struct tallier *tallier, int32_t pid, int32_t
         g_free(row->comm);
         row->comm = g_strdup(task.comm);
     }
+    row->thread = task.thread;
     row->pid = pid;
     row->tid = tid;
     return row;
@@ -84,21 +91,68 @@ static void take_naming(struct tallier *tallier, const struct record *record)
         row_of(tallier, fork.pid, fork.tid);
 }
 
+static struct fate *fate_of(struct tallier *tallier, uint32_t thread)
+{
+    vec_extend_to(&tallier->fates, thread + 1);
+    return &tallier->fates.items[thread];
+}
+
+// An exec by another thread ends the main one, and takes over its tid. Counts cannot be split
+// there.
+static void take_exec(struct tallier *tallier, int32_t pid)
+{
+    struct fate *main = fate_of(tallier, machine_task(tallier->machine, pid, pid).thread);
+    if (!main->has_exited)
+        return;
+    *main = (struct fate){.is_miscounted = true};
+    VEC_FOREACH(row, &tallier->tally->threads) {
+        struct fate *fate = fate_of(tallier, row->thread);
+        fate->is_miscounted |= row->pid == pid && !fate->has_exited;
+    }
+}
+
+static void follow_fates(struct tallier *tallier, const struct record *record)
+{
+    bool is_dropout = coverage_observe(&tallier->coverage, record);
+    struct comm_record comm;
+    struct fork_record exit;
+    if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.is_exec) {
+        take_exec(tallier, comm.pid);
+    } else if (record->type == PERF_RECORD_EXIT && fork_record_parse(record, &exit)) {
+        struct fate *fate =
+            fate_of(tallier, machine_task(tallier->machine, exit.pid, exit.tid).thread);
+        fate->has_exited = true;
+        fate->is_miscounted |= is_dropout;
+    }
+}
+
 static void take_record(struct tallier *tallier, const struct record *record)
 {
     struct count count;
     if (record->type == PERF_RECORD_SAMPLE) {
         take_sample(tallier, record);
-    } else if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK) {
+        return;
+    }
+    follow_fates(tallier, record);
+    if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK) {
         take_naming(tallier, record);
     } else if (count_parse(record, &count)) {
-        coverage_observe(&tallier->coverage, record);
         if (count.tid != COUNT_TOTAL && count_applies(tallier, &count))
             add_count(cell_of(tallier, count.pid, count.tid, count.event), &count);
     } else if (record->event) {
         vec_extend_to(&tallier->losses_by_event, record->event->index + 1);
         losses_observe(&tallier->losses_by_event.items[record->event->index], record);
         losses_observe(&tallier->losses, record);
+    }
+}
+
+static void drop_false_counts(struct tallier *tallier)
+{
+    VEC_FOREACH(row, &tallier->tally->threads) {
+        if (!fate_of(tallier, row->thread)->is_miscounted)
+            continue;
+        VEC_FOREACH(cell, &row->cells)
+            *cell = (struct tally_cell){.samples = cell->samples, .period_sum = cell->period_sum};
     }
 }
 
@@ -159,13 +213,16 @@ static void add_column(struct tallier *tallier, const struct event *event, bool 
         column.has_thread_counts |= cell.has_count;
     }
     struct count count = coverage_total(&tallier->coverage, event->index);
-    if (has_all_threads && count.tid == COUNT_TOTAL && count_applies(tallier, &count))
+    if (has_all_threads && count.tid == COUNT_TOTAL && count_applies(tallier, &count) &&
+        !tallier->coverage.dropouts.count)
         add_count(total, &count);
     vec_push(&tally->events, column);
 }
 
 static struct error *finish(struct tallier *tallier, const char *wanted)
 {
+    dropouts_warn(&tallier->coverage.dropouts);
+    drop_false_counts(tallier);
     bool has_all_threads = choose_threads(tallier->tally, tallier->filter);
     uint32_t picked = 0;
     if (wanted)
@@ -181,6 +238,7 @@ static void tallier_clear(struct tallier *tallier)
 {
     weights_clear(&tallier->weights);
     idmap_clear(&tallier->row_by_thread);
+    vec_free(&tallier->fates);
     coverage_clear(&tallier->coverage);
     vec_free(&tallier->losses_by_event);
 }

@@ -19,6 +19,7 @@ struct tally_event {
 };
 
 struct tally_thread {
+    uint32_t thread; // as in its task
     int32_t pid, tid;
     char *comm;                   // the last that it had; raw bytes
     VEC(struct tally_cell) cells; // by the event's index in the recording

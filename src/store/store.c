@@ -2,6 +2,7 @@
 #include "store/store.h"
 
 #include "perfdata/bytes.h"
+#include "perfdata/dropouts.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
 #include "stacks/kernel_stacks.h"
@@ -22,6 +23,7 @@ struct store {
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
     struct losses losses;
+    struct dropouts dropouts;
     struct store_summary summary;
 };
 
@@ -77,6 +79,7 @@ void store_free(struct store *store)
     machine_free(store->machine);
     binaries_free(store->binaries);
     rewriter_clear(&store->rewriter);
+    dropouts_clear(&store->dropouts);
     off_cpu_clear(&store->off_cpu);
     vec_free(&store->attrs);
     g_free(store);
@@ -138,6 +141,7 @@ static struct error *take_record(void *context, const struct record *record)
     struct store *store = context;
     GByteArray *records = writer_records(store->writer);
     losses_observe(&store->losses, record);
+    dropouts_observe(&store->dropouts, record);
     keeper_observe(store->keeper, record);
     bool is_switch = store->pairs_switches && off_cpu_observe(&store->off_cpu, record, records);
     if (!is_switch && keeps_record(store, record))
@@ -165,6 +169,8 @@ struct error *store_run(struct store *store, struct store_summary *summary)
     *summary = store->summary;
     summary->lost = losses_samples(&store->losses);
     summary->throttles = store->losses.throttles;
+    summary->dropouts = store->dropouts.count;
+    dropouts_warn(&store->dropouts);
     summary->bytes = writer_size(store->writer);
     return NULL;
 }

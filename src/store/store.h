@@ -14,6 +14,7 @@ struct store_options {
 struct store_summary {
     uint64_t samples, incomplete, lost, throttles, bytes;
     uint64_t missing_files; // stacks that ended for want of the right binary
+    uint64_t dropouts;
 };
 
 struct store;

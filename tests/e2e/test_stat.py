@@ -9,7 +9,8 @@ import pytest
 
 import synthetic
 from harness import build, is_whole, perf_record, record, unspool
-from recording import beneath, check_thread_pages, need_kernel_access, ordinary_user, stat, weights
+from recording import (beneath, check_thread_pages, need_kernel_access, ordinary_user, recorder,
+                       started, stat, wait_until, weights)
 
 PUBLIC = Path(os.environ.get("UNSPOOL_PERF_DATA", "/nonexistent"))
 RUNS = int(os.environ.get("UNSPOOL_COUNT_RUNS", 5))
@@ -40,6 +41,41 @@ def test_a_lone_thread_has_its_count_while_it_runs_on():
     totals = stat()
     counts = [thread["counts"]["page-faults"] for thread in totals["threads"]]
     assert all(counts) and sum(counts) == totals["events"][0]["count"]
+
+
+def counts_by_name():
+    return [(row["comm"], *row["counts"].values()) for row in stat()["threads"]]
+
+
+def test_an_exec_by_a_second_thread_leaves_no_false_count():
+    record("-e", "page-faults", build("thread_exec.c", "-pthread"), input="")
+    assert {(name, bool(count)) for name, count in counts_by_name()} == {
+        ("thread_exec", False), ("bystander", True)}
+    assert stat()["events"][0]["count"]
+
+
+def test_an_exec_by_a_second_thread_of_a_running_process_leaves_no_false_count():
+    with started(build("thread_exec.c", "-pthread")) as target:
+        with recorder("-e", "task-clock", "-p", target.pid) as process:
+            wait_until(Path("perf.data").exists)
+            target.stdin.close()
+            assert process.wait(60) == 0
+    assert [count for _, count in counts_by_name()] == [None] * 3
+    assert stat()["events"][0]["count"] > 340e6
+
+
+@pytest.mark.parametrize("through", [[], ["sh", "-c", '"$0"; true']])
+def test_a_program_that_the_kernel_hides_is_explained_and_has_no_count(through):
+    with ordinary_user() as as_user:
+        program = build("last_calls.c")
+        program.chmod(0o111)
+        message = as_user("record", "-e", "page-faults", *through, program).stderr
+        assert "run for longer" not in message
+        for text in message, unspool("stat").stderr, unspool("report", status=None).stderr:
+            assert "at the exec of last_calls" in text and "unreadable" in text
+        assert stat()["events"][0]["count"] is None
+        assert [(name, bool(count)) for name, count in counts_by_name()] == (
+            [("sh", True)] * bool(through) + [("last_calls", False)])
 
 
 def test_a_thousand_processes_all_have_rows():
