@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/capture.h"
 
+#include "base/diag.h"
 #include "capture/edition.h"
 #include "capture/session.h"
 #include "capture/tracepoint.h"
@@ -58,7 +59,15 @@ static struct error *open_rings(struct capture *capture)
     size_t for_counters = target_is_command(capture->options)
                               ? counters_locked_bytes(capture->events.specs.count, cpus.count)
                               : 0;
-    return rings_open(&cpus, size, for_counters, &capture->rings);
+    TRY(rings_open(&cpus, size, for_counters, &capture->rings));
+    size_t smallest = size;
+    VEC_FOREACH(ring, &capture->rings)
+        smallest = MIN(smallest, ring->size);
+    if (capture->options->ring_size && smallest < ring_size_within(size))
+        diag_warn("a ring has %zu KiB, not the %zu of -m, since no more memory could be locked; "
+                  "raise 'ulimit -l' or kernel.perf_event_mlock_kb",
+                  smallest >> 10, size >> 10);
+    return NULL;
 }
 
 static struct error *open_events(struct capture *capture)

@@ -21,6 +21,7 @@ struct capture_options {
     bool keep_stdout_clear; // the command writes to standard error instead
     bool wants_data_maps;   // perf finds unwind tables only through them
     bool copy_kernel_stack;
+    bool is_quiet;       // warnings and errors only
     const char *vmlinux; // or NULL
 };
 

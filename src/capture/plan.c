@@ -10,6 +10,9 @@
 enum {
     DEFAULT_FREQUENCY = 999, // not 1000, to stay out of step with the program's timers
     STACK_COPY_SIZE = 65528, // the most that the kernel allows
+    // The kernel's timer fires no sooner, whatever a sample claims to weigh.
+    CLOCK_PERIOD_MIN = 10000,
+    CLOCK_FREQUENCY_MAX = 1000000000 / CLOCK_PERIOD_MIN,
 };
 
 // Every general register: a rule may keep the CFA in any of them.
@@ -59,6 +62,11 @@ static void choose_rate(struct perf_event_attr *attr, const struct capture_optio
     }
 }
 
+static bool is_clock(const struct perf_event_attr *attr)
+{
+    return event_is_clock(&(struct event){.attr = *attr});
+}
+
 static void limit_rate(struct event_spec *spec)
 {
     uint64_t limit = sysfs_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
@@ -66,6 +74,14 @@ static void limit_rate(struct event_spec *spec)
         diag_warn("sampling %s at %" PRIu64 " Hz, the limit of kernel.perf_event_max_sample_rate",
                   spec->name, limit);
         spec->attr.sample_freq = limit;
+    }
+    struct perf_event_attr *attr = &spec->attr;
+    bool is_too_fast = attr->freq ? attr->sample_freq > CLOCK_FREQUENCY_MAX
+                                  : attr->sample_period && attr->sample_period < CLOCK_PERIOD_MIN;
+    if (is_clock(attr) && is_too_fast) {
+        diag_warn("sampling %s every %d ns, the kernel's shortest period for a clock", spec->name,
+                  CLOCK_PERIOD_MIN);
+        attr->sample_period = attr->freq ? CLOCK_FREQUENCY_MAX : CLOCK_PERIOD_MIN;
     }
 }
 
@@ -84,7 +100,7 @@ static void choose_fields(struct perf_event_attr *attr)
     attr->sample_type = IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN |
                         PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     // Given this field and a fixed period, the kernel samples every software event.
-    if (attr->freq || attr->sample_period == 1)
+    if (attr->freq || (attr->sample_period == 1 && !is_clock(attr)))
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     attr->sample_regs_user = USER_REGISTERS;
     attr->sample_stack_user = STACK_COPY_SIZE;
@@ -111,14 +127,16 @@ struct error *plan_check_event(const struct event_spec *spec, const struct acces
     return errnum ? access_explain(&trial.attr, 0, errnum) : NULL;
 }
 
-static struct error *add_default_event(const struct access *access, struct event_list *events)
+static struct error *add_default_event(const struct access *access, bool is_quiet,
+                                       struct event_list *events)
 {
     TRY(event_list_parse(events, "cycles"));
     struct error *refusal = plan_check_event(&events->specs.items[0], access);
     if (!refusal)
         return NULL;
     error_free(refusal);
-    diag_note("this machine cannot sample cycles (no PMU), so the event is cpu-clock");
+    if (!is_quiet)
+        diag_note("this machine cannot sample cycles (no PMU), so the event is cpu-clock");
     event_list_truncate(events, 0);
     return event_list_parse(events, "cpu-clock");
 }
@@ -129,14 +147,15 @@ static struct error *collect_events(const struct capture_options *options,
     VEC_FOREACH(text, &options->events)
         TRY(event_list_parse(events, *text));
     if (!events->specs.count)
-        TRY(add_default_event(access, events));
+        TRY(add_default_event(access, options->is_quiet, events));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     VEC_FOREACH(spec, &events->specs) {
         if (!g_hash_table_add(names, spec->name))
             return error_usage("the event '%s' is named twice; /name=OTHER/ renames one",
                                spec->name);
+        bool leads = spec != &vec_last(&events->specs) && spec[1].is_member;
         if (spec->attr.context_switch != g_str_equal(spec->name, OFF_CPU_EVENT_NAME) ||
-            (spec->attr.context_switch && (spec->is_member || spec->reads_group)))
+            (spec->attr.context_switch && (leads || spec->is_member || spec->reads_group)))
             return error_usage(OFF_CPU_EVENT_NAME " takes no modifiers, terms or group");
     }
     if (options->off_cpu && !g_hash_table_contains(names, OFF_CPU_EVENT_NAME))

@@ -143,15 +143,44 @@ static void list_events(struct listing *listing)
     error_free(refusal);
 }
 
+// With the names of perf_event_attr. Of the optional fields, only those that are set.
+static char *describe_encoding(const struct perf_event_attr *attr)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } fields[] = {
+        {"bp_type", attr->bp_type},
+        {attr->freq ? "sample_freq" : "sample_period", attr->sample_period},
+        {"exclude_user", attr->exclude_user},
+        {"exclude_kernel", attr->exclude_kernel},
+        {"exclude_hv", attr->exclude_hv},
+        {"exclude_idle", attr->exclude_idle},
+        {"exclude_host", attr->exclude_host},
+        {"exclude_guest", attr->exclude_guest},
+        {"precise_ip", attr->precise_ip},
+        {"pinned", attr->pinned},
+        {"exclusive", attr->exclusive},
+        {"context_switch", attr->context_switch},
+    };
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "type %u, config %#llx, config1 %#llx, config2 %#llx", attr->type,
+                    attr->config, attr->config1, attr->config2);
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (fields[i].value)
+            g_string_append_printf(text, ", %s %" G_GUINT64_FORMAT, fields[i].name,
+                                   fields[i].value);
+    }
+    return g_string_free(text, false);
+}
+
 static struct error *encode_events(struct listing *listing)
 {
     OWNED_EVENT_LIST events = {0};
     VEC_FOREACH(text, &listing->named)
         TRY(event_list_parse(&events, *text));
     VEC_FOREACH(spec, &events.specs) {
-        g_autofree char *encoding =
-            g_strdup_printf("type %u, config %#llx, config1 %#llx, config2 %#llx", spec->attr.type,
-                            spec->attr.config, spec->attr.config1, spec->attr.config2);
+        g_autofree char *encoding = describe_encoding(&spec->attr);
         add_event(listing, spec, encoding);
     }
     return NULL;

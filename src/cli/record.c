@@ -6,7 +6,17 @@
 #include "cli/record_options.h"
 #include "cli/writing.h"
 
-static void suggest_next(const struct record_options *options, const struct store_summary *summary)
+static bool has_off_cpu(const struct recording *recording)
+{
+    VEC_FOREACH(event, &recording->events) {
+        if (event_is_off_cpu(*event))
+            return true;
+    }
+    return false;
+}
+
+static void suggest_next(const struct record_options *options, const struct recording *recording,
+                         const struct store_summary *summary)
 {
     g_autofree char *quoted = g_shell_quote(options->output);
     const char *path =
@@ -16,9 +26,13 @@ static void suggest_next(const struct record_options *options, const struct stor
     if (summary->lost * 100 > summary->samples)
         diag_warn("the rings overflowed; sample less often (-F, -c), or enlarge them with -m, "
                   "which for an ordinary user takes a higher 'ulimit -l'");
-    if (!summary->samples && summary->dropouts)
-        return; // the warning has given the remedy
-    if (!summary->samples)
+    // The warning about dropouts has given the remedy.
+    if (options->capture.is_quiet || (!summary->samples && summary->dropouts))
+        return;
+    if (!summary->samples && has_off_cpu(recording) && !target_is_command(&options->capture))
+        diag_note("a wait that began before the recording is not seen; record while the target "
+                  "wakes, or start it under 'unspool record'");
+    else if (!summary->samples)
         diag_note("to get samples, run for longer, or raise -F or lower -c; for the counts, try "
                   "'unspool stat%s'",
                   input);
@@ -50,16 +64,18 @@ static struct error *record(struct capture *capture, struct writing *writing,
     writing->destination.gives_up = is_interrupted;
     writing->destination.context = capture;
     TRY(store_open(capture_source(capture), &writing->destination, &options->store, &store));
-    mention_user_only(capture);
+    if (!options->capture.is_quiet)
+        mention_user_only(capture);
     TRY(capture_start(capture));
     TRY(writing_publish(writing));
     struct error *error = store_run(store, &summary);
     if (error && !writing->destination.is_pipe)
         return error_wrap(error, "the recording ends early, and is readable up to there");
     TRY(error);
-    writing_summarize(writing, &summary);
+    if (!options->capture.is_quiet)
+        writing_summarize(writing, &summary);
     if (!writing->destination.is_pipe)
-        suggest_next(options, &summary);
+        suggest_next(options, capture_source(capture)->recording, &summary);
     return NULL;
 }
 
@@ -77,7 +93,7 @@ static struct error *run(int argc, char **argv, int *exit_status)
     writing_clear(&writing);
     if (options.capture.keep_stdout_clear)
         dup2(STDERR_FILENO, STDOUT_FILENO); // the pipe's reader need not wait for the command
-    if (capture_stop(capture))
+    if (capture_stop(capture) && (error || !options.capture.is_quiet))
         diag_note("the recording has %s; waiting for %s to end", error ? "failed" : "ended",
                   options.capture.command[0]);
     *exit_status = capture_await(capture, error != NULL);

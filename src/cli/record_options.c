@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/record_options.h"
 
+#include "base/diag.h"
 #include "base/output.h"
 
 #include <argp.h>
@@ -13,13 +14,14 @@ enum {
     OPTION_KERNEL_STACK,
     OPTION_VMLINUX,
     OPTION_NO_THREAD_COUNTS,
+    OPTION_CALL_GRAPH,
 };
 
 static const struct argp_option option_list[] = {
     {NULL, 0, NULL, 0, "What to sample:", 1},
     {"event", 'e', "EVENT,...", 0,
      "An event of 'unspool events' (default: cycles, or cpu-clock without a PMU)", 0},
-    {"freq", 'F', "HZ", 0, "Take HZ samples a second (default: 999)", 0},
+    {"freq", 'F', "HZ", 0, "Take HZ samples a second, or 'max' (default: 999)", 0},
     {"count", 'c', "N", 0, "Take a sample every N events", 0},
     {"off-cpu", OPTION_OFF_CPU, NULL, 0, "Also record the time spent blocked or preempted", 0},
     {NULL, 0, NULL, 0, "Where, if not in COMMAND, which then only sets the duration:", 2},
@@ -38,6 +40,10 @@ static const struct argp_option option_list[] = {
     {"mmap-pages", 'm', "SIZE", 0, "The ring for each CPU, in pages or with K, M or G", 0},
     {"no-thread-counts", OPTION_NO_THREAD_COUNTS, NULL, 0,
      "Count only totals, which takes half as many hardware counters", 0},
+    {NULL, 0, NULL, 0, "As in perf:", 4},
+    {"quiet", 'q', NULL, 0, "Print only warnings and errors", 0},
+    {"call-graph", OPTION_CALL_GRAPH, "dwarf", 0, "No effect: stacks are always recorded", 0},
+    {NULL, 'g', NULL, 0, "No effect: stacks are always recorded", 0},
     {0},
 };
 
@@ -78,6 +84,24 @@ static size_t parse_ring_size(struct argp_state *state, const char *text)
     return number * scale;
 }
 
+static uint64_t parse_frequency(struct argp_state *state, const char *text)
+{
+    return g_str_equal(text, "max")
+               ? (uint64_t)sysfs_kernel_setting("perf_event_max_sample_rate", 100000)
+               : parse_positive(state, "-F", text);
+}
+
+static void check_call_graph(struct argp_state *state, const char *text)
+{
+    if (g_str_has_prefix(text, "dwarf,"))
+        diag_warn("the size in --call-graph is ignored: up to 65,528 bytes are always copied");
+    else if (!g_str_equal(text, "dwarf"))
+        argp_error(
+            state,
+            "stacks are always recorded, and unwound from a copy; leave out '--call-graph %s'",
+            text);
+}
+
 static bool is_standard_output(const char *path)
 {
     struct stat named, own;
@@ -105,7 +129,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         vec_push(&capture->events, argument);
         break;
     case 'F':
-        capture->frequency = parse_positive(state, "-F", argument);
+        capture->frequency = parse_frequency(state, argument);
         break;
     case 'c':
         capture->period = parse_positive(state, "-c", argument);
@@ -151,6 +175,14 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_NO_THREAD_COUNTS:
         capture->no_thread_counts = true;
+        break;
+    case 'q':
+        capture->is_quiet = true;
+        break;
+    case OPTION_CALL_GRAPH:
+        check_call_graph(state, argument);
+        break;
+    case 'g':
         break;
     case ARGP_KEY_ARG: // the rest is the command's
         capture->command = &state->argv[state->next - 1];

@@ -79,6 +79,12 @@ def test_spellings_are_encoded_as_in_perf(name, pmus):
     check_against_perf([{**event, "name": name}])
 
 
+def test_the_table_shows_modifiers_and_rates():
+    table = unspool("events", "-e", "faults:u,faults:k,faults/period=5/").stdout
+    assert [line.split("config2 0, ")[1] for line in table.splitlines()[1:]] == [
+        "exclude_kernel 1, exclude_hv 1", "exclude_user 1, exclude_hv 1", "sample_period 5"]
+
+
 def test_a_term_overrides_an_alias(pmus):
     pmus(cpu={"type": "4", **CORE})
     [event] = events("-e", "cpu/mem-loads,ldlat=4,name=slow/")

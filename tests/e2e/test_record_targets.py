@@ -3,13 +3,14 @@
 import os
 import resource
 import signal
+import struct
 from pathlib import Path
 
 import pytest
 
 from harness import UNSPOOL, build, fold, is_whole, need_sampling, record, run, share, unspool
-from recording import (beneath, data_size, has_pmu, ordinary_user, recorder, started, stat,
-                       wait_until)
+from recording import (beneath, data_size, has_pmu, need_kernel_access, ordinary_user, recorder,
+                       started, stat, wait_until)
 
 
 @pytest.fixture
@@ -228,6 +229,8 @@ def test_lost_samples_are_counted():
     (["-e", "context-switches:u", "true"], None, "kernel"),
     (["-e", "cpu-clock,cpu-clock", "true"], 2, "twice"),
     (["-e", "off-cpu:u", "true"], 2, "no modifiers"),
+    (["-e", "{off-cpu,cs}", "true"], 2, "or group"),
+    (["--call-graph", "fp", "true"], 2, "stacks are always recorded"),
     (["-o", "missing/perf.data", "true"], 1, "cannot create missing/perf.data"),
     (["-o", "/dev/full", "touch", "ran"], 1, "No space left"),
     (["-o", "", "touch", "ran"], 1, "cannot create ''"),
@@ -303,5 +306,36 @@ def test_rings_shrink_to_the_lock_limit():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
 
     with ordinary_user() as as_user:
-        as_user("record", build("last_calls.c"), preexec_fn=forbid_locking)
-        assert beneath(fold(), "main") > 0
+        result = as_user("record", build("last_calls.c"), preexec_fn=forbid_locking)
+        assert beneath(fold(), "main") > 0 and "of -m" not in result.stderr
+        result = as_user("record", "-m", "512M", "true", preexec_fn=forbid_locking)
+        assert "not the 524288 of -m" in result.stderr
+
+
+def test_perfs_usual_options_are_accepted():
+    assert record("-q", "-g", "--call-graph", "dwarf", "true").stderr == ""
+    assert "is ignored" in record("--call-graph", "dwarf,16384", "true").stderr
+    assert "limit" not in record("-F", "max", "-e", "page-faults", "true").stderr
+    [frequency] = struct.unpack_from("<Q", first_attr(), 16)
+    assert frequency == int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+
+
+def first_attr():
+    data = Path("perf.data").read_bytes()
+    return data[struct.unpack_from("<Q", data, 24)[0]:]
+
+
+@pytest.mark.parametrize("flags", [["-e", "cpu-clock", "-c", 1000], ["-e", "task-clock/period=1/"]])
+def test_a_clocks_samples_weigh_the_period_that_the_kernel_keeps(flags):
+    assert "every 10000 ns" in record(*flags, "true").stderr
+    [event] = stat()["events"]
+    assert event["period_sum"] == 10000 * event["samples"] > 0
+
+
+def test_a_wait_that_began_earlier_is_explained():
+    need_kernel_access()
+    with started("cat") as target:
+        target.send_signal(signal.SIGSTOP)
+        os.waitpid(target.pid, os.WUNTRACED)
+        message = record("--off-cpu", "-p", target.pid, "--duration", 0.1).stderr
+    assert "began before the recording" in message and "run for longer" not in message
