@@ -26,9 +26,11 @@ struct frame {
     bool has_skipped_registers; // the fast path did not track them all, so a slower walk may know
                                 // more
     bool has_left_stack;        // a signal or an interrupt led to a stack of which there is no copy
-    bool stack_hit_limit;
+    bool was_overwritten;       // an earlier frame's saved registers were, and so are lost
+    bool stack_hit_limit, generated_code_omits_fp;
     uint32_t known; // a bit for each register
     struct region stack, other_stack;
+    struct region generated_code; // at the sampled address, if the sample has any
     uint64_t registers[UNSPOOL_REGISTER_COUNT];
 };
 
@@ -53,6 +55,9 @@ static inline enum unspool_stop frame_register(const struct frame *frame, uint64
 static inline enum unspool_stop frame_explain_absence(const struct frame *frame, uint64_t address)
 {
     const uint64_t largest_frame = 8 << 20; // the usual limit of a whole stack
+    const uint64_t red_zone = 128;
+    if (frame->stack.address - address - 1 < red_zone)
+        return UNSPOOL_STOP_RED_ZONE;
     if (address - frame->stack.address > frame->stack.size + largest_frame)
         return UNSPOOL_STOP_OTHER_STACK;
     return frame->stack_hit_limit ? UNSPOOL_STOP_COPY_TOO_SHORT : UNSPOOL_STOP_PAGE_NOT_RESIDENT;

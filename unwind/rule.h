@@ -37,8 +37,9 @@ enum rule_kind {
     RULE_KERNEL_ENTRY, // the same, but a root if the x86 code segment after that address is a
                        // user's
     RULE_KERNEL_TRAP,  // as RULE_KERNEL_ENTRY, but leads to a return address
-    RULE_UNKNOWN,      // nothing describes this address, so frame pointers are the last resort
-    RULE_STOP,         // the walk ends here, for the reason in `stop`
+    RULE_OVERWRITTEN, // as RULE_CALL, but what the frame saved may be an exception handler's by now
+    RULE_UNKNOWN,     // nothing describes this address, so frame pointers are the last resort
+    RULE_STOP,        // the walk ends here, for the reason in `stop`
 };
 
 struct rule {

@@ -51,6 +51,8 @@ enum unspool_stop {
     UNSPOOL_STOP_TOO_DEEP,       // there was no room for more frames
     UNSPOOL_STOP_FRAME_POINTERS, // the kernel followed frame pointers, and not to a root
     UNSPOOL_STOP_UNKNOWN_ARCH,
+    UNSPOOL_STOP_RED_ZONE,         // a rule needs a word from just below the stack pointer
+    UNSPOOL_STOP_ENTERING_HANDLER, // the return address is being replaced by an exception handler's
     UNSPOOL_STOP_COUNT,
 };
 
@@ -116,6 +118,12 @@ struct unspool_sample {
     const void *other_stack;
     uint64_t other_stack_address;
     size_t other_stack_size;
+    // Optional, in generated code: some 50 bytes from `ip` on. Without them, a sample that falls
+    // before or after its function's frame lacks the direct caller.
+    const void *code;
+    size_t code_size;
+    // The process is known to generate code without frame pointers, so they would skip frames.
+    bool generated_code_omits_fp;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

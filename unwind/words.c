@@ -32,6 +32,8 @@ const char *unspool_stop_name(enum unspool_stop stop)
         [UNSPOOL_STOP_TOO_DEEP] = "too many frames",
         [UNSPOOL_STOP_FRAME_POINTERS] = "frame pointers only",
         [UNSPOOL_STOP_UNKNOWN_ARCH] = "unsupported architecture",
+        [UNSPOOL_STOP_RED_ZONE] = "red zone not copied",
+        [UNSPOOL_STOP_ENTERING_HANDLER] = "entering an exception handler",
     };
     return (unsigned)stop < UNSPOOL_STOP_COUNT ? names[stop] : "unknown reason";
 }

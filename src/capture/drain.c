@@ -60,8 +60,8 @@ static void take_sample(struct drain *drain, int cpu, struct record *record)
     record_identify(record, drain->capture->source.recording);
     if (!record->event || !sample_parse(record, &sample))
         return;
-    size_t size = sample_trimmed_size(record, &sample);
-    sample_trim(record, &sample, queue_reserve(drain->capture->queue, size));
+    size_t size = sample_trimmed_size(record, &sample, UINT16_MAX);
+    sample_trim(record, &sample, UINT16_MAX, queue_reserve(drain->capture->queue, size));
     drain->records++;
 }
 

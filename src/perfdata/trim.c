@@ -3,20 +3,24 @@
 
 // Some room stays unused unless the kernel filled all of it, since that is how a reader tells a
 // copy that was too short from one that ended with the stack.
-static uint64_t trimmed_capacity(const struct sample *sample)
+static uint64_t trimmed_capacity(const struct record *record, const struct sample *sample,
+                                 size_t limit)
 {
-    return MIN((cursor_left(&sample->stack) + 8) & ~UINT64_C(7), sample->stack_capacity);
+    uint64_t room = limit - (record->size - sample->stack_capacity);
+    return MIN(MIN(cursor_left(&sample->stack) + 8, room) & ~UINT64_C(7), sample->stack_capacity);
 }
 
-size_t sample_trimmed_size(const struct record *record, const struct sample *sample)
+size_t sample_trimmed_size(const struct record *record, const struct sample *sample, size_t limit)
 {
-    return record->size - (sample->stack_capacity - trimmed_capacity(sample));
+    return record->size - (sample->stack_capacity - trimmed_capacity(record, sample, limit));
 }
 
-void sample_trim(const struct record *record, const struct sample *sample, uint8_t *to)
+void sample_trim(const struct record *record, const struct sample *sample, size_t limit,
+                 uint8_t *to)
 {
-    uint64_t capacity = trimmed_capacity(sample), copied = cursor_left(&sample->stack);
-    uint16_t size = sample_trimmed_size(record, sample);
+    uint64_t capacity = trimmed_capacity(record, sample, limit);
+    uint64_t copied = MIN(cursor_left(&sample->stack), capacity);
+    uint16_t size = sample_trimmed_size(record, sample, limit);
     if (!capacity) {
         memcpy(to, record->bytes, size);
         return;
@@ -29,4 +33,5 @@ void sample_trim(const struct record *record, const struct sample *sample, uint8
     // The kernel leaves older records in the unused room.
     memset(to + stack_start + copied, 0, capacity - copied);
     memcpy(to + stack_start + capacity, record->bytes + stack_end, record->size - stack_end);
+    memcpy(to + stack_start + capacity, &copied, sizeof copied);
 }

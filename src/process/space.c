@@ -151,3 +151,12 @@ const struct space *space_unmap(struct space_pool *pool, const struct space *spa
         node = end <= node->mapping->start ? node->below : node->above;
     return node ? replace(pool, space, start, end, NULL) : space;
 }
+
+bool mapping_is_generated(const struct mapping *mapping)
+{
+    // Some runtimes map a memfd twice, to write code through one mapping and run it through the
+    // other. A program that was run from a memfd is an ELF file, and has been found or has an id.
+    struct binary *binary = mapping->binary;
+    return !binary || (strncmp(binary_path(binary), "/memfd:", strlen("/memfd:")) == 0 &&
+                       binary_state(binary) != BINARY_FOUND && !binary_key(binary).size);
+}

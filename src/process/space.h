@@ -7,8 +7,10 @@
 
 struct mapping {
     uint64_t start, end, offset;
-    struct binary *binary; // NULL for generated code
+    struct binary *binary; // NULL for anonymous memory
 };
+
+bool mapping_is_generated(const struct mapping *mapping);
 
 struct space;
 

@@ -88,7 +88,7 @@ static bool find_mapping(void *context, uint64_t address, struct unspool_mapping
         .offset = mapping->offset,
         .absence = UNSPOOL_STOP_NO_INFO,
     };
-    if (mapping->binary) {
+    if (!mapping_is_generated(mapping)) {
         struct module *module = module_of(space->modules, mapping->binary);
         open_once(module);
         result->module = module->tables;

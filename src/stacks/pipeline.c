@@ -5,6 +5,7 @@
 #include "perfdata/callchain.h"
 #include "perfdata/note.h"
 #include "perfdata/order.h"
+#include "stacks/code_copy.h"
 #include "stacks/crew.h"
 
 #include <inttypes.h>
@@ -29,8 +30,9 @@ struct pipeline {
     const struct sink *sink;
     struct crew *crew;
     struct kernel_stacks *kernel;
-    struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
-    VEC(deferral_list) deferrals; // by thread
+    struct code_copier *code_copier; // if the source is live
+    struct record kernel_copy;       // if `bytes` is set, it waits for the next sample
+    VEC(deferral_list) deferrals;    // by thread
     uint64_t damaged_samples;
 };
 
@@ -140,6 +142,8 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
     if (defer(pipeline, record, &task))
         return NULL;
     struct entry *entry = add_sample(pipeline, record, &task);
+    if (pipeline->code_copier)
+        code_copier_add(pipeline->code_copier, &task, &entry->record);
     if (pipeline->kernel_copy.bytes) {
         entry->companion = pipeline->kernel_copy;
         pipeline->kernel_copy.bytes = NULL;
@@ -216,7 +220,9 @@ struct error *pipeline_run(struct source *source, struct machine *machine,
                            const struct pipeline_options *options, const struct sink *sink)
 {
     OWNED(kernel_stacks) *kernel = kernel_stacks_new(options->symfs, options->vmlinux);
-    OWNED(crew) *crew = crew_new(options, cpu_family_of(source->recording));
+    enum cpu_family family = cpu_family_of(source->recording);
+    OWNED(crew) *crew = crew_new(options, family);
+    OWNED(code_copier) *code_copier = source->is_live ? code_copier_new(family) : NULL;
     struct pipeline pipeline = {
         .order.source = source,
         .machine = machine,
@@ -224,6 +230,7 @@ struct error *pipeline_run(struct source *source, struct machine *machine,
         .sink = sink,
         .crew = crew,
         .kernel = kernel,
+        .code_copier = code_copier,
     };
     struct error *error = run(&pipeline);
     VEC_FOREACH(waiting, &pipeline.deferrals) {

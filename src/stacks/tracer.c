@@ -2,6 +2,7 @@
 #include "stacks/tracer.h"
 
 #include "perfdata/callchain.h"
+#include "stacks/code_copy.h"
 
 struct running_engine {
     const struct engine *engine;
@@ -140,6 +141,7 @@ static enum unspool_stop trace_user(struct tracer *tracer, const struct running_
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
         obstacle = user_state_read(&tracer->layout, unwound->record, sample, &state);
+        code_copy_load(sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
         if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
             !space_find(unwound->task.space, state.ip))

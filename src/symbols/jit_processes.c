@@ -130,12 +130,3 @@ int jit_process_open(const struct jit_process *process, enum jit_format format, 
         return fd;
     return symfs ? file_open("%s%s", symfs, path) : jit_file_open(path, geteuid());
 }
-
-bool mapping_is_generated(const struct mapping *mapping)
-{
-    // Some runtimes map a memfd twice, to write code through one mapping and run it through the
-    // other. A program that was run from a memfd is an ELF file, and has been found or has an id.
-    struct binary *binary = mapping->binary;
-    return !binary || (strncmp(binary_path(binary), "/memfd:", strlen("/memfd:")) == 0 &&
-                       binary_state(binary) != BINARY_FOUND && !binary_key(binary).size);
-}

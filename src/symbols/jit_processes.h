@@ -34,6 +34,3 @@ char *jit_process_path(const struct jit_process *process, enum jit_format format
 int jit_process_open(const struct jit_process *process, enum jit_format format, const char *symfs);
 // Anybody may write to /tmp, so this follows no link, and takes only a file of `owner` or root.
 int jit_file_open(const char *path, uid_t owner);
-
-// Whether a mapping holds generated code.
-bool mapping_is_generated(const struct mapping *mapping);

@@ -19,7 +19,8 @@ const char *remedy_for(enum unspool_stop stop)
     case UNSPOOL_STOP_NO_INFO:
         return "This code has no unwind tables, and neither its instructions nor a frame pointer "
                "led to a caller. Build it with -fasynchronous-unwind-tables, add .cfi directives "
-               "to assembly, install its debug file, or have a JIT keep frame pointers.";
+               "to assembly, install its debug file, or have a JIT keep frame pointers, as java "
+               "does with -XX:+PreserveFramePointer.";
     case UNSPOOL_STOP_FILE_MISSING:
         return "The file could not be found. Run 'unspool archive' where the recording was made, "
                "and give the unpacked bundle to --symfs. Stored chains cannot be unwound again: "
@@ -50,6 +51,12 @@ const char *remedy_for(enum unspool_stop stop)
         return "unspool unwinds x86-64, 32-bit x86 and aarch64, and libunwind only the "
                "architecture that it was built for. For others, build with frame pointers and "
                "record with 'perf record -g'.";
+    case UNSPOOL_STOP_RED_ZONE:
+        return "This function keeps the way to its caller below the stack pointer, where the "
+               "kernel's copy does not reach. Only a change to its assembly can mend that.";
+    case UNSPOOL_STOP_ENTERING_HANDLER:
+        return "In the last step of a throw or a panic, the runtime overwrites its own return "
+               "address. Nothing mends that, and it is a small part of each exception's cost.";
     case UNSPOOL_STOP_ROOT:
     case UNSPOOL_STOP_COUNT:
         break;

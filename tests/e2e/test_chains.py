@@ -154,6 +154,55 @@ def test_node(sample):
     assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
 
 
+@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+def test_short_generated_functions_keep_their_callers(route):
+    need("node")
+    need_x86_64()
+    result = record(*route, "-e", "cpu-clock:u", "node", "--perf-basic-prof", "--no-turbo-inlining",
+                    "--no-logfile-per-isolate", PROGRAMS / "short_calls.js")
+    Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
+    outer, middle, inner = (rf"[^;]*\*{name} [^;]*_\[j\]" for name in ("outer", "middle", "inner"))
+    compiled = Counter({stack: count for stack, count in fold("--no-inline").items()
+                        if re.fullmatch(inner, stack[-1]) and re.search(outer, ";".join(stack))})
+    assert_chain(compiled, f"_start;.*;{outer};{middle}", leaf=inner)
+
+
+@pytest.mark.parametrize("sign", "+-", ids=["with", "without"])
+def test_java_is_whole_only_with_frame_pointers(sign):
+    need("java", "javac")
+    need_x86_64()
+    run("javac", "-d", ".", PROGRAMS / "Chains.java")
+    result = record("-e", "cpu-clock:u", "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline",
+                    "-XX:+DumpPerfMapAtExit", f"-XX:{sign}PreserveFramePointer", "Chains")
+    Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
+    spin, caller = r"[^;]*Chains\.spin[^;]*", r"(Interpreter|[^;]*Chains\.(outer|middle))[^;]*"
+    stacks = Counter({stack: count for stack, count in fold("--no-inline").items()
+                      if re.fullmatch(spin, stack[-1])})
+    assert_chain(stacks, f"[^[].*;{caller};{caller}" if sign == "+" else
+                 rf"\[incomplete: no unwind information\](;{caller})?", leaf=spin)
+
+
+def test_exceptions_give_no_false_caller(sample):
+    need_x86_64()
+    stacks = sample(build("throws.cc", compiler="g++"))
+    for stack in stacks:
+        if "_Unwind_Resume" in stack or "_Unwind_RaiseException" in stack:
+            assert re.match(rf"({MAIN};catcher;(thrower;){{1,4}}(__cxa_throw;)?|"
+                            r"\[incomplete: entering an exception handler\];)_Unwind_R",
+                            ";".join(stack[1:]))
+    assert share(stacks, lambda stack: "_Unwind_Resume" in stack) > 0.2
+    assert share(stacks, is_whole) > 0.97
+
+
+def test_openssls_sha_2(sample):
+    need("openssl")
+    with open("zeros", "wb") as zeros:
+        zeros.truncate(300 << 20)
+    stacks = sample("openssl", "sha512", "zeros")
+    assert share(stacks, is_whole) >= 0.99
+    assert share(stacks, lambda stack: "SHA512_Update" in stack) > 0.5
+
+
 def test_gmp(sample):
     need_gmp()
     stacks = sample(build("factorials.c", "-lgmp"), 8000, 300)

@@ -32,6 +32,56 @@ TEST(frame_pointers_lead_through_generated_code)
     assert_walk(toy, NO_INFO, TOY_GENERATED, TOY_GENERATED + 0x50);
 }
 
+//   0  saved bp = 64, once it has been pushed
+//   8  return into generated code
+//  64  saved bp               <- bp, the caller's
+//  72  return into `root`
+TEST(generated_code_has_its_caller_outside_its_frame_too)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy)), caller = TOY_GENERATED + 0x51;
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
+    toy_store(toy, 72, root);
+    // nop; push %rbp; mov %rsp, %rbp; nop; pop %rbp; jg; ret
+    static const uint8_t code[] = {0x90, 0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0x7f, 0x10, 0xc3};
+    static const struct {
+        size_t offset;
+        int slot; // of the return address; within the frame, that word is stale
+        bool is_within;
+    } places[] = {{0, 0, false}, {1, 0, false}, {2, 8, false}, {5, 0, true},
+                  {6, 0, true},  {7, 0, false}, {9, 0, false}};
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        toy->sample.code = code + places[i].offset;
+        toy->sample.code_size = sizeof code - places[i].offset;
+        toy_store(toy, 0, TOY_STACK + 64);
+        toy_store(toy, places[i].slot, caller);
+        if (places[i].is_within)
+            assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+        else
+            assert_walk(toy, ROOT, TOY_GENERATED, caller - 1, root - 1);
+    }
+    toy->sample.generated_code_omits_fp = true;
+    assert_walk(toy, NO_INFO, TOY_GENERATED, caller - 1);
+}
+
+//  -8  the first sp = 64, which is not copied
+//   8  = 32, which points at no return address
+//  16  the first sp again
+//  64  return into `root`
+TEST(a_word_in_the_red_zone_is_found_in_the_frame)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint64_t hash = toy_add_function(toy, BYTES(DW_CFA_def_cfa_expression, 5, DW_OP_breg0 + 7, 0x78,
+                                                DW_OP_deref, DW_OP_plus_uconst, 8));
+    toy_store(toy, 8, TOY_STACK + 32);
+    toy_store(toy, 32, root + 8);
+    toy_store(toy, 64, root);
+    assert_walk(toy, RED_ZONE, hash);
+    toy_store(toy, 16, TOY_STACK + 64);
+    assert_walk(toy, ROOT, hash, root - 1);
+}
+
 //   8  return into `skipped`, which left bp alone
 //  64  saved bp               <- bp
 //  72  return into `root`
@@ -125,6 +175,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
+        cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
+        cmocka_unit_test(a_word_in_the_red_zone_is_found_in_the_frame),
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
         cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),
         cmocka_unit_test(analysis_mends_cfi_that_leads_nowhere),

@@ -15,6 +15,7 @@ struct signature {
     enum {
         SIGNATURE_ROOT,
         SIGNATURE_CLONE,     // just after the system call
+        SIGNATURE_HANDLER,   // libgcc's jump to an exception's handler
         SIGNATURE_SIGRETURN, // a signal handler returns here
     } meaning;
     int16_t context_offset; // for SIGRETURN: from the stack pointer to the saved registers

@@ -17,6 +17,9 @@ static const struct signature signatures[] = {
     // musl: syscall; test %eax, %eax; jnz; then the child: xor %ebp, %ebp; pop %rdi; call *%r9
     {SIGNATURE(CLONE, "\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f", 2, 4)},
     {SIGNATURE(ROOT, "\x31\xed\x5f\x41\xff\xd1", 0, 14)},
+    // mov %rcx, %rsp; then pop %rcx; jmp *%rcx, or ret
+    {SIGNATURE(HANDLER, "\x48\x89\xcc\x59\xff\xe1", 0, 4)},
+    {SIGNATURE(HANDLER, "\x48\x89\xcc\xc3", 0, 3)},
     // glibc's __start_context, under every makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test
     {SIGNATURE(ROOT, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 0, 25)},
 };

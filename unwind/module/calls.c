@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "calls.h"
 
-#include "unwind/analysis/code.h"
-
 enum {
     MAX_FUNCTIONS = 16,
     MAX_INSTRUCTIONS = 4096,
@@ -67,7 +65,7 @@ static bool jumps_can_reach(struct search *search, unsigned index)
            instruction.info.meta.category != ZYDIS_CATEGORY_CALL && enter(search, function->end);
 }
 
-static struct code code_at(const struct unspool_module *module, uint64_t address)
+struct code module_x86_code(const struct unspool_module *module, uint64_t address)
 {
     struct region text = module_code(module, address);
     return (struct code){text.address, cursor_over(text.bytes, text.size), module->arch->word_size};
@@ -77,7 +75,7 @@ bool module_call_can_reach(struct unspool_module *module, uint64_t return_addres
                            const uint64_t *address)
 {
     struct search search = {
-        .module = module, .code = code_at(module, return_address - 1), .goal = address};
+        .module = module, .code = module_x86_code(module, return_address - 1), .goal = address};
     struct instruction call;
     uint64_t target;
     if (module->arch == &arch_aarch64 ||

@@ -2,7 +2,11 @@
 // Where a call can lead, through the callee's tail calls and cold parts.
 #pragma once
 
+#include "unwind/analysis/code.h"
 #include "unwind/module/module.h"
+
+// The executable segment at `address`, for the decoder.
+struct code module_x86_code(const struct unspool_module *module, uint64_t address);
 
 // Whether the call before `return_address` can still be running at `*address`, or in another file
 // if that is NULL. False only if the code rules it out, which it cannot for an indirect call.

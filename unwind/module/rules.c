@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "rules.h"
 
+#include "calls.h"
 #include "unwind/analysis/analysis.h"
+#include "unwind/analysis/edges.h"
 #include "unwind/arch/aarch64_code.h"
 
 static const struct signature *find_signature(const struct unspool_module *module, struct pc pc,
@@ -78,8 +80,12 @@ void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *
 {
     *rule = (struct rule){0};
     find_described_rule(module, pc, rule);
-    if (module->arch == &arch_aarch64)
+    if (module->arch == &arch_aarch64) {
         mend_aarch64_resolver(rule);
+    } else {
+        struct code code = module_x86_code(module, pc_lookup_address(pc));
+        edge_mend_throw(&code, pc.value, rule);
+    }
 
     unsigned offset;
     const struct signature *signature = find_signature(module, pc, &offset);
@@ -88,6 +94,10 @@ void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *
     switch (signature->meaning) {
     case SIGNATURE_ROOT:
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
+        break;
+    case SIGNATURE_HANDLER:
+        if (pc.is_interrupted)
+            rule_set_stop(rule, UNSPOOL_STOP_ENTERING_HANDLER);
         break;
     case SIGNATURE_CLONE:
         rule->is_root_in_child = true;
@@ -120,5 +130,6 @@ bool module_is_return_address(struct unspool_module *module, uint64_t address)
     // The kernel and makecontext plant return addresses that follow no call.
     unsigned offset;
     const struct signature *signature = find_signature(module, pc, &offset);
-    return signature && signature->meaning != SIGNATURE_CLONE;
+    return signature &&
+           (signature->meaning == SIGNATURE_ROOT || signature->meaning == SIGNATURE_SIGRETURN);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "cache.h"
 
+#include "unwind/module/calls.h"
 #include "unwind/module/rules.h"
 #include "unwind/orc/orc.h"
 
@@ -143,4 +144,24 @@ bool cache_is_return_address(const struct cache *cache, struct cache_entry *entr
         entry->verdict = is_plausible ? VERDICT_RETURN_ADDRESS : VERDICT_FOLLOWS_NO_CALL;
     }
     return entry->verdict == VERDICT_RETURN_ADDRESS;
+}
+
+static bool is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
+{
+    uint64_t address, return_address;
+    if (!cache_is_return_address(cache, cache_lookup(cache, caller)))
+        return false;
+    struct unspool_module *module = cache_locate(cache, caller, &return_address);
+    bool is_same_file = cache_locate(cache, (struct pc){callee, true}, &address) == module;
+    return !module || module_call_can_reach(module, return_address, is_same_file ? &address : NULL);
+}
+
+bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
+{
+    struct checked_call *call =
+        &cache->walker->checked_calls[(callee + 31 * caller.value) % CHECKED_CALL_SLOTS];
+    if (call->callee != callee || call->caller != caller.value || call->tag != cache->tag)
+        *call = (struct checked_call){callee, caller.value, cache->tag,
+                                      is_possible_call(cache, callee, caller)};
+    return call->is_possible;
 }

@@ -33,7 +33,7 @@ struct cache_set {
 };
 _Static_assert(sizeof(struct cache_set) == 64, "a set is one cache line");
 
-// For precise events, whose check decodes whole functions.
+// The check of a call decodes whole functions.
 struct checked_call {
     uint64_t callee, caller;
     uint64_t tag;
@@ -114,5 +114,7 @@ static inline const struct stored_rule *cache_rule(const struct cache *cache,
 const struct stored_rule *cache_analyse(const struct cache *cache, struct pc pc);
 // Whether the entry's address is executable and, as far as its code can be seen, follows a call.
 bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry);
+// Whether `caller` is a return address whose call can have led to the address `callee`.
+bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
 // The module at `pc` or NULL, and `pc` as an address in it. This is not cached.
 struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uint64_t *address);

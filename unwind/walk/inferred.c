@@ -2,6 +2,11 @@
 #include "inferred.h"
 
 #include "step.h"
+#include "unwind/analysis/edges.h"
+
+enum {
+    SEARCHED_WORDS = 512
+};
 
 // A frame pointer points at a record of its old value and the return address.
 #define FRAME_RECORD(fp, word_size)                                                       \
@@ -23,10 +28,9 @@ static const struct rule frame_records[] = {
 // away. A stale one can only make us stop.
 static bool hides_frames(const struct cache *cache, const struct frame *frame, uint64_t fp)
 {
-    const unsigned max_words = 512;
     const struct arch *arch = frame->arch;
     uint64_t address = frame->registers[arch->sp], word;
-    for (unsigned count = 0; address < fp && count < max_words; count++) {
+    for (unsigned count = 0; address < fp && count < SEARCHED_WORDS; count++) {
         if (frame_read_word(frame, address, &word) != STOP_NONE)
             break;
         address += arch->word_size;
@@ -53,6 +57,7 @@ static enum unspool_stop step_and_check(const struct cache *cache, struct frame 
     case UNSPOOL_STOP_NO_REGISTERS:
         return frame->has_skipped_registers ? stop : UNSPOOL_STOP_NO_INFO;
     case UNSPOOL_STOP_OTHER_STACK:
+    case UNSPOOL_STOP_RED_ZONE:
     case UNSPOOL_STOP_BAD_ADDRESS:
         return UNSPOOL_STOP_NO_INFO;
     default:
@@ -65,6 +70,8 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
 {
     const struct arch *arch = frame->arch;
     uint64_t fp = frame->registers[arch->fp];
+    if (!has_module && frame->generated_code_omits_fp)
+        return UNSPOOL_STOP_NO_INFO;
     if (frame_knows(frame, arch->fp)) {
         bool is_above =
             fp >= frame->registers[arch->sp] || region_contains(&frame->other_stack, fp);
@@ -78,11 +85,23 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
     return stop;
 }
 
+static bool find_rule_at_edge(const struct frame *frame, struct rule *rule)
+{
+    const struct region *bytes = &frame->generated_code;
+    struct code code = {bytes->address, region_cursor(bytes, bytes->address),
+                        frame->arch->word_size};
+    return frame->method == UNSPOOL_METHOD_SAMPLED && frame->arch != &arch_aarch64 &&
+           edge_find_rule(&code, rule);
+}
+
 enum unspool_stop inferred_step(const struct cache *cache, struct frame *frame,
                                 const struct cache_entry *entry)
 {
     const struct stored_rule *stored = cache_rule(cache, entry);
     bool has_module = entry->has_module;
+    struct rule at_edge;
+    if (!has_module && frame->generated_code.size && find_rule_at_edge(frame, &at_edge))
+        return step_and_check(cache, frame, &at_edge, rule_changed_registers(&at_edge));
     if (stored->rule.kind != RULE_UNKNOWN) {
         struct frame callee = *frame;
         enum unspool_stop stop =
@@ -101,4 +120,59 @@ enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct fr
         return UNSPOOL_STOP_BAD_ADDRESS;
     enum unspool_stop stop = step_and_check(cache, frame, &stored->rule, stored->changed_registers);
     return stop == STOP_NONE || stop == UNSPOOL_STOP_NO_REGISTERS ? stop : UNSPOOL_STOP_BAD_ADDRESS;
+}
+
+// OpenSSL's SHA-2 keeps its first stack pointer in the red zone, and once more in its frame. That
+// word is known by what it points at: the return address of a call that leads here.
+enum unspool_stop inferred_step_past_red_zone(const struct cache *cache, struct frame *frame,
+                                              const struct rule *described)
+{
+    const struct arch *arch = frame->arch;
+    const struct frame callee = *frame;
+    struct rule rule = *described;
+    // DW_OP_breg7 -8; DW_OP_deref; DW_OP_plus_uconst 8
+    static const uint8_t in_red_zone[] = {0x77, 0x78, 0x06, 0x23, 0x08};
+    if (rule.cfa.kind != LOCATION_EXPRESSION || rule.cfa.expression_size != sizeof in_red_zone ||
+        memcmp(rule.cfa.expression, in_red_zone, sizeof in_red_zone) != 0)
+        return UNSPOOL_STOP_RED_ZONE;
+    rule.cfa = location_memory(arch->sp, 0);
+    rule.cfa.addend = arch->word_size;
+    rule.method = UNSPOOL_METHOD_ANALYSIS;
+    uint32_t changed = rule_changed_registers(&rule);
+    for (rule.cfa.offset = 0; rule.cfa.offset < SEARCHED_WORDS * arch->word_size;
+         rule.cfa.offset += arch->word_size) {
+        if (frame_step(frame, &rule, changed) == STOP_NONE &&
+            cache_is_possible_call(cache, pc_lookup_address(callee.pc), frame->pc))
+            return STOP_NONE;
+        *frame = callee;
+    }
+    return UNSPOOL_STOP_RED_ZONE;
+}
+
+// The frame also holds libgcc's description of its caller, in which the CFA is followed by the
+// return address as it was.
+enum unspool_stop inferred_step_from_overwritten(const struct cache *cache, struct frame *frame,
+                                                 const struct rule *described)
+{
+    const struct arch *arch = frame->arch;
+    const struct frame callee = *frame;
+    struct rule rule = *described;
+    rule.kind = RULE_CALL;
+    uint32_t changed = rule_changed_registers(&rule);
+    if (frame_step(frame, &rule, changed) != STOP_NONE)
+        return UNSPOOL_STOP_ENTERING_HANDLER;
+    frame->known &= ~changed;
+    frame->was_overwritten = true;
+    frame->method = UNSPOOL_METHOD_ANALYSIS;
+
+    uint64_t cfa = frame->registers[arch->sp], previous = 0;
+    for (uint64_t address = callee.registers[arch->sp];
+         address < cfa && frame_read_word(frame, address, &frame->pc.value) == STOP_NONE;
+         address += arch->word_size) {
+        if (previous == cfa &&
+            cache_is_possible_call(cache, pc_lookup_address(callee.pc), frame->pc))
+            return STOP_NONE;
+        previous = frame->pc.value;
+    }
+    return UNSPOOL_STOP_ENTERING_HANDLER;
 }

@@ -51,26 +51,6 @@ static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct un
     return has_stayed != has_called;
 }
 
-static bool is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
-{
-    uint64_t address, return_address;
-    if (!cache_is_return_address(cache, cache_lookup(cache, caller)))
-        return false;
-    struct unspool_module *module = cache_locate(cache, caller, &return_address);
-    bool is_same_file = cache_locate(cache, (struct pc){callee, true}, &address) == module;
-    return !module || module_call_can_reach(module, return_address, is_same_file ? &address : NULL);
-}
-
-static bool is_possible_call_cached(const struct cache *cache, uint64_t callee, struct pc caller)
-{
-    struct checked_call *call =
-        &cache->walker->checked_calls[(callee + 31 * caller.value) % CHECKED_CALL_SLOTS];
-    if (call->callee != callee || call->caller != caller.value || call->tag != cache->tag)
-        *call = (struct checked_call){callee, caller.value, cache->tag,
-                                      is_possible_call(cache, callee, caller)};
-    return call->is_possible;
-}
-
 // The kernel has put the event's address among the later registers, as it does for PEBS and IBS. If
 // the stack has moved, the walk has read the wrong words, and they seldom make a possible chain.
 static bool is_possible_chain(const struct cache *cache, const struct unspool_trace *trace,
@@ -78,7 +58,7 @@ static bool is_possible_chain(const struct cache *cache, const struct unspool_tr
 {
     for (size_t i = 1; i < trace->count && i <= CHECKED_CALLS; i++) {
         struct pc caller = {.value = trace->addresses[i] + 1};
-        if (!is_possible_call_cached(cache, trace->addresses[i - 1], caller))
+        if (!cache_is_possible_call(cache, trace->addresses[i - 1], caller))
             return false;
         if (cache_rule(cache, cache_lookup(cache, caller))->rule.kind == RULE_SIGNAL)
             return true;

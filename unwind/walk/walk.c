@@ -14,6 +14,8 @@ static enum unspool_stop step_by_table(const struct cache *cache, struct frame *
         return frame_step(frame, &stored->rule, stored->changed_registers);
     struct frame callee = *frame;
     enum unspool_stop stop = frame_step(frame, &stored->rule, stored->changed_registers);
+    if (stop == UNSPOOL_STOP_RED_ZONE)
+        return inferred_step_past_red_zone(cache, frame, &stored->rule);
     if (stop != STOP_NONE || cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
         return stop;
     *frame = callee;
@@ -48,6 +50,8 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return rule->stop;
     if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
         return inferred_step(cache, frame, entry);
+    if (rule->kind == RULE_OVERWRITTEN)
+        return inferred_step_from_overwritten(cache, frame, rule);
     return step_by_table(cache, frame, stored);
 }
 
@@ -64,8 +68,9 @@ static void frame_init(struct frame *frame, const struct arch *arch,
     frame->arch = arch;
     frame->pc = (struct pc){sample->ip & arch->word_mask, true};
     frame->method = UNSPOOL_METHOD_SAMPLED;
-    frame->has_skipped_registers = frame->has_left_stack = false;
+    frame->has_skipped_registers = frame->has_left_stack = frame->was_overwritten = false;
     frame->stack_hit_limit = sample->stack_hit_limit;
+    frame->generated_code_omits_fp = sample->generated_code_omits_fp;
     frame->known = sample->known_registers;
     memcpy(frame->registers, sample->registers, sizeof frame->registers);
     if (arch->word_size == 4)
@@ -74,6 +79,7 @@ static void frame_init(struct frame *frame, const struct arch *arch,
     frame->stack = stack_copy(arch, sample->stack, frame->registers[arch->sp], sample->stack_size);
     frame->other_stack = stack_copy(arch, sample->other_stack, sample->other_stack_address,
                                     sample->other_stack_size);
+    frame->generated_code = (struct region){sample->code, frame->pc.value, sample->code_size};
 }
 
 static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
@@ -92,6 +98,8 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
     if (frame.has_skipped_registers &&
         (stop == UNSPOOL_STOP_NO_REGISTERS || stop == UNSPOOL_STOP_BAD_ADDRESS))
         return walk(cache, sample, trace, false);
+    if (frame.was_overwritten && stop == UNSPOOL_STOP_NO_REGISTERS)
+        return UNSPOOL_STOP_ENTERING_HANDLER;
     return stop;
 }
 

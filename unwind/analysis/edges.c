@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "edges.h"
+
+enum {
+    MAX_INSTRUCTIONS = 64,
+    MAX_BRANCHES = 6,
+};
+
+static ZydisRegister whole_register(ZydisRegister name)
+{
+    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+}
+
+static bool has_operand(const struct instruction *instruction, unsigned index, ZydisRegister name)
+{
+    const ZydisDecodedOperand *operand = &instruction->operands[index];
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           whole_register(operand->reg.value) == name;
+}
+
+static bool is_move(const struct instruction *instruction, ZydisRegister to, ZydisRegister from)
+{
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV && has_operand(instruction, 0, to) &&
+           has_operand(instruction, 1, from);
+}
+
+static bool uses_frame(const struct instruction *instruction)
+{
+    for (unsigned i = 0; i < instruction->info.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (has_operand(instruction, i, ZYDIS_REGISTER_RBP) ||
+            (has_operand(instruction, i, ZYDIS_REGISTER_RSP) &&
+             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
+            (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+             whole_register(operand->mem.base) == ZYDIS_REGISTER_RBP))
+            return true;
+    }
+    return false;
+}
+
+bool edge_find_rule(const struct code *code, struct rule *rule)
+{
+    int32_t word = code->word_size;
+    unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
+    struct instruction next = {.end = code->address};
+    // A branch that is not taken stays on the same side of the edge as one that is.
+    while (code_decode(code, next.end, &next)) {
+        bool has_saved_fp = is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+        if (has_saved_fp || next.info.meta.category == ZYDIS_CATEGORY_RET ||
+            (next.info.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+             has_operand(&next, 0, ZYDIS_REGISTER_RBP))) {
+            *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
+                                  .cfa = location_value(sp, (1 + has_saved_fp) * word),
+                                  .return_address = location_memory(BASE_CFA, -word)};
+            if (has_saved_fp)
+                rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
+            return true;
+        }
+        if (uses_frame(&next) || !instruction_falls_through(&next))
+            break;
+    }
+    return false;
+}
+
+// The jump to the handler takes its stack pointer from cx. The overwriting is done by the last call
+// but one before that; the last is a hook for debuggers.
+static bool leads_to_handler(const struct code *code, uint64_t address, bool has_called,
+                             unsigned branches)
+{
+    struct instruction next;
+    for (unsigned i = 0; i < MAX_INSTRUCTIONS && code_decode(code, address, &next); i++) {
+        ZydisInstructionCategory category = next.info.meta.category;
+        uint64_t target;
+        if (is_move(&next, ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RCX))
+            return true;
+        if (category == ZYDIS_CATEGORY_CALL && has_called)
+            return false;
+        has_called |= category == ZYDIS_CATEGORY_CALL;
+        if (category != ZYDIS_CATEGORY_CALL && instruction_target(&next, &target) &&
+            branches < MAX_BRANCHES && leads_to_handler(code, target, has_called, ++branches))
+            return true;
+        if (!instruction_falls_through(&next))
+            break;
+        address = next.end;
+    }
+    return false;
+}
+
+void edge_mend_throw(const struct code *code, uint64_t address, struct rule *rule)
+{
+    // Only such a function saves ax and dx, which carry the exception, and not cx.
+    const struct location *saved = rule->registers;
+    if (rule->kind != RULE_CALL || saved[0].kind != LOCATION_MEMORY ||
+        (saved[1].kind == LOCATION_MEMORY) == (saved[2].kind == LOCATION_MEMORY))
+        return;
+    if (leads_to_handler(code, address, true, 0))
+        rule_set_stop(rule, UNSPOOL_STOP_ENTERING_HANDLER);
+    else if (leads_to_handler(code, address, false, 0))
+        rule->kind = RULE_OVERWRITTEN;
+}
