@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Four threads touch 1,000, 2,000, 4,000 and 8,000 pages, and take turns on one CPU.
-// Each prints its name, and its minor faults and context switches as the kernel's scheduler and
-// memory manager counted them.
+// For each, it prints the name, and the minor faults and context switches as the kernel's scheduler
+// and memory manager counted them.
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -10,16 +10,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void print_usage(const char *name)
-{
+struct job {
+    size_t pages;
+    pthread_t thread;
     struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    dprintf(STDOUT_FILENO, "%s %ld %ld\n", name, usage.ru_minflt, usage.ru_nvcsw + usage.ru_nivcsw);
-}
+};
 
 static void *touch_pages(void *argument)
 {
-    size_t pages = (size_t)argument, page_size = getpagesize();
+    struct job *job = argument;
+    size_t pages = job->pages, page_size = getpagesize();
     char name[16];
     snprintf(name, sizeof name, "touch-%zu", pages);
     pthread_setname_np(pthread_self(), name);
@@ -32,7 +32,7 @@ static void *touch_pages(void *argument)
         if (page % 100 == 0)
             usleep(1);
     }
-    print_usage(name);
+    getrusage(RUSAGE_THREAD, &job->usage); // the last thing, since printing would add to both
     return NULL;
 }
 
@@ -42,10 +42,13 @@ int main(void)
     CPU_ZERO(&one_cpu);
     CPU_SET(sched_getcpu(), &one_cpu);
     sched_setaffinity(0, sizeof one_cpu, &one_cpu);
-    pthread_t threads[4];
-    for (size_t i = 0; i < 4; i++)
-        pthread_create(&threads[i], NULL, touch_pages, (void *)((size_t)1000 << i));
-    for (size_t i = 0; i < 4; i++)
-        pthread_join(threads[i], NULL);
+    struct job jobs[] = {{.pages = 1000}, {.pages = 2000}, {.pages = 4000}, {.pages = 8000}};
+    for (struct job *job = jobs; job < jobs + 4; job++)
+        pthread_create(&job->thread, NULL, touch_pages, job);
+    for (struct job *job = jobs; job < jobs + 4; job++) {
+        pthread_join(job->thread, NULL);
+        printf("touch-%zu %ld %ld\n", job->pages, job->usage.ru_minflt,
+               job->usage.ru_nvcsw + job->usage.ru_nivcsw);
+    }
     return 0;
 }
