@@ -48,10 +48,10 @@ def check_thread_pages(totals, output):
     """Compares with what each thread of thread_pages.c found of itself, just before it ended."""
     counts = {thread["comm"]: thread["counts"] for thread in totals["threads"]}
     assert len(output.splitlines()) == 4
-    for name, *own in map(str.split, output.splitlines()):
+    for name, *own, late_switches in map(str.split, output.splitlines()):
         assert 0 <= counts[name]["minor-faults"] - int(name.split("-")[1]) < 20
         for count, own_count in zip(counts[name].values(), own):
-            assert count == pytest.approx(int(own_count), abs=8)
+            assert count == pytest.approx(int(own_count), abs=8 + int(late_switches))
     assert 20 < counts["thread_pages"]["minor-faults"] < 500
     for event in totals["events"]:
         assert event["count"] == sum(row["counts"][event["name"]] for row in totals["threads"])

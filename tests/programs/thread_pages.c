@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Four threads touch 1,000, 2,000, 4,000 and 8,000 pages, and take turns on one CPU.
 // For each, it prints the name, and the minor faults and context switches as the kernel's scheduler
-// and memory manager counted them.
+// and memory manager counted them; and then the switches that all four made later, as they ended.
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -15,6 +15,11 @@ struct job {
     pthread_t thread;
     struct rusage usage;
 };
+
+static long switches(const struct rusage *usage)
+{
+    return usage->ru_nvcsw + usage->ru_nivcsw;
+}
 
 static void *touch_pages(void *argument)
 {
@@ -45,10 +50,16 @@ int main(void)
     struct job jobs[] = {{.pages = 1000}, {.pages = 2000}, {.pages = 4000}, {.pages = 8000}};
     for (struct job *job = jobs; job < jobs + 4; job++)
         pthread_create(&job->thread, NULL, touch_pages, job);
+    long counted = 0;
     for (struct job *job = jobs; job < jobs + 4; job++) {
         pthread_join(job->thread, NULL);
-        printf("touch-%zu %ld %ld\n", job->pages, job->usage.ru_minflt,
-               job->usage.ru_nvcsw + job->usage.ru_nivcsw);
+        counted += switches(&job->usage);
     }
+    struct rusage own, all;
+    getrusage(RUSAGE_THREAD, &own);
+    getrusage(RUSAGE_SELF, &all);
+    for (struct job *job = jobs; job < jobs + 4; job++)
+        printf("touch-%zu %ld %ld %ld\n", job->pages, job->usage.ru_minflt, switches(&job->usage),
+               switches(&all) - switches(&own) - counted);
     return 0;
 }
