@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // unspool archive: bundles a recording with the files that it needs.
 #include "base/diag.h"
-#include "base/output.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/reading.h"
+#include "cli/result.h"
 #include "symbols/bundle.h"
 
 #include <errno.h>
@@ -43,7 +42,9 @@ static const struct argp argp = {
     .options =
         (const struct argp_option[]){
             {"output", 'o', "FILE", 0,
-             "Write the tar archive FILE, compressed if its name ends in .gz, .xz or .zst", 0},
+             "Write the tar archive FILE, compressed if its name ends in .gz, .xz or .zst; - is "
+             "standard output",
+             0},
             {0},
         },
     .parser = parse_option,
@@ -98,13 +99,22 @@ static struct error *gather(const struct reading *reading, const char *root, siz
     return NULL;
 }
 
+// tar's option, or NULL if the name promises another format.
 static const char *compression_for(const char *path)
 {
-    if (g_str_has_suffix(path, ".gz") || g_str_has_suffix(path, ".tgz"))
-        return "--gzip";
-    if (g_str_has_suffix(path, ".xz"))
-        return "--xz";
-    return g_str_has_suffix(path, ".zst") ? "--zstd" : "--no-auto-compress";
+    static const struct {
+        const char *extension, *option;
+    } formats[] = {
+        {".tar", "--no-auto-compress"},
+        {".gz", "--gzip"},
+        {".tgz", "--gzip"},
+        {".xz", "--xz"},
+        {".zst", "--zstd"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (!g_ascii_strcasecmp(result_extension(path, ".tar"), formats[i].extension))
+            return formats[i].option;
+    return NULL;
 }
 
 static struct error *run_tar(const char *directory, const char *name, const char *path,
@@ -116,9 +126,11 @@ static struct error *run_tar(const char *directory, const char *name, const char
     g_autoptr(GError) failure = NULL;
     GPid child;
     int status;
+    // Standard output is inherited: GLib would close it on exec if it were passed.
+    int fd = output->path ? fileno(output->stream) : -1;
     if (!g_spawn_async_with_fds(directory, (char **)command, NULL,
                                 G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child,
-                                -1, fileno(output->stream), -1, &failure))
+                                -1, fd, -1, &failure))
         return error_new("%s; install GNU tar", failure->message);
     if (waitpid(child, &status, 0) != child || status != 0)
         return error_new("tar could not write %s", path);
@@ -148,12 +160,12 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     struct archive_options options = {0};
     argp_parse(&argp, argc, argv, 0, NULL, &options);
-    struct stat input, existing;
-    if (stat(options.reading.input, &input) == 0 && stat(options.output, &existing) == 0 &&
-        input.st_dev == existing.st_dev && input.st_ino == existing.st_ino)
-        return error_usage("%s is the recording itself; give -o another name", options.output);
     OWNED(output) *output = NULL;
-    TRY(output_open(options.output, 0600, &output));
+    TRY(result_open(options.output, 0600, &options.reading, &output));
+    if (!compression_for(options.output))
+        return error_usage(
+            "cannot write a %s file; name one that ends in .tar, .tar.gz, .tar.xz or .tar.zst",
+            result_extension(options.output, ""));
     g_autoptr(GError) failure = NULL;
     g_autofree char *staging = g_dir_make_tmp("unspool-XXXXXX", &failure);
     if (!staging)
@@ -165,10 +177,13 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct error *error = gather(&options.reading, root, &file_count)
                               ?: run_tar(staging, name, options.output, output);
     nftw(staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    g_autofree char *word = name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.")]
+                                ? g_shell_quote(name)
+                                : g_strdup(name);
     if (!error)
         diag_note("bundled the recording and %zu files; unpack it, and read it with "
                   "-i %s/perf.data --symfs %s",
-                  file_count, name, name);
+                  file_count, word, word);
     return error;
 }
 

@@ -115,10 +115,13 @@ static struct error *load_runs(const struct arguments *arguments, GPtrArray *pro
     return NULL;
 }
 
-static struct error *draw(const struct comparison *comparison, const char *path)
+static struct error *draw(const struct comparison *comparison, const struct arguments *arguments)
 {
+    const char *path = arguments->output;
+    for (size_t i = 0; i < arguments->path_count; i++)
+        TRY(result_spare(path, arguments->paths[i]));
     OWNED(output) *output = NULL;
-    TRY(result_open(path, &output));
+    TRY(result_open(path, 0666, arguments->listing.reading, &output));
     (comparison->run_count == 2 ? diff_flame_print : diff_chart_print)(comparison, output->stream);
     return result_commit(output, path, "a browser");
 }
@@ -138,7 +141,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(comparison) *comparison =
         comparison_new(runs, profiles->len, arguments.by_total, arguments.tolerance);
     if (arguments.output)
-        TRY(draw(comparison, arguments.output));
+        TRY(draw(comparison, &arguments));
     if (g_strcmp0(arguments.output, "-") != 0)
         diff_print(comparison, arguments.listing.format, arguments.listing.min_percent, stdout);
     return NULL;

@@ -82,7 +82,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     TRY(reading_load(&reading, &profile));
 
     OWNED(output) *output = NULL;
-    TRY(result_open(arguments.output, &output));
+    TRY(result_open(arguments.output, 0666, &reading, &output));
     format->write(profile, output->stream);
     return result_commit(output, arguments.output, format->viewer);
 }

@@ -81,7 +81,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 
     const char *title = profile_string(profile, arguments.title ?: default_title(profile));
     OWNED(output) *output = NULL;
-    TRY(result_open(path, &output));
+    TRY(result_open(path, 0666, &reading, &output));
     (is_html ? flame_html_print : flame_svg_print)(profile, title, output->stream);
     return result_commit(output, path, "a browser");
 }

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 const char *result_extension(const char *path, const char *otherwise)
 {
@@ -21,12 +22,25 @@ static bool holds_recording(const char *path)
            memcmp(magic, "PERFILE2", sizeof magic) == 0;
 }
 
-struct error *result_open(const char *path, struct output **result)
+struct error *result_spare(const char *path, const char *input)
+{
+    struct stat target, source;
+    if (path && input && stat(path, &target) == 0 && S_ISREG(target.st_mode) &&
+        (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &source) : stat(input, &source)) == 0 &&
+        source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+        return error_usage("%s is an input, which -o would replace; give -o another name", path);
+    return NULL;
+}
+
+struct error *result_open(const char *path, mode_t mode, const struct reading *reading,
+                          struct output **result)
 {
     if (holds_recording(path))
         return error_usage("%s is a recording, which -o would replace; name the input with -i",
                            path);
-    return output_open(path, 0666, result);
+    TRY(result_spare(path, reading->input));
+    TRY(result_spare(path, reading->load.pipeline.vmlinux));
+    return output_open(path, mode, result);
 }
 
 struct error *result_commit(struct output *output, const char *path, const char *viewer)

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The files that flame, diff and export write.
+// The files that reading commands write with -o.
 #pragma once
 
 #include "base/output.h"
+#include "cli/reading.h"
 
 // The extension of the file's name, with its dot; or `otherwise` if it has none.
 const char *result_extension(const char *path, const char *otherwise);
-// Like output_open(), but never replaces a recording.
-MUST_CHECK struct error *result_open(const char *path, struct output **result);
+// Fails if writing `path` would replace `input`, which may be "-" or NULL.
+MUST_CHECK struct error *result_spare(const char *path, const char *input);
+// Like output_open(), but never replaces a recording, or a file that `reading` names.
+MUST_CHECK struct error *result_open(const char *path, mode_t mode, const struct reading *reading,
+                                     struct output **result);
 // Like output_commit(), and says what to open the file with.
 MUST_CHECK struct error *result_commit(struct output *output, const char *path, const char *viewer);

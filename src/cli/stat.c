@@ -2,10 +2,9 @@
 // unspool stat: totals for each event and thread.
 #include "views/stat.h"
 
-#include "base/output.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/reading.h"
+#include "cli/result.h"
 
 enum {
     OPTION_JSON = 0x600,
@@ -75,7 +74,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(output) *output = NULL;
     TRY(reader_open(reading.input, &reader));
     TRY(tally_load(progress_watch(&progress, reader), &reading.load, &tally));
-    TRY(output_open(options.output, 0666, &output));
+    TRY(result_open(options.output, 0666, &reading, &output));
     options.print(tally, output->stream);
     return output_commit(output);
 }

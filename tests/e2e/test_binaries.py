@@ -214,7 +214,7 @@ def test_symfs_is_the_only_place():
 
 def test_archive_refuses_to_replace_its_input():
     record_faults("true")
-    assert "the recording itself" in unspool("archive", "-o", "perf.data", status=2).stderr
+    assert "is a recording" in unspool("archive", "-o", "perf.data", status=2).stderr
     assert "must be a file" in unspool("archive", "-i", "-", "-o", "x.tar", status=2).stderr
     assert "none.data" in unspool("archive", "-i", "none.data", "-o", "x.tar", status=1).stderr
     assert not list(Path().glob("x.tar*"))

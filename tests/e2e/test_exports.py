@@ -121,8 +121,5 @@ def test_firefox(event, tmp_path_factory):
             for row in listing["functions"]} == report("--tid", 10, "-e", event)
 
 
-def test_a_recording_is_never_replaced():
-    before = Path(stage(*APP)).read_bytes()
-    result = unspool("export", "--format", "pprof", "-o", "perf.data", status=2)
-    assert "is a recording" in result.stderr and Path("perf.data").read_bytes() == before
+def test_an_unknown_format_is_refused():
     assert "pprof, speedscope" in unspool("export", "--format", "png", status=2).stderr
