@@ -80,6 +80,21 @@ def stage(*runs, path="perf.data", lost=0, program=None):
     return path
 
 
+def stage_namesakes():
+    """main spends 1 ms in the work of libx.so, 3 in that of liby.so, and 5 in one by the other."""
+    records, at = [s.comm(10, "app")], {}
+    for i, (file, name) in enumerate([("libx.so", "work"), ("liby.so", "work"), ("app", "main")]):
+        image, start = executable(["_start", name]), BASE * (i + 1)
+        Path(file).write_bytes(image)
+        records.append(s.mmap(10, start, len(image), str(Path(file).resolve())))
+        at[file] = start + TEXT + FUNCTION_SIZE + 1
+    records.append(s.sample(10, 1, [at["libx.so"]], period=0))  # as the loader comes first
+    for time, files in (1, ["libx.so"]), (3, ["liby.so"]), (5, ["liby.so", "libx.so"]):
+        chain = [at[file] for file in (*files, "app")] + [at["app"] - FUNCTION_SIZE]
+        records.append(s.sample(10, time, chain, period=time * 1000000))
+    Path("perf.data").write_bytes(s.as_file(records))
+
+
 def rows(*arguments):
     return json.loads(unspool(*arguments, "--json").stdout)["rows"]
 

@@ -5,6 +5,7 @@
 #include "cli/listing.h"
 #include "profile/lookup.h"
 #include "profile/short_name.h"
+#include "profile/totals.h"
 #include "views/summary.h"
 #include "views/tree.h"
 
@@ -57,7 +58,31 @@ static void print_heading(const struct profile *profile, const struct call_tree 
             g_string_append_printf(others, ", %s", *alias);
     if (others->len)
         printf(" (it shares code with%s)", others->str + 1);
-    fputs("\n\n", stdout);
+    putchar('\n');
+}
+
+// Lists the files that have a sampled function of the name. Where there are several, `shares` gets
+// a line for each such function.
+static char *list_files(const struct profile *profile, const bool *matches, GString *shares)
+{
+    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_SYMBOL, KEY_DSO}, 2});
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    VEC_FOREACH(row, &totals->rows) {
+        uint32_t id = profile->frames.items[row->frame].function;
+        if (!matches[id])
+            continue;
+        const struct function *function = &profile->functions.items[id];
+        const char *file = function_file_name(profile, function);
+        if (!g_ptr_array_find(files, file, NULL))
+            g_ptr_array_add(files, (char *)file);
+        g_string_append_printf(shares, "%5.1f%% is %s in %s\n",
+                               percent(row->total, shown_event(profile)->weight), function->name,
+                               file);
+    }
+    if (files->len < 2)
+        g_string_truncate(shares, 0);
+    g_ptr_array_add(files, NULL);
+    return g_strjoinv(", ", (char **)files->pdata);
 }
 
 static struct error *run(int argc, char **argv, bool is_callers, const char *doc)
@@ -91,9 +116,13 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     query->matches = matches;
     OWNED(call_tree) *tree = (is_callers ? relatives_callers : relatives_callees)(profile, query);
     const struct listing *listing = &arguments.listing;
-    if (listing->format == FORMAT_TEXT)
+    g_autoptr(GString) shares = g_string_new(NULL);
+    g_autofree char *files = list_files(profile, matches, shares);
+    if (listing->format == FORMAT_TEXT) {
         print_heading(profile, tree, is_callers);
-    struct tree_options options = {is_callers, listing->min_percent, listing->format};
+        puts(shares->str);
+    }
+    struct tree_options options = {is_callers, listing->min_percent, listing->format, files};
     tree_print(profile, tree, &options, stdout);
     return NULL;
 }

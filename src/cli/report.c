@@ -100,8 +100,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 
     const struct listing *listing = &arguments.listing;
     if (arguments.as_tree) {
-        OWNED(call_tree) *tree = call_tree_top_down(profile, true, ORDER_BY_WEIGHT);
-        struct tree_options options = {false, listing->min_percent, listing->format};
+        OWNED(call_tree) *tree =
+            call_tree_top_down(profile, SPLIT_THREADS | SPLIT_FILES, ORDER_BY_WEIGHT);
+        struct tree_options options = {false, listing->min_percent, listing->format, ""};
         tree_print(profile, tree, &options, stdout);
     } else {
         arguments.report.min_percent = listing->min_percent;

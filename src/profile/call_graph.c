@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "profile/call_graph.h"
 
+#include "profile/totals.h"
+
 struct builder {
     const struct profile *profile;
     struct call_graph *graph;
@@ -13,9 +15,10 @@ static uint32_t find_vertex(struct builder *builder, const struct frame *frame)
 {
     const struct function *function = &builder->profile->functions.items[frame->function];
     size_t count = builder->graph->vertices.count;
-    uint32_t id = idmap_intern(&builder->vertex_ids, (uintptr_t)function->name, 0, count);
+    uint32_t id = idmap_intern(&builder->vertex_ids, (uintptr_t)function->name,
+                               function_file_id(builder->profile, function), count);
     if (id == count) {
-        vec_push(&builder->graph->vertices, (struct vertex){function, frame->file, 0, 0});
+        vec_push(&builder->graph->vertices, (struct vertex){function, frame->file, 0, 0, NULL});
         vec_push(&builder->vertex_marks, NULL);
     }
     return id;
@@ -71,6 +74,24 @@ static int compare_edges(const void *first, const void *second)
                ?: COMPARE(left->line, right->line) ?: COMPARE(left->callee, right->callee);
 }
 
+static void name_vertices(const struct profile *profile, struct call_graph *graph)
+{
+    OWNED_IDMAP first_by_name = {0};
+    g_autofree bool *is_shared = g_new0(bool, graph->vertices.count);
+    for (size_t i = 0; i < graph->vertices.count; i++) {
+        uint32_t first =
+            idmap_intern(&first_by_name, (uintptr_t)graph->vertices.items[i].function->name, 0, i);
+        is_shared[first] = is_shared[i] = first != i;
+    }
+    for (size_t i = 0; i < graph->vertices.count; i++) {
+        const struct function *function = graph->vertices.items[i].function;
+        graph->vertices.items[i].name =
+            is_shared[i]
+                ? g_strdup_printf("%s (%s)", function->name, function_file_name(profile, function))
+                : g_strdup(function->name);
+    }
+}
+
 struct call_graph *call_graph_new(const struct profile *profile)
 {
     struct builder builder = {.profile = profile, .graph = g_new0(struct call_graph, 1)};
@@ -78,6 +99,7 @@ struct call_graph *call_graph_new(const struct profile *profile)
         if (bucket->event == profile->event)
             add_bucket(&builder, bucket);
     vec_sort(&builder.graph->edges, compare_edges);
+    name_vertices(profile, builder.graph);
     idmap_clear(&builder.vertex_ids);
     idmap_clear(&builder.edge_ids);
     vec_free(&builder.vertex_marks);
@@ -87,6 +109,8 @@ struct call_graph *call_graph_new(const struct profile *profile)
 
 void call_graph_free(struct call_graph *graph)
 {
+    VEC_FOREACH(vertex, &graph->vertices)
+        g_free(vertex->name);
     vec_free(&graph->vertices);
     vec_free(&graph->edges);
     g_free(graph);

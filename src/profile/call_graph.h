@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Who called whom, with one vertex for each function name.
+// Who called whom, with one vertex for each function name and file.
 #pragma once
 
 #include "profile/profile.h"
@@ -8,6 +8,7 @@ struct vertex {
     const struct function *function;
     const char *file; // the source file of the first frame that was seen, or NULL
     uint64_t self, total;
+    char *name; // "work (libx.so)" if another file has a function of that name
 };
 
 struct edge {

@@ -4,7 +4,7 @@
 struct call_tree *call_tree_new(const char *root_name)
 {
     struct call_tree *tree = g_new0(struct call_tree, 1);
-    vec_push(&tree->labels, (struct label){root_name, LABEL_THREAD, NO_ID, NULL});
+    vec_push(&tree->labels, (struct label){root_name, LABEL_THREAD, NO_ID, NULL, 0});
     vec_push(&tree->nodes, (struct call_node){.parent = NO_ID});
     return tree;
 }
@@ -16,6 +16,7 @@ void call_tree_free(struct call_tree *tree)
     idmap_clear(&tree->node_ids);
     idmap_clear(&tree->label_ids);
     idmap_clear(&tree->site_ids);
+    idmap_clear(&tree->origin_ids);
     g_free(tree);
 }
 
@@ -23,7 +24,8 @@ struct label label_of_frame(const struct profile *profile, const struct frame *f
 {
     const struct function *function = &profile->functions.items[frame->function];
     enum label_kind kind = frame->is_inlined ? LABEL_INLINED : (enum label_kind)function->kind;
-    return (struct label){function->name, kind, frame->function, NULL};
+    return (struct label){function->name, kind, frame->function, NULL,
+                          function_file_id(profile, function)};
 }
 
 const char *label_suffix(enum label_kind kind)
@@ -41,14 +43,15 @@ static uint32_t intern_number(struct idmap *map, uint64_t key, uint32_t subkey)
 uint32_t call_tree_label(struct call_tree *tree, struct label label)
 {
     // A site is too large for one key, so its parts are numbered one after another.
-    uint32_t variant = label.kind;
+    uint64_t origin = label.file;
     if (label.site) {
         const struct frame *site = label.site;
         uint64_t place = site->line ? site->line : site->function_offset;
         uint32_t file =
             intern_number(&tree->site_ids, site->line ? (uintptr_t)site->file : 0, NO_ID);
-        variant += LABEL_COUNT * (1 + intern_number(&tree->site_ids, place, file));
+        origin |= (uint64_t)(1 + intern_number(&tree->site_ids, place, file)) << 32;
     }
+    uint32_t variant = label.kind + LABEL_COUNT * intern_number(&tree->origin_ids, origin, 0);
     uint32_t id =
         idmap_intern(&tree->label_ids, (uintptr_t)label.name, variant, tree->labels.count);
     if (id == tree->labels.count)
@@ -134,7 +137,7 @@ void call_tree_finish(struct call_tree *tree, enum tree_order order)
     tree->nodes.capacity = count;
 }
 
-struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thread,
+struct call_tree *call_tree_top_down(const struct profile *profile, unsigned splits,
                                      enum tree_order order)
 {
     struct call_tree *tree = call_tree_new("all");
@@ -149,9 +152,10 @@ struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thre
         if (bucket->event != profile->event)
             continue;
         struct label thread = {profile->threads.items[bucket->thread].comm, LABEL_THREAD, NO_ID,
-                               NULL};
-        uint32_t base =
-            by_thread && thread.name ? call_tree_child(tree, 0, call_tree_label(tree, thread)) : 0;
+                               NULL, 0};
+        uint32_t base = (splits & SPLIT_THREADS) && thread.name
+                            ? call_tree_child(tree, 0, call_tree_label(tree, thread))
+                            : 0;
         uint32_t stack = bucket->stack;
         for (; stack != NO_ID && !(visits[stack].node && visits[stack].base == base);
              stack = profile->stacks.items[stack].caller)
@@ -160,9 +164,12 @@ struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thre
         while (unseen.count) {
             stack = unseen.items[--unseen.count];
             uint32_t *label = &labels[profile->stacks.items[stack].frame];
-            if (!*label)
-                *label =
-                    call_tree_label(tree, label_of_frame(profile, profile_leaf(profile, stack)));
+            if (!*label) {
+                struct label fresh = label_of_frame(profile, profile_leaf(profile, stack));
+                if (!(splits & SPLIT_FILES))
+                    fresh.file = 0;
+                *label = call_tree_label(tree, fresh);
+            }
             node = call_tree_child(tree, node, *label);
             visits[stack] = (struct visit){base, node};
         }

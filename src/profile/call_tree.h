@@ -20,8 +20,9 @@ enum label_kind {
 struct label {
     const char *name;
     enum label_kind kind;
-    uint32_t function;        // the first with this name, or NO_ID
+    uint32_t function;        // the first with this name and file, or NO_ID
     const struct frame *site; // where the call was made, or NULL
+    uint32_t file;            // function_file_id(), or 0 to merge equal names
 };
 
 struct call_node {
@@ -39,12 +40,17 @@ struct call_node {
 struct call_tree {
     VEC(struct call_node) nodes;
     VEC(struct label) labels;
-    struct idmap node_ids, label_ids, site_ids;
+    struct idmap node_ids, label_ids, site_ids, origin_ids;
 };
 
 enum tree_order {
     ORDER_BY_NAME,
     ORDER_BY_WEIGHT,
+};
+
+enum tree_split {
+    SPLIT_THREADS = 1, // stacks stand on the names of their threads
+    SPLIT_FILES = 2,   // functions of one name in different files stay apart
 };
 
 struct call_tree *call_tree_new(const char *root_name);
@@ -62,8 +68,8 @@ void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, ui
 // Sums the totals and renumbers the nodes. Nothing can be added afterwards.
 void call_tree_finish(struct call_tree *tree, enum tree_order order);
 
-// The stacks of the profile's chosen event, beneath the names of their threads if that is wanted.
-struct call_tree *call_tree_top_down(const struct profile *profile, bool by_thread,
+// The stacks of the profile's chosen event. `splits` is a set of enum tree_split.
+struct call_tree *call_tree_top_down(const struct profile *profile, unsigned splits,
                                      enum tree_order order);
 
 static inline const struct label *call_tree_label_of(const struct call_tree *tree, uint32_t node)

@@ -16,8 +16,8 @@ struct naming {
     struct profile *profile;
     const struct load_options *options;
     // The symbolizer's strings are told apart by address, which spares most of the hashing.
-    struct idmap object_by_raw_path, object_by_path, function_by_raw_name, function_by_name,
-        file_by_raw_path, range_by_point;
+    struct idmap object_by_raw_path, object_by_path, object_names, function_by_raw_name,
+        function_by_name, file_by_raw_path, range_by_point;
     VEC(const char *) files;
     VEC(struct verdict) verdicts; // by function
     VEC(struct frame_range) ranges;
@@ -37,7 +37,8 @@ static uint32_t object_of(struct naming *naming, const struct resolution *resolu
     if (id == profile->objects.count) {
         const char *slash = strrchr(path, '/');
         const char *name = slash ? profile_string(profile, slash + 1) : path;
-        vec_push(&profile->objects, (struct object){path, name, resolution->build_id});
+        uint32_t name_id = idmap_intern(&naming->object_names, (uintptr_t)name, 0, id + 1);
+        vec_push(&profile->objects, (struct object){path, name, resolution->build_id, name_id});
     }
     return idmap_intern(&naming->object_by_raw_path, raw, 0, id);
 }
@@ -217,6 +218,7 @@ static void naming_clear(struct naming *naming)
 {
     idmap_clear(&naming->object_by_raw_path);
     idmap_clear(&naming->object_by_path);
+    idmap_clear(&naming->object_names);
     idmap_clear(&naming->function_by_raw_name);
     idmap_clear(&naming->function_by_name);
     idmap_clear(&naming->file_by_raw_path);

@@ -19,6 +19,7 @@ enum function_kind {
 struct object {
     const char *path, *name; // the name is the path's last part
     struct build_id build_id;
+    uint32_t name_id; // from 1; equal for equal names
 };
 
 // One for each object and name, whether inlined or not.
@@ -98,4 +99,11 @@ const char *profile_string(struct profile *profile, const char *bytes);
 static inline const struct frame *profile_leaf(const struct profile *profile, uint32_t stack)
 {
     return &profile->frames.items[profile->stacks.items[stack].frame];
+}
+
+// Views that show files tell functions apart by their name and this. It is 0 without a file.
+static inline uint32_t function_file_id(const struct profile *profile,
+                                        const struct function *function)
+{
+    return function->object == NO_ID ? 0 : profile->objects.items[function->object].name_id;
 }

@@ -22,10 +22,10 @@ static uint32_t add_call(struct call_tree *tree, uint32_t parent, struct label l
 static uint32_t climb(struct call_tree *tree, const struct profile *profile, uint32_t stack,
                       const struct relatives_query *query)
 {
-    uint32_t node = 0, callee = NO_ID;
+    uint32_t node = 0, callee = profile_leaf(profile, stack)->function;
     while ((stack = profile->stacks.items[stack].caller) != NO_ID) {
         const struct frame *frame = profile_leaf(profile, stack);
-        if (node ? frame->function != callee : !query->matches[frame->function])
+        if (frame->function != callee)
             node =
                 add_call(tree, node, label_of_frame(profile, frame), query->by_site ? frame : NULL);
         callee = frame->function;

@@ -54,8 +54,8 @@ static uint32_t colour_of(enum change change, uint64_t before, uint64_t after)
 void diff_flame_print(const struct comparison *comparison, FILE *stream)
 {
     const struct run *runs = comparison->runs;
-    OWNED(call_tree) *first = call_tree_top_down(runs[0].profile, false, ORDER_BY_NAME);
-    OWNED(call_tree) *last = call_tree_top_down(runs[1].profile, false, ORDER_BY_NAME);
+    OWNED(call_tree) *first = call_tree_top_down(runs[0].profile, 0, ORDER_BY_NAME);
+    OWNED(call_tree) *last = call_tree_top_down(runs[1].profile, 0, ORDER_BY_NAME);
     struct call_tree *const trees[] = {first, last};
     g_autoptr(GStringChunk) names = g_string_chunk_new(1 << 16);
     OWNED(call_tree) *both = merge(trees, names, (bool[]){true, true});

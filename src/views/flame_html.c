@@ -30,7 +30,7 @@ static json_t *describe_threads(const struct profile *profile, struct call_tree 
 {
     json_t *threads = json_array();
     VEC_FOREACH(thread, &profile->threads) {
-        struct label label = {thread->comm, LABEL_THREAD, NO_ID, NULL};
+        struct label label = {thread->comm, LABEL_THREAD, NO_ID, NULL, 0};
         json_array_append_new(threads,
                               json_pack("{si si}", "tid", thread->tid, "label",
                                         thread->comm ? (int)call_tree_label(labels, label) : 0));

@@ -109,7 +109,7 @@ void flame_svg_draw(const struct flame *flame, FILE *stream)
 
 void flame_svg_print(const struct profile *profile, const char *title, FILE *stream)
 {
-    OWNED(call_tree) *tree = call_tree_top_down(profile, true, ORDER_BY_NAME);
+    OWNED(call_tree) *tree = call_tree_top_down(profile, SPLIT_THREADS, ORDER_BY_NAME);
     g_autoptr(GStringChunk) notes = g_string_chunk_new(1 << 16);
     g_autofree struct flame_box *boxes = g_new(struct flame_box, tree->nodes.count);
     for (uint32_t i = 0; i < tree->nodes.count; i++) {

@@ -43,6 +43,8 @@ static uint64_t self_of(const struct printer *printer, uint32_t node)
 static const char *file_of(const struct printer *printer, const struct label *label)
 {
     const struct profile *profile = printer->profile;
+    if (label == printer->tree->labels.items)
+        return printer->options->root_files;
     return label->function == NO_ID
                ? ""
                : function_file_name(profile, &profile->functions.items[label->function]);

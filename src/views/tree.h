@@ -9,6 +9,7 @@ struct tree_options {
     bool is_callers;
     double min_percent;
     enum table_format format;
+    const char *root_files; // the root may stand for functions of several
 };
 
 void tree_print(const struct profile *profile, const struct call_tree *tree,

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -60,16 +61,25 @@ def test_pprof_has_mappings_inlines_lines_and_threads(real_recording):
     assert "thread:[sorting]" in raw and "incomplete" in raw
 
 
-def test_callgrind(recording):
+def annotate(*options):
     need("callgrind_annotate")
+    result = run("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
+                 *options, export("callgrind"))
+    assert not result.stderr
+    found = re.findall(r"^ *([\d,]+)  [^:\n]+:(.*) \[[^]]*\]+$", result.stdout, re.MULTILINE)
+    return {name: int(cost.replace(",", "")) for cost, name in found if cost != "0"}
 
-    def annotate(*options):
-        result = run("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
-                     *options, export("callgrind"))
-        assert not result.stderr
-        found = re.findall(r"^ *([\d,]+)  [^:\n]+:(.*) \[[^]]*\]+$", result.stdout, re.MULTILINE)
-        return {name: int(cost.replace(",", "")) for cost, name in found if cost != "0"}
-    expected = report()
+
+def graph_report():
+    """As report(), with the names of a call graph."""
+    table = rows("report")
+    counts = Counter(row["symbol"] for row in table)
+    return {row["symbol"] + f" ({row['dso']})" * (counts[row["symbol"]] > 1):
+            (row["self"], row["total"]) for row in table}
+
+
+def test_callgrind(recording):
+    expected = graph_report()
     assert annotate() == {name: self for name, (self, _) in expected.items() if self}
     assert annotate("--inclusive=yes") == {name: total for name, (_, total) in expected.items()}
 
@@ -79,7 +89,7 @@ def test_dot(recording):
     graph = json.loads(run("dot", "-Tjson", export("dot")).stdout)
     drawn = {node["label"].split("\\n")[0]: tuple(map(int, re.findall(r"\d+", node["tooltip"])))
              for node in graph["objects"]}
-    expected = report()
+    expected = graph_report()
     assert "main" in drawn and drawn == {name: expected[name] for name in drawn}
     assert len(graph["edges"]) >= len(drawn) - 2
 

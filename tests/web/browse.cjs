@@ -131,6 +131,11 @@ const scenarios = {
         return { matched, status: await point(page, 0.001, 1) };
     },
 
+    async functions(page, file) {
+        await open(page, file);
+        return cells(page, "functions");
+    },
+
     // Returns the names that the file shows. An injected script would fail the run.
     async names(page, file) {
         await open(page, file);

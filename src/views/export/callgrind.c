@@ -29,7 +29,7 @@ static void print_vertex(struct writer *writer, const char *prefix, const struct
     print_name(writer->stream, prefix, "ob", &writer->objects,
                object == NO_ID ? NULL : writer->profile->objects.items[object].path);
     print_name(writer->stream, prefix, "fl", &writer->files, vertex->file);
-    print_name(writer->stream, prefix, "fn", &writer->functions, vertex->function->name);
+    print_name(writer->stream, prefix, "fn", &writer->functions, vertex->name);
 }
 
 void export_callgrind(const struct profile *profile, FILE *stream)

@@ -42,7 +42,7 @@ static void print_vertex(const struct profile *profile, const struct vertex *ver
     uint64_t whole = shown_event(profile)->weight;
     double self = percent(vertex->self, whole), total = percent(vertex->total, whole);
     fprintf(stream, "  n%zu [label=\"", id);
-    print_escaped(vertex->function->name, stream);
+    print_escaped(vertex->name, stream);
     fprintf(stream,
             "\\n%.1f%% self, %.1f%% total\", tooltip=\"self %" PRIu64 ", total %" PRIu64
             "\", fontsize=%.0f, fillcolor=\"#%06x\"];\n",

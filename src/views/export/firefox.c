@@ -92,12 +92,13 @@ static int find_resource(struct track *track, uint32_t object)
 static int find_function(struct track *track, const struct frame *frame)
 {
     const struct function *function = &track->profile->functions.items[frame->function];
-    uint32_t id = idmap_find(&track->functions.ids, (uintptr_t)function->name, 0);
+    int name = (int)find_string(track, function->name);
+    uint64_t key = (uint64_t)function_file_id(track->profile, function) << 32 | name;
+    uint32_t id = idmap_find(&track->functions.ids, key, 0);
     if (id != NO_ID)
         return (int)id;
-    int name = (int)find_string(track, function->name);
     int resource = find_resource(track, function->object);
-    return add_keyed_row(&track->functions, (uintptr_t)function->name,
+    return add_keyed_row(&track->functions, key,
                          json_pack("[i b b i o n n]", name, false, false, resource,
                                    index_or_null(find_string(track, frame->file))));
 }

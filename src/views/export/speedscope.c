@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // speedscope's format: a sampled profile for each thread.
+#include "profile/totals.h"
 #include "views/export/export.h"
 #include "views/summary.h"
 
@@ -20,12 +21,14 @@ static json_t *describe_stack(struct writer *writer, uint32_t stack)
     OWNED_VEC(uint32_t) ids = {0};
     for (; stack != NO_ID; stack = profile->stacks.items[stack].caller) {
         const struct frame *frame = profile_leaf(profile, stack);
-        const char *name = profile->functions.items[frame->function].name;
+        const struct function *function = &profile->functions.items[frame->function];
         size_t count = json_array_size(writer->frames);
-        vec_push(&ids, idmap_intern(&writer->frame_ids, (uintptr_t)name, 0, count));
+        vec_push(&ids, idmap_intern(&writer->frame_ids, (uintptr_t)function->name,
+                                    function_file_id(profile, function), count));
         if (vec_last(&ids) == count)
             json_array_append_new(writer->frames,
-                                  json_pack("{ss ss*}", "name", name, "file", frame->file));
+                                  json_pack("{ss ss}", "name", function->name, "file",
+                                            frame->file ?: function_file_name(profile, function)));
     }
     json_t *array = json_array();
     while (ids.count)

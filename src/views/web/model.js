@@ -33,12 +33,13 @@ export class Model {
         // A function has one label where it was inlined, and another where it was not.
         /** @type {Map<string, number>} */
         const firstLabels = new Map();
-        this.functionOf = profile.labels.map(({ name, kind }, label) => {
+        this.functionOf = profile.labels.map(({ name, file, kind }, label) => {
             if (kind === "thread")
                 return -1;
-            if (!firstLabels.has(name))
-                firstLabels.set(name, label);
-            return firstLabels.get(name) ?? label;
+            const key = `${name}\n${file}`;
+            if (!firstLabels.has(key))
+                firstLabels.set(key, label);
+            return firstLabels.get(key) ?? label;
         });
         this.ranks = new Int32Array(profile.labels.length);
         [...profile.labels.entries()]
