@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import build, need, record, run, unspool
-from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage
+from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage, stage_namesakes
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,11 @@ def test_pprof_has_mappings_inlines_lines_and_threads(real_recording):
     assert "thread:[sorting]" in raw and "incomplete" in raw
 
 
+def test_pprof_takes_the_program_for_the_main_binary():
+    stage_namesakes()
+    assert "File: app\n" in pprof("-top")
+
+
 def annotate(*options):
     need("callgrind_annotate")
     result = run("callgrind_annotate", "--auto=no", "--threshold=100", "--show-percs=no",
@@ -82,6 +87,18 @@ def test_callgrind(recording):
     expected = graph_report()
     assert annotate() == {name: self for name, (self, _) in expected.items() if self}
     assert annotate("--inclusive=yes") == {name: total for name, (_, total) in expected.items()}
+
+
+def test_callgrind_counts_mutual_recursion_once_beside_the_sources():
+    Path("ping.c").write_text("""
+        volatile char pages[100][4096];
+        void pong(int);
+        void ping(int n) { if (n) pong(n); else for (int i = 0; i < 100; i++) pages[i][0] = 1; }
+        void pong(int n) { ping(n - 1); }
+        int main(void) { ping(3); }""")
+    run("gcc", "-g", "ping.c", "-o", "ping")
+    record("-e", "page-faults", "-c", 1, "./ping")
+    assert annotate("--inclusive=yes")["ping"] == report()["ping"][1]
 
 
 def test_dot(recording):

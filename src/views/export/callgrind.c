@@ -14,22 +14,26 @@ struct writer {
 
 // A name is spelled out once, and after that given by its number.
 static void print_name(FILE *stream, const char *prefix, const char *key, struct idmap *ids,
-                       const char *name)
+                       const char *name, bool is_source)
 {
     name = name && name[strspn(name, " ")] ? name : "???";
     size_t fresh = ids->count + 1;
     uint32_t id = idmap_intern(ids, (uintptr_t)name, 0, fresh);
-    fprintf(stream, "%s%s=(%" PRIu32 ")%s%s\n", prefix, key, id, id == fresh ? " " : "",
-            id == fresh ? name : "");
+    fprintf(stream, "%s%s=(%" PRIu32 ")", prefix, key, id);
+    // callgrind_annotate drops its working directory from a caller's source path, but not from a
+    // callee's. It then lists the function twice, once with a total that counts recursion again.
+    if (id == fresh)
+        fprintf(stream, " %s%s", is_source && *name == '/' ? "/." : "", name);
+    fputc('\n', stream);
 }
 
 static void print_vertex(struct writer *writer, const char *prefix, const struct vertex *vertex)
 {
     uint32_t object = vertex->function->object;
     print_name(writer->stream, prefix, "ob", &writer->objects,
-               object == NO_ID ? NULL : writer->profile->objects.items[object].path);
-    print_name(writer->stream, prefix, "fl", &writer->files, vertex->file);
-    print_name(writer->stream, prefix, "fn", &writer->functions, vertex->name);
+               object == NO_ID ? NULL : writer->profile->objects.items[object].path, false);
+    print_name(writer->stream, prefix, "fl", &writer->files, vertex->file, true);
+    print_name(writer->stream, prefix, "fn", &writer->functions, vertex->name, false);
 }
 
 void export_callgrind(const struct profile *profile, FILE *stream)

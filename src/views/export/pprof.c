@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // pprof's gzipped protocol buffer. Messages that follow each other read as one, so each item is
 // written as a small profile of its own as soon as it is known.
+#include "profile/totals.h"
 #include "views/export/export.h"
 #include "views/export/pprof.pb-c.h"
 #include "views/summary.h"
@@ -142,6 +143,35 @@ static void write_sample(struct writer *writer, const struct bucket *bucket)
     WRITE(writer, .n_sample = 1, .sample = &sample);
 }
 
+// Prefers a program to a library, and that to the kernel or generated code.
+static int rank_as_program(const struct profile *profile, const struct function *function)
+{
+    const char *name = function_file_name(profile, function);
+    if (function->kind != FUNCTION_USER || *name == '[')
+        return 0;
+    return g_str_has_suffix(name, ".so") || strstr(name, ".so.") ? 1 : 2;
+}
+
+// The object of the program with the most weight.
+static uint32_t find_program(const struct profile *profile)
+{
+    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_DSO}, 1});
+    uint32_t program = 0;
+    uint64_t most = 0;
+    int best = 0;
+    VEC_FOREACH(row, &totals->rows) {
+        const struct function *function =
+            &profile->functions.items[profile->frames.items[row->frame].function];
+        int rank = rank_as_program(profile, function);
+        if (rank && (COMPARE(rank, best) ?: COMPARE(row->total, most)) > 0) {
+            program = function->object;
+            most = row->total;
+            best = rank;
+        }
+    }
+    return program;
+}
+
 // Addresses are those of the files, so each mapping starts at 0.
 static void write_mappings(struct writer *writer)
 {
@@ -152,7 +182,9 @@ static void write_mappings(struct writer *writer)
         if (object != NO_ID)
             limits[object] = MAX(limits[object], frame->address + 1);
     }
-    for (size_t i = 0; i < profile->objects.count; i++) {
+    uint32_t program = find_program(profile); // pprof takes the first mapping for it
+    for (size_t written = 0; written < profile->objects.count; written++) {
+        size_t i = (program + written) % profile->objects.count;
         const struct object *object = &profile->objects.items[i];
         Pprof__Mapping *mapping =
             MESSAGE(Mapping, mapping, .id = i + 1, .memory_limit = limits[i], .has_functions = true,
