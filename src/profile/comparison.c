@@ -40,6 +40,12 @@ static double mean_period(struct cost cost)
     return cost.samples ? (double)cost.weight / (double)cost.samples : 0;
 }
 
+// Samples are lost in bursts, so all of them may have been in any one function.
+static double lost_weight(const struct run *run)
+{
+    return (double)run->profile->lost * mean_period(run_cost(run));
+}
+
 enum change comparison_judge(const struct comparison *comparison, struct cost before,
                              struct cost after, bool is_kernel)
 {
@@ -53,9 +59,11 @@ enum change comparison_judge(const struct comparison *comparison, struct cost be
                                         (double)run_cost(comparison->runs).weight
                                   : 0;
     double noise = hypot(sampling, interrupts);
-    if (new - old * fmax(comparison->drift, 1) > hypot(noise, old * comparison->tolerance))
+    double most_old = old + lost_weight(comparison->runs);
+    double most_new = new + lost_weight(&comparison->runs[comparison->run_count - 1]);
+    if (new - most_old * fmax(comparison->drift, 1) > hypot(noise, old * comparison->tolerance))
         return CHANGE_GREW;
-    if (old - new / fmin(comparison->drift, 1) > hypot(noise, new * comparison->tolerance))
+    if (old - most_new / fmin(comparison->drift, 1) > hypot(noise, new * comparison->tolerance))
         return CHANGE_SHRANK;
     return CHANGE_NOISE;
 }

@@ -117,8 +117,13 @@ static void print_conclusion(const struct comparison *comparison, FILE *stream)
                 counts[CHANGE_SHRANK]);
     else
         fputs("\nNo significant change.\n", stream);
-    fprintf(stream, "Noise allows for sampling error and for %g%% more",
-            100 * comparison->tolerance);
+    fputs("Noise allows for sampling error", stream);
+    uint64_t lost = comparison->runs[0].profile->lost +
+                    comparison->runs[comparison->run_count - 1].profile->lost;
+    if (lost)
+        fprintf(stream, ", for %s lost %s", format_count(lost).text,
+                lost == 1 ? "sample" : "samples");
+    fprintf(stream, " and for %g%% more", 100 * comparison->tolerance);
     if (fabs(comparison->drift - 1) >= 0.005)
         fprintf(stream, ", on top of the median function's %+.0f%%", 100 * (comparison->drift - 1));
     fputs(".\n", stream);

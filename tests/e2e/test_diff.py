@@ -69,6 +69,14 @@ def test_a_burst_of_interrupts_is_noise():
     assert compare(BEFORE, {**BEFORE, "read;sys_read_[k]": 1000}) == [("sys_read", "grew")]
 
 
+def test_lost_samples_are_no_change():
+    for path, count, lost in ("all", 2800, 0), ("lossy", 1900, 900), ("less", 900, 900):
+        stage(Samples(("main",), count, event=2), path=path, lost=lost)
+    assert changes("all", "lossy") == changes("lossy", "all") == []
+    assert changes("all", "less") == [("main", "shrank")]
+    assert "for 900 lost samples" in unspool("diff", "all", "lossy").stdout
+
+
 def test_periods_in_folded_text_are_not_taken_for_samples():
     before = {f"f{i}": (1 + i % 3) * 1001001 for i in range(30)}
     assert compare(before, {**before, "f0": 4004004, "f1": 200200200}) == [("f1", "grew")]
