@@ -9,6 +9,7 @@ enum {
     OPTION_AGAINST = 0x700,
     OPTION_JSON,
     OPTION_LIMIT,
+    OPTION_HIDE,
     TEXT_LIMIT = 20,
 };
 
@@ -42,9 +43,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         if (!g_ascii_string_to_unsigned(value, 10, 0, SIZE_MAX, &arguments->limit, NULL))
             argp_error(state, "--limit takes a number of rows, not '%s'", value);
         return 0;
+    case OPTION_HIDE:
+        argp_error(state, "check names the frames where stacks end, so --hide does not apply");
+        return 0;
     case ARGP_KEY_END:
-        if (arguments->compares && (load->hide || load->focus))
-            argp_error(state, "--against compares addresses, so --hide and --focus do not apply");
+        if (arguments->compares && load->focus)
+            argp_error(state, "--against compares addresses, so --focus does not apply");
         if (!arguments->has_limit && arguments->format == FORMAT_TEXT)
             arguments->limit = TEXT_LIMIT;
         return 0;
@@ -62,6 +66,7 @@ static const struct argp parser = {
             {"limit", OPTION_LIMIT, "N",
              .doc = "List at most N rows, or all for 0 (default: 20, and all in JSON)"},
             {"json", OPTION_JSON, .doc = "Print JSON"},
+            {"hide", OPTION_HIDE, "REGEX", .flags = OPTION_HIDDEN},
             {0},
         },
     .parser = parse_option,
@@ -71,7 +76,7 @@ static const struct argp parser = {
            "Examples:\n"
            "  unspool check\n"
            "  unspool check --against libdw",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &checking_argp}, {0}},
 };
 
 static struct error *compare(const struct arguments *arguments)
@@ -92,7 +97,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     if (arguments.compares)
         return compare(&arguments);
-    reading.load.no_inlines |= !reading.load.hide && !reading.load.focus;
+    reading.load.no_inlines |= !reading.load.focus;
     OWNED(profile) *profile = NULL;
     TRY(reading_load(&reading, &profile));
     check_print(profile, arguments.limit, arguments.format, stdout);

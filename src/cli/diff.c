@@ -26,9 +26,14 @@ struct arguments {
 
 static void check_arguments(struct arguments *arguments, struct argp_state *state)
 {
-    if (arguments->path_count < 2 || !g_str_equal(arguments->listing.reading->input, "perf.data"))
-        argp_error(state, "name two recordings or more, without -i, as in 'unspool diff "
-                          "perf.data.old perf.data'");
+    if (arguments->path_count < 2)
+        argp_error(state,
+                   "name two recordings or more, as in 'unspool diff perf.data.old perf.data'");
+    size_t piped = 0;
+    for (size_t i = 0; i < arguments->path_count; i++)
+        piped += g_str_equal(arguments->paths[i], "-");
+    if (piped > 1)
+        argp_error(state, "standard input can be read only once; put the other runs in files");
     if (arguments->labels->len && arguments->labels->len != arguments->path_count)
         argp_error(state, "give one label for each of the %zu runs", arguments->path_count);
     const char *extension = result_extension(arguments->output ?: "", ".svg");
@@ -44,6 +49,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->listing;
+        return 0;
+    case 'i':
+        argp_error(state, "name the recordings without -i");
         return 0;
     case 'o':
         arguments->output = value;
@@ -76,6 +84,7 @@ static const struct argp parser = {
             {"output", 'o', "FILE",
              .doc =
                  "Also draw FILE.svg: a differential flame graph for two runs, a chart for more"},
+            {"input", 'i', "FILE", .flags = OPTION_HIDDEN},
             {"label", OPTION_LABEL, "LIST", .doc = "Name the runs, in order, with commas between"},
             {"total", OPTION_TOTAL, .doc = "Compare total weights, and not self weights"},
             {"tolerance", OPTION_TOLERANCE, "PERCENT",
@@ -92,7 +101,7 @@ static const struct argp parser = {
            "  unspool diff perf.data.old perf.data\n"
            "  unspool diff before.data after.data -o diff.svg\n"
            "  unspool diff --label 1k,2k,4k 1.data 2.data 4.data -o growth.svg",
-    .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &comparing_argp}, {0}},
 };
 
 static struct error *load_runs(const struct arguments *arguments, GPtrArray *profiles)

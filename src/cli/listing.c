@@ -15,6 +15,13 @@ double listing_parse_percent(const char *text, struct argp_state *state)
     return value;
 }
 
+void listing_set_format(struct listing *listing, enum table_format format, struct argp_state *state)
+{
+    if (listing->format != FORMAT_TEXT && listing->format != format)
+        argp_error(state, "give only one of --json and --csv");
+    listing->format = format;
+}
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct listing *listing = state->input;
@@ -24,7 +31,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         listing->min_percent = -1;
         return 0;
     case OPTION_JSON:
-        listing->format = FORMAT_JSON;
+        listing_set_format(listing, FORMAT_JSON, state);
         return 0;
     case OPTION_MIN_PERCENT:
         listing->min_percent = listing_parse_percent(value, state);
@@ -38,14 +45,21 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     }
 }
 
+static const struct argp_option options[] = {
+    {"json", OPTION_JSON, .doc = "Print JSON"},
+    {"min-percent", OPTION_MIN_PERCENT, "N",
+     .doc = "Leave out rows below this share (default: 0.5 in text, otherwise 0)"},
+    {0},
+};
+
 const struct argp listing_argp = {
-    .options =
-        (const struct argp_option[]){
-            {"json", OPTION_JSON, .doc = "Print JSON"},
-            {"min-percent", OPTION_MIN_PERCENT, "N",
-             .doc = "Leave out rows below this share (default: 0.5 in text, otherwise 0)"},
-            {0},
-        },
+    .options = options,
     .parser = parse_option,
     .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+const struct argp comparing_argp = {
+    .options = options,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){{.argp = &shaping_argp}, {0}},
 };

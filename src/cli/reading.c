@@ -2,6 +2,7 @@
 #include "cli/reading.h"
 
 #include "base/diag.h"
+#include "binaries/kernel_file.h"
 #include "cli/progress.h"
 #include "views/numbers.h"
 
@@ -34,7 +35,18 @@ static int64_t parse_integer(struct argp_state *state, const char *option, const
     return value;
 }
 
-static error_t parse_input_option(int key, char *argument, struct argp_state *state)
+static void check_vmlinux(struct argp_state *state, const char *path)
+{
+    OWNED(kernel_file) *file = NULL;
+    struct error *error = kernel_file_open(path, &file);
+    if (error) {
+        g_autofree char *message = g_strdup(error->message);
+        error_free(error);
+        argp_error(state, "--vmlinux: %s", message);
+    }
+}
+
+static error_t parse_search_option(int key, char *argument, struct argp_state *state)
 {
     struct reading *reading = state->input;
     struct pipeline_options *pipeline = &reading->load.pipeline;
@@ -42,9 +54,6 @@ static error_t parse_input_option(int key, char *argument, struct argp_state *st
     case ARGP_KEY_INIT:
         reading->input = "perf.data";
         pipeline->threads = g_get_num_processors();
-        return 0;
-    case 'i':
-        reading->input = argument;
         return 0;
     case 'j':
         pipeline->threads = parse_integer(state, "-j", argument, 1, MAX_THREADS);
@@ -55,6 +64,7 @@ static error_t parse_input_option(int key, char *argument, struct argp_state *st
         reading->load.symfs = pipeline->symfs = argument;
         return 0;
     case OPTION_VMLINUX:
+        check_vmlinux(state, argument);
         pipeline->vmlinux = argument;
         return 0;
     case OPTION_UNWINDER:
@@ -66,10 +76,9 @@ static error_t parse_input_option(int key, char *argument, struct argp_state *st
     }
 }
 
-const struct argp input_argp = {
+static const struct argp search_argp = {
     .options =
         (const struct argp_option[]){
-            {"input", 'i', "FILE", 0, "Read FILE, or - for standard input (default: perf.data)", 0},
             {"symfs", OPTION_SYMFS, "DIR", 0, "Look for binaries and debug files under DIR only",
              0},
             {"vmlinux", OPTION_VMLINUX, "FILE", 0, "The recorded kernel's vmlinux or vmlinuz", 0},
@@ -78,7 +87,7 @@ const struct argp input_argp = {
             {"jobs", 'j', "THREADS", 0, "Work on THREADS threads (default: one per CPU)", 0},
             {0},
         },
-    .parser = parse_input_option,
+    .parser = parse_search_option,
 };
 
 static uint64_t parse_seconds(struct argp_state *state, const char *text)
@@ -125,14 +134,21 @@ static void add_to_filter(struct argp_state *state, int key, const char *list,
         else
             vec_push(&filter->comms, g_strdup(*item));
     }
+    // The commas may be part of one name.
+    if (key == OPTION_COMM)
+        vec_push(&filter->comms, g_strdup(list));
 }
 
 static error_t parse_reading_option(int key, char *argument, struct argp_state *state)
 {
-    struct load_options *load = &((struct reading *)state->input)->load;
+    struct reading *reading = state->input;
+    struct load_options *load = &reading->load;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = state->input;
+        return 0;
+    case 'i':
+        reading->input = argument;
         return 0;
     case 'e':
         load->event = argument;
@@ -165,25 +181,54 @@ static error_t parse_reading_option(int key, char *argument, struct argp_state *
     }
 }
 
-const struct argp reading_argp = {
-    .options =
-        (const struct argp_option[]){
-            {"event", 'e', "EVENT", 0, "Show EVENT (default: the first that has samples)", 0},
-            {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
-            {"pid", OPTION_PID, "PID,...", 0, "Keep only these processes", 0},
-            {"tid", OPTION_TID, "TID,...", 0, "Keep only these threads", 0},
-            {"comm", OPTION_COMM, "NAME,...", 0, "Keep only threads with these names", 0},
-            {"time", OPTION_TIME, "START,END", 0,
-             "Keep only this span, in seconds as script shows them", 0},
-            {"hide", OPTION_HIDE, "REGEX", 0, "Charge matching functions to their callers", 0},
-            {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
-            {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
-            {"full-names", OPTION_FULL_NAMES, NULL, 0, "Keep template and argument lists", 0},
-            {0},
-        },
-    .parser = parse_reading_option,
-    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
+static const struct argp_option input_options[] = {
+    {"input", 'i', "FILE", 0, "Read FILE, or - for standard input (default: perf.data)", 0},
+    {0},
 };
+
+static const struct argp_option filter_options[] = {
+    {"pid", OPTION_PID, "PID,...", 0, "Keep only these processes", 0},
+    {"tid", OPTION_TID, "TID,...", 0, "Keep only these threads", 0},
+    {"comm", OPTION_COMM, "NAME,...", 0, "Keep only threads with these names", 0},
+    {"time", OPTION_TIME, "START,END", 0, "Keep only this span, in seconds as script shows them",
+     0},
+    {0},
+};
+
+static const struct argp_option stack_options[] = {
+    {"event", 'e', "EVENT", 0, "Show EVENT (default: the first that has samples)", 0},
+    {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
+    {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
+    {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
+    {"full-names", OPTION_FULL_NAMES, NULL, 0, "Keep template and argument lists", 0},
+    {0},
+};
+
+static const struct argp_option hide_options[] = {
+    {"hide", OPTION_HIDE, "REGEX", 0, "Charge matching functions to their callers", 0},
+    {0},
+};
+
+// Options come in layers, so that a command's --help lists only those that it takes.
+#define LAYER(added, below)                                 \
+    {                                                       \
+        .options = (added), .parser = parse_reading_option, \
+        .children = (const struct argp_child[])             \
+        {                                                   \
+            {.argp = &(below)},                             \
+            {                                               \
+                0                                           \
+            }                                               \
+        }                                                   \
+    }
+
+static const struct argp filter_argp = LAYER(filter_options, search_argp);
+static const struct argp stack_argp = LAYER(stack_options, filter_argp);
+const struct argp shaping_argp = LAYER(hide_options, stack_argp);
+const struct argp input_argp = LAYER(input_options, search_argp);
+const struct argp counting_argp = LAYER(input_options, filter_argp);
+const struct argp checking_argp = LAYER(input_options, stack_argp);
+const struct argp reading_argp = LAYER(input_options, shaping_argp);
 
 void reading_clear(struct reading *reading)
 {

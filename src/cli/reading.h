@@ -11,10 +11,12 @@ struct reading {
     struct load_options load;
 };
 
-// Child parsers, whose input is a zeroed `struct reading`. The first has -i, --symfs, --vmlinux,
-// --unwinder and -j; the second has those, and the options that pick samples and shape stacks.
-extern const struct argp input_argp;
-extern const struct argp reading_argp;
+// Child parsers, whose input is a zeroed `struct reading`.
+extern const struct argp input_argp;    // -i, --symfs, --vmlinux, --unwinder and -j
+extern const struct argp counting_argp; // those, and --pid, --tid, --comm and --time
+extern const struct argp reading_argp;  // those, and the options that pick and shape stacks
+extern const struct argp checking_argp; // all but --hide
+extern const struct argp shaping_argp;  // all but -i
 
 void reading_clear(struct reading *reading);
 #define OWNED_READING CLEANUP(reading_clear) struct reading

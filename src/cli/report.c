@@ -53,7 +53,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->report.by_total = true;
         return 0;
     case OPTION_CSV:
-        arguments->listing.format = FORMAT_CSV;
+        listing_set_format(&arguments->listing, FORMAT_CSV, state);
         return 0;
     case ARGP_KEY_END:
         if (arguments->as_tree &&

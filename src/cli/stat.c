@@ -9,6 +9,8 @@
 enum {
     OPTION_JSON = 0x600,
     OPTION_CSV,
+    OPTION_FOCUS,
+    OPTION_IGNORED,
 };
 
 struct stat_options {
@@ -24,6 +26,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = options->reading;
         return 0;
+    case 'e':
+        options->reading->load.event = argument;
+        return 0;
     case 'o':
         options->output = argument;
         return 0;
@@ -37,9 +42,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         argp_error(state, "stat reads a recording; make one first, with 'unspool record %s'",
                    argument);
         return 0;
-    case ARGP_KEY_END:
-        if (options->reading->load.focus)
-            argp_error(state, "counters know no stacks; use --focus with 'unspool report'");
+    case OPTION_IGNORED:
+        return 0;
+    case OPTION_FOCUS:
+        argp_error(state, "counters know no stacks; use --focus with 'unspool report'");
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -49,9 +55,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
     .options =
         (const struct argp_option[]){
+            {"event", 'e', "EVENT", 0, "Show only EVENT (default: all)", 0},
             {"output", 'o', "FILE", 0, "Write to FILE", 0},
             {"json", OPTION_JSON, NULL, 0, "Print JSON", 0},
             {"csv", OPTION_CSV, NULL, 0, "Print comma-separated values", 0},
+            {"focus", OPTION_FOCUS, "REGEX", .flags = OPTION_HIDDEN},
+            // The other views' options, which change no count.
+            {"hide", OPTION_IGNORED, "REGEX", .flags = OPTION_HIDDEN},
+            {"weight", OPTION_IGNORED, "KIND", .flags = OPTION_HIDDEN},
+            {"no-inline", OPTION_IGNORED, .flags = OPTION_HIDDEN},
+            {"full-names", OPTION_IGNORED, .flags = OPTION_HIDDEN},
             {0},
         },
     .parser = parse_option,
@@ -60,7 +73,7 @@ static const struct argp argp = {
            "Examples:\n"
            "  unspool record -e page-faults -e context-switches ./program && unspool stat\n"
            "  unspool stat --csv -o counts.csv",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &counting_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)

@@ -96,19 +96,17 @@ static struct error *parse_line(struct parser *parser, char *line)
         return error_new("the weights add up to more than 2^63");
     number[-1] = '\0';
 
-    uint32_t stack = NO_ID, outermost = NO_ID;
+    uint32_t stack = NO_ID;
     bool is_focus = false;
     for (char *rest = line; rest;) {
         struct verdict verdict = find_frame(parser, g_strchomp(strsep(&rest, ";")));
-        outermost = outermost == NO_ID ? verdict.frame : outermost;
         is_focus |= verdict.is_focus;
-        if (!verdict.is_hidden)
+        // The first frame, often a thread's name, has no caller to take its weight.
+        if (!verdict.is_hidden || stack == NO_ID)
             stack = add_stack(parser, stack, verdict.frame);
     }
     if (!is_focus || !weight)
         return NULL;
-    if (stack == NO_ID)
-        stack = add_stack(parser, NO_ID, outermost);
     vec_push(&parser->profile->buckets, (struct bucket){.stack = stack, .weight = weight});
     event->weight += weight;
     return NULL;

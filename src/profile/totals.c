@@ -29,7 +29,7 @@ static uint32_t group_of_frame(struct idmap *groups, const struct profile *profi
     uint32_t group = 0;
     for (size_t i = 0; i < keys->count; i++) {
         if (keys->items[i] == KEY_DSO)
-            group = split(groups, group, (uintptr_t)function_file_name(profile, function));
+            group = split(groups, group, (uintptr_t)function_file_or_marker(profile, function));
         else if (keys->items[i] == KEY_SYMBOL)
             group = split(groups, group, (uintptr_t)function->name);
         else if (keys->items[i] == KEY_SRCLINE)

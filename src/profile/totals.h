@@ -36,6 +36,13 @@ static inline const char *function_file_name(const struct profile *profile,
     return function->object == NO_ID ? "" : profile->objects.items[function->object].name;
 }
 
+// What a row of files is called. A marker has no file, so it stands for itself.
+static inline const char *function_file_or_marker(const struct profile *profile,
+                                                  const struct function *function)
+{
+    return function->object == NO_ID ? function->name : function_file_name(profile, function);
+}
+
 struct totals *totals_new(const struct profile *profile, const struct total_keys *keys);
 void totals_free(struct totals *totals);
 DEFINE_OWNED(totals)

@@ -25,12 +25,16 @@ enum total_key report_key_named(const char *name)
     return key;
 }
 
-static json_t *key_value(const struct profile *profile, const struct total *row, enum total_key key)
+static json_t *key_value(const struct profile *profile, const struct total *row,
+                         const struct total_keys *chosen, size_t column)
 {
+    bool has_symbol = false;
+    for (size_t i = 0; i < chosen->count; i++)
+        has_symbol |= chosen->items[i] == KEY_SYMBOL;
     const struct thread *thread = &profile->threads.items[row->thread];
     const struct frame *frame = &profile->frames.items[row->frame];
     const struct function *function = &profile->functions.items[frame->function];
-    switch (key) {
+    switch (chosen->items[column]) {
     case KEY_COMM:
         return json_string(thread->comm);
     case KEY_PID:
@@ -38,7 +42,8 @@ static json_t *key_value(const struct profile *profile, const struct total *row,
     case KEY_TID:
         return json_integer(thread->tid);
     case KEY_DSO:
-        return json_string(function_file_name(profile, function));
+        return json_string(has_symbol ? function_file_name(profile, function)
+                                      : function_file_or_marker(profile, function));
     case KEY_SYMBOL:
         return json_string(function->name);
     default:
@@ -63,7 +68,7 @@ static void print_json(const struct profile *profile, const struct totals *total
         json_t *object = json_object();
         for (size_t i = 0; i < chosen->count; i++)
             json_object_set_new(object, keys[chosen->items[i]].name,
-                                key_value(profile, row, chosen->items[i]));
+                                key_value(profile, row, chosen, i));
         json_object_set_new(object, "self", json_count(row->self));
         json_object_set_new(object, "total", json_count(row->total));
         json_object_set_new(object, "self_samples", json_count(row->self_samples));
@@ -84,7 +89,7 @@ static void add_row(struct table *table, const struct profile *profile, const st
     table_add(table, "%s", format_weight(row->self, as_time).text);
     table_add(table, "%s", format_weight(row->total, as_time).text);
     for (size_t i = 0; i < options->keys.count; i++) {
-        json_auto_t *value = key_value(profile, row, options->keys.items[i]);
+        json_auto_t *value = key_value(profile, row, &options->keys, i);
         if (json_is_string(value))
             table_add(table, "%s", json_string_value(value));
         else

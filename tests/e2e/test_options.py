@@ -1,0 +1,42 @@
+"""Options of the views that do not apply, contradict each other, or leave nothing."""
+
+from pathlib import Path
+
+import pytest
+from harness import fold, unspool
+from staging import APP, Samples, rows, stage
+
+
+@pytest.mark.parametrize("command, message", [
+    ("fold --vmlinux missing", "--vmlinux: missing is missing"),
+    ("report --vmlinux perf.data", "--vmlinux: perf.data is not"),
+    ("report --json --csv", "only one of"), ("report --csv --json", "only one of"),
+    ("diff - -", "only once")])
+def test_wrong_usage(command, message):
+    stage(*APP)
+    assert message in unspool(*command.split(), input="main 1\n", status=2).stderr
+
+
+@pytest.mark.parametrize("command, option, reason", [
+    ("diff", "--input", "without -i"), ("stat", "--focus", "no stacks"),
+    ("check", "--hide", "does not apply")])
+def test_help_lists_no_option_that_is_refused(command, option, reason):
+    assert reason in unspool(command, option, "x", status=2).stderr
+    assert option not in unspool(command, "--help").stdout
+
+
+def test_a_thread_with_a_comma_in_its_name():
+    stage(*APP, Samples(("main",), comm="a,b", tid=12))
+    assert fold("--comm", "a,b") == {("a,b", "_start", "main"): 1}
+
+
+def test_hide_spares_the_first_frame_of_folded_text():
+    Path("folded").write_text("app;main;apply 1\n")
+    assert {row["symbol"] for row in rows("diff", "folded", "folded", "--total", "--hide", "app")
+            } == {"app", "main"}
+
+
+def test_every_row_of_files_has_a_name():
+    stage(*APP)
+    program, marker = (row["dso"] for row in rows("report", "--sort", "dso"))
+    assert program == "perf.data.program" and marker.startswith("[incomplete: ")
