@@ -2,6 +2,7 @@
 // unspool check
 #include "views/check.h"
 #include "cli/command.h"
+#include "cli/narrowing.h"
 #include "cli/progress.h"
 #include "cli/reading.h"
 
@@ -86,6 +87,8 @@ static struct error *compare(const struct arguments *arguments)
     struct progress progress;
     TRY(reader_open(arguments->reading->input, &reader));
     TRY(cross_check_load(progress_watch(&progress, reader), &arguments->reading->load, &check));
+    if (!check->samples)
+        narrowing_explain(&arguments->reading->load, check->recorded);
     cross_check_print(check, arguments->limit, arguments->format, stdout);
     return NULL;
 }

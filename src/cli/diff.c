@@ -112,6 +112,8 @@ static struct error *load_runs(const struct arguments *arguments, GPtrArray *pro
         struct profile *profile = NULL;
         TRY(stacks_input_load(&reading, &profile));
         g_ptr_array_add(profiles, profile);
+        if (!profile->buckets.count && (i == 0 || i + 1 == arguments->path_count))
+            return error_new("%s has no samples to compare", reading.input);
         const struct profile *first = profiles->pdata[0];
         if (is_folded(first) != is_folded(profile))
             return error_new("cannot compare folded text with a recording, since its unit is "

@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "binaries/kernel_file.h"
+#include "cli/narrowing.h"
 #include "cli/progress.h"
 #include "views/numbers.h"
 
@@ -265,5 +266,7 @@ struct error *reading_load(const struct reading *reading, struct profile **resul
     struct progress progress;
     TRY(profile_load(progress_watch(&progress, reader), &reading->load, result));
     describe(*result, reading->load.all_events);
+    if (!(*result)->buckets.count)
+        narrowing_explain(&reading->load, (*result)->recorded);
     return NULL;
 }

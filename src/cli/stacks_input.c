@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/stacks_input.h"
 
+#include "base/diag.h"
 #include "profile/folded.h"
+#include "views/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +54,11 @@ static struct error *load_folded(int fd, const struct load_options *options,
             return error_from_errno(errno, "cannot read it");
         g_string_append_len(text, block, size);
     }
-    return folded_parse(text->str, text->len, options, result);
+    TRY(folded_parse(text->str, text->len, options, result));
+    if (!(*result)->buckets.count && (*result)->recorded.samples)
+        diag_warn("--focus kept none of the %s stacks",
+                  format_count((*result)->recorded.samples).text);
+    return NULL;
 }
 
 struct error *stacks_input_load(const struct reading *reading, struct profile **result)

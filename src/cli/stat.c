@@ -3,6 +3,7 @@
 #include "views/stat.h"
 
 #include "cli/command.h"
+#include "cli/narrowing.h"
 #include "cli/progress.h"
 #include "cli/result.h"
 
@@ -76,6 +77,15 @@ static const struct argp argp = {
     .children = (const struct argp_child[]){{.argp = &counting_argp}, {0}},
 };
 
+static bool is_empty(const struct tally *tally)
+{
+    VEC_FOREACH(thread, &tally->threads)
+        VEC_FOREACH(cell, &thread->cells)
+            if (cell->samples || cell->has_count)
+                return false;
+    return true;
+}
+
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
@@ -87,6 +97,8 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(output) *output = NULL;
     TRY(reader_open(reading.input, &reader));
     TRY(tally_load(progress_watch(&progress, reader), &reading.load, &tally));
+    if (is_empty(tally))
+        narrowing_explain(&reading.load, tally->recorded);
     TRY(result_open(options.output, 0666, &reading, &output));
     options.print(tally, output->stream);
     return output_commit(output);

@@ -73,8 +73,10 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     if (options->event)
         TRY(recording_pick_event(checker->recording, options->event, &event));
     checker->saw_kernel_copy |= unwound->kernel_copy != NULL;
-    if (event != unwound->record->event->index || (of_kernel && !unwound->kernel_copy) ||
-        !sample_filter_allows_task(&options->filter, &unwound->task) ||
+    if (event != unwound->record->event->index || (of_kernel && !unwound->kernel_copy))
+        return NULL;
+    sample_span_add(&checker->result->recorded, unwound->sample.time);
+    if (!sample_filter_allows_task(&options->filter, &unwound->task) ||
         !sample_filter_allows_time(&options->filter, unwound->sample.time))
         return NULL;
 

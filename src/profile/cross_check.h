@@ -34,6 +34,7 @@ struct compared_frame {
 struct cross_check {
     const char *our_name, *their_name;
     uint64_t samples, counts[AGREEMENT_COUNT];
+    struct sample_span recorded; // those that could be compared
     uint64_t both_whole, both_whole_but_different;
     VEC(struct difference) differences; // by kind, then in order of time
     VEC(struct compared_frame) frames;

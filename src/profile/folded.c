@@ -105,6 +105,7 @@ static struct error *parse_line(struct parser *parser, char *line)
         if (!verdict.is_hidden || stack == NO_ID)
             stack = add_stack(parser, stack, verdict.frame);
     }
+    parser->profile->recorded.samples += weight > 0;
     if (!is_focus || !weight)
         return NULL;
     vec_push(&parser->profile->buckets, (struct bucket){.stack = stack, .weight = weight});

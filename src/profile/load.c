@@ -7,7 +7,8 @@
 #include "profile/naming.h"
 
 struct event_total {
-    uint64_t samples, period_sum; // before any filter
+    struct sample_span span;
+    uint64_t period_sum; // before any filter
 };
 
 struct loader {
@@ -20,6 +21,7 @@ struct loader {
     VEC(uint32_t) first_bucket_plus_one; // by node
     VEC(bool) thread_passes;
     VEC(struct event_total) totals;
+    struct sample_span span; // of all events
     struct losses losses;
     struct coverage coverage;
     bool is_unordered;
@@ -76,7 +78,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     weights_update(&loader->weights, loader->recording, event, sample);
     vec_extend_to(&loader->totals, loader->recording->events.count);
     VEC_FOREACH(weight, &loader->weights.of_sample) {
-        loader->totals.items[weight->event->index].samples++;
+        sample_span_add(&loader->span, sample->time);
+        sample_span_add(&loader->totals.items[weight->event->index].span, sample->time);
         loader->totals.items[weight->event->index].period_sum += weight->period;
     }
     uint32_t thread = thread_of(loader, &unwound->task);
@@ -129,6 +132,9 @@ static struct error *choose_event(struct loader *loader)
     if (loader->options->event)
         return recording_pick_event(loader->recording, loader->options->event, &profile->event);
     profile->event = profile->buckets.count ? NO_ID : 0;
+    for (size_t i = loader->totals.count; !profile->buckets.count && i--;)
+        if (loader->totals.items[i].span.samples)
+            profile->event = i;
     VEC_FOREACH(bucket, &profile->buckets)
         profile->event = MIN(profile->event, bucket->event);
     return NULL;
@@ -200,8 +206,11 @@ static struct error *finish(struct loader *loader)
     for (size_t i = 0; i < loader->totals.count; i++) {
         if (i == profile->event || loader->options->all_events)
             coverage_warn(&loader->coverage, loader->recording->events.items[i],
-                          loader->totals.items[i].samples, loader->totals.items[i].period_sum);
+                          loader->totals.items[i].span.samples, loader->totals.items[i].period_sum);
     }
+    profile->recorded = loader->options->all_events || !loader->totals.count
+                            ? loader->span
+                            : loader->totals.items[profile->event].span;
     if (!loader->options->all_events)
         set_other_events_aside(profile);
     profile_name_stacks(profile, &loader->interner, loader->options);

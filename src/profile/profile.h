@@ -6,6 +6,7 @@
 #include "base/build_id.h"
 #include "base/idmap.h"
 #include "base/vec.h"
+#include "profile/span.h"
 #include "unwind/unspool.h"
 
 enum function_kind {
@@ -84,6 +85,7 @@ struct profile {
     VEC(struct timed_sample) timeline; // in time order; empty unless it was asked for
     uint32_t event;                    // the one that a view of one event shows
     bool weighs_samples;               // and not periods
+    struct sample_span recorded;       // of the events that are shown; lines, for folded text
     uint64_t first_time, last_time;
     uint64_t lost, throttles;
     GStringChunk *strings;

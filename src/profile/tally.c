@@ -53,6 +53,7 @@ static void take_sample(struct tallier *tallier, const struct record *record)
     if (!record->event || !sample_parse(record, &sample))
         return;
     weights_update(&tallier->weights, tallier->recording, record->event, &sample);
+    sample_span_add(&tallier->tally->recorded, sample.time);
     if (!sample_filter_allows_time(tallier->filter, sample.time))
         return;
     VEC_FOREACH(weight, &tallier->weights.of_sample) {

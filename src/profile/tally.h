@@ -28,6 +28,7 @@ struct tally_thread {
 struct tally {
     VEC(struct tally_event) events;
     VEC(struct tally_thread) threads; // by pid, then tid
+    struct sample_span recorded;      // of all events
 };
 
 // Heeds the options' event and filter. The result borrows the source's recording.

@@ -74,17 +74,16 @@ static json_t *describe(const struct profile *profile)
                    (int64_t[]){bucket->event, bucket->thread, bucket->stack,
                                MIN(bucket->weight, INT64_MAX)});
     VEC_FOREACH(sample, &profile->timeline) {
-        uint64_t time = sample->time - MIN(sample->time, profile->first_time);
-        append_row(timeline, 3,
-                   (int64_t[]){time / 1000, sample->bucket, MIN(sample->weight, INT64_MAX)});
+        uint64_t time = sample->time / 1000 - MIN(sample->time, profile->first_time) / 1000;
+        append_row(timeline, 3, (int64_t[]){time, sample->bucket, MIN(sample->weight, INT64_MAX)});
     }
     OWNED(call_tree) *labels = call_tree_new("all");
     json_t *threads = describe_threads(profile, labels);
     json_t *frames = describe_frames(profile, labels);
-    return json_pack("{si so so so so so so so}", "event", (int)profile->event, "events",
-                     describe_events(profile), "threads", threads, "labels",
-                     describe_labels(profile, labels), "frames", frames, "stacks", stacks,
-                     "buckets", buckets, "timeline", timeline);
+    return json_pack("{si so so so so so so so so}", "event", (int)profile->event, "start",
+                     json_count(profile->first_time / 1000), "events", describe_events(profile),
+                     "threads", threads, "labels", describe_labels(profile, labels), "frames",
+                     frames, "stacks", stacks, "buckets", buckets, "timeline", timeline);
 }
 
 void flame_html_print(const struct profile *profile, const char *title, FILE *stream)

@@ -120,7 +120,7 @@ def test_a_fork_at_every_level_does_not_indent_without_end():
 def test_filters_that_leave_nothing():
     stage(*APP)
     for name, *rest in commands("main"):
-        result = unspool(name, "--tid", 99, *rest, status=int(name.startswith("call")))
+        result = unspool(name, "--tid", 99, *rest, status=int(name.startswith(("call", "diff"))))
         assert "0 samples" in result.stderr and "parse" not in result.stdout
 
 

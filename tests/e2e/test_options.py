@@ -40,3 +40,26 @@ def test_every_row_of_files_has_a_name():
     stage(*APP)
     program, marker = (row["dso"] for row in rows("report", "--sort", "dso"))
     assert program == "perf.data.program" and marker.startswith("[incomplete: ")
+
+
+@pytest.mark.parametrize("command, message", [
+    ("report --comm none", "--comm kept none of the 1,000 samples\n"),
+    ("fold --pid 1 --tid 10 -e page-faults", "--pid and --tid kept none of the 10 samples\n"),
+    ("check --focus none", "--focus kept none of the 1,000 samples\n"),
+    ("script --time 5,", "--time kept none of the 1,010 samples, which run from 0.001000 to 1.01"),
+    ("stat --comm none", "--comm kept none of the 1,010 samples\n"),
+    ("flame -i folded --focus none", "--focus kept none of the 2 stacks\n")])
+def test_an_empty_view_is_explained(command, message):
+    stage(*APP)
+    Path("folded").write_text("main 1\nmain;work 5\n")
+    assert message in unspool(*command.split()).stderr
+    assert "kept none" not in unspool(command.split()[0], "--pid", 10).stderr
+
+
+def test_no_verdict_on_an_empty_side():
+    stage(*APP, path="full")
+    stage(Samples(("main",), 2), path="other")
+    for paths in ("full", "other"), ("other", "full"):
+        result = unspool("diff", *paths, "--comm", "worker", status=1)
+        assert "none of the 2 samples" in result.stderr and "other has no samples" in result.stderr
+        assert not result.stdout

@@ -112,7 +112,7 @@ const scenarios = {
         await press(page, "Escape", "?");
         assert.ok(await page.isVisible("#help"));
         await press(page, "Escape", "Shift+Tab", "Shift+ArrowLeft", "Shift+ArrowLeft", "ArrowRight");
-        assert.equal(await text(page, "#range"), "0.050 s – 0.959 s");
+        assert.match(await text(page, "#range"), /^0.050 s – 0.959 s \(--time 0.05145\d,0.9595\d\d\)$/);
     },
 
     // Searches and zooms in a tree of 100,000 nodes.

@@ -7,6 +7,7 @@ import { addBox } from "./boxes.js";
 /**
  * @typedef {object} Profile
  * @property {number} event the one to show first
+ * @property {number} start the recording's clock at the first sample, in microseconds
  * @property {{name: string, unit: string, weight: number, summary: string}[]} events
  * @property {{tid: number, label: number}[]} threads label 0 if the input has no threads
  * @property {{name: string, fullName: string, file: string, kind: string, colour: number}[]} labels

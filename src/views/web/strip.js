@@ -102,6 +102,9 @@ export class Strip {
         context.globalAlpha = 0.75;
         context.fillRect(0, 0, left, height);
         context.fillRect(right, 0, width - right, height);
-        byId("range").textContent = `${(start / 1e6).toFixed(3)} s – ${(end / 1e6).toFixed(3)} s`;
+        const option = [Math.ceil(start), Math.floor(end) + 1].map(
+            (time) => ((this.model.profile.start + time) / 1e6).toFixed(6));
+        byId("range").textContent =
+            `${(start / 1e6).toFixed(3)} s – ${(end / 1e6).toFixed(3)} s (--time ${option.join(",")})`;
     }
 }

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Names the options that may have removed what a user looks for.
+#pragma once
+
+#include "profile/load.h"
+
+// A new string such as "--comm and --time", or "". `of_frames` adds --hide and --no-inline.
+char *narrowing_options(const struct load_options *options, bool of_frames);
+// For a view that kept no sample. Says nothing unless options are the cause.
+void narrowing_explain(const struct load_options *options, struct sample_span recorded);
