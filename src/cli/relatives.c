@@ -3,6 +3,7 @@
 #include "profile/relatives.h"
 #include "cli/command.h"
 #include "cli/listing.h"
+#include "cli/narrowing.h"
 #include "profile/lookup.h"
 #include "profile/short_name.h"
 #include "profile/totals.h"
@@ -112,7 +113,9 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
 
     query->name = profile_string(profile, query->name);
     g_autofree bool *matches = NULL;
-    TRY(lookup_function(profile, query->name, &matches));
+    struct error *absence = lookup_function(profile, query->name, &matches);
+    g_autofree char *narrowing = narrowing_options(&reading.load, true);
+    TRY(*narrowing ? error_wrap(absence, "with %s", narrowing) : absence);
     query->matches = matches;
     OWNED(call_tree) *tree = (is_callers ? relatives_callers : relatives_callees)(profile, query);
     const struct listing *listing = &arguments.listing;

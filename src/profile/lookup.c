@@ -15,13 +15,25 @@ struct suggestion {
     uint64_t weight;
 };
 
+// Whether `name` is `full` without its return type, its parameters or both.
+static bool is_core_of(const char *name, const char *full)
+{
+    for (const char *at = full; *name && (at = strstr(at, name)); at++)
+        if ((at == full || at[-1] == ' ') && strchr("([", at[strlen(name)]))
+            return true;
+    return false;
+}
+
 static bool has_name(const struct function *function, const char *name)
 {
     if (g_str_equal(function->name, name) ||
         (function->aliases && g_strv_contains(function->aliases, name)))
         return true;
     g_autofree char *shortened = short_name(function->name);
-    return g_str_equal(shortened, name);
+    if (g_str_equal(shortened, name))
+        return true;
+    g_autofree char *typed = is_core_of(name, function->name) ? short_name(name) : NULL;
+    return typed && g_str_equal(shortened, typed);
 }
 
 // Levenshtein's distance, without regard to case.
@@ -87,8 +99,11 @@ static struct error *explain_absence(const struct profile *profile, const char *
                          name);
     vec_sort(&suggestions, compare_suggestions);
     g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i < MIN(suggestions.count, MAX_SUGGESTIONS); i++)
-        g_string_append_printf(list, "%s%s", i ? ", " : "", suggestions.items[i].name);
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    VEC_FOREACH(each, &suggestions)
+        if (g_hash_table_size(listed) < MAX_SUGGESTIONS &&
+            g_hash_table_add(listed, (char *)each->name))
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", each->name);
     return error_new("no sample holds a function named '%s'; near matches: %s", name, list->str);
 }
 

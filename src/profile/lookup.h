@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-// Sets a new array with a flag for each function that has this name, short name or alias. If no
-// sample of the chosen event holds one, the error lists names that are close.
+// Sets a new array with a flag for each function that has this name, short name or alias; a full
+// name needs no return type or parameters. If no sample of the chosen event holds one, the error
+// lists names that are close.
 MUST_CHECK struct error *lookup_function(const struct profile *profile, const char *name,
                                          bool **matches);

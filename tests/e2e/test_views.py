@@ -126,6 +126,25 @@ def test_names_match_short_or_full_and_near_ones_are_listed():
     assert "'unspool report' lists" in unspool("callers", "nothing", status=1).stderr
 
 
+def test_an_instance_needs_no_return_type_or_parameters():
+    stage(Samples(("main", "_ZN2ns3numILi40EEEvv")), Samples(("main", "_ZN2ns3numILi80EEEvv"), 2))
+    for name in "ns::num<40>", "ns::num<40>()", "void ns::num<40>()":
+        assert rows("callers", name)[0]["samples"] == 1
+    unspool("callers", "num<40>", status=1)
+
+
+def test_a_near_match_is_listed_once():
+    stage(Samples(("__memmove_evex_unaligned_erms", "__memmove_avx_unaligned_erms", "memmove")))
+    matches = unspool("callers", "memmov", status=1).stderr.split("matches: ")[1].strip()
+    assert matches.split(", ").count("memmove") == 1
+
+
+def test_the_option_that_removed_a_function_is_named():
+    stage(*APP)
+    assert "with --hide: no sample" in unspool("callers", "copy", "--hide", "py", status=1).stderr
+    assert "with --no-inline: no" in unspool("callees", "none", "--no-inline", status=1).stderr
+
+
 def test_fold_merges_call_sites_and_sorts():
     stage(*APP)
     lines = unspool("fold", "--weight", "samples").stdout.splitlines()
