@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_lambdas.h"
 #include "symbols/symbol_table.h"
 
 #include <dwarf.h>
@@ -64,8 +65,14 @@ static bool step_toward(struct dwarf_names *names, Dwarf_Die *scope, const Dwarf
     return child != goal->addr && dwarf_die_addr_die(dwarf_cu_getdwarf(goal->cu), child, scope);
 }
 
-static void append_scope(struct dwarf_names *names, GString *text, Dwarf_Die *scope)
+static void append_scope(struct dwarf_names *names, GString *text, Dwarf_Die *scope,
+                         Dwarf_Die *owner)
 {
+    // Not the compiler's spelling, as that could give one name to two lambdas.
+    if (dwarf_is_lambda(scope)) {
+        g_string_append_printf(text, "{inlined lambda#%u}::", dwarf_lambda_number(scope, owner));
+        return;
+    }
     switch (dwarf_tag(scope)) {
     case DW_TAG_namespace:
         g_string_append_printf(text, "%s::", dwarf_diename(scope) ?: "(anonymous namespace)");
@@ -99,9 +106,19 @@ static char *qualify(struct dwarf_names *names, Dwarf_Die *function, const char 
 {
     Dwarf_Die declaration = follow(*function, DW_AT_specification), scope;
     GString *text = g_string_new(NULL);
-    if (dwarf_diecu(&declaration, &scope, NULL, NULL) && !is_c(&scope))
-        for (int i = 0; i < NESTING_MAX && step_toward(names, &scope, &declaration); i++)
-            append_scope(names, text, &scope);
+    if (dwarf_diecu(&declaration, &scope, NULL, NULL) && !is_c(&scope)) {
+        Dwarf_Die owner = scope;
+        for (int i = 0; i < NESTING_MAX && step_toward(names, &scope, &declaration); i++) {
+            append_scope(names, text, &scope, &owner);
+            if (dwarf_tag(&scope) != DW_TAG_lexical_block)
+                owner = scope;
+        }
+        const char *symbol = dwarf_is_lambda(&owner) ? dwarf_lambda_symbol(function) : NULL;
+        if (symbol) {
+            g_string_free(text, true);
+            return demangle(symbol);
+        }
+    }
     return g_string_free(g_string_append(text, name), false);
 }
 

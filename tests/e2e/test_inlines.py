@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import socket
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -250,3 +251,14 @@ def test_damage_costs_only_its_own_detail(section):
         assert all(map(is_named, functions(outer), OUTER))
     program.write_bytes(intact[:offset] + b"\xff" * size + intact[offset + size:])
     assert section == "str" or "damaged" in unspool("script", "--lines").stderr
+
+
+def test_each_lambda_has_one_name_of_its_own():
+    record_faults(build("lambdas.cc", "-g", compiler="g++"))
+    faults = Counter()
+    for stack, count in fold().items():
+        if "touch" in stack:
+            faults[stack[stack.index("touch") - 1].removesuffix("_[i]")] += count
+    assert {name: round(count, -2) for name, count in faults.items()} == {
+        "main::{lambda#2}::operator()": 200, "main::{inlined lambda#2}::operator()": 300,
+        "main::{inlined lambda#3}::operator()": 400}
