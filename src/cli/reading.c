@@ -123,21 +123,24 @@ static void add_pattern(struct argp_state *state, const char *text, GRegex **pat
         argp_error(state, "%s", error->message);
 }
 
+static char *unescape_commas(const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "\\,", -1);
+    return g_strjoinv(",", parts);
+}
+
 static void add_to_filter(struct argp_state *state, int key, const char *list,
                           struct sample_filter *filter)
 {
-    g_auto(GStrv) items = g_strsplit(list, ",", -1);
+    g_auto(GStrv) items = g_regex_split_simple("(?<!\\\\),", list, 0, 0);
     for (char **item = items; *item; item++) {
         if (key == OPTION_PID)
             vec_push(&filter->pids, parse_integer(state, "--pid", *item, 0, INT32_MAX));
         else if (key == OPTION_TID)
             vec_push(&filter->tids, parse_integer(state, "--tid", *item, 0, INT32_MAX));
         else
-            vec_push(&filter->comms, g_strdup(*item));
+            vec_push(&filter->comms, unescape_commas(*item));
     }
-    // The commas may be part of one name.
-    if (key == OPTION_COMM)
-        vec_push(&filter->comms, g_strdup(list));
 }
 
 static error_t parse_reading_option(int key, char *argument, struct argp_state *state)
@@ -190,7 +193,8 @@ static const struct argp_option input_options[] = {
 static const struct argp_option filter_options[] = {
     {"pid", OPTION_PID, "PID,...", 0, "Keep only these processes", 0},
     {"tid", OPTION_TID, "TID,...", 0, "Keep only these threads", 0},
-    {"comm", OPTION_COMM, "NAME,...", 0, "Keep only threads with these names", 0},
+    {"comm", OPTION_COMM, "NAME,...", 0,
+     "Keep only threads with these names; \\, is a comma in a name", 0},
     {"time", OPTION_TIME, "START,END", 0, "Keep only this span, in seconds as script shows them",
      0},
     {0},

@@ -26,8 +26,8 @@ def test_help_lists_no_option_that_is_refused(command, option, reason):
 
 
 def test_a_thread_with_a_comma_in_its_name():
-    stage(*APP, Samples(("main",), comm="a,b", tid=12))
-    assert fold("--comm", "a,b") == {("a,b", "_start", "main"): 1}
+    stage(*APP, Samples(("main",), comm="app,b", tid=12))
+    assert fold("--comm", r"none,app\,b") == {("app,b", "_start", "main"): 1}
 
 
 def test_hide_spares_the_first_frame_of_folded_text():
