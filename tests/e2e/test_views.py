@@ -10,10 +10,11 @@ import re
 import struct
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 from harness import UNSPOOL, build, need_sampling, record, unspool
-from staging import APP, Samples, rows, stage
+from staging import APP, BASE, FUNCTION_SIZE, TEXT, Samples, rows, stage
 
 MS = 1000000
 
@@ -134,9 +135,12 @@ def test_an_instance_needs_no_return_type_or_parameters():
 
 
 def test_a_near_match_is_listed_once():
-    stage(Samples(("__memmove_evex_unaligned_erms", "__memmove_avx_unaligned_erms", "memmove")))
-    matches = unspool("callers", "memmov", status=1).stderr.split("matches: ")[1].strip()
-    assert matches.split(", ").count("memmove") == 1
+    stage(Samples(("one", "__move_1")), Samples(("__move_2",), 0), program="app")
+    # The last symbol becomes an alias of the first, with the name of the second.
+    one, last = (struct.pack("<Q", BASE + TEXT + i * FUNCTION_SIZE) for i in (1, 3))
+    image = Path("app").read_bytes()
+    Path("app").write_bytes(image.replace(last, one).replace(b"__move_2", b"__move_1"))
+    assert unspool("callers", "move", status=1).stderr.endswith("near matches: __move_1\n")
 
 
 def test_the_option_that_removed_a_function_is_named():
