@@ -4,7 +4,6 @@
 #include "base/vec.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 
 bool dwarf_is_lambda(Dwarf_Die *type)
 {
@@ -67,21 +66,11 @@ static bool find_copy(Dwarf_Die *function, Dwarf_Addr *start)
     return false;
 }
 
-const char *dwarf_lambda_symbol(Dwarf_Die *function)
+const char *dwarf_lambda_symbol(Dwarf_Die *function, const struct symbol_table *table)
 {
     Dwarf_Addr start;
     if (!find_start(function, &start) && !find_copy(function, &start))
         return NULL;
-    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(function->cu));
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        GElf_Sym symbol;
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *table = elf_getdata(section, NULL);
-        for (int i = 0; gelf_getsym(table, i, &symbol); i++)
-            if (symbol.st_value == start && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-                return elf_strptr(elf, header.sh_link, symbol.st_name);
-    }
-    return NULL;
+    const struct symbol *symbol = symbol_table_find(table, start);
+    return symbol && symbol->start == start ? symbol->name : NULL;
 }

@@ -86,7 +86,7 @@ static void resolve_share(void *argument, size_t index)
 
     OWNED(dwarf_file) *file =
         index ? dwarf_file_open(lookup->image, lookup->options->want_lines) : lookup->first_file;
-    OWNED(dwarf_names) *names = dwarf_names_new(lookup->arena);
+    OWNED(dwarf_names) *names = dwarf_names_new(&lookup->image->table, lookup->arena);
     struct unit_context context = {file, names, lookup->options, lookup->arena};
     Dwarf_CU *handle = NULL;
     Dwarf_Die unit;

@@ -4,7 +4,6 @@
 #include "base/vec.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_lambdas.h"
-#include "symbols/symbol_table.h"
 
 #include <dwarf.h>
 
@@ -13,6 +12,7 @@ enum {
 };
 
 struct dwarf_names {
+    const struct symbol_table *table;
     struct arena *arena;
     // Both by the address of an entry's bytes.
     GHashTable *by_declaration;
@@ -20,9 +20,10 @@ struct dwarf_names {
     unsigned depth;
 };
 
-struct dwarf_names *dwarf_names_new(struct arena *arena)
+struct dwarf_names *dwarf_names_new(const struct symbol_table *table, struct arena *arena)
 {
     struct dwarf_names *names = g_new0(struct dwarf_names, 1);
+    names->table = table;
     names->arena = arena;
     names->by_declaration = g_hash_table_new(NULL, NULL);
     names->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -113,7 +114,8 @@ static char *qualify(struct dwarf_names *names, Dwarf_Die *function, const char 
             if (dwarf_tag(&scope) != DW_TAG_lexical_block)
                 owner = scope;
         }
-        const char *symbol = dwarf_is_lambda(&owner) ? dwarf_lambda_symbol(function) : NULL;
+        const char *symbol =
+            dwarf_is_lambda(&owner) ? dwarf_lambda_symbol(function, names->table) : NULL;
         if (symbol) {
             g_string_free(text, true);
             return demangle(symbol);

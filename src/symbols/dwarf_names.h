@@ -4,12 +4,13 @@
 
 #include "base/guard.h"
 #include "symbols/arena.h"
+#include "symbols/symbol_table.h"
 
 #include <elfutils/libdw.h>
 
 struct dwarf_names;
 
-struct dwarf_names *dwarf_names_new(struct arena *arena);
+struct dwarf_names *dwarf_names_new(const struct symbol_table *table, struct arena *arena);
 void dwarf_names_free(struct dwarf_names *names);
 DEFINE_OWNED(dwarf_names)
 
