@@ -11,7 +11,8 @@
 #include <inttypes.h>
 
 enum {
-    PREFETCH_DISTANCE = 4 // records
+    PREFETCH_DISTANCE = 16, // records
+    IDENTITY_BYTES = 40,    // the header, and the fields up to the time
 };
 
 struct reader {
@@ -69,8 +70,11 @@ static struct error *pass_payload(struct reader *reader, const struct record *re
 // with stack copies tend to be of one size.
 static void prefetch_header(const struct cursor *unread, size_t record_size)
 {
-    if (cursor_left(unread) > PREFETCH_DISTANCE * record_size)
-        __builtin_prefetch(unread->at + PREFETCH_DISTANCE * record_size);
+    size_t distance = PREFETCH_DISTANCE * record_size;
+    if (cursor_left(unread) > distance + IDENTITY_BYTES) {
+        __builtin_prefetch(unread->at + distance);
+        __builtin_prefetch(unread->at + distance + IDENTITY_BYTES - 1);
+    }
 }
 
 static struct error *next_outer(struct reader *reader, struct record *record)

@@ -11,6 +11,16 @@ struct event_total {
     uint64_t period_sum; // before any filter
 };
 
+enum {
+    CHARGES_AT_ONCE = 256
+};
+
+// A sample on its way into its bucket.
+struct charge {
+    struct bucket key;
+    struct timed_sample sample;
+};
+
 struct loader {
     const struct recording *recording;
     const struct load_options *options;
@@ -19,6 +29,7 @@ struct loader {
     struct weights weights;
     struct idmap thread_index, bucket_index;
     VEC(uint32_t) first_bucket_plus_one; // by node
+    VEC(struct charge) charges;
     VEC(bool) thread_passes;
     VEC(struct event_total) totals;
     struct sample_span span; // of all events
@@ -44,7 +55,6 @@ static uint32_t thread_of(struct loader *loader, const struct task *task)
 static uint32_t bucket_of(struct loader *loader, struct bucket key)
 {
     struct profile *profile = loader->profile;
-    vec_extend_to(&loader->first_bucket_plus_one, loader->interner.nodes.count);
     uint32_t *first = &loader->first_bucket_plus_one.items[key.stack];
     if (!*first)
         *first = vec_push(&profile->buckets, key) + 1;
@@ -56,16 +66,26 @@ static uint32_t bucket_of(struct loader *loader, struct bucket key)
     return id == profile->buckets.count ? vec_push(&profile->buckets, key) : id;
 }
 
-static void add_to_bucket(struct loader *loader, struct bucket key, const struct sample *sample,
-                          uint64_t period)
+// Each charge takes two cache misses in turn. Those of many charges can overlap.
+static void settle_charges(struct loader *loader)
 {
     struct profile *profile = loader->profile;
-    uint32_t id = bucket_of(loader, key);
-    uint64_t weight = profile->weighs_samples ? 1 : period;
-    profile->buckets.items[id].samples++;
-    profile->buckets.items[id].weight += weight;
-    if (loader->options->want_timeline)
-        vec_push(&profile->timeline, (struct timed_sample){sample->time, weight, id, sample->cpu});
+    vec_extend_to(&loader->first_bucket_plus_one, loader->interner.nodes.count);
+    VEC_FOREACH(charge, &loader->charges)
+        __builtin_prefetch(&loader->first_bucket_plus_one.items[charge->key.stack]);
+    VEC_FOREACH(charge, &loader->charges) {
+        uint32_t first = loader->first_bucket_plus_one.items[charge->key.stack];
+        if (first)
+            __builtin_prefetch(&profile->buckets.items[first - 1]);
+    }
+    VEC_FOREACH(charge, &loader->charges) {
+        uint32_t id = charge->sample.bucket = bucket_of(loader, charge->key);
+        profile->buckets.items[id].samples++;
+        profile->buckets.items[id].weight += charge->sample.weight;
+        if (loader->options->want_timeline)
+            vec_push(&profile->timeline, charge->sample);
+    }
+    loader->charges.count = 0;
 }
 
 static struct error *take_sample(void *context, const struct unwound *unwound)
@@ -89,7 +109,7 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
 
     loader->is_unordered |= sample->time < profile->last_time;
     profile->first_time =
-        profile->buckets.count ? MIN(profile->first_time, sample->time) : sample->time;
+        loader->interner.nodes.count ? MIN(profile->first_time, sample->time) : sample->time;
     profile->last_time = MAX(profile->last_time, sample->time);
     uint32_t node = interner_add_chain(&loader->interner, unwound);
     if (event_is_off_cpu(event)) {
@@ -99,8 +119,11 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     }
     VEC_FOREACH(weight, &loader->weights.of_sample) {
         struct bucket key = {.event = weight->event->index, .thread = thread, .stack = node};
-        add_to_bucket(loader, key, sample, weight->period);
+        uint64_t amount = profile->weighs_samples ? 1 : weight->period;
+        vec_push(&loader->charges, (struct charge){key, {sample->time, amount, 0, sample->cpu}});
     }
+    if (loader->charges.count >= CHARGES_AT_ONCE)
+        settle_charges(loader);
     return NULL;
 }
 
@@ -198,6 +221,7 @@ static int compare_times(const void *left_item, const void *right_item)
 static struct error *finish(struct loader *loader)
 {
     struct profile *profile = loader->profile;
+    settle_charges(loader);
     interner_finish(&loader->interner);
     idmap_clear(&loader->bucket_index);
     dropouts_warn(&loader->coverage.dropouts);
@@ -231,6 +255,7 @@ static void loader_clear(struct loader *loader)
     idmap_clear(&loader->thread_index);
     idmap_clear(&loader->bucket_index);
     vec_free(&loader->first_bucket_plus_one);
+    vec_free(&loader->charges);
     vec_free(&loader->thread_passes);
     vec_free(&loader->totals);
 }

@@ -40,9 +40,16 @@ const struct signature *arch_find_signature(const struct arch *arch, const struc
 {
     for (unsigned i = 0; i < arch->signature_count; i++) {
         const struct signature *signature = &arch->signatures[i];
-        for (*offset = signature->first; *offset <= signature->last; ++*offset)
-            if (signature_starts_at(signature, code, pc - *offset))
+        // Every new address comes here, and the first byte rules out nearly all.
+        uint8_t mask = signature->mask ? signature->mask[0] : 0xff, first = signature->bytes[0];
+        for (unsigned back = signature->first; back <= signature->last; back++) {
+            uint64_t start = pc - back - code->address;
+            if (start < code->size && !((code->bytes[start] ^ first) & mask) &&
+                signature_starts_at(signature, code, pc - back)) {
+                *offset = back;
                 return signature;
+            }
+        }
     }
     return NULL;
 }
