@@ -5,5 +5,5 @@
 
 #include <stddef.h>
 
-// Zeroed; for g_free().
+// Zeroed, and aligned to a cache line; for g_free().
 void *table_memory_new(size_t count, size_t item_size);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/batch.h"
 
+#include "base/table_memory.h"
 #include "perfdata/note.h"
 
 enum {
@@ -22,8 +23,10 @@ void entry_release(struct entry *entry)
 struct entry *batch_add(struct batch *batch, const struct record *record)
 {
     if (!batch->entries.items)
-        batch->entries.items = g_new(struct entry, BATCH_ENTRIES);
+        batch->entries.items = table_memory_new(BATCH_ENTRIES, sizeof(struct entry));
     struct entry *entry = &batch->entries.items[batch->entries.count++];
+    if (batch->entries.count + FIELDS_AHEAD <= BATCH_ENTRIES)
+        prefetch_to_write(entry + FIELDS_AHEAD, offsetof(struct entry, unwound.record));
     entry->record = *record;
     entry->companion.bytes = NULL;
     entry->state = record->type == PERF_RECORD_SAMPLE ? ENTRY_SAMPLE : ENTRY_OTHER_RECORD;
@@ -80,13 +83,15 @@ void batch_unwind(struct batch *batch, struct tracer *tracer)
 {
     struct entry *entries = batch->entries.items;
     size_t count = batch->entries.count;
+    prefetch_to_write(entries, MIN(count, FIELDS_AHEAD) * sizeof *entries);
     for (size_t i = 0, fetched = 0, parsed = 0; i < count; i++) {
         for (; fetched < MIN(i + FIELDS_AHEAD, count); fetched++) {
             // The fields of a sample lie at both ends of its record.
             const struct record *record = &entries[fetched].record;
             prefetch(record->bytes, MIN(record->size, FIELD_BYTES));
             prefetch(record->bytes + record->size - 8, 8);
-            batch_prefetch(batch, fetched + FIELDS_AHEAD);
+            if (fetched + FIELDS_AHEAD < count)
+                prefetch_to_write(&entries[fetched + FIELDS_AHEAD], sizeof *entries);
         }
         while (parsed < MIN(i + STACKS_AHEAD, count))
             parse_entry(&entries[parsed++], tracer);

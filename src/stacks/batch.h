@@ -14,7 +14,7 @@ enum entry_state {
 
 // A record, and what was known when its turn came. It holds the blocks of all its records.
 struct entry {
-    struct record record;
+    _Alignas(CACHE_LINE) struct record record;
     struct record companion; // a sample's kernel stack or deferred chain, if `bytes` is set
     enum entry_state state;
     struct unwound unwound; // just the task and the kernel view, until the batch is unwound
@@ -33,12 +33,12 @@ struct batch {
 // Takes over the record's block. The entry stays in place until the batch is emptied.
 struct entry *batch_add(struct batch *batch, const struct record *record);
 
-// A batch goes back and forth between cores, so its entries are seldom in the cache.
+// For the sink. A batch goes back and forth between cores, so its entries are seldom in the cache.
 static inline __attribute__((always_inline)) void batch_prefetch(const struct batch *batch,
                                                                  size_t index)
 {
     if (index < batch->entries.count)
-        prefetch(&batch->entries.items[index], sizeof(struct entry));
+        prefetch(&batch->entries.items[index], offsetof(struct entry, unwound.sample.callchain));
 }
 
 bool batch_is_full(const struct batch *batch);

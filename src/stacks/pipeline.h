@@ -8,16 +8,16 @@
 #include "stacks/fingerprint.h"
 #include "stacks/kernel_stacks.h"
 
-// Valid during the sink's call.
+// Valid during the sink's call. What every sink reads comes first, to share cache lines.
 struct unwound {
-    const struct record *record;
-    struct sample sample;
     struct task task; // as it was at the sample's time
-    struct chain chain;
-    fingerprint fingerprint;          // of `chain`
-    struct chain second_opinion;      // if the options asked for one
-    const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
     const struct kernel_view *kernel_view;
+    const struct record *record;
+    const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
+    fingerprint fingerprint;          // of `chain`
+    struct chain chain;
+    struct sample sample;
+    struct chain second_opinion; // if the options asked for one
 };
 
 // Called in time order, on the thread that runs the pipeline. The machine may be further on.
