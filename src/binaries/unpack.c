@@ -10,6 +10,7 @@
 enum {
     COMPRESSION_ZSTD = 2, // which libelf knows only from 0.189 on
     RATIO_MAX = 1000,
+    CACHED_MIN = 64 << 10,
     LARGE = 512 << 10,
     CHUNK = 128 << 10,
 };
@@ -98,12 +99,11 @@ GMappedFile *section_unpack(int fd, Elf *elf, Elf_Scn *section, bool *is_costly)
     size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
     struct packed packed = {fd, header.sh_offset + skipped, header.sh_size - skipped,
                             compression.ch_size, compression.ch_type};
-    if (packed.unpacked_size >= LARGE) {
-        GMappedFile *cached = unpack_by_way_of_cache(&packed, elf);
-        if (cached)
-            return cached;
-        *is_costly = true;
-    }
+    GMappedFile *cached =
+        packed.unpacked_size >= CACHED_MIN ? unpack_by_way_of_cache(&packed, elf) : NULL;
+    if (cached)
+        return cached;
+    *is_costly |= packed.unpacked_size >= LARGE;
     OWNED_FD memory = memfd_create("unspool", MFD_CLOEXEC);
     return unpack_into(packed, memory) ? map_if_whole(&packed, memory) : NULL;
 }

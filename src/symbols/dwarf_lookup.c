@@ -2,6 +2,7 @@
 // Deals addresses out to threads, and to the units that hold them.
 #include "symbols/dwarf_lookup.h"
 
+#include "base/idmap.h"
 #include "base/parallel.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/dwarf_unit.h"
@@ -10,7 +11,7 @@
 
 enum {
     SHARE_MIN = 500, // addresses that make a handle of their own worthwhile
-    UNITS_PER_RELEASE = 32,
+    BYTES_PER_RELEASE = 2 << 20,
 };
 
 enum trouble {
@@ -25,6 +26,7 @@ struct lookup {
     const struct symbols_options *options;
     struct arena *arena;
     struct dwarf_file *first_file;
+    VEC(uint64_t) listed_units; // the offsets of those that .debug_aranges has for the addresses
     size_t share_count;
     atomic_uint troubles;
 };
@@ -34,6 +36,7 @@ struct share {
     struct query *items;
     size_t count;
     bool *is_taken;
+    Dwarf_Off released_at;
 };
 
 // Several units may claim one copy of an inline function. The first gets it.
@@ -75,31 +78,71 @@ static unsigned resolve_unit(const struct unit_context *context, struct share *s
     return troubles;
 }
 
-// Each unit is asked for its ranges, since .debug_aranges may be absent or cover only some.
+static unsigned visit_unit(const struct unit_context *context, struct share *share, Dwarf_Die *unit)
+{
+    if (!unit || !unit->addr || dwarf_tag(unit) == DW_TAG_invalid)
+        return TROUBLE_DAMAGE;
+    if (dwarf_dieoffset(unit) - share->released_at >= BYTES_PER_RELEASE) {
+        share->released_at = dwarf_dieoffset(unit);
+        dwarf_file_release_pages(context->file);
+    }
+    return resolve_unit(context, share, unit);
+}
+
+static unsigned visit_all_units(const struct unit_context *context, struct share *share)
+{
+    unsigned troubles = 0;
+    Dwarf_CU *handle = NULL;
+    Dwarf_Die unit;
+    int end;
+    while (!(end = dwarf_get_units(context->file->dwarf, handle, &handle, NULL, NULL, &unit, NULL)))
+        troubles |= visit_unit(context, share, &unit);
+    return troubles | (end < 0 ? TROUBLE_DAMAGE : 0);
+}
+
 static void resolve_share(void *argument, size_t index)
 {
     struct lookup *lookup = argument;
     size_t first = lookup->wanted->count * index / lookup->share_count;
     size_t count = lookup->wanted->count * (index + 1) / lookup->share_count - first;
     g_autofree bool *is_taken = g_new0(bool, count);
-    struct share share = {lookup->wanted->items + first, count, is_taken};
+    struct share share = {lookup->wanted->items + first, count, is_taken, 0};
+    for (size_t i = 0; i < count; i++)
+        is_taken[i] = share.items[i].is_stub;
 
     OWNED(dwarf_file) *file =
         index ? dwarf_file_open(lookup->image, lookup->options->want_lines) : lookup->first_file;
     OWNED(dwarf_names) *names = dwarf_names_new(&lookup->image->table, lookup->arena);
     struct unit_context context = {file, names, lookup->options, lookup->arena};
-    Dwarf_CU *handle = NULL;
     Dwarf_Die unit;
-    int end;
-    for (size_t seen = 1;
-         !(end = dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL)); seen++) {
-        bool is_readable = unit.addr && dwarf_tag(&unit) != DW_TAG_invalid;
-        lookup->troubles |= is_readable ? resolve_unit(&context, &share, &unit) : TROUBLE_DAMAGE;
-        if (seen % UNITS_PER_RELEASE == 0)
-            dwarf_file_release_pages(file);
+    VEC_FOREACH(offset, &lookup->listed_units)
+        lookup->troubles |= visit_unit(&context, &share, dwarf_offdie(file->dwarf, *offset, &unit));
+    // .debug_aranges may be absent, or cover only some units.
+    if (memchr(is_taken, false, count))
+        lookup->troubles |= visit_all_units(&context, &share);
+    lookup->troubles |= file->lacks_supplement ? TROUBLE_SUPPLEMENT : 0;
+}
+
+static void list_units(struct lookup *lookup)
+{
+    Dwarf_Aranges *ranges;
+    size_t count;
+    if (dwarf_getaranges(lookup->first_file->dwarf, &ranges, &count) != 0)
+        return;
+    OWNED_IDMAP seen = {0};
+    const queries *wanted = lookup->wanted;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off unit;
+        dwarf_getarangeinfo(dwarf_onearange(ranges, i), &start, &size, &unit);
+        size_t next = FIRST_NOT_BELOW(wanted, start), fresh = seen.count;
+        if (start >= lookup->first_file->code_start && next < wanted->count &&
+            wanted->items[next].address - start < size &&
+            idmap_intern(&seen, unit, 0, fresh) == fresh)
+            vec_push(&lookup->listed_units, unit);
     }
-    lookup->troubles |=
-        (end < 0 ? TROUBLE_DAMAGE : 0) | (file->lacks_supplement ? TROUBLE_SUPPLEMENT : 0);
+    vec_sort(&lookup->listed_units, compare_leading_address);
 }
 
 const char *dwarf_lookup(const struct image *image, queries *wanted,
@@ -111,7 +154,9 @@ const char *dwarf_lookup(const struct image *image, queries *wanted,
         .share_count = 1};
     if (!lookup.first_file->is_costly)
         lookup.share_count = MAX(MIN(wanted->count / SHARE_MIN, options->threads), 1);
+    list_units(&lookup);
     parallel_for(lookup.share_count, options->threads, resolve_share, &lookup);
+    vec_free(&lookup.listed_units);
 
     const char *cause = lookup.troubles & TROUBLE_SUPPLEMENT   ? "its dwz file is missing"
                         : lookup.troubles & TROUBLE_SPLIT_FILE ? "a .dwo file is missing or changed"

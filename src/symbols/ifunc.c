@@ -11,6 +11,8 @@ enum {
 struct variant {
     uint64_t start;
     const struct symbol *name;
+    bool was_scanned;
+    references found;
 };
 
 struct ifuncs {
@@ -33,7 +35,8 @@ struct ifuncs *ifuncs_new(struct image *image)
         }
         VEC_FOREACH(reference, &found)
             if (reference->kind == REFERENCE_ADDRESS)
-                vec_push(&ifuncs->variants, (struct variant){reference->to, symbol});
+                vec_push(&ifuncs->variants,
+                         (struct variant){.start = reference->to, .name = symbol});
     }
     vec_sort(&ifuncs->variants, compare_leading_address);
     return ifuncs;
@@ -41,6 +44,8 @@ struct ifuncs *ifuncs_new(struct image *image)
 
 void ifuncs_free(struct ifuncs *ifuncs)
 {
+    VEC_FOREACH(variant, &ifuncs->variants)
+        vec_free(&variant->found);
     vec_free(&ifuncs->variants);
     g_free(ifuncs);
 }
@@ -52,15 +57,17 @@ void ifuncs_find_owners(struct ifuncs *ifuncs, const struct extent *function, sy
         vec_push(names, ifuncs->variants.items[i].name);
 }
 
-static bool jumps_into(struct image *image, uint64_t start, const struct extent *host)
+static bool jumps_into(struct image *image, struct variant *variant, const struct extent *host)
 {
     struct extent guest;
-    if (start == host->start || !image_find_function(image, start, &guest) || guest.start != start)
+    if (variant->start == host->start)
         return false;
-    CLEANUP(vec_cleanup) references found = {0};
-    references_scan(image, guest.start, guest.end, &found);
+    if (!variant->was_scanned && image_find_function(image, variant->start, &guest) &&
+        guest.start == variant->start)
+        references_scan(image, guest.start, guest.end, &variant->found);
+    variant->was_scanned = true;
     // A jump to its start is an ordinary tail call.
-    VEC_FOREACH(reference, &found)
+    VEC_FOREACH(reference, &variant->found)
         if (reference->kind == REFERENCE_JUMP && reference->to > host->start &&
             reference->to < host->end)
             return true;
@@ -72,11 +79,12 @@ void ifuncs_find_guests(struct ifuncs *ifuncs, const struct extent *function, sy
     uint64_t lowest = function->start - MIN(function->start, SHARING_DISTANCE), tried = 0;
     bool is_guest = false;
     for (size_t i = FIRST_NOT_BELOW(&ifuncs->variants, lowest); i < ifuncs->variants.count; i++) {
-        const struct variant *variant = &ifuncs->variants.items[i];
+        struct variant *variant = &ifuncs->variants.items[i];
         if (variant->start > function->end + SHARING_DISTANCE)
             break;
         if (variant->start != tried)
-            is_guest = jumps_into(ifuncs->image, tried = variant->start, function);
+            is_guest = jumps_into(ifuncs->image, variant, function);
+        tried = variant->start;
         if (is_guest)
             vec_push(names, variant->name);
     }

@@ -23,14 +23,12 @@ struct namer {
     const char *const *aliases;
 };
 
-struct source_frame *resolution_set_function(struct resolution *result, const char *function,
-                                             struct arena *arena)
+void resolution_set_function(struct resolution *result, const char *function, struct arena *arena)
 {
     struct source_frame *frame = arena_adopt(arena, g_new0(struct source_frame, 1));
     frame->function = function;
     result->frames = frame;
     result->frame_count = 1;
-    return frame;
 }
 
 const char *name_by_address(const char *path, uint64_t address, struct arena *arena)
@@ -86,7 +84,7 @@ static void name_function(struct namer *namer, const struct extent *function)
     namer->aliases = list_aliases(namer, &names, shown);
 }
 
-static void name_from_symbols(struct namer *namer, struct query *query)
+static void name_from_symbols(struct namer *namer, struct query *query, struct source_frame *frame)
 {
     struct resolution *result = query->result;
     const char *name = NULL;
@@ -104,7 +102,26 @@ static void name_from_symbols(struct namer *namer, struct query *query)
     }
     result->address = query->address;
     result->function_offset = query->address - function.start;
-    query->frames = resolution_set_function(result, name, namer->arena);
+    frame->function = name;
+    result->frames = query->frames = frame;
+    result->frame_count = 1;
+    query->is_stub = stub;
+}
+
+static void name_the_rest_by_address(const struct image *image, const queries *wanted,
+                                     struct arena *arena)
+{
+    const char *name = NULL;
+    uint64_t named = 0;
+    VEC_FOREACH(query, wanted) {
+        const char **function = &query->frames[query->result->frame_count - 1].function;
+        uint64_t start = query->address - query->result->function_offset;
+        if (*function)
+            continue;
+        if (!name || start != named)
+            name = name_by_address(binary_path(image->binary), named = start, arena);
+        *function = name;
+    }
 }
 
 const char *object_resolve(struct image *image, queries *wanted,
@@ -114,8 +131,9 @@ const char *object_resolve(struct image *image, queries *wanted,
     OWNED(plt) *plt = plt_new(image);
     OWNED(ifuncs) *ifuncs = ifuncs_new(image);
     struct namer namer = {.image = image, .plt = plt, .ifuncs = ifuncs, .arena = arena};
+    struct source_frame *frames = arena_adopt(arena, g_new0(struct source_frame, wanted->count));
     VEC_FOREACH(query, wanted)
-        name_from_symbols(&namer, query);
+        name_from_symbols(&namer, query, frames++);
 
     const char *warning = NULL;
     // The DWARF of a kernel module would need relocating.
@@ -123,11 +141,6 @@ const char *object_resolve(struct image *image, queries *wanted,
         image->header.e_type != ET_REL)
         warning = dwarf_lookup(image, wanted, options, arena);
 
-    VEC_FOREACH(query, wanted) {
-        const char **function = &query->frames[query->result->frame_count - 1].function;
-        if (!*function)
-            *function = name_by_address(binary_path(image->binary),
-                                        query->address - query->result->function_offset, arena);
-    }
+    name_the_rest_by_address(image, wanted, arena);
     return warning;
 }

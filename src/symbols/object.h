@@ -11,6 +11,7 @@ struct query {
     struct resolution *result;
     // Filled in stages. The last frame's function is NULL until something has named it.
     struct source_frame *frames;
+    bool is_stub; // in the PLT, of which no unit speaks
 };
 
 typedef VEC(struct query) queries;
@@ -20,7 +21,6 @@ const char *object_resolve(struct image *image, queries *wanted,
                            const struct symbols_options *options, struct arena *arena);
 
 // Gives a result its one frame.
-struct source_frame *resolution_set_function(struct resolution *result, const char *function,
-                                             struct arena *arena);
+void resolution_set_function(struct resolution *result, const char *function, struct arena *arena);
 // "file+0xADDRESS", for code that has no name.
 const char *name_by_address(const char *path, uint64_t address, struct arena *arena);

@@ -16,9 +16,15 @@ struct file_job {
     const char *warning;
 };
 
+struct turn {
+    uint64_t haste; // those with the lowest go first
+    struct file_job *job;
+};
+
 struct resolving {
     struct symbols *symbols;
     VEC(struct file_job) files;
+    VEC(struct turn) turns;
     kernel_queries kernel;
     const char *kernel_warning;
 };
@@ -100,12 +106,29 @@ static void run_job(void *argument, size_t index)
 {
     struct resolving *resolving = argument;
     struct symbols *symbols = resolving->symbols;
-    if (index == 0 && resolving->kernel.count)
+    if (index < resolving->turns.count)
+        resolve_file(symbols, resolving->turns.items[index].job);
+    else if (resolving->kernel.count)
         resolving->kernel_warning =
             kernel_resolve(symbols->kernel, symbols->binaries, &resolving->kernel,
                            &symbols->options, symbols->arena);
-    else if (index > 0 && resolving->files.items[index - 1].wanted.count)
-        resolve_file(symbols, &resolving->files.items[index - 1]);
+}
+
+// A long job that starts last leaves the other threads idle. The size of the debug file and the
+// number of addresses give an idea of the length.
+static void choose_turns(struct resolving *resolving)
+{
+    enum {
+        BYTES_LIKE_AN_ADDRESS = 100
+    };
+    VEC_FOREACH(job, &resolving->files) {
+        if (!job->wanted.count)
+            continue;
+        OWNED_FD debug = binary_open_debug(job->binary, false);
+        uint64_t length = MAX(file_size(debug), 0) + job->wanted.count * BYTES_LIKE_AN_ADDRESS;
+        vec_push(&resolving->turns, (struct turn){~length, job});
+    }
+    vec_sort(&resolving->turns, compare_leading_address);
 }
 
 static void warn(const char *warning)
@@ -152,12 +175,14 @@ void symbols_resolve(struct symbols *symbols, const struct place *places, size_t
             *result = (struct resolution){&unknown, 1, .object_path = "[unknown]",
                                           .address = place.offset};
     }
-    parallel_for(resolving.files.count + 1, symbols->options.threads, run_job, &resolving);
+    choose_turns(&resolving);
+    parallel_for(resolving.turns.count + 1, symbols->options.threads, run_job, &resolving);
 
     warn(resolving.kernel_warning);
     warn_about_files(&resolving);
     VEC_FOREACH(job, &resolving.files)
         vec_free(&job->wanted);
     vec_free(&resolving.files);
+    vec_free(&resolving.turns);
     vec_free(&resolving.kernel);
 }
