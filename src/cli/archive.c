@@ -78,7 +78,7 @@ static struct error *gather(const struct reading *reading, const char *root, siz
     const struct load_options *load = &reading->load;
     struct progress progress;
     OWNED(reader) *reader = NULL;
-    TRY(reader_open(reading->input, &reader));
+    TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
     struct source *source = progress_watch(&progress, reader);
     OWNED(binaries) *binaries = binaries_new(&(struct binaries_options){
         .symfs = load->symfs, .kernel_release = source->recording->os_release});

@@ -85,7 +85,7 @@ static struct error *compare(const struct arguments *arguments)
     OWNED(reader) *reader = NULL;
     OWNED(cross_check) *check = NULL;
     struct progress progress;
-    TRY(reader_open(arguments->reading->input, &reader));
+    TRY(reader_open(arguments->reading->input, arguments->reading->load.pipeline.threads, &reader));
     TRY(cross_check_load(progress_watch(&progress, reader), &arguments->reading->load, &check));
     if (!check->samples)
         narrowing_explain(&arguments->reading->load, check->recorded);

@@ -266,7 +266,7 @@ static void describe(const struct profile *profile, bool all_events)
 struct error *reading_load(const struct reading *reading, struct profile **result)
 {
     OWNED(reader) *reader = NULL;
-    TRY(reader_open(reading->input, &reader));
+    TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
     struct progress progress;
     TRY(profile_load(progress_watch(&progress, reader), &reading->load, result));
     describe(*result, reading->load.all_events);

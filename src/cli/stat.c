@@ -95,7 +95,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(reader) *reader = NULL;
     OWNED(tally) *tally = NULL;
     OWNED(output) *output = NULL;
-    TRY(reader_open(reading.input, &reader));
+    TRY(reader_open(reading.input, reading.load.pipeline.threads, &reader));
     TRY(tally_load(progress_watch(&progress, reader), &reading.load, &tally));
     if (is_empty(tally))
         narrowing_explain(&reading.load, tally->recorded);

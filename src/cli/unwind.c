@@ -62,7 +62,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED(reader) *reader = NULL;
     OWNED_WRITING writing = {0};
     OWNED(store) *store = NULL;
-    TRY(reader_open(options.reading.input, &reader));
+    TRY(reader_open(options.reading.input, options.reading.load.pipeline.threads, &reader));
     TRY(writing_open(options.output, &writing));
     TRY(writing_spare(&writing, options.reading.input));
     TRY(store_open(progress_watch(&progress, reader), &writing.destination, &store_options,

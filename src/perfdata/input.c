@@ -3,25 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 enum {
-    WINDOW_SIZE = 32 << 20,
-    WINDOW_ALIGNMENT = 2 << 20, // lets the kernel map huge pages of the page cache whole
-    RESIDENT_WINDOWS = 5,
-    PIPE_SIZE = 1 << 20,
+    PIPE_SIZE = 1 << 20
 };
 
-struct window {
-    struct block block;
-    void *bytes;
-    size_t size;
-    GQueue *queue; // that it is in, or NULL
-    GList link;
-};
-
-struct error *input_open(struct input *input, const char *path)
+struct error *input_open(struct input *input, const char *path, unsigned threads)
 {
     bool is_stdin = g_str_equal(path, "-");
     *input = (struct input){.fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC)};
@@ -40,6 +28,8 @@ struct error *input_open(struct input *input, const char *path)
     input->is_file = S_ISREG(status.st_mode);
     input->written_at = input->is_file ? status.st_mtime : time(NULL);
     input->file_size = status.st_size;
+    if (input->is_file)
+        input->windows = windows_new(input->fd, input->file_size, threads > 1);
     if (S_ISFIFO(status.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_SIZE);
     return NULL;
@@ -48,51 +38,18 @@ struct error *input_open(struct input *input, const char *path)
 void input_close(struct input *input)
 {
     buffer_clear(&input->buffer);
+    g_clear_pointer(&input->windows, windows_free);
     fd_cleanup(&input->fd);
-}
-
-static void window_destroy(struct block *block)
-{
-    struct window *window = (struct window *)block;
-    if (window->queue)
-        g_queue_unlink(window->queue, &window->link);
-    munmap(window->bytes, window->size);
-    g_free(window);
-}
-
-// Records may wait long for their turn. Their pages need not count against us meanwhile.
-static void evict_oldest_window(struct input *input)
-{
-    struct window *oldest = g_queue_pop_head_link(&input->resident_windows)->data;
-    oldest->queue = NULL;
-    madvise(oldest->bytes, oldest->size, MADV_DONTNEED);
 }
 
 static struct error *map_window(struct input *input)
 {
-    uint64_t offset = input_offset(input), start = offset - offset % WINDOW_ALIGNMENT;
-    size_t size = MIN(input->file_size - start, WINDOW_SIZE);
-    uint8_t *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, input->fd, (off_t)start);
-    if (bytes == MAP_FAILED)
-        return error_from_errno(errno, "cannot map it");
-    madvise(bytes, size, MADV_HUGEPAGE); // for what is not cached yet
-    if (input->buffer.block)
-        block_release(input->buffer.block);
-    if (input->resident_windows.length == RESIDENT_WINDOWS)
-        evict_oldest_window(input);
-
-    struct window *window = g_new(struct window, 1);
-    *window = (struct window){
-        .block = {.references = 1, .destroy = window_destroy},
-        .bytes = bytes,
-        .size = size,
-        .queue = &input->resident_windows,
-        .link.data = window,
-    };
-    g_queue_push_tail_link(window->queue, &window->link);
-    input->buffer.block = &window->block;
-    input->buffer.unread = cursor_over(bytes + (offset - start), size - (offset - start));
-    input->end_offset = start + size;
+    uint64_t offset = input_offset(input);
+    struct block *previous = input->buffer.block;
+    TRY(windows_map(input->windows, offset, &input->buffer.unread, &input->buffer.block));
+    if (previous)
+        block_release(previous);
+    input->end_offset = offset + cursor_left(&input->buffer.unread);
     return NULL;
 }
 

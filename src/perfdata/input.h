@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "perfdata/buffer.h"
-
-struct window;
+#include "perfdata/windows.h"
 
 struct input {
     int fd;
@@ -14,11 +13,11 @@ struct input {
     time_t written_at;
     uint64_t end_offset; // where `buffer.unread` ends
     struct buffer buffer;
-    GQueue resident_windows; // of a file, oldest first
+    struct windows *windows; // of a file
 };
 
 // "-" is standard input. The input must not move afterwards, and is to be closed even on failure.
-MUST_CHECK struct error *input_open(struct input *input, const char *path);
+MUST_CHECK struct error *input_open(struct input *input, const char *path, unsigned threads);
 void input_close(struct input *input);
 
 static inline uint64_t input_offset(const struct input *input)

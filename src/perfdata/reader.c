@@ -168,12 +168,12 @@ static struct error *read_preamble(struct reader *reader)
     return NULL;
 }
 
-struct error *reader_open(const char *path, struct reader **result)
+struct error *reader_open(const char *path, unsigned threads, struct reader **result)
 {
     OWNED(reader) *reader = g_new0(struct reader, 1);
     reader->name = g_strdup(g_str_equal(path, "-") ? "standard input" : path);
     reader->source = (struct source){.recording = recording_new(), .next = reader_next};
-    struct error *error = input_open(&reader->input, path)
+    struct error *error = input_open(&reader->input, path, threads)
                               ?: header_read(&reader->input, reader->source.recording, &reader->header)
                               ?: read_preamble(reader);
     if (error)

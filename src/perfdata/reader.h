@@ -8,7 +8,7 @@
 struct reader;
 
 // "-" is standard input. On return the recording has its events and all that precedes its data.
-MUST_CHECK struct error *reader_open(const char *path, struct reader **result);
+MUST_CHECK struct error *reader_open(const char *path, unsigned threads, struct reader **result);
 void reader_free(struct reader *reader);
 DEFINE_OWNED(reader)
 

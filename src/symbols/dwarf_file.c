@@ -10,8 +10,8 @@
 // libdw needs none of these, and would follow the link unchecked.
 static bool is_unwanted(const char *name, bool want_lines)
 {
-    static const char *const unwanted[] = {"aranges", "frame", "loc",      "loclists",
-                                           "macinfo", "macro", "pubnames", NULL};
+    static const char *const unwanted[] = {"frame", "loc",      "loclists", "macinfo",
+                                           "macro", "pubnames", NULL};
     const char *kind = strstr(name, "debug_");
     if (!kind)
         return g_str_equal(name, ".gnu_debugaltlink");

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    .pipeline.threads = 1};
     OWNED(reader) *reader = NULL;
     OWNED(profile) *profile = NULL;
-    error_free(reader_open(path, &reader)
+    error_free(reader_open(path, 1, &reader)
                    ?: profile_load(reader_source(reader), &options, &profile));
     return 0;
 }

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static struct error *open_file(int fd, struct reader **reader)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-    return reader_open(path, reader);
+    return reader_open(path, 1, reader);
 }
 
 static struct error *total(int fd)
