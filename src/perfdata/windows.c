@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     STRIDE = 16 << 20,       // a multiple of a huge page, which the kernel can then map whole
@@ -35,6 +36,7 @@ struct windows {
     int fd;
     uint64_t file_size, next_start;
     bool has_helper;
+    long faults;     // of the process, when the last window was mapped
     GQueue resident; // oldest first
     GSList *released;
     struct background helper;
@@ -113,6 +115,16 @@ static void make_resident(struct windows *windows, struct window *window)
     g_queue_push_tail_link(&windows->resident, &window->link);
 }
 
+// With large pages, the helper costs more than it saves.
+static bool had_small_pages(struct windows *windows)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    long before = windows->faults;
+    windows->faults = usage.ru_minflt;
+    return windows->faults - before > STRIDE / FAULT_AROUND / 2;
+}
+
 struct error *windows_map(struct windows *windows, uint64_t offset, struct cursor *bytes,
                           struct block **block)
 {
@@ -130,10 +142,12 @@ struct error *windows_map(struct windows *windows, uint64_t offset, struct curso
 
     bool is_in_sequence = start == windows->next_start;
     windows->next_start = start + STRIDE;
-    if (windows->has_helper && is_in_sequence && windows->next_start < windows->file_size) {
+    if (windows->has_helper && is_in_sequence && had_small_pages(windows) &&
+        windows->next_start < windows->file_size) {
         windows->chores =
             (struct chores){g_steal_pointer(&windows->released), map(windows, windows->next_start)};
         background_start(&windows->helper, do_chores, &windows->chores);
     }
+    g_slist_free_full(g_steal_pointer(&windows->released), unmap);
     return NULL;
 }

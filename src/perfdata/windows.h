@@ -6,7 +6,7 @@
 
 struct windows;
 
-// Borrows `fd`. With `has_helper`, another thread does most of the kernel's work on the mappings.
+// Borrows `fd`. With `has_helper`, another thread may do most of the kernel's work on the mappings.
 struct windows *windows_new(int fd, uint64_t file_size, bool has_helper);
 // All blocks must have been released.
 void windows_free(struct windows *windows);
