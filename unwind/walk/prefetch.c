@@ -4,7 +4,8 @@
 
 enum {
     CACHE_LINE = 64,
-    INNER_BYTES = 768, // the innermost frames differ from one sample to the next
+    INNER_BYTES = 1536, // the innermost frames differ from one sample to the next
+    READ_ONCE = 0,      // a hint that keeps the lines from pushing the rules out of the cache
 };
 
 void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space *space,
@@ -19,7 +20,7 @@ void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space 
     const uint8_t *stack = sample->stack;
     for (size_t offset = 0; offset < INNER_BYTES && offset < sample->stack_size;
          offset += CACHE_LINE)
-        __builtin_prefetch(stack + offset);
+        __builtin_prefetch(stack + offset, 0, READ_ONCE);
 
     uint64_t sp = sample->registers[arch->sp];
     const struct trail *trail = walker_trail(walker, sp);
@@ -27,6 +28,6 @@ void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space 
     for (uint32_t i = 0; i < trail->length; i++) {
         uint32_t offset = trail->frame_ends[i] - origin;
         if (offset < sample->stack_size)
-            __builtin_prefetch(stack + offset);
+            __builtin_prefetch(stack + offset, 0, READ_ONCE);
     }
 }
