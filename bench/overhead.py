@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,8 @@ from timing import Command, print_table
 NOBODY = 65534
 SECONDS = 2.5
 REPEATS = 3
-OVERHEAD_REPEATS = 9  # the slowdown is smaller than the noise of one run
+TURNS = 200
+TURNS_IN_A_RUN = 40
 IS_ROOT = os.geteuid() == 0
 
 UNSPOOL: Command = ["./unspool", "record"]
@@ -39,17 +41,30 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def execute(command: Command, as_user: bool = False) -> bytes:
-    for stale in Path().glob("perf.data*"):
-        stale.unlink()
+def start(command: Command, as_user: bool) -> subprocess.Popen[bytes]:
     user = NOBODY if as_user and IS_ROOT else None
     home = Path("user" if as_user else "root").resolve()
-    result = subprocess.run(command, capture_output=True, user=user, group=user,
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
+                            stderr=subprocess.PIPE, user=user, group=user,
                             extra_groups=[] if user else None,
                             env={"PATH": os.environ["PATH"], "HOME": str(home)})
-    if result.returncode:
-        raise SystemExit(f"{command[0]} failed:\n{result.stderr.decode(errors='replace')}")
-    return result.stdout
+
+
+def finish(process: subprocess.Popen[bytes]) -> bytes:
+    output, errors = process.communicate()
+    if process.returncode:
+        raise SystemExit(f"{process.args!r} failed:\n{errors.decode(errors='replace')}")
+    return output
+
+
+def remove_recordings() -> None:
+    for stale in Path().glob("perf.data*"):
+        stale.unlink()
+
+
+def execute(command: Command, as_user: bool = False) -> bytes:
+    remove_recordings()
+    return finish(start(command, as_user))
 
 
 def load(recorder: Command, *arguments: object, as_user: bool = False) -> Run:
@@ -79,26 +94,41 @@ def if_installed(command: Command) -> Optional[Command]:
     return command if shutil.which(command[0]) else None
 
 
+def take_turn(process: subprocess.Popen[bytes]) -> float:
+    assert process.stdin and process.stdout
+    process.stdin.write(b".")
+    return float(process.stdout.readline() or finish(process))
+
+
+def slowdowns(recorders: list[Command], rounds: int, as_user: bool) -> list[float]:
+    """The machine's own speed drifts by more than any recorder costs. So a copy of the program runs
+    under each, they take short turns, and each turn is compared with a bare one beside it."""
+    remove_recordings()
+    programs = [start([*recorder, "./steady_load", "turns", str(rounds // TURNS_IN_A_RUN)], as_user)
+                for recorder in [[], *recorders]]
+    times = [[take_turn(program) for program in programs] for _ in range(TURNS)]
+    for program in programs:
+        finish(program)
+    return [statistics.median(turn[index] / turn[0] for turn in times) - 1
+            for index in range(1, len(programs))]
+
+
 def print_overhead(rounds: int, as_user: bool) -> None:
-    recorders = {"only drains the rings": if_installed(["./drain_only"]), "unspool": UNSPOOL,
-                 "perf": if_installed(PERF_AS_USER if as_user else PERF), "none": []}
-    runs: dict[str, list[Run]] = {name: [] for name in recorders}
-    for _ in range(OVERHEAD_REPEATS):
-        for name, recorder in recorders.items():
-            if recorder is not None:
-                runs[name].append(load(recorder, "compute", rounds, as_user=as_user))
-    bare = best(runs["none"])
+    def cost(recorder: Command, work: int) -> Run:
+        return best([load(recorder, "compute", work, as_user=as_user) for _ in range(REPEATS)])
+
+    recorders: dict[str, Command] = {"only drains the rings": ["./drain_only"], "unspool": UNSPOOL}
+    if shutil.which("perf"):
+        recorders["perf"] = PERF_AS_USER if as_user else PERF
+    bare = cost([], rounds)
     rows = []
-    for name, recorder in list(recorders.items())[:-1]:
-        if recorder is None:
-            rows.append([name, "missing", "", "", ""])
-            continue
-        run = best(runs[name])
-        fixed = best([load(recorder, "compute", 2000, as_user=as_user) for _ in range(REPEATS)])
-        slowdown = run.seconds / bare.seconds - 1
-        cpu = (run.recorder_seconds - bare.recorder_seconds) / bare.seconds
+    for name, slowdown in zip(recorders, slowdowns(list(recorders.values()), rounds, as_user)):
+        cpu = (cost(recorders[name], rounds).recorder_seconds - bare.recorder_seconds) / bare.seconds
+        fixed = cost(recorders[name], 2000).recorder_seconds - bare.recorder_seconds
         rows.append([name, f"{slowdown:.1%}", f"{cpu:.1%}", f"{slowdown + cpu:.1%}",
-                     f"{(fixed.recorder_seconds - bare.recorder_seconds) * 1000:.0f} ms"])
+                     f"{fixed * 1000:.0f} ms"])
+    if "perf" not in recorders:
+        rows.append(["perf", "missing", "", "", ""])
     print_table(f"Overhead on a {bare.seconds:.1f} s program at 999 Hz, as "
                 f"{'an ordinary user' if as_user else 'root'}",
                 ["Recorder", "Slowdown", "Recorder's CPU", "Sum", "Of which start and end"], rows)

@@ -2,6 +2,7 @@
 // A fixed amount of work, 25 calls and 8 KiB of stack deep. Prints its own wall and CPU seconds.
 //   steady_load compute ROUNDS THREADS
 //   steady_load switch ROUNDS          two threads hand a byte to and fro, on one CPU
+//   steady_load turns ROUNDS           computes for each byte of input, and prints the wall seconds
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -67,12 +68,18 @@ static void run_threads(struct job *first, struct job *others, long count)
         pthread_join(threads[i], NULL);
 }
 
+static void keep_to_first_cpu(void)
+{
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    for (int cpu = CPU_SETSIZE - 1; CPU_COUNT(&cpus) > 1; cpu--)
+        CPU_CLR(cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 static void run_exchange(long rounds)
 {
-    cpu_set_t one_cpu;
-    CPU_ZERO(&one_cpu);
-    CPU_SET(sched_getcpu(), &one_cpu);
-    sched_setaffinity(0, sizeof one_cpu, &one_cpu);
+    keep_to_first_cpu();
     int there[2], back[2];
     if (pipe(there) != 0 || pipe(back) != 0 || write(back[1], "", 1) != 1)
         abort();
@@ -87,6 +94,16 @@ static double seconds_of(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static void take_turns(struct job *job)
+{
+    keep_to_first_cpu();
+    while (getchar() != EOF) {
+        double start = seconds_of(CLOCK_MONOTONIC);
+        run_threads(job, job, 1);
+        dprintf(STDOUT_FILENO, "%f\n", seconds_of(CLOCK_MONOTONIC) - start);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
@@ -96,6 +113,8 @@ int main(int argc, char **argv)
     double start = seconds_of(CLOCK_MONOTONIC);
     if (strcmp(argv[1], "switch") == 0)
         run_exchange(job.rounds);
+    else if (strcmp(argv[1], "turns") == 0)
+        take_turns(&job);
     else
         run_threads(&job, &job, threads < THREADS_MAX ? threads : THREADS_MAX);
     printf("%f %f\n", seconds_of(CLOCK_MONOTONIC) - start, seconds_of(CLOCK_PROCESS_CPUTIME_ID));

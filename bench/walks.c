@@ -126,7 +126,7 @@ static struct error *measure(const char *path, struct bench *bench)
     OWNED(recording) *recording = recording_new();
     CLEANUP(input_close) struct input input;
     struct header header;
-    TRY(input_open(&input, path));
+    TRY(input_open(&input, path, 1));
     TRY(header_read(&input, recording, &header));
     bench->source = (struct source){.recording = recording, .next = next_record};
     bench->file = mmap(NULL, input.file_size, PROT_READ, MAP_SHARED, input.fd, 0);
