@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Walks a made-up stack through made-up tables and code, by the fast path and by the general one.
-// The input is a byte of options, and then five pieces that each follow a 16-bit size.
+// The input is a byte of options, and then six pieces that each follow a 16-bit size.
 #include "tests/unit/toy_process.h"
 #include "unwind/module/go.h"
 #include "unwind/module/module.h"
@@ -55,6 +55,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint64_t offset = 0; offset < 0x100; offset += 0x44)
         if (toy_walk(toy, TOY_BASE + TOY_CODE + offset) == UNSPOOL_STOP_COUNT)
             abort();
+    uint8_t code[64];
+    toy->sample.code_size = take_piece(&input, code, sizeof code);
+    toy->sample.code = code;
+    if (toy_walk(toy, TOY_GENERATED) == UNSPOOL_STOP_COUNT)
+        abort();
     free(stack);
     toy_free(toy);
     return 0;

@@ -49,6 +49,6 @@ for arch, (word, sp, fp, column, code) in enumerate(ARCHES):
               (8, call_frames(word, sp, fp, column, True)[0], b""), (0, go_table(), b""),
               (0, b"", b""), (4, b"", b"")]
     for index, (options, table, header) in enumerate(tables):
-        pieces = [table, header, bytes.fromhex(code), stack, registers]
+        pieces = [table, header, bytes.fromhex(code), stack, registers, bytes.fromhex(code)]
         seed = bytes([arch | options]) + b"".join(sized("<H", piece) for piece in pieces)
         (Path(sys.argv[1]) / f"{arch}-{index}").write_bytes(seed)
