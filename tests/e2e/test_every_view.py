@@ -154,8 +154,8 @@ def test_a_closed_pipe_ends_quietly(handler):
 
 
 def public_recordings():
-    folder = Path(os.environ.get("UNSPOOL_PERF_DATA", "/nonexistent"))
-    if not folder.is_dir():
+    folder = Path(os.environ.get("UNSPOOL_PERF_DATA", ""))
+    if not (folder / "expected.tsv").is_file():
         return [pytest.param(None, marks=pytest.mark.skip("UNSPOOL_PERF_DATA names no folder"))]
     with open(folder / "expected.tsv") as table:
         names = {row["file"] for row in csv.DictReader(table, delimiter="\t")}
