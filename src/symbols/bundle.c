@@ -102,10 +102,17 @@ static void add_jit_files(void *context, const struct jit_process *process)
 {
     struct bundle *bundle = context;
     for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
-        OWNED_FD fd = jit_process_open(process, format, bundle->symbols->options.symfs);
+        CLEANUP(jit_files_close)
+        struct jit_files files = jit_process_open(process, format, bundle->symbols->options.symfs);
         g_autofree char *path = jit_process_path(process, format, process->pid);
-        if (path)
-            add(bundle, fd, &process->key, jit_format_part(format), path);
+        if (!path)
+            continue;
+        // Only the key tells apart two processes with one pid, so the best file goes under that.
+        bool has_copy = file_size(files.kept) > 0;
+        add(bundle, has_copy ? files.kept : files.original, &process->key, jit_format_part(format),
+            path);
+        if (has_copy)
+            add(bundle, files.original, &(struct build_id){0}, NULL, path);
     }
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit_names.h"
 
+#include "binaries/elf_file.h"
 #include "symbols/object.h"
 
 #include <time.h>
@@ -9,10 +10,17 @@ enum {
     ANCESTORS_MAX = 16
 };
 
+enum version {
+    KEPT, // asked first, since it is nearer in time
+    ORIGINAL,
+    VERSION_COUNT,
+};
+
 struct announced {
     bool was_sought;
-    GMappedFile *file; // or NULL
-    struct jit_code *code;
+    enum jit_verdict verdict;
+    GMappedFile *files[VERSION_COUNT]; // or NULL
+    struct jit_code *codes[VERSION_COUNT];
 };
 
 struct compiler {
@@ -34,6 +42,7 @@ struct jit_names {
     VEC(struct spot) spots;
     struct idmap occupants, spot_by_address;
     bool lacked_times;
+    const char *doubt; // the first about an original that a spot needed
 };
 
 struct jit_names *jit_names_new(const struct recording *recording, const char *symfs,
@@ -49,8 +58,10 @@ static void close_files(struct jit_names *names)
     VEC_FOREACH(compiler, &names->compilers) {
         for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
             struct announced *announced = &compiler->files[format];
-            g_clear_pointer(&announced->code, jit_code_free);
-            g_clear_pointer(&announced->file, g_mapped_file_unref);
+            for (enum version version = 0; version < VERSION_COUNT; version++) {
+                g_clear_pointer(&announced->codes[version], jit_code_free);
+                g_clear_pointer(&announced->files[version], g_mapped_file_unref);
+            }
             announced->was_sought = false;
         }
     }
@@ -66,21 +77,49 @@ void jit_names_free(struct jit_names *names)
     g_free(names);
 }
 
-static struct jit_code *open_code(struct jit_names *names, const struct jit_process *process,
-                                  enum jit_format format)
+static struct announced *open_files(struct jit_names *names, const struct jit_process *process,
+                                    enum jit_format format)
 {
     vec_extend_to(&names->compilers, process->index + 1);
     struct compiler *compiler = &names->compilers.items[process->index];
     struct announced *announced = &compiler->files[format];
     compiler->process = process;
     if (announced->was_sought || (format == JIT_DUMP && !process->dump_path))
-        return announced->code;
+        return announced;
     announced->was_sought = true;
-    OWNED_FD fd = jit_process_open(process, format, names->symfs);
-    announced->file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
-    if (announced->file)
-        announced->code = jit_code_new(format, mapped_bytes(announced->file));
-    return announced->code;
+    CLEANUP(jit_files_close)
+    struct jit_files files = jit_process_open(process, format, names->symfs);
+    announced->verdict = files.verdict;
+    for (enum version version = 0; version < VERSION_COUNT; version++) {
+        int fd = version == KEPT ? files.kept : files.original;
+        announced->files[version] =
+            file_size(fd) > 0 ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
+    }
+    return announced;
+}
+
+// Parses a file only when it is needed, which an original seldom is.
+static struct jit_code *code_of(struct announced *announced, enum version version,
+                                enum jit_format format)
+{
+    if (announced->files[version] && !announced->codes[version])
+        announced->codes[version] = jit_code_new(format, mapped_bytes(announced->files[version]));
+    return announced->codes[version];
+}
+
+static void note_doubt(struct jit_names *names, const struct jit_process *process,
+                       enum jit_format format, enum jit_verdict verdict)
+{
+    if (names->doubt || verdict == JIT_TRUSTED)
+        return;
+    g_autofree char *path = jit_process_path(process, format, process->pid);
+    names->doubt = arena_printf(
+        names->arena, "%s %s", path,
+        verdict == JIT_REFUSED
+            ? "was written before or after its process ran, so it is not used; if it is the right "
+              "file, put it under a directory for --symfs"
+            : "was read after its process had ended, so it could not be checked that no later "
+              "process with that pid wrote it");
 }
 
 static bool has_monotonic_times(const struct recording *recording)
@@ -89,24 +128,34 @@ static bool has_monotonic_times(const struct recording *recording)
     return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 }
 
+static const struct range *find_in(struct jit_names *names, const struct jit_process *process,
+                                   enum version version, enum jit_format format,
+                                   const struct spot *spot, struct jit_code **code)
+{
+    bool has_times = has_monotonic_times(names->recording);
+    struct announced *announced = open_files(names, process, format);
+    const struct range *function = NULL;
+    if ((*code = code_of(announced, version, format))) {
+        names->lacked_times |=
+            format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
+        function = jit_code_find(*code, spot->address, has_times ? spot->first_time : UINT64_MAX);
+    }
+    if (version == ORIGINAL && (function || announced->verdict == JIT_REFUSED))
+        note_doubt(names, process, format, announced->verdict);
+    return function;
+}
+
 // Looks in the files of the process, and then in those of the processes that it was forked from.
 static const struct range *find(struct jit_names *names, const struct spot *spot,
                                 enum jit_format last_format, struct jit_code **code)
 {
-    bool has_times = has_monotonic_times(names->recording);
+    const struct range *function = NULL;
     const struct jit_process *process = spot->process;
-    for (int i = 0; process && i < ANCESTORS_MAX; i++, process = process->parent) {
-        for (enum jit_format format = 0; format <= last_format; format++) {
-            if (!(*code = open_code(names, process, format)))
-                continue;
-            names->lacked_times |=
-                format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
-            const struct range *function =
-                jit_code_find(*code, spot->address, has_times ? spot->first_time : UINT64_MAX);
-            if (function)
-                return function;
-        }
-    }
+    for (int i = 0; process && i < ANCESTORS_MAX; i++, process = process->parent)
+        for (enum version version = 0; version < VERSION_COUNT; version++)
+            for (enum jit_format format = 0; format <= last_format; format++)
+                if ((function = find_in(names, process, version, format, spot, code)))
+                    return function;
     return NULL;
 }
 
@@ -128,6 +177,7 @@ const char *jit_names_resolve(struct jit_names *names)
 {
     // Read afresh: when a recording comes through a pipe, the files were still growing.
     close_files(names);
+    names->doubt = NULL;
     VEC_FOREACH(spot, &names->spots) {
         struct jit_code *code;
         const struct range *function = find(names, spot, JIT_MAP, &code);
@@ -144,7 +194,7 @@ const char *jit_names_resolve(struct jit_names *names)
     return names->lacked_times
                ? "the times in a jitdump file are from another clock than the samples', so code "
                  "that was replaced has its last name; record with perf's -k mono"
-               : NULL;
+               : names->doubt;
 }
 
 struct resolution jit_names_resolution(const struct jit_names *names, uint32_t spot)

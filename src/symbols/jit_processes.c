@@ -17,6 +17,7 @@ struct jit_processes {
 struct jit_note {
     int32_t pid;
     uint32_t key[BUILD_ID_MAX / 4];
+    struct jit_origin origin;
 };
 
 struct jit_processes *jit_processes_new(void)
@@ -35,6 +36,13 @@ void jit_processes_free(struct jit_processes *processes)
     vec_free(&processes->all);
     g_hash_table_destroy(processes->by_pid);
     g_free(processes);
+}
+
+static void end(struct jit_processes *processes, int32_t pid, uint64_t time)
+{
+    struct jit_process *process = g_hash_table_lookup(processes->by_pid, GINT_TO_POINTER(pid));
+    if (process)
+        process->end_time = time;
 }
 
 static struct jit_process *start(struct jit_processes *processes, int32_t pid,
@@ -67,8 +75,11 @@ static void observe_note(struct jit_processes *processes, struct cursor payload)
 {
     struct jit_note note;
     cursor_copy(&payload, &note, sizeof note);
-    if (!payload.failed)
-        jit_processes_get(processes, note.pid)->key = build_id_from(note.key, sizeof note.key);
+    if (payload.failed)
+        return;
+    struct jit_process *process = jit_processes_get(processes, note.pid);
+    process->key = build_id_from(note.key, sizeof note.key);
+    process->origin = note.origin;
 }
 
 void jit_processes_observe(struct jit_processes *processes, const struct record *record)
@@ -81,9 +92,14 @@ void jit_processes_observe(struct jit_processes *processes, const struct record 
         // Forks at time 0 are made up, for processes that were found running.
         if (record->time && fork_record_parse(record, &fork) && fork.pid != fork.parent_pid)
             start(processes, fork.pid, jit_processes_get(processes, fork.parent_pid));
+    } else if (record->type == PERF_RECORD_EXIT) {
+        if (fork_record_parse(record, &fork) && fork.pid == fork.tid)
+            end(processes, fork.pid, record->time);
     } else if (record->type == PERF_RECORD_COMM) {
-        if (comm_record_parse(record, &comm) && comm.is_exec)
+        if (comm_record_parse(record, &comm) && comm.is_exec) {
+            end(processes, comm.pid, record->time);
             start(processes, comm.pid, NULL);
+        }
     } else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
         if (mmap_record_parse(record, &mmap))
             observe_mapping(processes, &mmap);
@@ -94,7 +110,7 @@ void jit_processes_observe(struct jit_processes *processes, const struct record 
 
 void jit_process_append_note(struct jit_process *process, uint64_t time, GByteArray *notes)
 {
-    struct jit_note note = {.pid = process->pid};
+    struct jit_note note = {.pid = process->pid, .origin = process->origin};
     for (size_t i = 0; i < G_N_ELEMENTS(note.key); i++)
         note.key[i] = g_random_int();
     process->key = build_id_from(note.key, sizeof note.key);
@@ -122,11 +138,52 @@ int jit_file_open(const char *path, uid_t owner)
     return file_open("/proc/self/fd/%d", name);
 }
 
-int jit_process_open(const struct jit_process *process, enum jit_format format, const char *symfs)
+static void open_original(const struct jit_process *process, enum jit_format format,
+                          struct jit_files *files)
 {
-    int fd = cache_open(symfs, &process->key, jit_format_part(format));
+    const struct jit_origin *origin = &process->origin;
+    int32_t inner_pid = origin->inner_pid ?: process->pid;
+    uid_t owner = geteuid() ?: origin->owner;
+    bool is_running = jit_origin_is_running(origin, process->pid);
+    g_autofree char *path = jit_process_path(process, format, inner_pid);
+    g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", process->pid, path);
+    OWNED_FD fd = is_running ? jit_file_open(inside, owner) : -1;
+    // Each pid namespace has its own numbers, so only a dump's path means the same out here.
+    if (fd < 0 && (inner_pid == process->pid || format == JIT_DUMP))
+        fd = jit_file_open(path, owner);
+    if (fd < 0)
+        return;
+    if (!jit_origin_may_have_written(origin, process->end_time, fd)) {
+        files->verdict = JIT_REFUSED;
+        return;
+    }
+    if (origin->started_at && !process->end_time && !is_running)
+        files->verdict = JIT_UNCHECKED;
+    files->original = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+struct jit_files jit_process_open(const struct jit_process *process, enum jit_format format,
+                                  const char *symfs)
+{
+    struct jit_files files = {cache_open(symfs, &process->key, jit_format_part(format)), -1,
+                              JIT_TRUSTED};
     g_autofree char *path = jit_process_path(process, format, process->pid);
-    if (fd >= 0 || !path)
-        return fd;
-    return symfs ? file_open("%s%s", symfs, path) : jit_file_open(path, geteuid());
+    if (!path || (process->end_time && file_size(files.kept) > 0))
+        return files;
+    if (symfs)
+        files.original = file_open("%s%s", symfs, path);
+    else
+        open_original(process, format, &files);
+    // A dump only grows, and may be large.
+    if (format == JIT_DUMP && file_size(files.original) <= file_size(files.kept)) {
+        fd_cleanup(&files.original);
+        files.original = -1;
+    }
+    return files;
+}
+
+void jit_files_close(struct jit_files *files)
+{
+    fd_cleanup(&files->kept);
+    fd_cleanup(&files->original);
 }

@@ -5,6 +5,7 @@
 #include "perfdata/record.h"
 #include "process/machine.h"
 #include "symbols/jit_code.h"
+#include "symbols/jit_origin.h"
 
 // One program image. It lives as long as the set.
 struct jit_process {
@@ -13,6 +14,21 @@ struct jit_process {
     struct jit_process *parent; // whose code it inherited, or NULL
     char *dump_path;            // it maps that file, so that recordings have the path; or NULL
     struct build_id key;        // under which the recorder cached its files, if it did
+    struct jit_origin origin;
+    uint64_t end_time; // 0 until it exits or execs
+};
+
+enum jit_verdict {
+    JIT_TRUSTED,
+    JIT_UNCHECKED, // the process outlived the recording, but is gone now
+    JIT_REFUSED,   // the file is from another time
+};
+
+// The descriptors of one of a process's files, or -1.
+struct jit_files {
+    int kept;     // the recorder's copy
+    int original; // which may tell more: a JVM writes its map only when asked, or at its exit
+    enum jit_verdict verdict; // on the original
 };
 
 struct jit_processes;
@@ -24,13 +40,14 @@ void jit_processes_observe(struct jit_processes *processes, const struct record 
 // As of the last record.
 struct jit_process *jit_processes_get(struct jit_processes *processes, int32_t pid);
 
-// Gives the process a key, and appends the NOTE_JIT that tells it.
+// Gives the process a key, and appends the NOTE_JIT that tells it and the origin.
 void jit_process_append_note(struct jit_process *process, uint64_t time, GByteArray *notes);
 // The name of the format in caches and bundles.
 const char *jit_format_part(enum jit_format format);
 // Where the process wrote the file, if `pid` is its number in its own namespace; or NULL.
 char *jit_process_path(const struct jit_process *process, enum jit_format format, int32_t pid);
-// The recorder's copy of the file, or else the original; or -1.
-int jit_process_open(const struct jit_process *process, enum jit_format format, const char *symfs);
+struct jit_files jit_process_open(const struct jit_process *process, enum jit_format format,
+                                  const char *symfs);
+void jit_files_close(struct jit_files *files);
 // Anybody may write to /tmp, so this follows no link, and takes only a file of `owner` or root.
 int jit_file_open(const char *path, uid_t owner);

@@ -3,14 +3,17 @@
 import os
 import re
 import shutil
+import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import synthetic
-from harness import build, fold, need, perf_record, record, run, share, unspool
-from naming import functions, need_namespaces, record_faults, samples
+from harness import (UNSPOOL, build, fold, need, need_sampling, perf_record, record, run, share,
+                     unspool)
+from naming import functions, need_namespaces, record_faults, samples, warnings
 
 BY_TIME = {"first function_[j]": 30, "second function_[j]": 10}
 
@@ -52,6 +55,73 @@ def test_map_outlives_its_file():
         assert generated_leaves() == {"second function_[j]": 40}
     finally:
         original.unlink()
+
+
+def test_map_from_another_time_is_refused():
+    pid = int(record_faults(build("jit_twice.c"), "map").stdout)
+    shutil.rmtree("cache")
+    original = Path(f"/tmp/perf-{pid}.map")
+    try:
+        assert generated_leaves() == {"second function_[j]": 40} and not warnings()
+        for hours in -1, 1:
+            os.utime(original, (0, time.time() + 3600 * hours))
+            assert generated_leaves() == {"[generated code]_[j]": 40}
+            assert f"{original} was written before or after" in warnings()[0]
+    finally:
+        original.unlink()
+
+
+@pytest.fixture
+def service():
+    """A process that runs generated code; the path of its map; the start of a line for that."""
+    with subprocess.Popen([build("jit_service.c")], stdout=subprocess.PIPE, text=True) as process:
+        path = Path(f"/tmp/perf-{process.pid}.map")
+        yield process, path, process.stdout.readline().strip()
+        process.kill()
+        path.unlink(missing_ok=True)
+
+
+def attach(process):
+    record("-e", "cpu-clock:u", "-p", process.pid, "--duration", "0.5")
+
+
+@pytest.mark.parametrize("earlier_map", [None, "10 10 elsewhere\n"])
+def test_map_that_is_written_after_the_recording(service, earlier_map):
+    process, path, extent = service
+    if earlier_map:
+        path.write_text(earlier_map)
+    attach(process)
+    path.write_text(f"{extent} late\n")
+    assert set(generated_leaves()) == {"late_[j]"} and not warnings()
+    unspool("archive", "-o", "bundle.tar")
+    process.kill()
+    process.wait()
+    assert set(generated_leaves()) == {"late_[j]"} and "could not be checked" in warnings()[0]
+    path.unlink()
+    run("tar", "xf", "bundle.tar")
+    assert set(generated_leaves("--symfs", "bundle")) == {"late_[j]"}
+
+
+def test_attaching_takes_no_map_of_an_earlier_process(service):
+    process, path, extent = service
+    path.write_text(f"{extent} stale\n")
+    os.utime(path, (0, time.time() - 3600))
+    attach(process)
+    assert set(generated_leaves()) == {"[generated code]_[j]"}
+
+
+WITH_FULL_CACHE = """
+mkdir cache && mount -t tmpfs -o size=1 - cache && cat /dev/zero > cache/filling
+"$1" record -e page-faults:u -c 1 "$2" && "$1" fold --weight samples
+"""
+
+
+def test_full_cache_hides_no_original():
+    need_namespaces()
+    need_sampling()
+    result = run("unshare", "-rm", "sh", "-c", WITH_FULL_CACHE, "sh", UNSPOOL, build("jit_twice.c"))
+    assert result.stderr.count("cannot keep a copy of the JIT names") == 1
+    assert all(f";{name} {count}\n" in result.stdout for name, count in BY_TIME.items())
 
 
 CLEAN_MAP = "1000 10 first\n1010 20 second one\n2000 8 third\n"
