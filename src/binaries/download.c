@@ -16,7 +16,7 @@ enum {
 
 struct downloader {
     pthread_mutex_t lock;
-    bool was_loaded, has_given_up;
+    bool was_loaded, has_given_up, has_failed;
     debuginfod_client *client;
     __typeof__(debuginfod_end) *end;
     __typeof__(debuginfod_find_debuginfo) *find[2]; // by kind
@@ -102,10 +102,17 @@ int downloader_fetch(struct downloader *downloader, enum download_kind kind,
     downloader->received = 0;
     downloader->received_at = g_get_monotonic_time();
     downloader->reported_at = 0;
-    int fd = downloader->find[kind](downloader->client, id->bytes, id->size, NULL);
+    g_autofree char *path = NULL;
+    int fd = downloader->find[kind](downloader->client, id->bytes, id->size, &path);
     if (fd >= 0) {
         downloader->has_given_up = false;
-        return file_if_build_id(fd, id);
+        fd = file_if_build_id(fd, id);
+        if (fd < 0) {
+            diag_warn("debuginfod sent a file for %s that lacks its build id, so it is not used",
+                      name);
+            unlink(path); // or the library's cache would give it again, whatever the server says
+        }
+        return fd;
     }
     // One silent server must not cost a wait for every file.
     downloader->has_given_up |= fd == -ETIME;
@@ -113,5 +120,10 @@ int downloader_fetch(struct downloader *downloader, enum download_kind kind,
         diag_warn("debuginfod timed out on %s, so some names may be missing; "
                   "DEBUGINFOD_TIMEOUT sets the seconds to wait",
                   name);
+    else if (fd != -ENOENT && !downloader->has_failed)
+        diag_warn("debuginfod failed on %s (%s), so some names may be missing; check "
+                  "DEBUGINFOD_URLS",
+                  name, g_strerror(-fd));
+    downloader->has_failed |= fd != -ENOENT;
     return -1;
 }

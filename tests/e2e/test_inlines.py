@@ -220,6 +220,28 @@ def test_silent_debuginfod_costs_only_names(monkeypatch):
     assert ";main;first_edition " in result.stdout
 
 
+def test_stopped_debuginfod_is_named_once(monkeypatch):
+    record_faults(build("edition.c"))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        use_server(monkeypatch, deaf.getsockname()[1])
+        assert sum("debuginfod failed" in line for line in warnings()) == 1
+
+
+def test_wrong_file_from_debuginfod_is_neither_used_nor_kept(monkeypatch):
+    program = build("edition.c", "-g")
+    split_debug_file(program, "right")
+    record_faults(program)
+    served = Path(f"served/buildid/{build_id(program)}/debuginfo")
+    split_debug_file(build("edition.c", "-g", "-O1", output="other"), served)
+    monkeypatch.setenv("DEBUGINFOD_URLS", Path("served").resolve().as_uri())
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(Path("downloads").resolve()))
+    result = unspool("fold")
+    assert "lacks its build id" in result.stderr and "first_edition" not in result.stdout
+    os.replace("right", served)
+    assert ";main;first_edition " in unspool("fold").stdout
+
+
 def test_missing_split_file_costs_only_inlines():
     chain = own_chain(build_inlined("-gsplit-dwarf"))
     [split_file] = Path().glob("*.dwo")
