@@ -25,14 +25,17 @@ static uint64_t cache_bound(void)
 // see.
 static const char *home_directory(void)
 {
-    return g_getenv("HOME") ?: g_get_home_dir();
+    const char *home = g_getenv("HOME") ?: g_get_home_dir();
+    return g_path_is_absolute(home) ? home : "/";
 }
 
+// A relative path would leave copies of binaries in whichever directory the user is in.
 static char *cache_directory(void)
 {
-    const char *caches = g_getenv("XDG_CACHE_HOME");
-    return caches && caches[0] ? g_build_filename(caches, "unspool", NULL)
-                               : g_build_filename(home_directory(), ".cache", "unspool", NULL);
+    const char *caches = g_getenv("XDG_CACHE_HOME") ?: "";
+    return g_path_is_absolute(caches)
+               ? g_build_filename(caches, "unspool", NULL)
+               : g_build_filename(home_directory(), ".cache", "unspool", NULL);
 }
 
 static char *entry_path(const struct build_id *key, const char *part)
@@ -91,7 +94,8 @@ struct error *cache_begin(const struct build_id *key, const char *part, uint64_t
     if (size > bound)
         return error_new("it is larger than the cache; raise UNSPOOL_CACHE_MIB");
     if (!make_directory())
-        return error_from_errno(errno, "cannot create the directory of %s", path);
+        return error_new("cannot create the directory of %s: %s; set XDG_CACHE_HOME", path,
+                         g_strerror(errno));
     return output_open(path, 0600, result);
 }
 

@@ -146,6 +146,13 @@ def test_unwritable_cache_costs_a_warning():
     check_first_edition()
 
 
+def test_relative_cache_path_is_ignored(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    monkeypatch.setenv("HOME", str(Path("home").resolve()))
+    record_faults(build_edition("first_edition"))
+    assert not Path("relative").exists() and list(Path("home/.cache/unspool").iterdir())
+
+
 def test_fifo_at_a_recorded_path_is_not_opened():
     record_faults(build_edition("first_edition"))
     shutil.rmtree("cache")
