@@ -132,7 +132,11 @@ static struct error *run_tar(const char *directory, const char *name, const char
                                 G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child,
                                 -1, fd, -1, &failure))
         return error_new("%s; install GNU tar", failure->message);
-    if (waitpid(child, &status, 0) != child || status != 0)
+    if (waitpid(child, &status, 0) != child)
+        return error_from_errno(errno, "cannot wait for tar");
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE)
+        return error_from_errno(EPIPE, "cannot write %s", path);
+    if (status != 0)
         return error_new("tar could not write %s", path);
     return output_commit(output);
 }

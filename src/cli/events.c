@@ -9,6 +9,7 @@
 #include "views/json.h"
 #include "views/table.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 
 enum {
@@ -238,7 +239,8 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
         json_print(json_pack("{sO}", "events", listing.json), stdout);
     else if (listing.shown)
         table_print(listing.table, stdout);
-    fflush(stdout);
+    if (fflush(stdout) != 0)
+        return error_from_errno(errno, "cannot write to standard output");
     explain(&listing);
     return listing.shown ? NULL : error_new("no event that you can record matches");
 }

@@ -1,12 +1,14 @@
 """The files that -o names."""
 
 import io
+import os
 import shlex
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
-from harness import unspool
+from harness import UNSPOOL, unspool
 from staging import APP, stage
 
 
@@ -34,6 +36,15 @@ def test_archive_on_standard_output():
     recording = Path(stage(*APP)).read_bytes()
     with tarfile.open(fileobj=io.BytesIO(unspool("archive", "-o", "-", text=False).stdout)) as tar:
         assert tar.extractfile("recording/perf.data").read() == recording
+
+
+def test_archive_ends_quietly_at_a_closed_pipe():
+    stage(*APP)
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([UNSPOOL, "archive", "-o", "-"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert result.returncode and b"tar" not in result.stderr
 
 
 def test_archive_names():
