@@ -167,6 +167,12 @@ def test_short_generated_functions_keep_their_callers(route):
     assert_chain(compiled, f"_start;.*;{outer};{middle}", leaf=inner)
 
 
+def test_generated_code_without_a_frame_pointer_skips_no_caller(sample):
+    need_x86_64()
+    assert_chain(sample(build("frameless.c", "-fno-omit-frame-pointer"), "larger"),
+                 rf"\[incomplete: no unwind information\];{ANY};callback")
+
+
 @pytest.mark.parametrize("sign", "+-", ids=["with", "without"])
 def test_java_is_whole_only_with_frame_pointers(sign):
     need("java", "javac")

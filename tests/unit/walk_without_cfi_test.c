@@ -64,6 +64,34 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
     assert_walk(toy, NO_INFO, TOY_GENERATED, caller - 1);
 }
 
+//   8  return into `skipped`
+//  64  saved bp               <- bp, which generated code left alone
+//  72  return into `root`
+TEST(generated_code_does_not_borrow_its_callers_frame_pointer)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t skipped = toy_call_in(toy, toy_add_function(toy, PLAIN));
+    uint64_t leaf = toy_add_function(toy, PLAIN), root = toy_add_root(toy);
+    uint64_t indirect = toy_call_in(toy, root), direct = root + 5;
+    memset(&toy->file[leaf - TOY_BASE], 0xc3, TOY_FUNCTION_SIZE); // ret
+    toy->file[root - TOY_BASE] = 0xe8;                            // call leaf
+    memcpy(&toy->file[root + 1 - TOY_BASE], &(int32_t){leaf - direct}, sizeof(int32_t));
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
+
+    toy_store(toy, 72, indirect);
+    assert_walk(toy, ROOT, TOY_GENERATED, indirect - 1);
+    toy_store(toy, 8, direct); // stale, since that call cannot lead here
+    assert_walk(toy, ROOT, TOY_GENERATED, indirect - 1);
+    toy_store(toy, 72, direct);
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+
+    toy_store(toy, 72, indirect);
+    toy_store(toy, 8, skipped);
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+    toy->sample.stack_size = 64; // a longer copy would not help
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+}
+
 //  -8  the first sp = 64, which is not copied
 //   8  = 32, which points at no return address
 //  16  the first sp again
@@ -176,6 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
+        cmocka_unit_test(generated_code_does_not_borrow_its_callers_frame_pointer),
         cmocka_unit_test(a_word_in_the_red_zone_is_found_in_the_frame),
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
         cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),

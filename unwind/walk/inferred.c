@@ -23,21 +23,35 @@ static const struct rule frame_records[] = {
     [UNSPOOL_ARCH_AARCH64] = FRAME_RECORD(AARCH64_FP, 8),
 };
 
+static bool has_cfi(const struct cache *cache, struct pc pc)
+{
+    const struct rule *rule = &cache_rule(cache, cache_lookup(cache, pc))->rule;
+    return rule->kind == RULE_CALL && rule->method == UNSPOOL_METHOD_CFI;
+}
+
+static bool can_call_generated_code(const struct cache *cache, struct pc caller)
+{
+    const uint64_t in_no_file = 0; // one address stands for all, so the answer stays cached
+    return cache_is_possible_call(cache, in_no_file, caller);
+}
+
 // Code that keeps no frame pointer often leaves an ancestor's in place. That record is sound, but
 // to follow it would drop the frames in between without a word. Their return addresses give them
 // away. A stale one can only make us stop.
-static bool hides_frames(const struct cache *cache, const struct frame *frame, uint64_t fp)
+static bool hides_frames(const struct cache *cache, const struct frame *frame, uint64_t sp,
+                         uint64_t fp, bool is_generated)
 {
     const struct arch *arch = frame->arch;
-    uint64_t address = frame->registers[arch->sp], word;
+    uint64_t address = sp, word;
     for (unsigned count = 0; address < fp && count < SEARCHED_WORDS; count++) {
         if (frame_read_word(frame, address, &word) != STOP_NONE)
             break;
         address += arch->word_size;
-        struct cache_entry *entry =
-            cache_lookup(cache, (struct pc){word & arch->code_address_mask, false});
+        struct pc pc = {word & arch->code_address_mask, false};
+        struct cache_entry *entry = cache_lookup(cache, pc);
         if (cache_rule(cache, entry)->rule.kind == RULE_CALL &&
-            cache_is_return_address(cache, entry))
+            cache_is_return_address(cache, entry) &&
+            (!is_generated || (has_cfi(cache, pc) && can_call_generated_code(cache, pc))))
             return true;
     }
     return false;
@@ -69,19 +83,29 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
                                               bool has_module)
 {
     const struct arch *arch = frame->arch;
-    uint64_t fp = frame->registers[arch->fp];
+    uint64_t sp = frame->registers[arch->sp], fp = frame->registers[arch->fp];
+    bool knows_sp = frame_knows(frame, arch->sp);
     if (!has_module && frame->generated_code_omits_fp)
         return UNSPOOL_STOP_NO_INFO;
     if (frame_knows(frame, arch->fp)) {
-        bool is_above =
-            fp >= frame->registers[arch->sp] || region_contains(&frame->other_stack, fp);
+        bool is_above = fp >= sp || region_contains(&frame->other_stack, fp);
         if (!is_above || fp & (arch->word_size - 1) ||
-            (has_module && hides_frames(cache, frame, fp)))
+            (has_module && hides_frames(cache, frame, sp, fp, false)))
             return UNSPOOL_STOP_NO_INFO;
     }
     enum unspool_stop stop = step_and_check(cache, frame, &frame_records[arch->id], 1U << arch->fp);
     // Nothing says where the other registers were saved, nor on aarch64 where the frame ends.
     frame->known &= 1U << arch->fp | (arch->link_register_bit ? 0 : 1U << arch->sp);
+    if (has_module)
+        return stop;
+    // Generated frames are many and hold stale words, so the search is made only where the record
+    // leads back to compiled code, or out of the copy.
+    bool is_compiled = stop == STOP_NONE && has_cfi(cache, frame->pc);
+    if (is_compiled && !can_call_generated_code(cache, frame->pc))
+        return UNSPOOL_STOP_NO_INFO;
+    bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT;
+    if ((is_compiled || is_cut) && knows_sp && hides_frames(cache, frame, sp, fp, true))
+        return UNSPOOL_STOP_NO_INFO;
     return stop;
 }
 
