@@ -27,7 +27,7 @@ struct frame {
                                 // more
     bool has_left_stack;        // a signal or an interrupt led to a stack of which there is no copy
     bool was_overwritten;       // an earlier frame's saved registers were, and so are lost
-    bool stack_hit_limit, generated_code_omits_fp;
+    bool stack_hit_limit, generated_code_omits_fp, generated_code_is_trampolines;
     uint32_t known; // a bit for each register
     struct region stack, other_stack;
     struct region generated_code; // at the sampled address, if the sample has any

@@ -124,6 +124,9 @@ struct unspool_sample {
     size_t code_size;
     // The process is known to generate code without frame pointers, so they would skip frames.
     bool generated_code_omits_fp;
+    // On x86-64: all the code that it generates is like Python 3.12's trampolines, which put
+    // nothing on the stack but a word to align it.
+    bool generated_code_is_trampolines;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

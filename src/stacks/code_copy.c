@@ -16,15 +16,17 @@ enum {
 
 struct trailer {
     uint32_t magic;
-    uint8_t omits_fp, size;
+    uint8_t habits, size;
     uint8_t code[58];
 };
 
-// What is known of a process's generated code.
+// What is known of a process's generated code. The first two go into trailers.
 enum habit {
-    HABIT_UNKNOWN,
-    HABIT_OMITS_FP,
-    HABIT_UNREADABLE, // so it is not asked again, since the kernel may log each refusal
+    HABIT_OMITS_FP = 1,
+    HABIT_ONLY_TRAMPOLINES = 2,
+    HABIT_OTHER_CODE = 4,
+    HABIT_UNREADABLE = 8, // so it is not asked again, since the kernel may log each refusal
+    HABIT_INHERITED = 16,
 };
 
 struct memory {
@@ -63,21 +65,53 @@ static ssize_t read_process(const struct task *task, uint64_t address, void *byt
     return process_vm_readv(task->tid, &to, 1, &from, 1, 0);
 }
 
+// A forked process has its parent's code.
+static uint8_t *habits_of(struct code_copier *copier, const struct process *process)
+{
+    vec_extend_to(&copier->habits, process->index + 1);
+    uint8_t *habits = &copier->habits.items[process->index];
+    for (; process && !(*habits & HABIT_INHERITED); process = process->forked_from)
+        *habits = copier->habits.items[process->index];
+    *habits |= HABIT_INHERITED;
+    return habits;
+}
+
 // HotSpot's functions start with `mov %eax, -FAR(%rsp); push %rbp`. Only with
 // -XX:+PreserveFramePointer do they set bp before the `sub $SIZE, %rsp`.
-static enum habit find_habit(const struct task *task, uint64_t address)
+static uint8_t find_habit(const struct task *task, uint64_t address)
 {
     static const char touch[] = "\x89\x84\x24", push[] = "\xff\x55\x48";
     uint8_t page[PAGE_BYTES];
     if (read_process(task, address - address % PAGE_BYTES, page, sizeof page) < 0)
-        return errno == EPERM ? HABIT_UNREADABLE : HABIT_UNKNOWN;
+        return errno == EPERM ? HABIT_UNREADABLE : 0;
     const uint8_t *last = page + sizeof page - 16;
     for (const uint8_t *at = page; (at = memmem(at, last - at, touch, sizeof touch - 1)); at++) {
         if (memcmp(at + 6, push, sizeof push - 1) == 0 && (at[9] == 0x83 || at[9] == 0x81) &&
             at[10] == 0xec)
             return HABIT_OMITS_FP;
     }
-    return HABIT_UNKNOWN;
+    return 0;
+}
+
+// Python 3.12 fills its mappings with `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. Samples seldom
+// fall there, so it is the mapping that prompts the look.
+void code_copier_note_mapping(struct code_copier *copier, const struct task *task, uint64_t start)
+{
+    static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
+    const struct mapping *mapping = space_find(task->space, start);
+    if (copier->layout.family != CPU_X86 || !mapping || !mapping_is_generated(mapping))
+        return;
+    uint8_t *habits = habits_of(copier, task->process);
+    if (*habits & (HABIT_OTHER_CODE | HABIT_UNREADABLE))
+        return;
+    uint8_t code[16]; // with room for an endbr64
+    ssize_t size = read_process(task, start, code, sizeof code);
+    if (size < 0 && errno == EPERM)
+        *habits |= HABIT_UNREADABLE;
+    if (size > 0 && memmem(code, size, trampoline, sizeof trampoline - 1))
+        *habits |= HABIT_ONLY_TRAMPOLINES;
+    else
+        *habits = (*habits & ~HABIT_ONLY_TRAMPOLINES) | HABIT_OTHER_CODE;
 }
 
 static struct trailer read_code(struct code_copier *copier, const struct task *task,
@@ -97,18 +131,17 @@ static struct trailer read_code(struct code_copier *copier, const struct task *t
 
 static struct trailer inspect(struct code_copier *copier, const struct task *task, uint64_t address)
 {
-    vec_extend_to(&copier->habits, task->process->index + 1);
-    uint8_t *habit = &copier->habits.items[task->process->index];
+    uint8_t *habits = habits_of(copier, task->process);
     const struct mapping *mapping = space_find(task->space, address);
     struct trailer trailer = {0};
     if (mapping && mapping_is_generated(mapping)) {
-        if (*habit == HABIT_UNKNOWN)
-            *habit = find_habit(task, address);
-        if (*habit != HABIT_UNREADABLE)
+        if (!(*habits & (HABIT_OMITS_FP | HABIT_UNREADABLE)))
+            *habits |= find_habit(task, address);
+        if (!(*habits & HABIT_UNREADABLE))
             trailer = read_code(copier, task, address);
     }
     trailer.magic = TRAILER_MAGIC;
-    trailer.omits_fp = *habit == HABIT_OMITS_FP;
+    trailer.habits = *habits & (HABIT_OMITS_FP | HABIT_ONLY_TRAMPOLINES);
     return trailer;
 }
 
@@ -126,7 +159,7 @@ void code_copier_add(struct code_copier *copier, const struct task *task, struct
         user_state_read(&copier->layout, record, &sample, &state) != UNSPOOL_STOP_ROOT)
         return;
     struct trailer trailer = inspect(copier, task, state.ip);
-    if (!trailer.size && !trailer.omits_fp)
+    if (!trailer.size && !trailer.habits)
         return;
 
     size_t limit = UINT16_MAX - sizeof trailer;
@@ -148,7 +181,9 @@ void code_copy_load(const struct sample *sample, struct unspool_sample *state)
     struct cursor trailer = sample->trailer;
     if (cursor_u32(&trailer) != TRAILER_MAGIC)
         return;
-    state->generated_code_omits_fp = cursor_u8(&trailer);
+    uint8_t habits = cursor_u8(&trailer);
+    state->generated_code_omits_fp = habits & HABIT_OMITS_FP;
+    state->generated_code_is_trampolines = habits & HABIT_ONLY_TRAMPOLINES;
     struct cursor code = cursor_split(&trailer, cursor_u8(&trailer));
     state->code = code.at;
     state->code_size = cursor_left(&code);

@@ -12,6 +12,9 @@ struct code_copier *code_copier_new(enum cpu_family family);
 void code_copier_free(struct code_copier *copier);
 DEFINE_OWNED(code_copier)
 
+// To be told of each new mapping, once it is in the task's space.
+void code_copier_note_mapping(struct code_copier *copier, const struct task *task, uint64_t start);
+
 // If there is anything to add to the sample, replaces the record and its block.
 void code_copier_add(struct code_copier *copier, const struct task *task, struct record *record);
 

@@ -175,6 +175,16 @@ static struct error *end_round(struct pipeline *pipeline, const struct record *r
     return pipeline->sink->caught_up ? pipeline->sink->caught_up(pipeline->sink->context) : NULL;
 }
 
+static void note_mapping(struct pipeline *pipeline, const struct record *record)
+{
+    struct mmap_record mmap;
+    if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
+        !mmap_record_parse(record, &mmap) || mmap.is_kernel || !mmap.is_executable)
+        return;
+    struct task task = machine_task(pipeline->machine, mmap.pid, mmap.tid);
+    code_copier_note_mapping(pipeline->code_copier, &task, mmap.start);
+}
+
 // Takes over the record's block.
 static struct error *take_record(struct pipeline *pipeline, const struct record *record)
 {
@@ -193,6 +203,8 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
         return NULL;
     }
     machine_apply(pipeline->machine, record);
+    if (pipeline->code_copier)
+        note_mapping(pipeline, record);
     batch_add(crew_open_batch(pipeline->crew), record);
     if (is_note && !pipeline->options->skip_unwinding)
         TRY(kernel_stacks_observe(pipeline->kernel, &note));

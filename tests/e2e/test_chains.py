@@ -173,6 +173,14 @@ def test_generated_code_without_a_frame_pointer_skips_no_caller(sample):
                  rf"\[incomplete: no unwind information\];{ANY};callback")
 
 
+@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_pythons_trampolines(route, flag):
+    need_x86_64()
+    record(*route, "-e", "cpu-clock:u", build("frameless.c", flag))
+    assert_chain(fold("--no-inline"), f"{MAIN};caller;{ANY};callback")
+
+
 @pytest.mark.parametrize("sign", "+-", ids=["with", "without"])
 def test_java_is_whole_only_with_frame_pointers(sign):
     need("java", "javac")

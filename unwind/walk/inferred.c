@@ -17,6 +17,13 @@ enum {
         .registers[fp] = {.kind = LOCATION_MEMORY, .base = (fp)},                         \
     }
 
+#define TRAMPOLINE_FRAME(size)                                                       \
+    {                                                                                \
+        .method = UNSPOOL_METHOD_ANALYSIS,                                           \
+        .cfa = {.kind = LOCATION_VALUE, .base = X86_64_SP, .offset = (size)},        \
+        .return_address = {.kind = LOCATION_MEMORY, .base = BASE_CFA, .offset = -8}, \
+    }
+
 static const struct rule frame_records[] = {
     [UNSPOOL_ARCH_X86_64] = FRAME_RECORD(X86_64_BP, 8),
     [UNSPOOL_ARCH_X86] = FRAME_RECORD(X86_BP, 4),
@@ -118,11 +125,20 @@ static bool find_rule_at_edge(const struct frame *frame, struct rule *rule)
            edge_find_rule(&code, rule);
 }
 
+// The stack is aligned while the word of padding is on it, and not before or after.
+static enum unspool_stop leave_trampoline(const struct cache *cache, struct frame *frame)
+{
+    static const struct rule rules[] = {TRAMPOLINE_FRAME(16), TRAMPOLINE_FRAME(8)};
+    return step_and_check(cache, frame, &rules[frame->registers[X86_64_SP] / 8 % 2], 0);
+}
+
 enum unspool_stop inferred_step(const struct cache *cache, struct frame *frame,
                                 const struct cache_entry *entry)
 {
     const struct stored_rule *stored = cache_rule(cache, entry);
     bool has_module = entry->has_module;
+    if (!has_module && frame->generated_code_is_trampolines && frame->arch == &arch_x86_64)
+        return leave_trampoline(cache, frame);
     struct rule at_edge;
     if (!has_module && frame->generated_code.size && find_rule_at_edge(frame, &at_edge))
         return step_and_check(cache, frame, &at_edge, rule_changed_registers(&at_edge));

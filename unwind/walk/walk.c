@@ -71,6 +71,7 @@ static void frame_init(struct frame *frame, const struct arch *arch,
     frame->has_skipped_registers = frame->has_left_stack = frame->was_overwritten = false;
     frame->stack_hit_limit = sample->stack_hit_limit;
     frame->generated_code_omits_fp = sample->generated_code_omits_fp;
+    frame->generated_code_is_trampolines = sample->generated_code_is_trampolines;
     frame->known = sample->known_registers;
     memcpy(frame->registers, sample->registers, sizeof frame->registers);
     if (arch->word_size == 4)
