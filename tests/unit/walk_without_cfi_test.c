@@ -92,6 +92,20 @@ TEST(generated_code_does_not_borrow_its_callers_frame_pointer)
     assert_walk(toy, NO_INFO, TOY_GENERATED);
 }
 
+TEST(fibers_and_the_sanitizers_threads_have_roots)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t body = toy_add_function(toy, PLAIN);
+    uint64_t roots[] = {
+        toy_add_code(toy, BYTES(0x55, 0xff, 0xe3, 0x48, 0x31, 0xff, 0xe8)) + 3,
+        toy_add_code(toy, BYTES(0x48, 0x31, 0xed, 0x58, 0x5f, 0xff, 0xd0)) + 7,
+    };
+    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
+        toy_store(toy, 0, roots[i]);
+        assert_walk(toy, ROOT, body, roots[i] - 1);
+    }
+}
+
 //  -8  the first sp = 64, which is not copied
 //   8  = 32, which points at no return address
 //  16  the first sp again
@@ -205,6 +219,7 @@ int main(void)
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
         cmocka_unit_test(generated_code_does_not_borrow_its_callers_frame_pointer),
+        cmocka_unit_test(fibers_and_the_sanitizers_threads_have_roots),
         cmocka_unit_test(a_word_in_the_red_zone_is_found_in_the_frame),
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),
         cmocka_unit_test(analysis_counts_only_if_the_address_follows_a_call),

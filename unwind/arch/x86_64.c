@@ -22,6 +22,10 @@ static const struct signature signatures[] = {
     {SIGNATURE(HANDLER, "\x48\x89\xcc\xc3", 0, 3)},
     // glibc's __start_context, under every makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test
     {SIGNATURE(ROOT, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", 0, 25)},
+    // Under each of Boost.Context's fibers: push %rbp; jmp *%rbx; then xor %rdi, %rdi; call _exit
+    {SIGNATURE(ROOT, "\x55\xff\xe3\x48\x31\xff\xe8", 3, 3)},
+    // The child of the sanitizers' own clone: xor %rbp, %rbp; pop %rax; pop %rdi; call *%rax
+    {SIGNATURE(ROOT, "\x48\x31\xed\x58\x5f\xff\xd0", 7, 7)},
 };
 
 const struct arch arch_x86_64 = {
