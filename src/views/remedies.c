@@ -13,9 +13,10 @@ const char *remedy_for(enum unspool_stop stop)
                "within a large local array. Build that function with -fstack-clash-protection, "
                "which touches each page, or initialise the array.";
     case UNSPOOL_STOP_OTHER_STACK:
-        return "The callers are on another stack, such as the one that a signal handler on an "
-               "alternate stack interrupted, and only one stack is copied. To see them, install "
-               "the handler without SA_ONSTACK.";
+        return "The callers are on another stack, and only one is copied. If a signal handler runs "
+               "on an alternate stack, install it without SA_ONSTACK. If the last function is "
+               "__morestack, build without -fsplit-stack. Go changes stacks for cgo, the clock, "
+               "signals and much of its runtime, and nothing mends that.";
     case UNSPOOL_STOP_NO_INFO:
         return "This code has no unwind tables, and neither its instructions nor a frame pointer "
                "led to a caller. Build it with -fasynchronous-unwind-tables, add .cfi directives "
