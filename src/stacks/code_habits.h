@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Knows two runtimes whose x86 code keeps no frame pointer, by reading that code as it runs.
+#pragma once
+
+#include "base/vec.h"
+#include "process/machine.h"
+
+// What is known of a process's generated code. Recordings hold the first two.
+enum habit {
+    HABIT_OMITS_FP = 1,
+    HABIT_ONLY_TRAMPOLINES = 2,
+    HABIT_OTHER_CODE = 4,
+    HABIT_UNREADABLE = 8, // so it is not asked again, since the kernel may log each refusal
+    HABIT_INHERITED = 16,
+};
+
+// Zero is empty; for vec_free().
+typedef VEC(uint8_t) code_habits; // by process
+
+ssize_t task_read(const struct task *task, uint64_t address, void *bytes, size_t size);
+
+// To be told of each new mapping, once it is in the task's space.
+void code_habits_note_mapping(code_habits *known, const struct task *task, uint64_t start);
+// To be told of each sampled address in generated code.
+void code_habits_note_sample(code_habits *known, const struct task *task, uint64_t address);
+// A set of enum habit.
+uint8_t code_habits_of(code_habits *known, const struct task *task);
