@@ -123,7 +123,8 @@ def print_overhead(rounds: int, as_user: bool) -> None:
     bare = cost([], rounds)
     rows = []
     for name, slowdown in zip(recorders, slowdowns(list(recorders.values()), rounds, as_user)):
-        cpu = (cost(recorders[name], rounds).recorder_seconds - bare.recorder_seconds) / bare.seconds
+        spent = cost(recorders[name], rounds).recorder_seconds - bare.recorder_seconds
+        cpu = spent / bare.seconds
         fixed = cost(recorders[name], 2000).recorder_seconds - bare.recorder_seconds
         rows.append([name, f"{slowdown:.1%}", f"{cpu:.1%}", f"{slowdown + cpu:.1%}",
                      f"{fixed * 1000:.0f} ms"])

@@ -15,7 +15,9 @@ STEPS = {
     "one_cpu": "unspool record -F 500 -C 1 --"
                " sh -c 'taskset 1 openers; for i in 1 2 3; do taskset 2 last_calls; done'",
     "offline_cpu": "unspool record -C 7 true",
-    "calls": "unspool record -e syscalls:sys_enter_openat -e 'syscalls:sys_*_close' openers",
+    # The ring holds all the samples, however late the recorder gets to run.
+    "calls": "unspool record -m 128M -e syscalls:sys_enter_openat -e 'syscalls:sys_*_close'"
+             " openers",
     "piped_calls": "unspool record -e syscalls:sys_enter_openat -o - openers > perf.data",
     "off_cpu": "unspool record -a -e off-cpu sleepers",
     "counts": "unspool record -e minor-faults -e context-switches -c 500"
