@@ -80,6 +80,7 @@ static void settle_charges(struct loader *loader)
     }
     VEC_FOREACH(charge, &loader->charges) {
         uint32_t id = charge->sample.bucket = bucket_of(loader, charge->key);
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): bucket_of() has pushed it
         profile->buckets.items[id].samples++;
         profile->buckets.items[id].weight += charge->sample.weight;
         if (loader->options->want_timeline)
