@@ -46,6 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (write(input, data, size) != (ssize_t)size)
         abort();
     error_free(total(input));
-    error_free(rewrite(input, &(struct destination){output, "output", size & 8}, size & 16));
+    error_free(rewrite(input,
+                       &(struct destination){.fd = output, .name = "output", .is_pipe = size & 8},
+                       size & 16));
     return 0;
 }
