@@ -82,7 +82,7 @@ static bool needs_counter(const struct event_spec *spec)
 
 static const struct counting *choose_fallback(const struct event_spec *spec)
 {
-    bool is_clock = event_is_clock(&(struct event){.attr = spec->attr});
+    bool is_clock = event_is_clock(&spec->attr);
     return is_clock || event_needs_pmu(&spec->attr) ? &counting_late : &counting_each;
 }
 

@@ -62,11 +62,6 @@ static void choose_rate(struct perf_event_attr *attr, const struct capture_optio
     }
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-    return event_is_clock(&(struct event){.attr = *attr});
-}
-
 static void limit_rate(struct event_spec *spec)
 {
     uint64_t limit = sysfs_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
@@ -78,7 +73,7 @@ static void limit_rate(struct event_spec *spec)
     struct perf_event_attr *attr = &spec->attr;
     bool is_too_fast = attr->freq ? attr->sample_freq > CLOCK_FREQUENCY_MAX
                                   : attr->sample_period && attr->sample_period < CLOCK_PERIOD_MIN;
-    if (is_clock(attr) && is_too_fast) {
+    if (event_is_clock(attr) && is_too_fast) {
         diag_warn("sampling %s every %d ns, the kernel's shortest period for a clock", spec->name,
                   CLOCK_PERIOD_MIN);
         attr->sample_period = attr->freq ? CLOCK_FREQUENCY_MAX : CLOCK_PERIOD_MIN;
@@ -100,7 +95,7 @@ static void choose_fields(struct perf_event_attr *attr)
     attr->sample_type = IDENTITY_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN |
                         PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     // Given this field and a fixed period, the kernel samples every software event.
-    if (attr->freq || (attr->sample_period == 1 && !is_clock(attr)))
+    if (attr->freq || (attr->sample_period == 1 && !event_is_clock(attr)))
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     attr->sample_regs_user = USER_REGISTERS;
     attr->sample_stack_user = STACK_COPY_SIZE;

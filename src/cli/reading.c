@@ -243,6 +243,13 @@ void reading_clear(struct reading *reading)
     g_clear_pointer(&load->focus, g_regex_unref);
 }
 
+bool input_is_file(const char *input, const struct stat *file)
+{
+    struct stat status;
+    return (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &status) : stat(input, &status)) == 0 &&
+           status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
 static void describe(const struct profile *profile, bool all_events)
 {
     g_autoptr(GString) others = g_string_new(NULL);

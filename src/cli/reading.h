@@ -5,6 +5,7 @@
 #include "profile/load.h"
 
 #include <argp.h>
+#include <sys/stat.h>
 
 struct reading {
     const char *input;
@@ -19,6 +20,8 @@ extern const struct argp checking_argp; // all but --hide
 extern const struct argp shaping_argp;  // all but -i
 
 void reading_clear(struct reading *reading);
+// Whether `input`, which may be "-", is this file.
+bool input_is_file(const char *input, const struct stat *file);
 #define OWNED_READING CLEANUP(reading_clear) struct reading
 
 // Loads `reading->input`, with a progress bar if that takes long. Says on standard error how many

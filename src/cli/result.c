@@ -24,10 +24,9 @@ static bool holds_recording(const char *path)
 
 struct error *result_spare(const char *path, const char *input)
 {
-    struct stat target, source;
+    struct stat target;
     if (path && input && stat(path, &target) == 0 && S_ISREG(target.st_mode) &&
-        (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &source) : stat(input, &source)) == 0 &&
-        source.st_dev == target.st_dev && source.st_ino == target.st_ino)
+        input_is_file(input, &target))
         return error_usage("%s is an input, which -o would replace; give -o another name", path);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include "cli/writing.h"
 
 #include "base/diag.h"
+#include "cli/reading.h"
 #include "views/numbers.h"
 
 #include <errno.h>
@@ -62,10 +63,8 @@ struct error *writing_open(const char *path, struct writing *writing)
 struct error *writing_spare(const struct writing *writing, const char *input)
 {
     g_autofree char *old = backup_path(writing->output);
-    struct stat read, doomed;
-    if (old && lstat(old, &doomed) == 0 &&
-        (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &read) : stat(input, &read)) == 0 &&
-        read.st_dev == doomed.st_dev && read.st_ino == doomed.st_ino)
+    struct stat doomed;
+    if (old && lstat(old, &doomed) == 0 && input_is_file(input, &doomed))
         return error_usage("keeping %s as %s would destroy the input; remove the first, or give "
                            "-o another name",
                            writing->output->path, old);

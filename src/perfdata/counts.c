@@ -55,7 +55,7 @@ static const char *find_remedy(const struct event *event, const struct count *to
         return "samples were lost; record with a lower rate or larger rings (-m)";
     if (count_is_scaled(total))
         return "it had to share a hardware counter; record fewer events at once";
-    if (event_is_clock(event) && event->attr.exclude_kernel)
+    if (event_is_clock(&event->attr) && event->attr.exclude_kernel)
         return "time in the kernel is not sampled without kernel access, nor is a process that "
                "ends within one period; record as root, with a higher -F, or with -a";
     if (event->attr.inherit)
@@ -69,7 +69,7 @@ static double expected_period(const struct event *event)
     double rate = event->attr.sample_period;
     if (!event->attr.freq)
         return rate;
-    return event_is_clock(event) && rate ? 1e9 / rate : 1;
+    return event_is_clock(&event->attr) && rate ? 1e9 / rate : 1;
 }
 
 void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,

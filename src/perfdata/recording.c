@@ -71,9 +71,9 @@ struct error *recording_pick_event(const struct recording *recording, const char
     return NULL;
 }
 
-bool event_is_clock(const struct event *event)
+bool event_is_clock(const struct perf_event_attr *attr)
 {
-    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 bool event_is_off_cpu(const struct event *event)

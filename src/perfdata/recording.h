@@ -53,7 +53,7 @@ MUST_CHECK struct error *recording_pick_event(const struct recording *recording,
                                               uint32_t *index);
 
 // Its period is in nanoseconds of CPU time.
-bool event_is_clock(const struct event *event);
+bool event_is_clock(const struct perf_event_attr *attr);
 // Samples of this event weigh the nanoseconds for which their thread was switched out.
 // PERF_RECORD_MISC_SWITCH_OUT_PREEMPT in a sample's header tells preempted from blocked.
 bool event_is_off_cpu(const struct event *event);

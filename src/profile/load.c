@@ -150,7 +150,7 @@ static struct error *choose_event(struct loader *loader)
         vec_push(&profile->events,
                  (struct profile_event){
                      .name = profile_string(profile, event->name),
-                     .is_nanoseconds = event_is_clock(event) || event_is_off_cpu(event),
+                     .is_nanoseconds = event_is_clock(&event->attr) || event_is_off_cpu(event),
                  });
     }
     if (loader->options->event)

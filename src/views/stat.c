@@ -125,7 +125,7 @@ static void explain(const struct sheet *sheet, const struct tally *tally, GStrin
     VEC_FOREACH(column, &tally->events) {
         const struct perf_event_attr *attr = &column->event->attr;
         g_autofree char *name = text_clean(column->event->name);
-        if (attr->exclude_kernel && !strchr(name, ':') && !event_is_clock(column->event))
+        if (attr->exclude_kernel && !strchr(name, ':') && !event_is_clock(attr))
             g_string_append_printf(notes, "%s: in user space only\n", name);
         if (column->lost)
             g_string_append_printf(notes, "%s: %s samples were lost%s\n", name,
