@@ -50,8 +50,8 @@ def check_thread_pages(totals, output):
     assert len(output.splitlines()) == 4
     for name, *own, late_switches in map(str.split, output.splitlines()):
         assert 0 <= counts[name]["minor-faults"] - int(name.split("-")[1]) < 20
-        for count, own_count in zip(counts[name].values(), own):
-            assert count == pytest.approx(int(own_count), abs=8 + int(late_switches))
+        for count, own_count, slack in zip(counts[name].values(), own, (0, int(late_switches))):
+            assert count == pytest.approx(int(own_count), abs=8 + slack)
     assert 20 < counts["thread_pages"]["minor-faults"] < 500
     for event in totals["events"]:
         assert event["count"] == sum(row["counts"][event["name"]] for row in totals["threads"])
