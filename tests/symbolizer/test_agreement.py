@@ -17,7 +17,7 @@ ask() {
     printf '%s\\n' rc libc6 n n n q | cupt -s -o dir=$PWD/root -o cupt::directory=$PWD/root \\
         -o dir::state::status=$PWD/root/var/lib/dpkg/status "$@"
 }
-for round in $(seq 50); do
+for round in $(seq 70); do
     ask search 'lib.*e'; ask search --fse 'and(i, R(depends, Pn(libc6)))'; ask config-dump
     ask show '*'; ask policy '*'; ask rdepends --recurse libc6; ask depends --recurse '*'
     ask why libc6; ask showauto; ask pkgnames; ask help; ask safe-upgrade
