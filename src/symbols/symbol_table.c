@@ -72,9 +72,17 @@ const struct symbol *symbol_table_next_alias(const struct symbol_table *table,
     return symbol > table->symbols.items && symbol[-1].start == symbol->start ? symbol - 1 : NULL;
 }
 
+// Linker scripts mark the bounds of a section so, and its first function shares the address.
+static bool is_boundary(const char *name)
+{
+    return g_str_has_prefix(name, "__") &&
+           (g_str_has_suffix(name, "_start") || g_str_has_suffix(name, "_end"));
+}
+
 bool symbol_is_better(const struct symbol *symbol, const struct symbol *other)
 {
     int order = COMPARE(symbol->rank == RANK_OBSOLETE, other->rank == RANK_OBSOLETE);
+    order = order ?: COMPARE(is_boundary(symbol->name), is_boundary(other->name));
     order = order ?: COMPARE(strspn(symbol->name, "_"), strspn(other->name, "_"));
     order = order ?: COMPARE(symbol->rank, other->rank);
     order = order ?: COMPARE(strcspn(symbol->name, "@"), strcspn(other->name, "@"));

@@ -140,6 +140,15 @@ def test_cached_list_must_be_from_the_same_boot():
     assert leaves() == ["schedule", None]
 
 
+@pytest.mark.parametrize("boundary", ["__softirqentry_text_end", "__indirect_thunk_start"])
+def test_a_function_keeps_its_name_at_a_sections_boundary(boundary):
+    aliases = f"{TEXT + 0x280:x} T {boundary}\n{TEXT + 0x280:x} T __x86_indirect_thunk_rax\n"
+    listing = KALLSYMS.replace(f"{TEXT + 0x300:x}", f"{aliases}{TEXT + 0x300:x}")
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", listing.encode())
+    record_kernel([TEXT + 0x284])
+    assert leaves() == ["__x86_indirect_thunk_rax"]
+
+
 def test_announced_bpf_program():
     body = struct.pack("<QIHH", MODULE - 0x5000, 0x40, 1, 0) + synthetic.padded("bpf_prog_filter")
     record_kernel([MODULE - 0x4fc1, MODULE - 0x4fc0], more=[synthetic.sideband(17, body, 0, 0)])
