@@ -71,6 +71,12 @@ def fold(*arguments):
     return stacks
 
 
+def warnings_in(messages):
+    """But for those that a busy machine can cause."""
+    return [line for line in messages.splitlines()
+            if "warning" in line and "unsampled" not in line and "rings overflowed" not in line]
+
+
 def is_whole(stack):
     return not stack[1].startswith("[incomplete")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import need, record, run, unspool
+from harness import need, record, run, unspool, warnings_in
 
 Frame = namedtuple("Frame", "address function object file line")
 Symbol = namedtuple("Symbol", "start size kind name")
@@ -51,8 +51,7 @@ def need_namespaces():
 
 
 def warnings(*arguments, **options):
-    lines = unspool("fold", *arguments, **options).stderr.splitlines()
-    return [line for line in lines if "warning" in line and "unsampled" not in line]
+    return warnings_in(unspool("fold", *arguments, **options).stderr)
 
 
 def build_id(path):

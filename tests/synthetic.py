@@ -4,7 +4,8 @@ import struct
 
 IP, TID, TIME, CALLCHAIN, PERIOD, REGS_USER, STACK_USER, IDENTIFIER = (
     1 << bit for bit in (0, 1, 2, 5, 8, 12, 13, 16))
-SAMPLE_ID_ALL, DEFER_CALLCHAIN = 1 << 18, 1 << 38
+INHERIT, EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL, DEFER_CALLCHAIN = (
+    1 << bit for bit in (1, 5, 10, 18, 38))
 KERNEL, USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 
@@ -53,6 +54,12 @@ def fork(parent, child, time):
 
 def lost(count, time):
     return sideband(2, words(1, count), 0, time)
+
+
+def count(tid, value, enabled=0, running=0, lost=0):
+    """The exact count of the first event in one thread, or with a `tid` of -1 in all."""
+    payload = struct.pack("<IIiiQQQQ", 0, 0, tid, tid, value, enabled, running, lost)
+    return record(65, b"UNSPOOL\0" + struct.pack("<IIQ", 4, len(payload), 9) + payload)
 
 
 def deferred_chain(pid, time, cookie, chain):

@@ -40,6 +40,7 @@ bool coverage_observe(struct coverage *coverage, const struct record *record)
         coverage->totals.items[count.event] = count;
         coverage->lost += count.lost;
     }
+    coverage->forks += record->type == PERF_RECORD_FORK;
     return dropouts_observe(&coverage->dropouts, record);
 }
 
@@ -48,19 +49,26 @@ struct count coverage_total(const struct coverage *coverage, uint32_t event)
     return event < coverage->totals.count ? coverage->totals.items[event] : (struct count){0};
 }
 
-static const char *find_remedy(const struct event *event, const struct count *total,
-                               double lost_share)
+static const char *find_remedy(const struct event *event, const struct count *total, uint64_t forks,
+                               double missing_samples)
 {
-    if (lost_share > 0.5)
+    bool is_clock = event_is_clock(&event->attr);
+    if ((double)total->lost > missing_samples / 2)
         return "samples were lost; record with a lower rate or larger rings (-m)";
     if (count_is_scaled(total))
         return "it had to share a hardware counter; record fewer events at once";
-    if (event_is_clock(&event->attr) && event->attr.exclude_kernel)
+    if (is_clock && event->attr.exclude_kernel)
         return "time in the kernel is not sampled without kernel access, nor is a process that "
                "ends within one period; record as root, with a higher -F, or with -a";
-    if (event->attr.inherit)
+    // A thread leaves up to one period unsampled on each CPU that it ran on.
+    if (event->attr.inherit && (double)forks > missing_samples / 4)
         return "each new thread or process starts a fresh period, so short ones are missed; "
                "record with a higher -F, a lower -c, or -a";
+    if (event->attr.inherit && is_clock)
+        return "its timer fired late, as it does if the rate is too high for the machine or a "
+               "virtual machine's host takes the CPU away; try a lower rate, or again";
+    if (event->attr.inherit && event->attr.freq)
+        return "the kernel was still adjusting its period; record with a fixed one (-c)";
     return "the kernel throttled it, or took no samples on an idle CPU; try a lower rate";
 }
 
@@ -82,7 +90,7 @@ void coverage_warn(const struct coverage *coverage, const struct event *event, u
     double period = samples ? (double)period_sum / (double)samples : expected_period(event);
     if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
         diag_warn("%.0f%% of the exact count of %s went unsampled: %s", 100 * missing / exact,
-                  event->name, find_remedy(event, &total, (double)total.lost * period / missing));
+                  event->name, find_remedy(event, &total, coverage->forks, missing / period));
 }
 
 void coverage_clear(struct coverage *coverage)

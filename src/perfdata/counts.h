@@ -48,6 +48,7 @@ uint64_t count_estimate(const struct count *count);
 struct coverage {
     VEC(struct count) totals;
     uint64_t lost;            // their sum
+    uint64_t forks;           // threads and processes that were started
     struct dropouts dropouts; // which the totals leave out
 };
 

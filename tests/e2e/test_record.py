@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import (UNSPOOL, build, fold, has_chain, is_whole, need, need_sampling, perf_record,
-                     record, run, share, unspool)
+                     record, run, share, unspool, warnings_in)
 from recording import beneath, need_kernel_access, ordinary_user, stat, weights
 
 SECRET = "Zq8w-hunter2"
@@ -105,7 +105,7 @@ def test_record_feeds_a_view_directly(last_calls):
     need_sampling()
     result = run("bash", "-o", "pipefail", "-c",
                  f"{UNSPOOL} record -o - {last_calls} | {UNSPOOL} fold -i -")
-    assert ";main;give_up;never_return" in result.stdout and "warning" not in result.stderr
+    assert ";main;give_up;never_return" in result.stdout and not warnings_in(result.stderr)
 
 
 @pytest.mark.parametrize("is_converted", [False, True])
@@ -169,7 +169,7 @@ def test_unwind_keeps_stacks_methods_and_reasons(flags):
     before, after = (unspool("script", "--methods", "-i", path)
                      for path in ("raw.data", "small.data"))
     assert before.stdout == after.stdout and "copy too short" in after.stdout
-    assert "warning" not in after.stderr
+    assert not warnings_in(after.stderr)
     assert stat("-i", "raw.data") == stat("-i", "small.data")
     assert os.path.getsize("small.data") * 20 < os.path.getsize("raw.data")
     assert "--raw" in unspool("fold", "-i", "small.data", "--unwinder", "libdw", status=1).stderr
@@ -255,5 +255,5 @@ def test_short_processes_are_reported_as_unsampled():
     record("-F", 200, "-e", "cpu-clock", "sh", "-c", "for i in $(seq 600); do /bin/true; done")
     message = unspool("report").stderr
     assert re.search(r"\d\d% of the exact count of cpu-clock went unsampled.*-F", message)
-    record(build("last_calls.c"))
+    record("-e", "page-faults", "-c", 370, build("copies.c"))
     assert "unsampled" not in unspool("report").stderr

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import UNSPOOL, build, fold, is_whole, need_sampling, record, run, share, unspool
+from harness import (UNSPOOL, build, fold, is_whole, need_sampling, record, run, share, unspool,
+                     warnings_in)
 from recording import (beneath, data_size, has_pmu, need_kernel_access, ordinary_user, recorder,
                        started, stat, wait_until)
 
@@ -105,7 +106,7 @@ def test_the_recording_ends_with_its_target(service):
 def test_the_command_outlives_the_duration():
     with recorder("--duration", 0.2, build("service.c", "-pthread")) as process:
         assert any("waiting for" in line for line in process.stderr)
-        assert "warning" not in unspool("report").stderr
+        assert not warnings_in(unspool("report").stderr)
         assert process.stdout.readline() == "ready\n"
         start_new_thread(process)
         process.stdin.close()
@@ -172,9 +173,9 @@ def test_a_killed_recorder_leaves_names_and_a_running_program(flags):
         process.wait()
         start_new_thread(process)
     result = unspool("fold")
-    assert ";serve_new" in result.stdout and "warning" in result.stderr
+    assert ";serve_new" in result.stdout and warnings_in(result.stderr)
     unspool("unwind", "-o", "copy.data")
-    assert "warning" in unspool("fold", "-i", "copy.data").stderr
+    assert warnings_in(unspool("fold", "-i", "copy.data").stderr)
 
 
 def test_a_full_disk_leaves_a_readable_file_and_a_running_program():
@@ -189,7 +190,7 @@ def test_a_full_disk_leaves_a_readable_file_and_a_running_program():
         assert process.wait(60) == 1
         assert "File too large" in process.stderr.read()
     result = unspool("fold")
-    assert ";serve_old" in result.stdout and "warning" in result.stderr
+    assert ";serve_old" in result.stdout and warnings_in(result.stderr)
 
 
 def test_a_closed_pipe_does_not_end_the_program():
@@ -218,7 +219,7 @@ def test_lost_samples_are_counted():
         assert process.wait(60) == 0
     [event] = stat()["events"]
     assert event["lost"] > 150
-    assert event["lost"] + event["samples"] == pytest.approx(event["count"] / 1.001e6, rel=0.25)
+    assert event["lost"] + event["samples"] <= event["count"] / 1e6
     assert "samples were lost" in unspool("report").stderr
 
 

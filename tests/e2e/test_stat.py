@@ -2,12 +2,12 @@
 
 import csv
 import os
-import struct
+import re
 from pathlib import Path
 
 import pytest
 
-import synthetic
+import synthetic as s
 from harness import build, is_whole, perf_record, record, unspool
 from recording import (beneath, check_thread_pages, need_kernel_access, ordinary_user, recorder,
                        started, stat, wait_until, weights)
@@ -122,13 +122,9 @@ def test_perfs_recording_has_samples_and_no_counts(thread_pages):
 
 
 def test_a_shared_counter_is_scaled_and_marked():
-    def count(tid, value, enabled, running):
-        payload = struct.pack("<IIiiQQQQ", 0, 0, tid, tid, value, enabled, running, 0)
-        return synthetic.record(65, b"UNSPOOL\0" + struct.pack("<IIQ", 4, 48, 9) + payload)
-
-    Path("perf.data").write_bytes(synthetic.as_file([
-        count(1, 1000, 400, 100), count(2, 70, 100, 100), count(3, 0, 100, 0),
-        count(-1, 1070, 600, 200)]))
+    Path("perf.data").write_bytes(s.as_file([
+        s.count(1, 1000, 400, 100), s.count(2, 70, 100, 100), s.count(3, 0, 100, 0),
+        s.count(-1, 1070, 600, 200)]))
     totals = stat()
     assert [(*row["counts"].values(), bool(row["scaled"])) for row in totals["threads"]] == [
         (4000, True), (70, False)]
@@ -136,6 +132,28 @@ def test_a_shared_counter_is_scaled_and_marked():
     table = unspool("stat").stdout
     assert "*4,000" in table and "*70" not in table and "* scaled" in table
     assert "(scaled)" in unspool("stat", "--csv").stdout
+
+
+CLOCK, FAULTS = 0, 2
+
+
+@pytest.mark.parametrize("event, flags, forks, total, cause", [
+    (CLOCK, s.INHERIT, 300, s.count(-1, 220000), None),
+    (CLOCK, s.INHERIT, 300, s.count(-1, 400000), "fresh period"),
+    (CLOCK, s.INHERIT, 3, s.count(-1, 400000), "timer fired late"),
+    (CLOCK, s.INHERIT, 300, s.count(-1, 400000, lost=150), "samples were lost"),
+    (CLOCK, s.INHERIT | s.EXCLUDE_KERNEL, 3, s.count(-1, 400000), "time in the kernel"),
+    (CLOCK, 0, 300, s.count(-1, 400000), "idle CPU"),
+    (FAULTS, s.INHERIT, 3, s.count(-1, 200000, 10, 5), "share a hardware counter"),
+    (FAULTS, s.INHERIT | s.FREQUENCY, 3, s.count(-1, 400000), "adjusting its period"),
+], ids=lambda value: "" if isinstance(value, bytes) else None)
+def test_what_went_unsampled_gets_a_cause_that_can_explain_it(event, flags, forks, total, cause):
+    records = [s.fork(1, 2 + i, 1) for i in range(forks)] + [s.sample(1, 2, [9], period=1000)] * 200
+    attrs = [s.attr(event, s.SAMPLE_ID_ALL | flags)]
+    Path("perf.data").write_bytes(s.as_file(records + [total], attrs))
+    message = unspool("report").stderr
+    assert re.search(f"50% of the exact count .* went unsampled: .*{cause}", message) if cause else (
+        "unsampled" not in message)
 
 
 @pytest.mark.parametrize("flags", [["--off-cpu"], ["--off-cpu", "--raw"], ["-e", "off-cpu"]])
