@@ -71,13 +71,28 @@ def without_pieces(frames):
     return kept
 
 
-def verdict(ours, theirs, aliases):
+def name_lambdas(ours, theirs, path, aliases):
+    """Gives a bare `operator()` our name, if that is the symbol of code from the same place."""
+    def start(frame):
+        return frame["StartFileName"], frame["StartLine"]
+
+    for our, their in zip(ours, theirs):
+        if their["name"] == "operator()" and our.function in aliases:
+            copies = ask_llvm(path, (int(address, 16) for address in aliases[our.function]))
+            if start(their) in (start(frames[-1]) for frames in copies):
+                their = {**their, "name": our.function}
+        yield their
+
+
+def verdict(ours, theirs, path, aliases):
     if re.search(r"@plt$|\+0x", ours[-1].function) and theirs[-1]["name"] == "_init":
         return "in the PLT, which llvm-symbolizer calls _init"
     joined = without_pieces(theirs)
-    if len(ours) != len(joined) or not all(map(is_same_line, ours, joined)) or \
-            not all(map(is_same_function, ours[:-1], joined)):
+    if len(ours) != len(joined) or not all(map(is_same_line, ours, joined)):
         return "different"
+    if not all(map(is_same_function, ours[:-1], joined)):
+        is_lambda = all(map(is_same_function, ours, name_lambdas(ours, joined, path, aliases)))
+        return "same, with a lambda under its symbol's name" if is_lambda else "different"
     if not is_same_function(ours[-1], joined[-1]):
         is_alias = aliases.get(ours[-1].function, {1}) & aliases.get(joined[-1]["name"], {2})
         return "same, under another name of that code" if is_alias else "different"
@@ -103,7 +118,7 @@ def test_agreement():
         assert len({unspool("script", "--lines", f"-j{count}").stdout for count in (1, 5)}) == 1
         aliases = addresses_by_name(debug_path(path))
         for ours, theirs in zip(samples(), ask_llvm(debug_path(path), addresses)):
-            kind = verdict(ours, theirs, aliases)
+            kind = verdict(ours, theirs, debug_path(path), aliases)
             verdicts[kind] += 1
             if kind == "different":
                 print(f"{path} {ours[0].address:#x}",
