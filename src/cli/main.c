@@ -80,6 +80,22 @@ static void die_of(int signal_number)
     _exit(128 + signal_number); // a container's first process is immune
 }
 
+static int report(struct error *error)
+{
+    if (error->errnum != EPIPE)
+        diag_note("%s", error->message);
+    int exit_status = error->is_usage ? EXIT_USAGE : EXIT_FAILURE;
+    error_free(error);
+    return exit_status;
+}
+
+// At the exit, since argp does not return from printing a command's help.
+static void check_output(int exit_status, void *unused G_GNUC_UNUSED)
+{
+    if (exit_status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout)))
+        _exit(report(error_from_errno(errno, "cannot write to standard output")));
+}
+
 int main(int argc, char **argv)
 {
     argp_err_exit_status = EXIT_USAGE;
@@ -88,18 +104,13 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
     mallopt(M_TOP_PAD, KEPT_MEMORY);
     signal(SIGBUS, report_shrunken_file);
+    on_exit(check_output, NULL);
 
     int exit_status = EXIT_SUCCESS;
     struct error *error = dispatch(argc, argv, &exit_status);
     int fatal_signal = -exit_status;
-    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
-        error = error_from_errno(errno, "cannot write to standard output");
-    if (error) {
-        if (error->errnum != EPIPE)
-            diag_note("%s", error->message);
-        exit_status = error->is_usage ? EXIT_USAGE : EXIT_FAILURE;
-        error_free(error);
-    }
+    if (error)
+        exit_status = report(error);
     if (fatal_signal > 0)
         die_of(fatal_signal);
     return exit_status;

@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from harness import UNSPOOL, unspool
+from harness import UNSPOOL, run, unspool
 from staging import APP, stage
 
 
@@ -30,6 +30,12 @@ def test_an_input_is_never_replaced(command):
     with open("kept") as kept:
         result = unspool(*command.split(), "-o", "kept", stdin=kept, status=2)
     assert "is an input" in result.stderr and Path("kept").read_text() == "main 1\n"
+
+
+@pytest.mark.parametrize("command", ["--help", "report --help", "report --usage"])
+def test_help_on_a_full_disk_fails(command):
+    result = run("sh", "-c", f"{UNSPOOL} {command} >/dev/full", status=1)
+    assert "No space left" in result.stderr
 
 
 def test_archive_on_standard_output():
