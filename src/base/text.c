@@ -26,3 +26,9 @@ char *text_clean(const char *bytes)
     }
     return g_string_free(g_string_append(clean, kept), FALSE);
 }
+
+char *text_shell_word(const char *bytes)
+{
+    size_t plain = strspn(bytes, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./");
+    return plain && !bytes[plain] ? g_strdup(bytes) : g_shell_quote(bytes);
+}

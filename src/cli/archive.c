@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // unspool archive: bundles a recording with the files that it needs.
 #include "base/diag.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/result.h"
@@ -181,9 +182,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct error *error = gather(&options.reading, root, &file_count)
                               ?: run_tar(staging, name, options.output, output);
     nftw(staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    g_autofree char *word = name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.")]
-                                ? g_shell_quote(name)
-                                : g_strdup(name);
+    g_autofree char *word = text_shell_word(name);
     if (!error)
         diag_note("bundled the recording and %zu files; unpack it, and read it with "
                   "-i %s/perf.data --symfs %s",

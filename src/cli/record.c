@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // unspool record: from the kernel's rings to a recording.
 #include "base/diag.h"
+#include "base/text.h"
 #include "capture/capture.h"
 #include "cli/command.h"
 #include "cli/record_options.h"
@@ -18,9 +19,7 @@ static bool has_off_cpu(const struct recording *recording)
 static void suggest_next(const struct record_options *options, const struct recording *recording,
                          const struct store_summary *summary)
 {
-    g_autofree char *quoted = g_shell_quote(options->output);
-    const char *path =
-        strpbrk(options->output, " \t\n\"'\\$`&|;<>()*?[#~") ? quoted : options->output;
+    g_autofree char *path = text_shell_word(options->output);
     g_autofree char *input =
         g_str_equal(path, "perf.data") ? g_strdup("") : g_strconcat(" -i ", path, NULL);
     if (summary->lost * 100 > summary->samples)
