@@ -57,6 +57,14 @@ def check_thread_pages(totals, output):
         assert event["count"] == sum(row["counts"][event["name"]] for row in totals["threads"])
 
 
+def check_sleepers(stacks, output, tolerance):
+    """A wait lies between what sleepers.c asked for and what it took, on a busy machine too."""
+    assert len(output.splitlines()) == 2
+    for name, asked, taken in map(str.split, output.splitlines()):
+        milliseconds = beneath(stacks, "_start", "main", name, "[blocked]") / 1e6
+        assert (1 - tolerance) * float(asked) < milliseconds < (1 + tolerance) * float(taken)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():

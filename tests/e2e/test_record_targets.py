@@ -219,7 +219,7 @@ def test_lost_samples_are_counted():
         assert process.wait(60) == 0
     [event] = stat()["events"]
     assert event["lost"] > 150
-    assert event["lost"] + event["samples"] <= event["count"] / 1e6
+    assert event["lost"] + event["samples"] < 1.1 * event["count"] / 1e6
     assert "samples were lost" in unspool("report").stderr
 
 

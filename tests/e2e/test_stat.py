@@ -9,8 +9,8 @@ import pytest
 
 import synthetic as s
 from harness import build, is_whole, perf_record, record, unspool
-from recording import (beneath, check_thread_pages, need_kernel_access, ordinary_user, recorder,
-                       started, stat, wait_until, weights)
+from recording import (beneath, check_sleepers, check_thread_pages, need_kernel_access,
+                       ordinary_user, recorder, started, stat, wait_until, weights)
 
 PUBLIC = Path(os.environ.get("UNSPOOL_PERF_DATA", "/nonexistent"))
 RUNS = int(os.environ.get("UNSPOOL_COUNT_RUNS", 5))
@@ -152,8 +152,8 @@ def test_what_went_unsampled_gets_a_cause_that_can_explain_it(event, flags, fork
     attrs = [s.attr(event, s.SAMPLE_ID_ALL | flags)]
     Path("perf.data").write_bytes(s.as_file(records + [total], attrs))
     message = unspool("report").stderr
-    assert re.search(f"50% of the exact count .* went unsampled: .*{cause}", message) if cause else (
-        "unsampled" not in message)
+    assert ("unsampled" in message) == bool(cause)
+    assert not cause or re.search(f"50% of the exact count .* went unsampled: .*{cause}", message)
 
 
 @pytest.mark.parametrize("flags", [["--off-cpu"], ["--off-cpu", "--raw"], ["-e", "off-cpu"]])
@@ -161,9 +161,7 @@ def test_off_cpu_time_is_charged_to_the_sleeper(flags):
     need_kernel_access()
     result = record(*flags, build("sleepers.c", "-pthread"))
     stacks = weights("-e", "off-cpu")
-    for name, seconds in map(str.split, result.stdout.splitlines()):
-        assert beneath(stacks, "_start", "main", name, "[blocked]") == pytest.approx(
-            float(seconds) * 1e9, rel=0.05)
+    check_sleepers(stacks, result.stdout, tolerance=0.05)
     assert beneath(stacks, "compete", "[preempted]") > 30e6
     assert all(is_whole(stack) for stack in stacks if "main" in stack)
     off_cpu = stat()["events"][-1]

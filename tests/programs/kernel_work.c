@@ -18,6 +18,7 @@
 enum {
     PAGE = 4096,
     BLOCK_SIZE = 16 * PAGE,
+    ROUNDS_MIN = 20, // so that a starved machine has page faults to sample too
 };
 
 static void require(int condition)
@@ -71,7 +72,7 @@ int main(int argc, char **argv)
     if (argc > 3)
         install_filter();
     start_ticks();
-    for (int wanted = atoi(argv[1]); ticks < wanted;) {
+    for (int wanted = atoi(argv[1]), round = 0; ticks < wanted || round < ROUNDS_MIN; round++) {
         fault_pages(zeros);
         leave_deferred_work();
         write_file(file);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Two functions sleep for 300 ms and 100 ms, and print how long it really took. Then two threads
-// compete for one CPU.
+// Two functions sleep for 300 ms and 100 ms, and print that and how long it really took. Then two
+// threads compete for one CPU.
 #include "busy.h"
 
 #include <pthread.h>
@@ -8,12 +8,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define SLEEPER(name, milliseconds)                                 \
-    static SEPARATE void name(void)                                 \
-    {                                                               \
-        double start = seconds_of(CLOCK_MONOTONIC);                 \
-        usleep((milliseconds)*1000);                                \
-        printf(#name " %f\n", seconds_of(CLOCK_MONOTONIC) - start); \
+#define SLEEPER(name, milliseconds)                                                          \
+    static SEPARATE void name(void)                                                          \
+    {                                                                                        \
+        double start = seconds_of(CLOCK_MONOTONIC);                                          \
+        usleep((milliseconds)*1000);                                                         \
+        printf(#name " %d %f\n", milliseconds, 1e3 * (seconds_of(CLOCK_MONOTONIC) - start)); \
     }
 SLEEPER(wait_for_disk, 300)
 SLEEPER(wait_for_lock, 100)

@@ -76,9 +76,14 @@ def test_known_chains(guest, step):
     for phase in PHASES:
         assert share(stacks, lambda stack: phase_of(stack) == phase) > 0.1
     assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy")) > 0
-    assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy@plt")) > 0
     assert share(stacks, lambda stack: has_chain(stack, "__kernel_rt_sigreturn", "on_signal")) > 0.1
     assert share(stacks, lambda stack: "__kernel_clock_gettime" in stack) > 0
+
+
+def test_a_stub_was_among_them(guest):
+    """It is so short that a single run may have no sample there."""
+    assert any(has_chain(stack, "copy_record", "memcpy@plt")
+               for step in PROGRAMS for stack in stacks_of(guest, step))
 
 
 def test_callers_of_memcpy(guest):

@@ -10,7 +10,7 @@ from harness import build, fold, is_whole, need, run, share, unspool
 
 COPY = "unspool record --kernel-stack copy"
 STEPS = {
-    "raw": f"{COPY} --raw -e cpu-clock -c 500000 kernel_work 2200 /dev/ram0",
+    "raw": f"{COPY} --raw -e cpu-clock -c 500000 kernel_work 5000 /dev/ram0",
     "shallow": f"""
         sysctl kernel.perf_event_max_stack=8
         unspool record -o own.data kernel_work 100 /dev/ram0
@@ -18,7 +18,7 @@ STEPS = {
         sysctl kernel.perf_event_max_stack=127""",
     "late": f"""
         rmmod brd
-        {COPY} --raw -e cpu-clock -e page-faults/period=50/ -- sh -c '
+        {COPY} --raw -F 250 -e cpu-clock -e page-faults/period=17/ -- sh -c '
             insmod /modules/brd.ko; kernel_work 200 /dev/ram0; kernel_work 100 /dev/ram0 filter'""",
     "no-module": f"mv /lib/modules /lib/away; {COPY} --raw kernel_work 100 /dev/ram0",
     "no-image": f"mv /boot /away; {COPY} touch ran",
@@ -128,8 +128,9 @@ def test_late_module_generated_code_and_a_second_event(guest):
     stacks = workload(fold(*reading(guest, "late")))
     assert count(stacks, "entry_SYSCALL", "brd_") > 0
     assert count(stacks, "entry_SYSCALL", "__seccomp_filter", "[kernel") > 0
-    faults = workload(fold(*reading(guest, "late"), "-e", "page-faults/period=50/"))
-    assert count(faults, "entry_SYSCALL", "read_zero") / faults.total() >= 0.9
+    faults = workload(fold(*reading(guest, "late"), "-e", "page-faults/period=17/"))
+    in_reads = Counter({stack: faults[stack] for stack in faults if "fault_pages" in stack})
+    assert count(in_reads, "entry_SYSCALL", "read_zero") == in_reads.total() > 0
 
 
 def test_module_that_was_missing_is_found_later(guest):

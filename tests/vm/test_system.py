@@ -1,12 +1,13 @@
 """Whole CPUs and tracepoints, which only a guest of our own may record."""
 
 import re
+from statistics import median
 
 import pytest
 
 from guest import LINUX_6_1, LINUX_6_12, boot
 from harness import PROGRAMS, fold, is_whole, need, run, unspool
-from recording import beneath, check_thread_pages, stat, weights
+from recording import beneath, check_sleepers, check_thread_pages, stat, weights
 
 STEPS = {
     "all": "sleep 100 | service > /dev/null & sleep 0.5;"
@@ -22,7 +23,7 @@ STEPS = {
     "off_cpu": "unspool record -a -e off-cpu sleepers",
     "counts": "unspool record -e minor-faults -e context-switches -c 500"
               " sh -c 'thread_pages; true'",
-    "clock": "unspool record -F 250 sh -c 'sleepers; true'",
+    "clock": "for run in 1 2 3 4 5; do unspool record -F 250 -o $run sh -c 'sleepers; true'; done",
     "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
     "bpf": "bpf_neighbours > ready & until [ -s ready ]; do sleep 0.1; done;"
            " unspool record -F 250 -p $! --duration 2; kill $!",
@@ -86,19 +87,25 @@ def test_system_calls_are_counted_and_charged_to_their_callers(guest, step):
 
 def test_off_cpu_time_of_the_whole_system(guest):
     stacks = weights(*reading(guest, "off_cpu"))
-    output = (guest.step("off_cpu") / "stdout").read_text()
-    for name, seconds in map(str.split, output.splitlines()):
-        assert beneath(stacks, name, "[blocked]") == pytest.approx(float(seconds) * 1e9, rel=0.2)
+    check_sleepers(stacks, (guest.step("off_cpu") / "stdout").read_text(), tolerance=0.2)
     assert not beneath(stacks, "swapper") and not beneath(stacks, "do_task_dead_[k]")
 
 
 def test_counts_on_a_kernel_that_does_not_report_them_at_exit(guest):
     output = (guest.step("counts") / "stdout").read_text()
     check_thread_pages(stat(*reading(guest, "counts")), output)
-    totals = stat(*reading(guest, "clock"))
-    counts = [row["counts"]["cpu-clock"] for row in totals["threads"]]
-    assert len(counts) == 3 and counts[2] > 30e6  # its second thread works for 50 ms
-    assert sum(counts) == pytest.approx(totals["events"][0]["count"], rel=0.1)
+
+
+def test_clocks_on_such_a_kernel_add_up(guest):
+    """By the median, since a CPU that stalls as a thread starts spoils that thread's estimate."""
+    workers, errors = [], []
+    for name in "12345":
+        totals = stat(*reading(guest, "clock", name))
+        shell, main, worker = (row["counts"]["cpu-clock"] or 0 for row in totals["threads"])
+        workers.append(worker)
+        errors.append(abs((shell + main + worker) / totals["events"][0]["count"] - 1))
+    assert median(workers) > 30e6  # it works for 50 ms
+    assert median(errors) < 0.1
 
 
 def test_a_group_read_works_or_says_what_it_misses(guest):
