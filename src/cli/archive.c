@@ -190,5 +190,5 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     return error;
 }
 
-const struct command command_archive = {"archive", "Bundle a recording with the binaries it needs",
+const struct command command_archive = {"archive", "bundle a recording with the binaries it needs",
                                         run};
