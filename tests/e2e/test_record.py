@@ -231,10 +231,11 @@ def test_a_fixed_period_weighs_each_sample():
 
 
 def test_a_group_is_read_with_its_leaders_samples():
-    result = record("-e", "{cpu-clock,page-faults}:S", build("copies.c"))
-    clock, faults = stat()["events"]
+    # A clock as the leader could fall into step with the program's loop.
+    result = record("-e", "{page-faults,minor-faults,cpu-clock}:S", "-c", 370, build("copies.c"))
+    _, faults, clock = stat()["events"]
     assert faults["period_sum"] == pytest.approx(faults["count"], rel=0.05), result.stderr
-    stacks = weights("-e", "page-faults")
+    stacks = weights("-e", "minor-faults")
     assert beneath(stacks, "open_album") / sum(stacks.values()) == pytest.approx(0.8, abs=0.05)
     need("perf")
     periods = run("perf", "script", "-G", "-F", "event,period").stdout
