@@ -5,7 +5,10 @@
 #include <sys/uio.h>
 
 enum {
-    PAGE_BYTES = 4096
+    SEARCHED_BYTES = 8 << 10, // back from a sample, for the start of its function
+    LONGEST_PROLOGUE = 16,
+    ENTRY_ALIGNMENT = 8, // so that the jump can be written at once
+    JUMP = 0xe9,
 };
 
 ssize_t task_read(const struct task *task, uint64_t address, void *bytes, size_t size)
@@ -25,21 +28,45 @@ static uint8_t *habits_of(code_habits *known, const struct process *process)
     return habits;
 }
 
-// HotSpot's functions start with `mov %eax, -FAR(%rsp); push %rbp`. Only with
-// -XX:+PreserveFramePointer do they set bp before the `sub $SIZE, %rsp`.
+#define STARTS_WITH(code, bytes) (memcmp(code, bytes, sizeof(bytes) - 1) == 0)
+
+// HotSpot's two prologues, without the `mov %rsp, %rbp` that -XX:+PreserveFramePointer adds. Once
+// a function has been replaced, a jump covers its first five bytes.
+static bool is_prologue_without_fp(const uint8_t code[LONGEST_PROLOGUE])
+{
+    // mov %eax, -FAR(%rsp); push %rbp; sub $SIZE, %rsp
+    if (STARTS_WITH(code + 6, "\xff\x55\x48\x83\xec") ||
+        STARTS_WITH(code + 6, "\xff\x55\x48\x81\xec"))
+        return code[0] == JUMP || STARTS_WITH(code, "\x89\x84\x24");
+    // In a small leaf: sub $SIZE, %rsp; mov %rbp, SIZE-8(%rsp)
+    return STARTS_WITH(code + 5, "\0\0\x48\x89\x6c\x24") &&
+           !STARTS_WITH(code + 12, "\x48\x8b\xec") &&
+           (code[0] == JUMP || (STARTS_WITH(code, "\x48\x81\xec") && code[11] == code[3] - 8));
+}
+
 static uint8_t find_habit(const struct task *task, uint64_t address)
 {
-    static const char touch[] = "\x89\x84\x24", push[] = "\xff\x55\x48";
-    uint8_t page[PAGE_BYTES];
-    if (task_read(task, address - address % PAGE_BYTES, page, sizeof page) < 0)
+    const struct mapping *mapping = space_find(task->space, address);
+    uint64_t start = address - MIN(address - mapping->start, SEARCHED_BYTES);
+    uint8_t code[SEARCHED_BYTES + LONGEST_PROLOGUE];
+    ssize_t size = task_read(task, start, code, address - start + LONGEST_PROLOGUE);
+    if (size < 0)
         return errno == EPERM ? HABIT_UNREADABLE : 0;
-    const uint8_t *last = page + sizeof page - 16;
-    for (const uint8_t *at = page; (at = memmem(at, last - at, touch, sizeof touch - 1)); at++) {
-        if (memcmp(at + 6, push, sizeof push - 1) == 0 && (at[9] == 0x83 || at[9] == 0x81) &&
-            at[10] == 0xec)
+    for (ssize_t at = -start % ENTRY_ALIGNMENT; at + LONGEST_PROLOGUE <= size;
+         at += ENTRY_ALIGNMENT) {
+        if (is_prologue_without_fp(code + at))
             return HABIT_OMITS_FP;
     }
-    return 0;
+    return HABIT_MAY_KEEP_FP;
+}
+
+static bool asks_for_fp(const struct task *task)
+{
+    static const char option[] = "-XX:+PreserveFramePointer";
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", task->pid), *words = NULL;
+    size_t size;
+    return g_file_get_contents(path, &words, &size, NULL) &&
+           memmem(words, size, option, sizeof option);
 }
 
 // Python 3.12 fills its mappings with `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. Samples seldom
@@ -48,9 +75,14 @@ void code_habits_note_mapping(code_habits *known, const struct task *task, uint6
 {
     static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
     const struct mapping *mapping = space_find(task->space, start);
-    if (!mapping || !mapping_is_generated(mapping))
+    if (!mapping)
         return;
     uint8_t *habits = habits_of(known, task->process);
+    if (!mapping_is_generated(mapping)) {
+        if (strstr(binary_path(mapping->binary), "/libjvm.so"))
+            *habits |= HABIT_JVM | (asks_for_fp(task) ? HABIT_MAY_KEEP_FP : 0);
+        return;
+    }
     if (*habits & (HABIT_OTHER_CODE | HABIT_UNREADABLE))
         return;
     uint8_t code[16]; // with room for an endbr64
@@ -66,11 +98,14 @@ void code_habits_note_mapping(code_habits *known, const struct task *task, uint6
 void code_habits_note_sample(code_habits *known, const struct task *task, uint64_t address)
 {
     uint8_t *habits = habits_of(known, task->process);
-    if (!(*habits & (HABIT_OMITS_FP | HABIT_UNREADABLE)))
+    if ((*habits & HABIT_JVM) && !(*habits & (HABIT_OMITS_FP | HABIT_UNREADABLE)))
         *habits |= find_habit(task, address);
 }
 
 uint8_t code_habits_of(code_habits *known, const struct task *task)
 {
-    return *habits_of(known, task->process);
+    // A JVM that has ended, or may not be read, is taken to do what JVMs do by default.
+    uint8_t habits = *habits_of(known, task->process);
+    return (habits & (HABIT_JVM | HABIT_MAY_KEEP_FP)) == HABIT_JVM ? habits | HABIT_OMITS_FP
+                                                                   : habits;
 }

@@ -12,6 +12,8 @@ enum habit {
     HABIT_OTHER_CODE = 4,
     HABIT_UNREADABLE = 8, // so it is not asked again, since the kernel may log each refusal
     HABIT_INHERITED = 16,
+    HABIT_JVM = 32,
+    HABIT_MAY_KEEP_FP = 64, // by a JVM's command line, or by code that did not show otherwise
 };
 
 // Zero is empty; for vec_free().

@@ -181,19 +181,45 @@ def test_pythons_trampolines(route, flag):
     assert_chain(fold("--no-inline"), f"{MAIN};caller;{ANY};callback")
 
 
-@pytest.mark.parametrize("sign", "+-", ids=["with", "without"])
-def test_java_is_whole_only_with_frame_pointers(sign):
+JAVA_SPIN = r"[^;]*Chains\.spin[^;]*"
+JAVA_CALLER = r"(Interpreter|[^;]*Chains\.(outer|middle))[^;]*"
+
+
+@pytest.fixture
+def java():
     need("java", "javac")
     need_x86_64()
     run("javac", "-d", ".", PROGRAMS / "Chains.java")
-    result = record("-e", "cpu-clock:u", "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline",
-                    "-XX:+DumpPerfMapAtExit", f"-XX:{sign}PreserveFramePointer", "Chains")
+    return "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:-Inline", "-XX:+DumpPerfMapAtExit"
+
+
+def java_stacks(result):
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
-    spin, caller = r"[^;]*Chains\.spin[^;]*", r"(Interpreter|[^;]*Chains\.(outer|middle))[^;]*"
-    stacks = Counter({stack: count for stack, count in fold("--no-inline").items()
-                      if re.fullmatch(spin, stack[-1])})
-    assert_chain(stacks, f"[^[].*;{caller};{caller}" if sign == "+" else
-                 rf"\[incomplete: no unwind information\](;{caller})?", leaf=spin)
+    return Counter({stack: count for stack, count in fold("--no-inline").items()
+                    if re.fullmatch(JAVA_SPIN, stack[-1])})
+
+
+@pytest.mark.parametrize("source", ["command line", "environment"])
+def test_java_is_whole_with_frame_pointers(java, source):
+    option = "-XX:+PreserveFramePointer"
+    words, tool_options = ([option], "") if source == "command line" else ([], option)
+    result = record("-e", "cpu-clock:u", *java, *words, "Chains",
+                    env={**os.environ, "JAVA_TOOL_OPTIONS": tool_options})
+    assert_chain(java_stacks(result), f"[^[].*;{JAVA_CALLER};{JAVA_CALLER}", leaf=JAVA_SPIN)
+
+
+@pytest.mark.parametrize("compilers", ["-XX:+TieredCompilation", "-XX:-TieredCompilation"])
+def test_java_without_frame_pointers_skips_no_caller(java, compilers):
+    stacks = java_stacks(record("-e", "cpu-clock:u", *java, compilers, "Chains"))
+    assert_chain(stacks, rf"\[incomplete: no unwind information\](;{JAVA_CALLER})?", leaf=JAVA_SPIN)
+
+
+def test_java_that_has_ended_before_it_is_read_skips_no_caller(java):
+    script = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
+    result = record("-e", "cpu-clock:u", "-F", 200, "-m", "32M", "sh", "-c", script, "sh", *java,
+                    "Chains")
+    stacks = java_stacks(result)
+    assert stacks and not any(map(is_whole, stacks))
 
 
 def test_exceptions_give_no_false_caller(sample):
