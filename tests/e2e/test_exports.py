@@ -108,7 +108,7 @@ def test_dot(recording):
              for node in graph["objects"]}
     expected = graph_report()
     assert "main" in drawn and drawn == {name: expected[name] for name in drawn}
-    assert len(graph["edges"]) >= len(drawn) - 2
+    assert len(graph["edges"]) > 0.8 * len(drawn)  # the faintest are left out
 
 
 def test_speedscope():

@@ -119,7 +119,9 @@ mkdir cache && mount -t tmpfs -o size=1 - cache && cat /dev/zero > cache/filling
 def test_full_cache_hides_no_original():
     need_namespaces()
     need_sampling()
-    result = run("unshare", "-rm", "sh", "-c", WITH_FULL_CACHE, "sh", UNSPOOL, build("jit_twice.c"))
+    # A user namespace would cost root the large rings that keep it from losing samples.
+    flags = "-rm" if run("unshare", "-m", "true", status=None).returncode else "-m"
+    result = run("unshare", flags, "sh", "-c", WITH_FULL_CACHE, "sh", UNSPOOL, build("jit_twice.c"))
     assert result.stderr.count("cannot keep a copy of the JIT names") == 1
     assert all(f";{name} {count}\n" in result.stdout for name, count in BY_TIME.items())
 
