@@ -281,6 +281,6 @@ def test_each_lambda_has_one_name_of_its_own():
     for stack, count in fold().items():
         if "touch" in stack:
             faults[stack[stack.index("touch") - 1].removesuffix("_[i]")] += count
-    assert {name: round(count, -2) for name, count in faults.items()} == {
-        "main::{lambda#2}::operator()": 200, "main::{inlined lambda#2}::operator()": 300,
-        "main::{inlined lambda#3}::operator()": 400}
+    assert {name: round(count, -1) for name, count in faults.items()} == {
+        "main::{lambda#2}::operator()": 20, "main::{inlined lambda#2}::operator()": 30,
+        "main::{inlined lambda#3}::operator()": 40}

@@ -26,12 +26,12 @@ int main(int argc, char **)
     if (false)
         call_out_of_line([] { calls++; });
     auto both_ways = []() INLINE {
-        touch(100);
+        touch(10);
         calls++;
     };
     both_ways();
     call_out_of_line(both_ways);
-    if (int pages = 300 * argc)
+    if (int pages = 30 * argc)
         [pages]() INLINE {
             touch(pages);
             calls++;
@@ -39,5 +39,5 @@ int main(int argc, char **)
     [](auto pages) INLINE {
         touch(pages);
         calls++;
-    }(400);
+    }(40);
 }
