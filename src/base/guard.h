@@ -22,6 +22,13 @@ static inline void fd_cleanup(const int *fd)
 }
 #define OWNED_FD CLEANUP(fd_cleanup) int
 
+static inline int fd_steal(int *fd)
+{
+    int stolen = *fd;
+    *fd = -1;
+    return stolen;
+}
+
 static inline void mutex_cleanup(pthread_mutex_t **mutex)
 {
     pthread_mutex_unlock(*mutex);

@@ -65,6 +65,19 @@ int binary_open(struct binary *binary);
 int binary_open_debug(struct binary *binary, bool may_download);
 // The file into which dwz moved what `binary` shares with others.
 int binary_open_supplement(struct binary *binary, const char *path, const struct build_id *id);
+
+// A .dwo file, as a unit of a binary's debug information describes it.
+struct split_file {
+    uint64_t id;
+    const char *name;
+    const char *compiled_in; // or NULL
+    const char *named_in;    // the directory of the file that holds the unit
+};
+
+int binary_open_split_file(struct binary *binary, const struct split_file *file);
+// Its name in caches and bundles, under the binary's key.
+char *split_file_part(const struct split_file *file);
+
 // Each call gives a handle of the caller's own, for elf_end() before the set is freed; or NULL.
 Elf *binary_open_elf(struct binary *binary);
 Elf *binary_open_debug_elf(struct binary *binary, bool may_download);

@@ -4,7 +4,9 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <inttypes.h>
 #include <zlib.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -16,14 +18,15 @@ static int search_by_build_id(const char *root, const struct build_id *id)
     return id->size ? file_if_build_id(file_open("%s.debug", path), id) : -1;
 }
 
-static int if_checksum(int fd, uint32_t checksum)
+static int if_checksum(int opened, uint32_t checksum)
 {
-    g_autoptr(GMappedFile) file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
-    if (file && crc32_z(0, (const Bytef *)g_mapped_file_get_contents(file),
-                        g_mapped_file_get_length(file)) == checksum)
-        return fd;
-    fd_cleanup(&fd);
-    return -1;
+    OWNED_FD fd = opened;
+    uLong sum = 0;
+    Bytef buffer[64 << 10];
+    ssize_t size;
+    while ((size = read(fd, buffer, sizeof buffer)) > 0)
+        sum = crc32(sum, buffer, size);
+    return size == 0 && sum == checksum ? fd_steal(&fd) : -1;
 }
 
 // Tries the places where a debug file may lie beside its binary. The file must have the build id,
@@ -45,17 +48,22 @@ static int search_near(const struct binary *binary, const char *root, const char
 
 static int search_by_link(struct binary *binary, const char *root)
 {
-    g_autoptr(Elf) elf = binary_open_elf(binary);
+    OWNED_FD fd = binary_open(binary);
+    g_autoptr(Elf) elf = elf_peek(fd);
     GElf_Word checksum;
     const char *name = elf ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
     return name ? search_near(binary, root, name, &binary->build_id, checksum) : -1;
 }
 
+static char *root_of_process(struct binary *binary)
+{
+    LOCK_FOR_SCOPE(&binary->lock);
+    return g_strdup_printf("/proc/%d/root", binary->recorded.pid);
+}
+
 static int search_process(struct binary *binary)
 {
-    pthread_mutex_lock(&binary->lock);
-    g_autofree char *root = g_strdup_printf("/proc/%d/root", binary->recorded.pid);
-    pthread_mutex_unlock(&binary->lock);
+    g_autofree char *root = root_of_process(binary);
     int fd = search_by_build_id(root, &binary->build_id);
     return fd >= 0 ? fd : search_by_link(binary, root);
 }
@@ -83,15 +91,79 @@ int debug_file_search(struct binary *binary, bool may_download, bool *is_elsewhe
     return fd;
 }
 
+static int search_supplement(const struct binary *binary, const char *root, const char *path,
+                             const struct build_id *id)
+{
+    int fd = search_by_build_id(root, id);
+    if (fd >= 0)
+        return fd;
+    return path[0] == '/' ? file_if_build_id(file_open("%s%s", root, path), id)
+                          : search_near(binary, root, path, id, 0);
+}
+
 int binary_open_supplement(struct binary *binary, const char *path, const struct build_id *id)
 {
     const struct binaries *set = binary->set;
-    const char *root = set->symfs ?: "";
-    int fd = search_by_build_id(root, id);
-    if (fd < 0)
-        fd = path[0] == '/' ? file_if_build_id(file_open("%s%s", root, path), id)
-                            : search_near(binary, root, path, id, 0);
+    int fd = search_supplement(binary, set->symfs ?: "", path, id);
+    if (fd < 0 && set->is_live) {
+        g_autofree char *root = root_of_process(binary);
+        fd = search_supplement(binary, root, path, id);
+    }
     if (fd < 0)
         fd = file_if_build_id(cache_open(set->symfs, id, "debug"), id);
     return fd >= 0 ? fd : downloader_fetch(set->downloader, DOWNLOAD_DEBUG_FILE, id, binary->path);
+}
+
+// Passes the descriptor on if the file holds the split unit with this id. Otherwise closes it.
+static int if_split_unit(const struct binary *binary, int opened, uint64_t wanted)
+{
+    OWNED_FD fd = opened;
+    g_autoptr(Elf) elf = binary->set->is_live ? elf_peek(fd) : elf_from_fd(fd);
+    Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    bool is_found = false;
+    uint8_t type;
+    uint64_t id;
+    for (Dwarf_CU *unit = NULL;
+         !is_found && dwarf_get_units(dwarf, unit, &unit, NULL, &type, NULL, NULL) == 0;)
+        is_found = type == DW_UT_split_compile &&
+                   dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
+                   id == wanted;
+    dwarf_end(dwarf);
+    return is_found ? fd_steal(&fd) : -1;
+}
+
+static int search_split_file(const struct binary *binary, const char *root,
+                             const struct split_file *file)
+{
+    if (file->name[0] == '/')
+        return if_split_unit(binary, file_open("%s%s", root, file->name), file->id);
+    g_autofree char *beside = g_path_get_dirname(binary->path);
+    g_autofree char *built_in = g_canonicalize_filename(file->compiled_in ?: ".", beside);
+    const char *const directories[] = {beside, built_in};
+    int fd = -1;
+    for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(directories); i++)
+        fd =
+            if_split_unit(binary, file_open("%s%s/%s", root, directories[i], file->name), file->id);
+    return fd;
+}
+
+char *split_file_part(const struct split_file *file)
+{
+    return g_strdup_printf("dwo-%016" PRIx64, file->id);
+}
+
+int binary_open_split_file(struct binary *binary, const struct split_file *file)
+{
+    const struct binaries *set = binary->set;
+    struct build_id key = binary_key(binary);
+    g_autofree char *part = split_file_part(file);
+    // The kept file comes first, since an id does not cover all that a rebuild can change.
+    int fd = if_split_unit(binary, cache_open(set->symfs, &key, part), file->id);
+    if (fd < 0 && file->name[0] != '/')
+        fd = if_split_unit(binary, file_open("%s/%s", file->named_in, file->name), file->id);
+    if (fd < 0 && (set->symfs || set->is_live)) {
+        g_autofree char *root = set->symfs ? g_strdup(set->symfs) : root_of_process(binary);
+        fd = search_split_file(binary, root, file);
+    }
+    return fd >= 0 ? fd : search_split_file(binary, "", file);
 }

@@ -37,6 +37,12 @@ int file_from_bytes(const void *bytes, size_t size)
     return fd;
 }
 
+char *file_path(int fd)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    return g_file_read_link(link, NULL);
+}
+
 off_t file_size(int fd)
 {
     struct stat status;
@@ -45,7 +51,6 @@ off_t file_size(int fd)
 
 bool file_copy(int from, off_t *offset, int to)
 {
-
     // This shares blocks where the file system can, but does not cross from one to another.
     while (copy_file_range(from, offset, to, NULL, 1 << 30, 0) > 0)
         continue;
@@ -85,7 +90,7 @@ uint32_t file_edition(int fd)
 
 struct build_id file_build_id(int fd)
 {
-    g_autoptr(Elf) elf = elf_from_fd(fd);
+    g_autoptr(Elf) elf = elf_peek(fd);
     return elf_build_id(elf);
 }
 
@@ -120,6 +125,12 @@ Elf *elf_from_fd(int fd)
     if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)
         return NULL;
     return g_steal_pointer(&elf);
+}
+
+Elf *elf_peek(int fd)
+{
+    g_autoptr(Elf) elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    return elf_kind(elf) == ELF_K_ELF ? g_steal_pointer(&elf) : NULL;
 }
 
 struct build_id elf_build_id(Elf *elf)

@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 // Opens the path for reading if it is a regular file, and never a FIFO or a device; or gives -1.
 int file_open(const char *format, ...) G_GNUC_PRINTF(1, 2);
 int file_from_bytes(const void *bytes, size_t size);
+// Where the file really lies, or NULL.
+char *file_path(int fd);
 // Or -1.
 off_t file_size(int fd);
 // Copies from `*offset` in `from` to its end, and advances `*offset`. Sets errno on failure.
@@ -42,6 +44,9 @@ static inline struct cursor mapped_bytes(GMappedFile *file)
 
 // The handle does not need `fd` to stay open. NULL if that is -1, or no ELF file.
 Elf *elf_from_fd(int fd);
+// The same for a file that may be overwritten meanwhile, which would fault if it were mapped. This
+// handle reads what it is asked for from `fd`, which must stay open.
+Elf *elf_peek(int fd);
 struct build_id elf_build_id(Elf *elf);
 // Never NULL.
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);

@@ -25,7 +25,7 @@ static bool is_recorded_inode(const struct file_identity *recorded, int fd)
 // NULL if this is the recorded file, as far as can be known.
 static char *describe_mismatch(const struct binary *binary, int fd)
 {
-    g_autoptr(Elf) elf = elf_from_fd(fd);
+    g_autoptr(Elf) elf = elf_peek(fd);
     if (!elf)
         return g_strdup("is not an ELF file");
     struct build_id found = elf_build_id(elf);

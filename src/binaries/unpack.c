@@ -15,12 +15,6 @@ enum {
     CHUNK = 128 << 10,
 };
 
-struct packed {
-    int fd;
-    uint64_t offset, size, unpacked_size;
-    uint32_t method;
-};
-
 // Moves both positions on. False if the data is damaged.
 static bool decode(z_stream *zlib, ZSTD_DCtx *zstd, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
 {
@@ -36,18 +30,18 @@ static bool decode(z_stream *zlib, ZSTD_DCtx *zstd, ZSTD_inBuffer *in, ZSTD_outB
     return status == Z_OK || status == Z_STREAM_END;
 }
 
-static bool unpack_into(struct packed packed, int target)
+static bool unpack_into(int fd, struct section_extent packed, int target)
 {
     CLEANUP(inflateEnd) z_stream zlib = {0};
     if (inflateInit(&zlib) != Z_OK)
         return false;
-    ZSTD_DCtx *zstd = packed.method == COMPRESSION_ZSTD ? ZSTD_createDCtx() : NULL;
+    ZSTD_DCtx *zstd = packed.compression == COMPRESSION_ZSTD ? ZSTD_createDCtx() : NULL;
     g_autofree char *buffers = g_malloc(2 * CHUNK);
     ZSTD_inBuffer in = {buffers, 0, 0};
     uint64_t written = 0;
     while (written < packed.unpacked_size) {
         if (in.pos == in.size) {
-            ssize_t size = pread(packed.fd, buffers, MIN(packed.size, CHUNK), packed.offset);
+            ssize_t size = pread(fd, buffers, MIN(packed.size, CHUNK), packed.offset);
             in = (ZSTD_inBuffer){buffers, MAX(size, 0), 0};
             packed.offset += in.size;
             packed.size -= in.size;
@@ -63,47 +57,67 @@ static bool unpack_into(struct packed packed, int target)
     return written == packed.unpacked_size;
 }
 
-static GMappedFile *map_if_whole(const struct packed *packed, int fd)
-{
-    g_autoptr(GMappedFile) file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
-    return file && g_mapped_file_get_length(file) == packed->unpacked_size ? g_steal_pointer(&file)
-                                                                           : NULL;
-}
-
-static GMappedFile *unpack_by_way_of_cache(const struct packed *packed, Elf *elf)
+static int unpack_by_way_of_cache(int fd, Elf *elf, const struct section_extent *packed)
 {
     // A build id alone will not do: dwz and objcopy change a file's sections and keep its id.
-    struct build_id key = file_stamp(packed->fd), id = elf_build_id(elf);
+    struct build_id key = file_stamp(fd), id = elf_build_id(elf);
     for (size_t i = 0; i < BUILD_ID_MAX; i++)
         key.bytes[i] ^= id.bytes[i];
     g_autofree char *part =
         g_strdup_printf(CACHE_DERIVED_PREFIX "section-%" G_GINT64_MODIFIER "x", packed->offset);
     OWNED(output) *output = NULL;
     error_free(cache_begin(&key, part, packed->unpacked_size, &output));
-    if (output && unpack_into(*packed, fileno(output->stream)))
+    if (output && unpack_into(fd, *packed, fileno(output->stream)))
         error_free(output_commit(output));
-    OWNED_FD fd = cache_open(NULL, &key, part);
+    OWNED_FD unpacked = cache_open(NULL, &key, part);
     if (output)
         cache_trim();
-    return map_if_whole(packed, fd);
+    return (uint64_t)file_size(unpacked) == packed->unpacked_size ? fd_steal(&unpacked) : -1;
 }
 
-GMappedFile *section_unpack(int fd, Elf *elf, Elf_Scn *section, bool *is_costly)
+int section_unpack(int fd, Elf *elf, const struct section_extent *extent, bool *is_costly)
+{
+    int cached = extent->unpacked_size >= CACHED_MIN ? unpack_by_way_of_cache(fd, elf, extent) : -1;
+    if (cached >= 0)
+        return cached;
+    *is_costly |= extent->unpacked_size >= LARGE;
+    OWNED_FD memory = memfd_create("unspool", MFD_CLOEXEC);
+    return unpack_into(fd, *extent, memory) ? fd_steal(&memory) : -1;
+}
+
+// Returns the size of the header, or 0 if it is damaged.
+static size_t read_compression(Elf *elf, Elf_Scn *section, const GElf_Shdr *header,
+                               GElf_Chdr *compression)
+{
+    if (header->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, compression) ? gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT) : 0;
+    // A .zdebug section starts with "ZLIB" and its size, which is big-endian.
+    struct cursor bytes = elf_section_bytes(section);
+    const uint8_t *magic = cursor_take(&bytes, 4);
+    uint64_t size = cursor_u64(&bytes);
+    *compression = (GElf_Chdr){.ch_type = ELFCOMPRESS_ZLIB, .ch_size = GUINT64_FROM_BE(size)};
+    return !bytes.failed && memcmp(magic, "ZLIB", 4) == 0 ? 4 + sizeof(uint64_t) : 0;
+}
+
+bool section_locate(int fd, Elf *elf, Elf_Scn *section, struct section_extent *extent)
 {
     GElf_Shdr header;
+    uint64_t end = MAX(file_size(fd), 0);
+    if (!gelf_getshdr(section, &header) || !header.sh_size || header.sh_offset > end ||
+        header.sh_size > end - header.sh_offset)
+        return false;
+    *extent = (struct section_extent){header.sh_offset, header.sh_size, header.sh_size, 0};
+    if (!(header.sh_flags & SHF_COMPRESSED) &&
+        !g_str_has_prefix(elf_section_name(elf, &header), ".zdebug"))
+        return true;
+
     GElf_Chdr compression;
-    if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &compression) ||
+    size_t skipped = read_compression(elf, section, &header, &compression);
+    if (!skipped ||
         (compression.ch_type != ELFCOMPRESS_ZLIB && compression.ch_type != COMPRESSION_ZSTD) ||
-        compression.ch_size / RATIO_MAX > header.sh_size)
-        return NULL;
-    size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-    struct packed packed = {fd, header.sh_offset + skipped, header.sh_size - skipped,
-                            compression.ch_size, compression.ch_type};
-    GMappedFile *cached =
-        packed.unpacked_size >= CACHED_MIN ? unpack_by_way_of_cache(&packed, elf) : NULL;
-    if (cached)
-        return cached;
-    *is_costly |= packed.unpacked_size >= LARGE;
-    OWNED_FD memory = memfd_create("unspool", MFD_CLOEXEC);
-    return unpack_into(packed, memory) ? map_if_whole(&packed, memory) : NULL;
+        !compression.ch_size || compression.ch_size / RATIO_MAX > header.sh_size)
+        return false;
+    *extent = (struct section_extent){header.sh_offset + skipped, header.sh_size - skipped,
+                                      compression.ch_size, compression.ch_type};
+    return true;
 }

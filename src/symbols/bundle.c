@@ -4,7 +4,8 @@
 #include "base/diag.h"
 #include "base/output.h"
 #include "binaries/cache.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/dwarf_companions.h"
+#include "symbols/image.h"
 #include "symbols/symbolizer.h"
 
 #include <elfutils/libdwelf.h>
@@ -44,25 +45,11 @@ static void add(struct bundle *bundle, int fd, const struct build_id *key, const
     bundle->file_count++;
 }
 
-// libdw looks for a .dwo file by its name, from where the binary lies. Returns false if a name
-// leads elsewhere.
-static bool add_split_units(struct bundle *bundle, const struct dwarf_file *file,
-                            const struct build_id *key)
+static bool add_companion(void *context, int fd, const struct build_id *key, const char *part,
+                          const char *path)
 {
-    bool has_all = true;
-    Dwarf_CU *handle = NULL;
-    Dwarf_Die unit, split;
-    while (dwarf_get_units(file->dwarf, handle, &handle, NULL, NULL, &unit, NULL) == 0) {
-        const char *name = unit.addr ? dwarf_unit_split_name(&unit) : NULL;
-        g_autofree char *path = NULL;
-        if (name && (!key->size || name[0] == '/' || strstr(name, "../"))) {
-            has_all = false;
-        } else if (name && dwarf_file_find_split_unit(file, &unit, &split, &path)) {
-            OWNED_FD fd = file_open("%s", path);
-            add(bundle, fd, key, name, NULL);
-        }
-    }
-    return has_all;
+    add(context, fd, key, part, path);
+    return true;
 }
 
 static void add_debug_files(struct bundle *bundle, struct binary *binary)
@@ -76,15 +63,8 @@ static void add_debug_files(struct bundle *bundle, struct binary *binary)
             directory, ".debug", dwelf_elf_gnu_debuglink(image->elf, &(GElf_Word){0}), NULL);
         add(bundle, fd, &key, "debug", linked);
     }
-    if (!image || image->dwarf_fd < 0)
-        return;
-    OWNED(dwarf_file) *file = dwarf_file_open(image, false);
-    struct build_id id = file_build_id(file->supplement_fd);
-    add(bundle, file->supplement_fd, &id, "debug", "");
-    if (!add_split_units(bundle, file, &key))
-        diag_warn("%s names .dwo files outside its build directory, which a bundle cannot stand in "
-                  "for; its inlined calls will show only where those paths exist",
-                  binary_path(binary));
+    if (image && image->dwarf_fd >= 0)
+        dwarf_visit_companions(binary, image->dwarf_fd, add_companion, bundle);
 }
 
 static void add_binary(struct bundle *bundle, struct binary *binary)

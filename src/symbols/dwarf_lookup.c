@@ -5,6 +5,7 @@
 #include "base/idmap.h"
 #include "base/parallel.h"
 #include "symbols/dwarf_file.h"
+#include "symbols/dwarf_split.h"
 #include "symbols/dwarf_unit.h"
 
 #include <stdatomic.h>
@@ -36,6 +37,7 @@ struct share {
     struct query *items;
     size_t count;
     bool *is_taken;
+    struct split_units *split_units;
     Dwarf_Off released_at;
 };
 
@@ -68,7 +70,7 @@ static unsigned resolve_unit(const struct unit_context *context, struct share *s
         return troubles;
     Dwarf_Die entries = *unit, split;
     if (dwarf_unit_split_name(unit)) {
-        if (dwarf_file_find_split_unit(context->file, unit, &split, NULL))
+        if (split_units_find(share->split_units, unit, &split))
             entries = split;
         else
             troubles |= TROUBLE_SPLIT_FILE;
@@ -84,7 +86,7 @@ static unsigned visit_unit(const struct unit_context *context, struct share *sha
         return TROUBLE_DAMAGE;
     if (dwarf_dieoffset(unit) - share->released_at >= BYTES_PER_RELEASE) {
         share->released_at = dwarf_dieoffset(unit);
-        dwarf_file_release_pages(context->file);
+        debug_sections_release_pages(context->file->sections);
     }
     return resolve_unit(context, share, unit);
 }
@@ -100,18 +102,25 @@ static unsigned visit_all_units(const struct unit_context *context, struct share
     return troubles | (end < 0 ? TROUBLE_DAMAGE : 0);
 }
 
+static struct dwarf_file *open_file(const struct image *image,
+                                    const struct symbols_options *options)
+{
+    return dwarf_file_open(image->binary, image->dwarf_fd, options->want_lines);
+}
+
 static void resolve_share(void *argument, size_t index)
 {
     struct lookup *lookup = argument;
     size_t first = lookup->wanted->count * index / lookup->share_count;
     size_t count = lookup->wanted->count * (index + 1) / lookup->share_count - first;
     g_autofree bool *is_taken = g_new0(bool, count);
-    struct share share = {lookup->wanted->items + first, count, is_taken, 0};
+    struct share share = {lookup->wanted->items + first, count, .is_taken = is_taken};
     for (size_t i = 0; i < count; i++)
         is_taken[i] = share.items[i].is_stub;
 
     OWNED(dwarf_file) *file =
-        index ? dwarf_file_open(lookup->image, lookup->options->want_lines) : lookup->first_file;
+        index ? open_file(lookup->image, lookup->options) : lookup->first_file;
+    OWNED(split_units) *split_units = share.split_units = split_units_new(file);
     OWNED(dwarf_names) *names = dwarf_names_new(&lookup->image->table, lookup->arena);
     struct unit_context context = {file, names, lookup->options, lookup->arena};
     Dwarf_Die unit;
@@ -149,10 +158,9 @@ const char *dwarf_lookup(const struct image *image, queries *wanted,
                          const struct symbols_options *options, struct arena *arena)
 {
     // The first handle unpacks what the others will share.
-    struct lookup lookup = {
-        image,           wanted, options, arena, dwarf_file_open(image, options->want_lines),
-        .share_count = 1};
-    if (!lookup.first_file->is_costly)
+    struct lookup lookup = {image,           wanted, options, arena, open_file(image, options),
+                            .share_count = 1};
+    if (!lookup.first_file->sections->is_costly)
         lookup.share_count = MAX(MIN(wanted->count / SHARE_MIN, options->threads), 1);
     list_units(&lookup);
     parallel_for(lookup.share_count, options->threads, resolve_share, &lookup);

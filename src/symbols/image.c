@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/image.h"
 
+#include "binaries/debug_sections.h"
+
 static void read_segments(struct image *image)
 {
     GElf_Phdr header;
@@ -8,11 +10,6 @@ static void read_segments(struct image *image)
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
             vec_push(&image->code_segments,
                      (struct segment){header.p_offset, header.p_filesz, header.p_vaddr});
-}
-
-static bool has_dwarf(Elf *elf)
-{
-    return elf_find_section(elf, ".debug_info") || elf_find_section(elf, ".zdebug_info");
 }
 
 struct image *image_open(struct binary *binary)
@@ -26,12 +23,12 @@ struct image *image_open(struct binary *binary)
     read_segments(image);
 
     bool has_all_symbols = elf_symbols_add(image->elf, &image->table);
-    if (!has_dwarf(image->elf)) {
+    if (!elf_find_debug_section(image->elf, "info")) {
         close(image->dwarf_fd);
         image->dwarf_fd = binary_open_debug(binary, true);
         image->debug_elf = elf_from_fd(image->dwarf_fd);
         has_all_symbols |= elf_symbols_add(image->debug_elf, &image->table);
-        if (!has_dwarf(image->debug_elf)) {
+        if (!elf_find_debug_section(image->debug_elf, "info")) {
             fd_cleanup(&image->dwarf_fd);
             image->dwarf_fd = -1;
         }

@@ -107,7 +107,8 @@ static void observe_note(struct kernel_map *map, struct cursor payload)
 void kernel_symbol_append_note(const struct kernel_symbol *symbol, GByteArray *notes)
 {
     g_autoptr(GString) payload = g_string_new(NULL);
-    g_string_append_len(payload, (const char *)(uint64_t[]){symbol->start, symbol->end}, 16);
+    const uint64_t extent[] = {symbol->start, symbol->end};
+    g_string_append_len(payload, (const char *)extent, sizeof extent);
     g_string_append_len(payload, symbol->name, strlen(symbol->name) + 1);
     g_string_append_len(payload, symbol->module, strlen(symbol->module) + 1);
     if (payload->len <= NAME_MAX_BYTES)
