@@ -15,6 +15,18 @@ enum {
     GRACE = 1000 * MILLISECOND,
 };
 
+// These are meant for the command, if for anybody, and reach us because we share its process group
+// or its name. They must not cut the recording short.
+static void ignore_the_commands_signals(void)
+{
+    static const int fatal[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM,
+                                SIGPROF, SIGIO,   SIGPWR,  SIGSTKFLT};
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
+        signal(fatal[i], SIG_IGN);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        signal(number, SIG_IGN);
+}
+
 struct error *ending_catch_signals(struct ending *ending)
 {
     sigset_t signals;
@@ -22,6 +34,9 @@ struct error *ending_catch_signals(struct ending *ending)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGQUIT);
+    sigaddset(&signals, SIGXCPU);
+    ignore_the_commands_signals();
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) { // as under nohup
         sigaddset(&signals, SIGHUP);
         signal(SIGHUP, SIG_DFL);
@@ -50,6 +65,12 @@ int ending_interruption(struct ending *ending)
     while (read(ending->signal_fd, &caught, sizeof caught) == sizeof caught) {
         if (caught.ssi_signo == SIGCHLD) {
             if (ending->child.pid && child_reap(&ending->child))
+                ending_limit(ending, 0);
+            continue;
+        }
+        // A JVM answers Ctrl-\ with a list of its threads, and runs on.
+        if (caught.ssi_signo == SIGQUIT || caught.ssi_signo == SIGXCPU) {
+            if (caught.ssi_signo == SIGXCPU || !ending->child.pid)
                 ending_limit(ending, 0);
             continue;
         }
