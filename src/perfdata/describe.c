@@ -11,8 +11,8 @@ enum {
     ATTR_SIZE = 128, // perf 6.1 refuses more
     NAME_MAX_SIZE = 4096,
     COMPRESSION_ZSTD = 1,
-    // perf's room for the contents of one compressed record.
-    INFLATED_SIZE = 2 * COMPRESSION_PIECE,
+    // perf's room for the contents of one compressed record. It must be a number of whole pages.
+    INFLATED_SIZE = (2 * COMPRESSION_PIECE + 0xffff) & ~0xffff,
     RECORD_ROOM = UINT16_MAX - 32,
 };
 
