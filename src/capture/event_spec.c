@@ -135,8 +135,14 @@ static struct error *encode_name(const char *name, struct event_spec *spec)
     g_auto(GStrv) parts = g_strsplit(name, ":", 2);
     if (parts[0] && parts[1] && generic_encode(parts[0], &spec->attr))
         return apply_modifiers(parts[1], spec) ?: error_usage("it has two sets of modifiers");
-    if (vendor_encode(name, &spec->attr))
+    struct vendor_event vendor;
+    if (vendor_encode(name, &vendor)) {
+        spec->attr.type = vendor.type;
+        spec->attr.config = vendor.config;
+        spec->attr.config1 = vendor.config1;
+        spec->attr.config2 = vendor.config2;
         return NULL;
+    }
     if (parts[0] && parts[1])
         TRY(tracepoint_check_access());
     return error_usage("this machine has no such event or PMU; 'unspool events' lists what it has");

@@ -2,12 +2,9 @@
 #include "capture/vendor.h"
 
 #include <glib.h>
-
-// libpfm's own copy of linux/perf_event.h would clash with the kernel's.
-#define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib_perf_event.h>
 
-bool vendor_encode(const char *name, struct perf_event_attr *attr)
+bool vendor_encode(const char *name, struct vendor_event *event)
 {
     struct perf_event_attr encoded = {.size = sizeof encoded};
     pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof request};
@@ -15,15 +12,12 @@ bool vendor_encode(const char *name, struct perf_event_attr *attr)
         pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request) !=
             PFM_SUCCESS)
         return false;
-    attr->type = encoded.type;
-    attr->config = encoded.config;
-    attr->config1 = encoded.config1;
-    attr->config2 = encoded.config2;
+    *event = (struct vendor_event){encoded.type, encoded.config, encoded.config1, encoded.config2};
     return true;
 }
 
 // An event that has unit masks is listed once for each.
-static void list_event(const pfm_event_info_t *event, event_visitor *visit, void *context)
+static void list_event(const pfm_event_info_t *event, vendor_visitor *visit, void *context)
 {
     bool has_masks = false;
     for (int i = 0; i < event->nattrs; i++) {
@@ -39,7 +33,7 @@ static void list_event(const pfm_event_info_t *event, event_visitor *visit, void
         visit(context, event->name, event->desc);
 }
 
-void vendor_list(event_visitor *visit, void *context)
+void vendor_list(vendor_visitor *visit, void *context)
 {
     if (pfm_initialize() != PFM_SUCCESS)
         return;

@@ -2,8 +2,17 @@
 // The names that CPU makers give their events, through libpfm4.
 #pragma once
 
-#include "capture/generic.h"
+// libpfm has its own copy of linux/perf_event.h, which cannot be included beside the kernel's.
+#include <stdbool.h>
+#include <stdint.h>
 
-// Sets the type and the configs. False if this CPU has no such event.
-bool vendor_encode(const char *name, struct perf_event_attr *attr);
-void vendor_list(event_visitor *visit, void *context);
+struct vendor_event {
+    uint32_t type;
+    uint64_t config, config1, config2;
+};
+
+typedef void vendor_visitor(void *context, const char *name, const char *description);
+
+// False if this CPU has no such event.
+bool vendor_encode(const char *name, struct vendor_event *event);
+void vendor_list(vendor_visitor *visit, void *context);
