@@ -62,6 +62,13 @@ def perf_record(*arguments, **options):
                "-o", "perf.data", *arguments, **options)
 
 
+def perf_without_build_ids():
+    """Newer versions also put them into the mappings, unless they are told not to."""
+    need("perf")
+    has_option = "--buildid-mmap" in run("perf", "record", "-h", status=None).stderr
+    return ["--no-buildid", *["--no-buildid-mmap"] * has_option]
+
+
 def fold(*arguments):
     """Maps each stack, a tuple from the thread's name to the leaf, to its number of samples."""
     stacks = Counter()

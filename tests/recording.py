@@ -93,24 +93,45 @@ def recorder(*arguments, **options):
     return started(UNSPOOL, "record", *arguments, **options)
 
 
-@contextmanager
-def ordinary_user():
-    """Yields a function like harness.unspool(), in a directory that is also the current one."""
-    if paranoid() != 2:
-        pytest.skip(f"kernel.perf_event_paranoid is {paranoid()}, not 2")
+# One of our own, since the kernel counts locked memory for all of a user's processes together.
+USER = 50000 + os.getpid() % 10000
+AS_USER = "setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"
+
+
+def need_root():
     if os.geteuid() != 0:
-        yield unspool
-        return
+        pytest.skip("it takes root")
+
+
+@contextmanager
+def users_home():
+    """A new current directory of that user's. Yields a copy of unspool that they can run."""
     need("setpriv")
     before = Path.cwd()
     with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o777)
+        os.chmod(directory, 0o755)
+        os.chown(directory, USER, USER)
         os.chdir(directory)
-        program = shutil.copy(UNSPOOL, directory)
-        environment = {**os.environ, "HOME": directory, "XDG_CACHE_HOME": directory}
         try:
-            yield lambda *arguments, **options: run(
-                "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program, *arguments,
-                env=environment, **options)
+            yield shutil.copy(UNSPOOL, directory)
         finally:
             os.chdir(before)
+
+
+@contextmanager
+def ordinary_users_command():
+    """Yields the words that run unspool as an ordinary user, whose cache is in ./cache."""
+    if paranoid() != 2:
+        pytest.skip(f"kernel.perf_event_paranoid is {paranoid()}, not 2")
+    if os.geteuid() != 0:
+        yield (UNSPOOL,)
+        return
+    with users_home() as program:
+        yield *AS_USER, "env", f"HOME={Path.cwd()}", f"XDG_CACHE_HOME={Path.cwd()}/cache", program
+
+
+@contextmanager
+def ordinary_user():
+    """Yields a function like harness.unspool(), in a directory that is also the current one."""
+    with ordinary_users_command() as command:
+        yield lambda *arguments, **options: run(*command, *arguments, **options)

@@ -53,6 +53,7 @@ enum unspool_stop {
     UNSPOOL_STOP_UNKNOWN_ARCH,
     UNSPOOL_STOP_RED_ZONE,         // a rule needs a word from just below the stack pointer
     UNSPOOL_STOP_ENTERING_HANDLER, // the return address is being replaced by an exception handler's
+    UNSPOOL_STOP_FILE_UNREADABLE,
     UNSPOOL_STOP_COUNT,
 };
 
@@ -86,7 +87,7 @@ struct unspool_mapping {
     uint64_t start, end;
     uint64_t offset;               // of `start` in the file
     struct unspool_module *module; // or NULL, and then:
-    enum unspool_stop absence;     // NO_INFO for generated code, else FILE_MISSING or FILE_CHANGED
+    enum unspool_stop absence;     // NO_INFO for generated code, else one of the FILE_ reasons
     uint64_t orc_entry;            // for kernel code, in place of a module; otherwise 0
 };
 

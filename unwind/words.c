@@ -34,6 +34,7 @@ const char *unspool_stop_name(enum unspool_stop stop)
         [UNSPOOL_STOP_UNKNOWN_ARCH] = "unsupported architecture",
         [UNSPOOL_STOP_RED_ZONE] = "red zone not copied",
         [UNSPOOL_STOP_ENTERING_HANDLER] = "entering an exception handler",
+        [UNSPOOL_STOP_FILE_UNREADABLE] = "file unreadable",
     };
     return (unsigned)stop < UNSPOOL_STOP_COUNT ? names[stop] : "unknown reason";
 }

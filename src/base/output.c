@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "base/output.h"
 
+#include "base/user.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -40,6 +42,25 @@ bool output_is_standard(const char *path)
     return own_fd == STDOUT_FILENO;
 }
 
+static int create_temporary(struct output *output, mode_t mode, uid_t user)
+{
+    AS_USER_FOR_SCOPE(user);
+    g_autofree char *temporary = g_strconcat(output->path, ".XXXXXX", NULL);
+    int fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, mode);
+    if (fd >= 0)
+        output->temporary = g_steal_pointer(&temporary);
+    return fd;
+}
+
+// In a sticky folder such as /tmp, a user may create a file but not replace another's.
+static bool may_replace(const char *path, uid_t user)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    struct stat folder, file;
+    return stat(directory, &folder) == 0 && stat(path, &file) == 0 &&
+           (!(folder.st_mode & S_ISVTX) || folder.st_uid == user || file.st_uid == user);
+}
+
 static int open_descriptor(struct output *output, const char *path, mode_t mode)
 {
     int own_fd;
@@ -54,12 +75,13 @@ static int open_descriptor(struct output *output, const char *path, mode_t mode)
     }
     // A symbolic link stays one, and a private file stays private.
     output->path = g_steal_pointer(&target);
-    output->temporary = g_strconcat(output->path, ".XXXXXX", NULL);
-    int fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC,
-                            exists ? mode & status.st_mode : mode);
-    if (fd < 0)
-        g_clear_pointer(&output->temporary, g_free);
-    return fd;
+    if (exists)
+        mode &= status.st_mode;
+    uid_t sudoer = user_behind_sudo();
+    int fd = sudoer && (!exists || may_replace(output->path, sudoer))
+                 ? create_temporary(output, mode, sudoer)
+                 : -1;
+    return fd >= 0 ? fd : create_temporary(output, mode, 0);
 }
 
 struct error *output_open(const char *path, mode_t mode, struct output **result)
@@ -76,8 +98,20 @@ struct error *output_open(const char *path, mode_t mode, struct output **result)
     return NULL;
 }
 
+struct error *output_open_private(const char *path, uid_t user, struct output **result)
+{
+    OWNED(output) *output = g_new(struct output, 1);
+    *output = (struct output){.path = g_strdup(path), .user = user};
+    int fd = create_temporary(output, 0600, user);
+    if (fd < 0 || !(output->stream = fdopen(fd, "w")))
+        return error_from_errno(errno, "cannot create %s", path);
+    *result = g_steal_pointer(&output);
+    return NULL;
+}
+
 struct error *output_commit(struct output *output)
 {
+    AS_USER_FOR_SCOPE(output->user);
     bool failed = fflush(output->stream) != 0 || ferror(output->stream);
     if (!failed && output->path)
         failed = fclose(g_steal_pointer(&output->stream)) != 0;
@@ -93,8 +127,10 @@ void output_free(struct output *output)
 {
     if (output->path && output->stream)
         fclose(output->stream);
-    if (output->temporary)
+    if (output->temporary) {
+        AS_USER_FOR_SCOPE(output->user);
         unlink(output->temporary);
+    }
     g_free(output->temporary);
     g_free(output->path);
     g_free(output);

@@ -5,6 +5,9 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 struct loop {
     atomic_size_t next;
@@ -54,4 +57,22 @@ void background_finish(struct background *task)
     else if (task->run)
         task->run(task->context);
     *task = (struct background){0};
+}
+
+// A thread that asks for short turns is woken sooner (Linux 6.12), and any user may ask.
+void thread_ask_for_prompt_turns(void)
+{
+    setpriority(PRIO_PROCESS, gettid(), -20); // if permitted
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } request = {.size = sizeof request,
+                 .policy = SCHED_OTHER,
+                 .nice = getpriority(PRIO_PROCESS, gettid()),
+                 .runtime = 100000};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &request, 0);
 }

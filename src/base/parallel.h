@@ -21,3 +21,6 @@ struct background {
 void background_start(struct background *task, void *(*run)(void *context), void *context);
 // Waits for the call, or makes it now if there was no thread to be had. It may be repeated.
 void background_finish(struct background *task);
+
+// For a thread that sleeps a lot, and must run as soon as it is woken.
+void thread_ask_for_prompt_turns(void);

@@ -1,25 +1,15 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/binary.h"
 
-#include "base/diag.h"
-#include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
 enum {
-    PROMPT_COPY_MAX = 64 << 20 // a larger one would keep the samples waiting
+    UNMAPPED_KEPT = 1024 // programs that come again need not be looked for again
 };
-
-static void binary_free(void *pointer)
-{
-    struct binary *binary = pointer;
-    fd_cleanup(&binary->held_fd);
-    g_free(binary->problem);
-    g_free(binary->path);
-    g_free(binary);
-}
 
 struct binaries *binaries_new(const struct binaries_options *options)
 {
@@ -32,13 +22,20 @@ struct binaries *binaries_new(const struct binaries_options *options)
     if (!options->symfs && !options->is_live)
         binaries->downloader = downloader_new();
     pthread_mutex_init(&binaries->lock, NULL);
-    binaries->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, binary_free);
+    binaries->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    if (options->is_live)
+        binaries->early_copies = early_copies_new();
     return binaries;
 }
 
 void binaries_free(struct binaries *binaries)
 {
-    g_hash_table_destroy(binaries->by_identity);
+    VEC_FOREACH(binary, &binaries->by_index)
+        g_clear_pointer(binary, binary_free);
+    vec_free(&binaries->by_index);
+    vec_free(&binaries->free_indexes);
+    g_hash_table_destroy(binaries->by_name);
+    g_clear_pointer(&binaries->early_copies, early_copies_free);
     downloader_free(binaries->downloader);
     g_free(binaries);
 }
@@ -53,8 +50,7 @@ const char *binaries_symfs(const struct binaries *binaries)
     return binaries->symfs;
 }
 
-// Equal for two mappings of one file.
-static char *identity_text(const struct file_identity *identity)
+static char *name_of(const struct file_identity *identity)
 {
     if (g_str_equal(identity->path, "[vdso]"))
         return g_strdup(identity->is_32_bit_address ? "vdso32" : "vdso");
@@ -64,16 +60,16 @@ static char *identity_text(const struct file_identity *identity)
                            identity->inode, identity->generation, identity->path);
 }
 
-static struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity)
+struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity)
 {
     struct binary *binary = g_new(struct binary, 1);
     *binary = (struct binary){.set = binaries,
-                              .index = g_hash_table_size(binaries->by_identity),
+                              .name = name_of(identity),
                               .path = g_strdup(identity->path),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .recorded = *identity,
                               .build_id = identity->build_id,
-                              .held_fd = -1};
+                              .vdso_image = -1};
     binary->recorded.path = binary->path;
     // perf lists only the vDSO of its own word size.
     if (binary_is_vdso(binary) && identity->is_32_bit_address)
@@ -81,48 +77,76 @@ static struct binary *binary_new(struct binaries *binaries, const struct file_id
     return binary;
 }
 
-// Returns whether it opened the file.
-static bool hold_open(struct binary *binary, const struct file_identity *identity)
+void binary_free(struct binary *binary)
+{
+    fd_cleanup(&binary->vdso_image);
+    g_free(binary->problem);
+    g_free(binary->name);
+    g_free(binary->path);
+    g_free(binary);
+}
+
+// While recording. Returns false if the file could not be had before, and deserves another search:
+// a build id may come back, as when a program is copied over with itself.
+static bool note_mapping(struct binary *binary, const struct file_identity *identity)
 {
     LOCK_FOR_SCOPE(&binary->lock);
-    // A JIT compiler may map one memfd thousands of times.
-    bool has_failed = binary->failed_in_pid == identity->pid;
     // The newest process is the likeliest to be still there when the file is needed.
     binary->recorded.pid = identity->pid;
     binary->recorded.start = identity->start;
     binary->recorded.end = identity->end;
-    if (binary->held_fd >= 0 || has_failed)
-        return false;
-    g_autofree char *mismatch = NULL;
-    binary->held_fd = binary_search(binary, &mismatch);
-    if (binary->held_fd < 0)
-        binary->failed_in_pid = identity->pid;
-    return binary->held_fd >= 0;
+    if (binary_is_vdso(binary) && binary->vdso_image < 0 && !binary->was_sought)
+        binary->vdso_image = vdso_search(binary);
+    return binary->state == BINARY_FOUND || !identity->build_id.size;
 }
 
-static void let_go(struct binary *binary)
+static struct binary *add(struct binaries *binaries, const struct file_identity *identity)
 {
-    LOCK_FOR_SCOPE(&binary->lock);
-    close(binary->held_fd);
-    binary->held_fd = -1;
+    struct binary *binary = binary_new(binaries, identity);
+    binary->index = binaries->free_indexes.count
+                        ? binaries->free_indexes.items[--binaries->free_indexes.count]
+                        : vec_push(&binaries->by_index, NULL);
+    binaries->by_index.items[binary->index] = binary;
+    g_hash_table_replace(binaries->by_name, binary->name, binary);
+    return binary;
 }
 
 struct binary *binaries_intern(struct binaries *binaries, const struct file_identity *identity)
 {
-    g_autofree char *text = identity_text(identity);
+    g_autofree char *name = name_of(identity);
     LOCK_FOR_SCOPE(&binaries->lock);
-    struct binary *binary = g_hash_table_lookup(binaries->by_identity, text);
-    if (!binary) {
-        binary = binary_new(binaries, identity);
-        g_hash_table_insert(binaries->by_identity, g_steal_pointer(&text), binary);
+    struct binary *binary = g_hash_table_lookup(binaries->by_name, name) ?: add(binaries, identity);
+    return !binaries->is_live || note_mapping(binary, identity) ? binary : add(binaries, identity);
+}
+
+void binaries_retain(struct binaries *binaries, GHashTable *mapped)
+{
+    LOCK_FOR_SCOPE(&binaries->lock);
+    if (binaries->by_index.count - binaries->free_indexes.count <
+        g_hash_table_size(mapped) + UNMAPPED_KEPT)
+        return;
+    VEC_FOREACH(slot, &binaries->by_index) {
+        struct binary *binary = *slot;
+        if (!binary || binary->is_being_kept || g_hash_table_contains(mapped, binary))
+            continue;
+        if (g_hash_table_lookup(binaries->by_name, binary->name) == binary)
+            g_hash_table_remove(binaries->by_name, binary->name);
+        vec_push(&binaries->free_indexes, binary->index);
+        g_clear_pointer(slot, binary_free);
     }
-    if (binaries->is_live && hold_open(binary, identity) && !binary_is_vdso(binary)) {
-        struct binary **pin = &binaries->pinned[binaries->pin_count++ % PINNED_MAX];
-        if (*pin)
-            let_go(*pin);
-        *pin = binary;
-    }
-    return binary;
+}
+
+bool binary_claim(struct binary *binary)
+{
+    if (binary->is_claimed)
+        return false;
+    binary->is_claimed = binary->is_being_kept = true;
+    return true;
+}
+
+void binary_release(struct binary *binary)
+{
+    binary->is_being_kept = false;
 }
 
 uint32_t binary_index(const struct binary *binary)
@@ -140,15 +164,33 @@ bool binary_is_vdso(const struct binary *binary)
     return g_str_equal(binary->path, "[vdso]");
 }
 
-static char *describe_absence(const struct binary *binary, const char *mismatch)
+static void note_absence(struct binary *binary, const struct obstacle *obstacle)
 {
-    const char *remedy = "give --symfs a directory that holds the recorded file";
-    if (mismatch)
-        return g_strdup_printf("file changed: %s %s; %s", binary->path, mismatch, remedy);
-    if (!binary->build_id.size)
-        return g_strdup_printf("file missing: %s; %s", binary->path, remedy);
-    return g_strdup_printf("file missing: %s, with build id %s; %s", binary->path,
-                           build_id_format(&binary->build_id).text, remedy);
+    const char *remedy = binary->set->is_live
+                             ? "it was deleted or overwritten before it could be read"
+                             : "give --symfs a directory that holds the recorded file";
+    binary->state = obstacle->mismatch ? BINARY_CHANGED
+                    : obstacle->errnum ? BINARY_UNREADABLE
+                                       : BINARY_MISSING;
+    if (obstacle->mismatch)
+        binary->problem =
+            g_strdup_printf("file changed: %s %s; %s", binary->path, obstacle->mismatch, remedy);
+    else if (obstacle->errnum)
+        binary->problem =
+            g_strdup_printf("file unreadable: %s: %s%s", binary->path, g_strerror(obstacle->errnum),
+                            obstacle->errnum == EMFILE ? "; raise 'ulimit -n'" : "");
+    else if (!binary->build_id.size)
+        binary->problem = g_strdup_printf("file missing: %s; %s", binary->path, remedy);
+    else
+        binary->problem = g_strdup_printf("file missing: %s, with build id %s; %s", binary->path,
+                                          build_id_format(&binary->build_id).text, remedy);
+}
+
+void binary_note_change(struct binary *binary)
+{
+    LOCK_FOR_SCOPE(&binary->lock);
+    if (binary->state == BINARY_FOUND && !binary->problem)
+        note_absence(binary, &(struct obstacle){.mismatch = "is no longer the file that ran"});
 }
 
 static void learn_identity(struct binary *binary, int fd)
@@ -172,16 +214,14 @@ int binary_open(struct binary *binary)
     LOCK_FOR_SCOPE(&binary->lock);
     if (binary->was_sought && binary->state != BINARY_FOUND)
         return -1;
-    g_autofree char *mismatch = NULL;
-    int fd = binary_search(binary, &mismatch);
-    if (binary->was_sought)
-        return fd;
-    binary->was_sought = true;
-    binary->state = fd >= 0 ? BINARY_FOUND : mismatch ? BINARY_CHANGED : BINARY_MISSING;
-    if (fd >= 0)
+    struct obstacle obstacle = {0};
+    int fd = binary_search(binary, &obstacle);
+    if (!binary->was_sought && fd >= 0)
         learn_identity(binary, fd);
-    else
-        binary->problem = describe_absence(binary, mismatch);
+    else if (!binary->was_sought)
+        note_absence(binary, &obstacle);
+    binary->was_sought = true;
+    g_free(obstacle.mismatch);
     return fd;
 }
 
@@ -194,12 +234,13 @@ enum binary_state binary_state(struct binary *binary)
     }
     int fd = binary_open(binary);
     fd_cleanup(&fd);
-    return binary->state;
+    return binary_state(binary);
 }
 
 const char *binary_problem(struct binary *binary)
 {
     binary_state(binary);
+    LOCK_FOR_SCOPE(&binary->lock);
     return binary->problem;
 }
 
@@ -224,43 +265,8 @@ int binary_open_debug(struct binary *binary, bool may_download)
     return debug_file_search(binary, may_download, &(bool){false});
 }
 
-// A handle maps its file, and while recording, the original may be overwritten at any moment.
-static int open_steady_copy(struct binary *binary, int fd)
-{
-    if (!binary->set->is_live || binary_is_vdso(binary) || fd < 0 ||
-        file_size(fd) > PROMPT_COPY_MAX)
-        return -1;
-    struct build_id key = binary_key(binary);
-    error_free(cache_store(&key, "elf", fd)); // binary_keep() will tell
-    int copy = cache_open(NULL, &key, "elf");
-    return binary->build_id.size ? file_if_build_id(copy, &key) : copy;
-}
-
 Elf *binary_open_elf(struct binary *binary)
 {
     OWNED_FD fd = binary_open(binary);
-    OWNED_FD copy = open_steady_copy(binary, fd);
-    return elf_from_fd(file_size(copy) >= file_size(fd) ? copy : fd);
-}
-
-Elf *binary_open_debug_elf(struct binary *binary, bool may_download)
-{
-    OWNED_FD fd = binary_open_debug(binary, may_download);
     return elf_from_fd(fd);
-}
-
-void binary_keep(struct binary *binary)
-{
-    OWNED_FD fd = binary_open(binary);
-    struct build_id key = binary_key(binary);
-    if (fd < 0 || !key.size)
-        return;
-    struct error *error = cache_store(&key, "elf", fd);
-    bool is_elsewhere = false;
-    OWNED_FD debug_fd = debug_file_search(binary, false, &is_elsewhere);
-    if (!error && is_elsewhere)
-        error = cache_store(&key, "debug", debug_fd);
-    if (error)
-        diag_warn("cannot keep a copy of %s: %s", binary->path, error->message);
-    error_free(error);
 }

@@ -29,6 +29,7 @@ enum binary_state {
     BINARY_FOUND,
     BINARY_MISSING,
     BINARY_CHANGED,
+    BINARY_UNREADABLE,
 };
 
 struct binaries_options {
@@ -50,6 +51,11 @@ bool binaries_are_live(const struct binaries *binaries);
 const char *binaries_symfs(const struct binaries *binaries);
 // Called for each executable mapping of a file or of the vDSO.
 struct binary *binaries_intern(struct binaries *binaries, const struct file_identity *identity);
+// Frees binaries that are not in the set `mapped`, once there are many. Others get their indexes.
+void binaries_retain(struct binaries *binaries, GHashTable *mapped);
+// True only the first time, for one thread. The binary then lives at least until its release.
+bool binary_claim(struct binary *binary);
+void binary_release(struct binary *binary);
 
 uint32_t binary_index(const struct binary *binary);   // dense, from 0
 const char *binary_path(const struct binary *binary); // as recorded
@@ -79,16 +85,14 @@ int binary_open_split_file(struct binary *binary, const struct split_file *file)
 char *split_file_part(const struct split_file *file);
 
 // Each call gives a handle of the caller's own, for elf_end() before the set is freed; or NULL.
+// It maps the file, so it is not for use while recording.
 Elf *binary_open_elf(struct binary *binary);
-Elf *binary_open_debug_elf(struct binary *binary, bool may_download);
 
 // The name under which caches and bundles hold the file: its build id, or else a hash of its
 // inode, size and time. Empty if the recording has neither.
 struct build_id binary_key(struct binary *binary);
 // False if the key was learnt from the file that was found.
 bool binary_has_recorded_key(struct binary *binary);
-// Copies the file to the cache, with any debug file that is not the system's.
-void binary_keep(struct binary *binary);
 
 // The payloads of NOTE_VDSO and NOTE_FILE. A writer returns false if there is nothing to tell.
 bool binary_write_vdso_note(struct binary *binary, GByteArray *payload);

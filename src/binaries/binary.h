@@ -5,45 +5,60 @@
 #include "base/vec.h"
 #include "binaries/binaries.h"
 #include "binaries/download.h"
+#include "binaries/early_copies.h"
 
-enum {
-    PINNED_MAX = 128
-};
+#include <stdatomic.h>
 
 struct binaries {
     const char *symfs;
     bool is_live, is_same_release;
-    struct downloader *downloader; // or NULL
+    struct downloader *downloader;     // or NULL
+    struct early_copies *early_copies; // while recording
 
     pthread_mutex_t lock; // taken before a binary's
-    GHashTable *by_identity;
-    // While recording, the newest files are held open, in case they vanish before they are hit.
-    struct binary *pinned[PINNED_MAX];
-    size_t pin_count;
+    GHashTable *by_name;
+    VEC(struct binary *) by_index; // NULL where one has been forgotten
+    VEC(uint32_t) free_indexes;
 };
 
 struct binary {
     struct binaries *set;
     uint32_t index;
     char *path;
+    char *name; // equal for two mappings of one file
+    atomic_bool is_claimed, is_being_kept;
 
     pthread_mutex_t lock;
     struct file_identity recorded;
     // The best knowledge: from the mapping, from a note, or from the file once it is found.
     struct build_id build_id, stamp;
-    int held_fd;           // a pin, or an image from a note; or -1
-    int32_t failed_in_pid; // the process through which it last could not be pinned
+    int vdso_image; // or -1
     bool was_sought, has_recorded_key;
     enum binary_state state;
     char *problem;
 };
 
-// These return a descriptor or -1.
+// One that belongs to no table.
+struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity);
+void binary_free(struct binary *binary);
+DEFINE_OWNED(binary)
+// A file that was found has turned out to be overwritten.
+void binary_note_change(struct binary *binary);
 
-// Both need the binary's lock. On failure `*mismatch` says how a file at the recorded path
-// differed, if there was one.
-int binary_search(struct binary *binary, char **mismatch);
+// What was wrong with the file at the recorded path, if there was one.
+struct obstacle {
+    char *mismatch; // how it differed
+    int errnum;     // why it could not be opened
+};
+
+// The rest return a descriptor or -1. These need the binary's lock.
+int binary_search(struct binary *binary, struct obstacle *obstacle);
+int binary_search_path(const struct binary *binary, struct obstacle *obstacle);
+// Reaches files that are deleted, in memory, or in another mount namespace.
+int binary_search_process(const struct binary *binary);
 int vdso_search(const struct binary *binary);
+// Whether a file that one of those gave is the recorded one even now.
+bool binary_is_still(const struct binary *binary, int fd);
 
 // Sets `*is_elsewhere` if the file is neither the system's nor in a cache.
 int debug_file_search(struct binary *binary, bool may_download, bool *is_elsewhere);

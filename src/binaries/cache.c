@@ -2,17 +2,20 @@
 #include "binaries/cache.h"
 
 #include "base/vec.h"
+#include "binaries/cache_location.h"
 #include "binaries/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 enum {
-    DEFAULT_BOUND_MIB = 2048
+    DEFAULT_BOUND_MIB = 2048,
+    FREE_SPACE_SHARE = 10, // the profiled program may need the disk
 };
 
-static uint64_t cache_bound(void)
+uint64_t cache_bound(void)
 {
     const char *setting = g_getenv("UNSPOOL_CACHE_MIB");
     guint64 mebibytes = DEFAULT_BOUND_MIB;
@@ -21,33 +24,10 @@ static uint64_t cache_bound(void)
     return mebibytes << 20;
 }
 
-// GLib's functions for these directories remember them under a lock that ThreadSanitizer cannot
-// see.
-static const char *home_directory(void)
+static char *entry_path(const struct cache_location *location, const struct build_id *key,
+                        const char *part)
 {
-    const char *home = g_getenv("HOME") ?: g_get_home_dir();
-    return g_path_is_absolute(home) ? home : "/";
-}
-
-// A relative path would leave copies of binaries in whichever directory the user is in.
-static char *cache_directory(void)
-{
-    const char *caches = g_getenv("XDG_CACHE_HOME") ?: "";
-    return g_path_is_absolute(caches)
-               ? g_build_filename(caches, "unspool", NULL)
-               : g_build_filename(home_directory(), ".cache", "unspool", NULL);
-}
-
-static char *entry_path(const struct build_id *key, const char *part)
-{
-    g_autofree char *directory = cache_directory();
-    return g_strdup_printf("%s/%s.%s", directory, build_id_format(key).text, part);
-}
-
-static bool make_directory(void)
-{
-    g_autofree char *directory = cache_directory();
-    return g_mkdir_with_parents(directory, 0700) == 0;
+    return g_strdup_printf("%s/%s.%s", location->directory, build_id_format(key).text, part);
 }
 
 char *build_id_path(const char *root, const struct build_id *key)
@@ -64,46 +44,86 @@ static int open_in_perf_layout(const char *root, const struct build_id *key, con
     return fd >= 0 || g_str_equal(part, "debug") ? fd : file_open("%s", entry);
 }
 
+static int open_entry(const struct cache_location *location, const struct build_id *key,
+                      const char *part)
+{
+    if (!location->directory || !key->size)
+        return -1;
+    g_autofree char *path = entry_path(location, key, part);
+    AS_USER_FOR_SCOPE(location->user);
+    return file_open("%s", path);
+}
+
+int cache_open_own(const struct build_id *key, const char *part)
+{
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    int fd = open_entry(&locations.shared, key, part);
+    return fd >= 0 ? fd : open_entry(&locations.own, key, part);
+}
+
 int cache_open(const char *symfs, const struct build_id *key, const char *part)
 {
     if (!key->size)
         return -1;
     if (symfs)
         return open_in_perf_layout(symfs, key, part);
-    g_autofree char *ours = entry_path(key, part);
-    int fd = file_open("%s", ours);
+    int fd = cache_open_own(key, part);
     if (fd >= 0)
         return fd;
     g_autofree char *usual = g_build_filename(home_directory(), ".debug", NULL);
     return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
 }
 
+static struct error *make_room(const struct cache_location *location, uint64_t size)
+{
+    if (size > cache_bound())
+        return error_new("it is larger than the cache; raise UNSPOOL_CACHE_MIB");
+    if (!location->directory)
+        return error_new("root has no home directory for its cache; set XDG_CACHE_HOME");
+    AS_USER_FOR_SCOPE(location->user);
+    struct statvfs disk;
+    if (g_mkdir_with_parents(location->directory, 0700) != 0 ||
+        faccessat(AT_FDCWD, location->directory, W_OK | X_OK, AT_EACCESS) != 0 ||
+        statvfs(location->directory, &disk) != 0)
+        return error_new("cannot write in %s: %s; %sset XDG_CACHE_HOME", location->directory,
+                         g_strerror(errno),
+                         errno == EACCES ? "give it to its user with chown -R, or " : "");
+    if (disk.f_blocks && size > disk.f_bavail * disk.f_frsize / FREE_SPACE_SHARE)
+        return error_new("the disk of %s is nearly full; set XDG_CACHE_HOME", location->directory);
+    return NULL;
+}
+
+static struct error *begin_entry(const struct build_id *key, const char *part, uint64_t size,
+                                 int original, struct output **result)
+{
+    if (!cache_bound())
+        return NULL;
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    const struct cache_location *location = cache_location_for(&locations, original);
+    // Stripping keeps the build id, so of two files the larger says more.
+    OWNED_FD kept = open_entry(location, key, part);
+    if (kept >= 0 && (uint64_t)file_size(kept) >= size) {
+        AS_USER_FOR_SCOPE(location->user);
+        futimens(kept, NULL);
+        return NULL;
+    }
+    TRY(make_room(location, size));
+    g_autofree char *path = entry_path(location, key, part);
+    return output_open_private(path, location->user, result);
+}
+
 struct error *cache_begin(const struct build_id *key, const char *part, uint64_t size,
                           struct output **result)
 {
-    uint64_t bound = cache_bound();
-    if (!bound)
-        return NULL;
-    // Stripping keeps the build id, so of two files the larger says more.
-    g_autofree char *path = entry_path(key, part);
-    struct stat kept;
-    if (stat(path, &kept) == 0 && (uint64_t)kept.st_size >= size) {
-        utimensat(AT_FDCWD, path, NULL, 0);
-        return NULL;
-    }
-    if (size > bound)
-        return error_new("it is larger than the cache; raise UNSPOOL_CACHE_MIB");
-    if (!make_directory())
-        return error_new("cannot create the directory of %s: %s; set XDG_CACHE_HOME", path,
-                         g_strerror(errno));
-    return output_open(path, 0600, result);
+    return begin_entry(key, part, size, -1, result);
 }
 
-struct error *cache_store(const struct build_id *key, const char *part, int fd)
+struct error *cache_begin_copy(const struct build_id *key, const char *part, int fd,
+                               struct output **result)
 {
     struct build_id before = file_stamp(fd);
     OWNED(output) *output = NULL;
-    TRY(cache_begin(key, part, MAX(file_size(fd), 0), &output));
+    TRY(begin_entry(key, part, MAX(file_size(fd), 0), fd, &output));
     if (!output)
         return NULL;
     if (!file_copy(fd, &(off_t){0}, fileno(output->stream)))
@@ -111,14 +131,28 @@ struct error *cache_store(const struct build_id *key, const char *part, int fd)
     struct build_id after = file_stamp(fd);
     if (!build_id_equal(&before, &after))
         return error_new("it changed while it was being copied");
-    return output_commit(output);
+    *result = g_steal_pointer(&output);
+    return NULL;
 }
 
-int cache_create(const struct build_id *key, const char *part)
+struct error *cache_store(const struct build_id *key, const char *part, int fd)
 {
-    g_autofree char *path = entry_path(key, part);
-    return cache_bound() && make_directory() ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)
-                                             : -1;
+    OWNED(output) *output = NULL;
+    TRY(cache_begin_copy(key, part, fd, &output));
+    return output ? output_commit(output) : NULL;
+}
+
+int cache_create(const struct build_id *key, const char *part, int original)
+{
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    const struct cache_location *location = cache_location_for(&locations, original);
+    if (!cache_bound() || !location->directory)
+        return -1;
+    g_autofree char *path = entry_path(location, key, part);
+    AS_USER_FOR_SCOPE(location->user);
+    return g_mkdir_with_parents(location->directory, 0700) == 0
+               ? open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)
+               : -1;
 }
 
 struct entry {
@@ -133,11 +167,12 @@ static int compare_use(const void *left_item, const void *right_item)
     return COMPARE(right->is_derived, left->is_derived) ?: COMPARE(left->used_at, right->used_at);
 }
 
-void cache_trim(void)
+static void trim(const struct cache_location *location)
 {
+    AS_USER_FOR_SCOPE(location->user);
     uint64_t bound = cache_bound(), total = 0;
-    g_autofree char *directory = cache_directory();
-    g_autoptr(GDir) listing = bound ? g_dir_open(directory, 0, NULL) : NULL;
+    const char *directory = location->directory;
+    g_autoptr(GDir) listing = bound && directory ? g_dir_open(directory, 0, NULL) : NULL;
     OWNED_VEC(struct entry) entries = {0};
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(directory, name, NULL);
@@ -157,4 +192,11 @@ void cache_trim(void)
             total -= entry->size;
         g_free(entry->path);
     }
+}
+
+void cache_trim(void)
+{
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    trim(&locations.shared);
+    trim(&locations.own);
 }

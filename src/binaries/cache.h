@@ -5,21 +5,30 @@
 #include "base/build_id.h"
 #include "base/output.h"
 
-// A `part` is "elf", "debug", "vdso", "kallsyms", "map", "jitdump", or what can be made again:
+// A `part` is "elf", "debug", "dwo-ID", "vdso", "kallsyms", "map", "jitdump", or what can be made
+// again:
 #define CACHE_DERIVED_PREFIX "derived-"
 
 // Looks under `symfs` if that is set, and else in both caches. Returns a descriptor or -1.
 int cache_open(const char *symfs, const struct build_id *key, const char *part);
+// Only in ours, where no binary changes in place. perf's entries are links to the originals.
+int cache_open_own(const struct build_id *key, const char *part);
 // "ROOT/.build-id/ab/cdef"
 char *build_id_path(const char *root, const struct build_id *key);
+// In bytes; 0 if the cache is off.
+uint64_t cache_bound(void);
 
 // Starts an entry of our cache that will have `size` bytes. Leaves `*result` NULL if the cache is
 // off, or if it has the entry, which it then marks as just used.
 MUST_CHECK struct error *cache_begin(const struct build_id *key, const char *part, uint64_t size,
                                      struct output **result);
+// The same, and copies a file into the entry, which is then ready to be committed.
+MUST_CHECK struct error *cache_begin_copy(const struct build_id *key, const char *part, int fd,
+                                          struct output **result);
 // Copies a file into our cache, unless it is there.
 MUST_CHECK struct error *cache_store(const struct build_id *key, const char *part, int fd);
-// Opens an entry for writing, creating it if need be. Gives -1 if that fails or the cache is off.
-int cache_create(const struct build_id *key, const char *part);
+// Opens an entry for a copy of `original` that will grow, creating it if need be. Gives -1 if that
+// fails or the cache is off.
+int cache_create(const struct build_id *key, const char *part, int original);
 // Removes entries until the cache is within its bound: derived ones first, and then by age.
 void cache_trim(void);

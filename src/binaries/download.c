@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "base/guard.h"
+#include "binaries/cache_location.h"
 #include "binaries/elf_file.h"
 
 #include <dlfcn.h>
@@ -21,6 +22,7 @@ struct downloader {
     __typeof__(debuginfod_end) *end;
     __typeof__(debuginfod_find_debuginfo) *find[2]; // by kind
     gint64 patience;
+    uid_t user; // in whose home the library keeps its cache
 
     // The transfer that is under way.
     const char *name;
@@ -71,11 +73,21 @@ struct downloader *downloader_new(void)
     const char *servers = g_getenv("DEBUGINFOD_URLS");
     if (!servers || !servers[strspn(servers, " ")])
         return NULL;
+    g_autofree char *caches = caches_directory();
+    g_autofree char *cache =
+        g_canonicalize_filename(g_getenv("DEBUGINFOD_CACHE_PATH") ?: caches, NULL);
+    uid_t user = user_in_control_of(cache);
+    if (!user_can_be_acted_as(user)) {
+        diag_warn("debuginfod is not asked, since %s is another user's; set DEBUGINFOD_CACHE_PATH",
+                  cache);
+        return NULL;
+    }
     guint64 seconds = DEFAULT_PATIENCE_SECONDS;
     g_ascii_string_to_unsigned(g_getenv("DEBUGINFOD_TIMEOUT") ?: "", 10, 1, INT_MAX, &seconds,
                                NULL);
     struct downloader *downloader = g_new0(struct downloader, 1);
     pthread_mutex_init(&downloader->lock, NULL);
+    downloader->user = user;
     downloader->patience = seconds * G_TIME_SPAN_SECOND;
     return downloader;
 }
@@ -103,6 +115,7 @@ int downloader_fetch(struct downloader *downloader, enum download_kind kind,
     downloader->received_at = g_get_monotonic_time();
     downloader->reported_at = 0;
     g_autofree char *path = NULL;
+    AS_USER_FOR_SCOPE(downloader->user);
     int fd = downloader->find[kind](downloader->client, id->bytes, id->size, &path);
     if (fd >= 0) {
         downloader->has_given_up = false;

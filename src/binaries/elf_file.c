@@ -4,9 +4,14 @@
 #include "base/guard.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+enum {
+    SEALS = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW
+};
 
 int file_open(const char *format, ...)
 {
@@ -16,6 +21,7 @@ int file_open(const char *format, ...)
     va_end(arguments);
 
     struct stat status;
+    errno = ENOENT;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
     // The flags and the second look guard against a swap since the first.
@@ -29,18 +35,38 @@ int file_open(const char *format, ...)
 
 int file_from_bytes(const void *bytes, size_t size)
 {
-    int fd = memfd_create("unspool", MFD_CLOEXEC);
-    if (fd >= 0 && write(fd, bytes, size) != (ssize_t)size) {
+    int fd = memfd_create("unspool", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 &&
+        (write(fd, bytes, size) != (ssize_t)size || fcntl(fd, F_ADD_SEALS, SEALS) != 0)) {
         close(fd);
         return -1;
     }
     return fd;
 }
 
+bool file_is_sealed(int fd)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    return seals > 0 && (seals & SEALS) == SEALS;
+}
+
 char *file_path(int fd)
 {
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
     return g_file_read_link(link, NULL);
+}
+
+bool file_may_be_unmounted(int fd)
+{
+    static const char *const always_mounted[] = {"/", "/tmp", "."};
+    struct statx file, place;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &file) != 0 || !(file.stx_mask & STATX_MNT_ID))
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(always_mounted); i++)
+        if (statx(AT_FDCWD, always_mounted[i], 0, STATX_MNT_ID, &place) == 0 &&
+            place.stx_mnt_id == file.stx_mnt_id)
+            return false;
+    return true;
 }
 
 off_t file_size(int fd)

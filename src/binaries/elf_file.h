@@ -10,11 +10,16 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
-// Opens the path for reading if it is a regular file, and never a FIFO or a device; or gives -1.
+// Opens the path for reading if it is a regular file, and never a FIFO or a device; or gives -1,
+// and sets errno.
 int file_open(const char *format, ...) G_GNUC_PRINTF(1, 2);
+// The file is sealed: it can never change.
 int file_from_bytes(const void *bytes, size_t size);
+bool file_is_sealed(int fd);
 // Where the file really lies, or NULL.
 char *file_path(int fd);
+// Whether having the file open could make somebody's umount fail.
+bool file_may_be_unmounted(int fd);
 // Or -1.
 off_t file_size(int fd);
 // Copies from `*offset` in `from` to its end, and advances `*offset`. Sets errno on failure.

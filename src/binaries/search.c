@@ -3,7 +3,9 @@
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
+#include "binaries/memory_image.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
@@ -77,8 +79,14 @@ static int search_descriptors(const struct binary *binary)
     return fd;
 }
 
-// Reaches files that are deleted, in memory, or in another mount namespace.
-static int search_process(const struct binary *binary)
+bool binary_is_still(const struct binary *binary, int fd)
+{
+    // A copy of ours has a stamp of its own.
+    g_autofree char *difference = file_is_sealed(fd) ? NULL : describe_mismatch(binary, fd);
+    return !difference;
+}
+
+int binary_search_process(const struct binary *binary)
 {
     const struct file_identity *recorded = &binary->recorded;
     int fd = check(binary, file_open("/proc/%d/root%s", recorded->pid, binary->path), NULL);
@@ -92,7 +100,7 @@ static int search_process(const struct binary *binary)
     return fd < 0 && g_str_has_suffix(binary->path, DELETED_MARK) ? search_descriptors(binary) : fd;
 }
 
-static int search_path(const struct binary *binary, char **mismatch)
+int binary_search_path(const struct binary *binary, struct obstacle *obstacle)
 {
     const char *root = binary->recorded.is_given ? "" : binary->set->symfs ?: "";
     if (binary->path[0] != '/' && !binary->recorded.is_given)
@@ -102,9 +110,11 @@ static int search_path(const struct binary *binary, char **mismatch)
     if (g_str_has_suffix(binary->path, DELETED_MARK) && binary->build_id.size)
         length -= strlen(DELETED_MARK);
     int fd = file_open("%s%.*s", root, length, binary->path);
+    if (fd < 0 && obstacle && errno != ENOENT && errno != ENOTDIR)
+        obstacle->errnum = errno;
     // The user may name a compressed kernel, which is no mistake but has no symbols.
     bool is_comparable = !binary->recorded.is_given || file_build_id(fd).size;
-    return check(binary, fd, is_comparable ? mismatch : NULL);
+    return check(binary, fd, is_comparable && obstacle ? &obstacle->mismatch : NULL);
 }
 
 static int search_cache(const struct binary *binary)
@@ -115,19 +125,40 @@ static int search_cache(const struct binary *binary)
     return file_if_build_id(cache_open(symfs, &binary->build_id, "elf"), &binary->build_id);
 }
 
-int binary_search(struct binary *binary, char **mismatch)
+static int search_memory(const struct binary *binary)
+{
+    struct early_copies *copies = binary->set->early_copies;
+    int fd = early_copies_open(copies, binary->name);
+    GBytes *image = fd < 0 ? memory_image_read(&binary->recorded, EARLY_COPY_MAX) : NULL;
+    if (!image)
+        return fd;
+    early_copies_put(copies, binary->name, (struct early_copy){.bytes = image});
+    return early_copies_open(copies, binary->name);
+}
+
+static int search_while_running(const struct binary *binary)
+{
+    struct early_copies *copies = binary->set->early_copies;
+    int fd = -1;
+    if (early_copies_spare_original(copies, binary->name) &&
+        (fd = early_copies_open(copies, binary->name)) < 0)
+        fd = search_cache(binary);
+    return fd >= 0 ? fd : binary_search_process(binary);
+}
+
+int binary_search(struct binary *binary, struct obstacle *obstacle)
 {
     const struct binaries *set = binary->set;
-    int fd = binary->held_fd < 0 ? -1 : fcntl(binary->held_fd, F_DUPFD_CLOEXEC, 0);
     if (binary_is_vdso(binary))
-        return fd >= 0 ? fd : vdso_search(binary);
-    fd = check(binary, fd, mismatch); // a pin is no guard against overwriting
-    if (fd < 0 && set->is_live)
-        fd = search_process(binary);
+        return binary->vdso_image < 0 ? vdso_search(binary)
+                                      : fcntl(binary->vdso_image, F_DUPFD_CLOEXEC, 0);
+    int fd = set->is_live ? search_while_running(binary) : -1;
     if (fd >= 0)
         return fd;
 
-    fd = search_path(binary, mismatch);
+    fd = binary_search_path(binary, obstacle);
+    if (fd < 0 && set->is_live)
+        fd = search_memory(binary);
     int kept = search_cache(binary);
     // A file that was stripped since keeps its build id. What --symfs holds by path is unchecked
     // if there is no build id.

@@ -64,6 +64,6 @@ void binaries_read_vdso_note(struct binaries *binaries, struct cursor payload)
                                      .is_32_bit_address = cursor_u32(&payload) == 32};
     struct binary *binary = binaries_intern(binaries, &identity);
     LOCK_FOR_SCOPE(&binary->lock);
-    if (binary->held_fd < 0 && cursor_left(&payload))
-        binary->held_fd = file_from_bytes(payload.at, cursor_left(&payload));
+    if (binary->vdso_image < 0 && cursor_left(&payload))
+        binary->vdso_image = file_from_bytes(payload.at, cursor_left(&payload));
 }

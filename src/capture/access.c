@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/access.h"
 
+#include "base/descriptors.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/syscall.h>
@@ -34,7 +36,12 @@ int access_open(const struct perf_event_attr *attr, int pid, int cpu, int group_
 {
     struct perf_event_attr timed = *attr;
     access_set_clock(&timed);
-    return syscall(SYS_perf_event_open, &timed, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+    int fd = syscall(SYS_perf_event_open, &timed, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0 || descriptor_is_spare(fd))
+        return fd;
+    close(fd);
+    errno = EMFILE;
+    return -1;
 }
 
 int access_try(const struct perf_event_attr *attr)
@@ -76,11 +83,22 @@ static int64_t paranoid_level(void)
     return sysfs_kernel_setting("perf_event_paranoid", 2);
 }
 
+// Above 2, the kernels of Debian and Ubuntu refuse all events to whoever lacks CAP_SYS_ADMIN.
+// Others make no difference there.
+static bool refuses_everything(void)
+{
+    struct perf_event_attr plain = access_dummy();
+    return paranoid_level() > 2 && access_try(&plain) == EACCES;
+}
+
+// Beyond opening the events, it takes CAP_SYSLOG to name the kernel's code, and CAP_SYS_PTRACE to
+// see what other users' processes have mapped.
 static char *remedy_for_level(int needed)
 {
-    return g_strdup_printf("CAP_PERFMON or kernel.perf_event_paranoid at %d or less (it is %" PRId64
-                           ")",
-                           needed, paranoid_level());
+    static const char *const capabilities[] = {"CAP_PERFMON, CAP_SYSLOG and CAP_SYS_PTRACE",
+                                               "CAP_PERFMON and CAP_SYSLOG", "CAP_SYS_ADMIN"};
+    return g_strdup_printf("kernel.perf_event_paranoid at %d or less (it is %" PRId64 "), or %s",
+                           needed, paranoid_level(), capabilities[needed]);
 }
 
 char *access_kernel_remedy(void)
@@ -90,21 +108,23 @@ char *access_kernel_remedy(void)
 
 static struct error *explain_denial(const struct perf_event_attr *attr, int pid)
 {
-    int needed = pid == -1 ? 0 : attr->exclude_kernel ? 2 : 1;
-    if (paranoid_level() > needed) {
+    int needed = refuses_everything() ? 2 : pid == -1 ? 0 : attr->exclude_kernel ? -1 : 1;
+    if (needed >= 0 && paranoid_level() > needed) {
         static const char *const wishes[] = {"recording whole CPUs", "kernel access", "profiling"};
         g_autofree char *remedy = remedy_for_level(needed);
-        return error_new("%s needs %s; run as root, or have root run "
-                         "'sysctl kernel.perf_event_paranoid=%d'%s",
-                         wishes[needed], remedy, needed,
-                         geteuid() == 0 ? "; in a container, add the capability" : "");
+        return error_new("%s needs %s; %s 'sysctl kernel.perf_event_paranoid=%d'", wishes[needed],
+                         remedy,
+                         geteuid() == 0 ? "give this container that, or on its host run"
+                                        : "use sudo, or have root run",
+                         needed);
     }
     if (pid > 0)
-        return error_new("thread %d belongs to another user, or is protected; run as that user, or "
-                         "with CAP_PERFMON or CAP_SYS_PTRACE",
+        return error_new("thread %d belongs to another user, or is protected; run as that user or "
+                         "as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
                          pid);
     return error_new("permission denied by a seccomp filter or a security module; a container "
-                     "needs CAP_PERFMON");
+                     "needs CAP_PERFMON, or CAP_SYS_ADMIN where kernel.perf_event_paranoid is "
+                     "above 2");
 }
 
 static bool has_pmu(void)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/capture.h"
 
+#include "base/descriptors.h"
 #include "base/diag.h"
 #include "capture/edition.h"
 #include "capture/session.h"
@@ -15,13 +16,12 @@ enum {
     ALL_RINGS_SIZE = 512 << 20,
 };
 
-// Our own soft limits only, and after the fork.
-static void raise_limit(int resource)
+static void raise_lock_limit(void)
 {
     struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0) {
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
-        setrlimit(resource, &limit);
+        setrlimit(RLIMIT_MEMLOCK, &limit);
     }
 }
 
@@ -51,15 +51,23 @@ static size_t choose_ring_size(const struct event_list *events, size_t cpu_count
                ALL_RINGS_SIZE / MAX(cpu_count, 1));
 }
 
+static bool counts_threads(const struct capture_options *options)
+{
+    return !options->no_thread_counts && !options->cpus.count && !target_is_cpus(options);
+}
+
+// The small rings come first, and those of the samples take what is left of the locked memory.
 static struct error *open_rings(struct capture *capture)
 {
     OWNED_NUMBERS cpus = {0};
     TRY(choose_cpus(capture->options, &cpus));
+    doorbell_open(&capture->bell, &cpus);
+    if (target_is_command(capture->options) && counts_threads(capture->options))
+        TRY(counters_follow(&capture->counters, &capture->events, &cpus,
+                            capture->ending.child.pid));
     size_t size = capture->options->ring_size ?: choose_ring_size(&capture->events, cpus.count);
-    size_t for_counters = target_is_command(capture->options)
-                              ? counters_locked_bytes(capture->events.specs.count, cpus.count)
-                              : 0;
-    TRY(rings_open(&cpus, size, for_counters, &capture->rings));
+    size_t taken = counters_locked_bytes(&capture->counters) + cpus.count * 2 * getpagesize();
+    TRY(rings_open(&cpus, size, taken, &capture->rings));
     size_t smallest = size;
     VEC_FOREACH(ring, &capture->rings)
         smallest = MIN(smallest, ring->size);
@@ -77,20 +85,18 @@ static struct error *open_events(struct capture *capture)
                                           .events = &capture->events,
                                           .access = &capture->access,
                                           .rings = &capture->rings};
-    if (target_is_cpus(options))
-        return sampling_add(&capture->sampling, -1);
-    bool counts_threads = !options->no_thread_counts && !options->cpus.count;
     if (target_is_running(options)) {
         TRY(attach_targets(options, &capture->sampling, &capture->threads));
-        return counts_threads
-                   ? counters_attach(&capture->counters, &capture->events, &capture->threads)
-                   : NULL;
+        if (counts_threads(options))
+            TRY(counters_attach(&capture->counters, &capture->events, &capture->threads));
+        VEC_FOREACH(thread, &capture->threads)
+            doorbell_add(&capture->bell, thread->tid, &capture->events.specs.items[0].attr);
+        return NULL;
     }
-    pid_t pid = capture->ending.child.pid;
+    pid_t pid = target_is_cpus(options) ? -1 : capture->ending.child.pid;
     TRY(sampling_add(&capture->sampling, pid));
-    return counts_threads
-               ? counters_follow(&capture->counters, &capture->events, &capture->rings, pid)
-               : NULL;
+    doorbell_add(&capture->bell, pid, &capture->events.specs.items[0].attr);
+    return NULL;
 }
 
 static struct error *copy_kernel_stacks(struct capture *capture)
@@ -151,9 +157,12 @@ static void describe_kernel(struct capture *capture)
 static struct error *next_record(struct source *source, struct record *record)
 {
     struct capture *capture = (struct capture *)source;
-    if (!record_parse(&capture->unread_snapshot, &capture->snapshot_block, record))
+    if (record_parse(&capture->unread_snapshot, &capture->snapshot_block, record)) {
+        edition_mark(record);
+    } else {
         queue_next(capture->queue, record);
-    edition_mark(record);
+        mapping_watch_collect(capture->watch, record);
+    }
     return NULL;
 }
 
@@ -164,6 +173,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
         .source = {.next = next_record, .is_live = true},
         .options = options,
         .ending = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
         .queue = queue_new(),
         .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
         .snapshot_block.references = 1};
@@ -172,8 +182,9 @@ struct error *capture_open(const struct capture_options *options, struct capture
     if (options->command)
         TRY(child_fork(options->command, options->keep_stdout_clear, &capture->ending.child));
     TRY(ending_catch_signals(&capture->ending));
-    raise_limit(RLIMIT_NOFILE);
-    raise_limit(RLIMIT_MEMLOCK);
+    // After the fork, so that the command keeps the limits that it was given.
+    descriptors_raise_limit();
+    raise_lock_limit();
     if (options->copy_kernel_stack)
         TRY(kernel_copier_new(options->vmlinux, &capture->copier));
     TRY(open_rings(capture));
@@ -194,6 +205,11 @@ struct source *capture_source(struct capture *capture)
     return &capture->source;
 }
 
+struct binaries *capture_binaries(struct capture *capture)
+{
+    return capture->binaries;
+}
+
 char *capture_kernel_remedy(const struct capture *capture)
 {
     return capture->access.sees_kernel ? NULL : access_kernel_remedy();
@@ -206,6 +222,9 @@ static void take_snapshot(struct capture *capture)
         snapshot_all_threads(snapshot);
     else
         snapshot_threads(snapshot, &capture->threads);
+    if (snapshot->has_hidden_mappings)
+        diag_warn("the mappings of other users' running processes cannot be read, so their stacks "
+                  "will be incomplete; that takes root or CAP_SYS_PTRACE");
     capture->unread_snapshot = cursor_over(snapshot->records->data, snapshot->records->len);
 }
 
@@ -215,6 +234,7 @@ struct error *capture_start(struct capture *capture)
         sampling_enable(&capture->sampling, true);
         counters_enable(&capture->counters, true);
     }
+    TRY(mapping_watch_start(capture->binaries, &capture->watch));
     int errnum = pthread_create(&capture->drainer, NULL, drain_run, capture);
     if (errnum)
         return error_from_errno(errnum, "cannot start a thread");
@@ -241,6 +261,8 @@ bool capture_stop(struct capture *capture)
         pthread_join(capture->drainer, NULL);
         capture->is_draining = false;
     }
+    g_clear_pointer(&capture->watch, mapping_watch_free);
+    doorbell_close(&capture->bell);
     counters_close(&capture->counters);
     sampling_close(&capture->sampling);
     g_clear_pointer(&capture->copier, kernel_copier_free);
@@ -258,6 +280,7 @@ void capture_free(struct capture *capture)
     capture_stop(capture);
     ending_clear(&capture->ending);
     queue_free(capture->queue);
+    binaries_free(capture->binaries);
     g_byte_array_unref(capture->snapshot.records);
     g_clear_pointer(&capture->source.recording, recording_free);
     event_list_clear(&capture->events);

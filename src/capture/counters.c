@@ -6,7 +6,7 @@
 
 enum {
     LOCKABLE_SHARE = 12, // a twelfth; the sampled events need the rest
-    ROOT_BUDGET = 16 << 20,
+    BUDGET_MAX = 16 << 20,
     RING_SIZE_MIN = 16 << 10,
     RING_SIZE_MAX = 256 << 10, // a pool of 5,000 threads may exit at once
     LARGEST_RECORD = 64,
@@ -17,22 +17,20 @@ static size_t share_of(size_t budget, size_t ring_count, size_t most)
     return ring_size_within(CLAMP(budget / ring_count, RING_SIZE_MIN, most));
 }
 
-static size_t user_ring_size(size_t ring_count)
+size_t counters_locked_bytes(const struct counters *counters)
 {
-    return share_of(ring_lockable_bytes() / LOCKABLE_SHARE, ring_count, RING_SIZE_MAX);
-}
-
-size_t counters_locked_bytes(size_t events, size_t cpus)
-{
-    return events * cpus * (user_ring_size(events * cpus) + getpagesize());
+    size_t bytes = 0;
+    VEC_FOREACH(counter, &counters->families) {
+        VEC_FOREACH(part, &counter->parts)
+            bytes += part->ring.size + getpagesize();
+    }
+    return bytes;
 }
 
 static size_t choose_ring_size(const struct counting *way, size_t ring_count)
 {
-    if (geteuid() != 0)
-        return user_ring_size(ring_count);
-    return share_of(ROOT_BUDGET, ring_count,
-                    way == &counting_each ? ROOT_BUDGET / 8 : RING_SIZE_MAX);
+    return share_of(MIN(ring_lockable_bytes() / LOCKABLE_SHARE, BUDGET_MAX), ring_count,
+                    way == &counting_each ? BUDGET_MAX / 8 : RING_SIZE_MAX);
 }
 
 static struct error *refuse(const struct event_spec *spec, const struct perf_event_attr *attr,
@@ -43,7 +41,7 @@ static struct error *refuse(const struct event_spec *spec, const struct perf_eve
                       spec->name);
 }
 
-static struct error *open_parts(struct family_counter *counter, const ring_list *rings,
+static struct error *open_parts(struct family_counter *counter, const number_list *cpus,
                                 size_t ring_size)
 {
     struct perf_event_attr attr = counting_attr(counter->spec);
@@ -52,8 +50,8 @@ static struct error *open_parts(struct family_counter *counter, const ring_list 
     if (counter->anchor_fd < 0)
         return refuse(counter->spec, &attr, counter->pid);
     attr.inherit = attr.enable_on_exec = true;
-    VEC_FOREACH(sample_ring, rings) {
-        int cpu = sample_ring->cpu;
+    VEC_FOREACH(each, cpus) {
+        int cpu = *each;
         if (!event_runs_on(counter->spec, cpu) && attr.type != PERF_TYPE_SOFTWARE)
             continue;
         int fd = access_open(&attr, counter->pid, cpu, -1);
@@ -61,7 +59,7 @@ static struct error *open_parts(struct family_counter *counter, const ring_list 
             return refuse(counter->spec, &attr, counter->pid);
         vec_push(&counter->parts, (struct counter_part){.fd = fd});
         struct ring *ring = &vec_last(&counter->parts).ring;
-        TRY(ring_open(cpu, ring_size, counter->way->is_urgent, ring));
+        TRY(ring_open_up_to(cpu, ring_size, counter->way->is_urgent, ring));
         TRY(ring_attach(ring, fd));
     }
     return NULL;
@@ -87,7 +85,7 @@ static const struct counting *choose_fallback(const struct event_spec *spec)
 }
 
 struct error *counters_follow(struct counters *counters, const struct event_list *events,
-                              const ring_list *rings, int32_t pid)
+                              const number_list *cpus, int32_t pid)
 {
     bool kernel_reports_exits = counting_at_exit_works();
     VEC_FOREACH(spec, &events->specs) {
@@ -101,8 +99,8 @@ struct error *counters_follow(struct counters *counters, const struct event_list
             .threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
         };
         vec_push(&counters->families, counter);
-        TRY(open_parts(&vec_last(&counters->families), rings,
-                       choose_ring_size(counter.way, events->specs.count * rings->count)));
+        TRY(open_parts(&vec_last(&counters->families), cpus,
+                       choose_ring_size(counter.way, events->specs.count * cpus->count)));
     }
     return NULL;
 }

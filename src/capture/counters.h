@@ -17,11 +17,11 @@ struct counters {
     VEC(struct own_counter) own;
 };
 
-// The locked memory that counters_follow() takes for an ordinary user.
-size_t counters_locked_bytes(size_t events, size_t cpus);
-// For a command: counts `pid` and all that it starts, on the CPUs of `rings`. It forks.
+// What their rings have taken.
+size_t counters_locked_bytes(const struct counters *counters);
+// For a command: counts `pid` and all that it starts, on these CPUs. It forks.
 MUST_CHECK struct error *counters_follow(struct counters *counters, const struct event_list *events,
-                                         const ring_list *rings, int32_t pid);
+                                         const number_list *cpus, int32_t pid);
 // Names the process that is about to exec: that one, or its copy.
 void counters_greet(struct counters *counters, int32_t pid);
 // For running threads: counts just those.

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The thread that empties the rings. It does nothing slow, so that no sample waits for a binary to
 // be opened or for a disk.
+#include "base/parallel.h"
 #include "capture/identity.h"
 #include "capture/session.h"
 #include "perfdata/trim.h"
 
 #include <poll.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 enum {
     OFFER_MILLISECONDS = 50, // how long records gather before they are passed on
+    WATCH_MILLISECONDS = 1,  // between looks at the rings, while files are being mapped
 };
 
 struct drain {
@@ -19,6 +19,7 @@ struct drain {
     uint64_t forks, lost;
     uint64_t records; // since the last round
     uint64_t last_offer;
+    bool saw_mapped_file;
     uint8_t scratch[UINT16_MAX];
 };
 
@@ -79,6 +80,7 @@ static void take_record(void *context, const struct ring *ring, struct record *r
         cursor_copy(&body, &identity, sizeof identity);
         put_loss(drain, count, identity.time);
     } else {
+        drain->saw_mapped_file |= mapping_watch_submit(drain->capture->watch, record);
         put_bytes(drain, record->bytes, record->size);
     }
 }
@@ -146,30 +148,14 @@ static void finish(struct drain *drain)
     queue_close(capture->queue);
 }
 
-// A thread that asks for short turns is woken sooner (Linux 6.12), and any user may ask.
-static void ask_for_prompt_turns(void)
-{
-    setpriority(PRIO_PROCESS, gettid(), -20); // if permitted
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } request = {.size = sizeof request,
-                 .policy = SCHED_OTHER,
-                 .nice = getpriority(PRIO_PROCESS, gettid()),
-                 .runtime = 100000};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &request, 0);
-}
-
 typedef VEC(struct pollfd) poll_list;
 
 static void list_wakers(const struct capture *capture, poll_list *wakers)
 {
     vec_push(wakers, (struct pollfd){.fd = capture->ending.signal_fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->rings)
+        vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    VEC_FOREACH(ring, &capture->bell.rings)
         vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
     VEC_FOREACH(counter, &capture->counters.families) {
         VEC_FOREACH(part, &counter->parts)
@@ -186,15 +172,19 @@ void *drain_run(void *argument)
     CLEANUP(vec_cleanup) poll_list wakers = {0};
     drain->capture = capture;
     list_wakers(capture, &wakers);
-    ask_for_prompt_turns();
+    thread_ask_for_prompt_turns();
 
     for (bool is_over = false; !is_over;) {
-        poll(wakers.items, wakers.count, ending_timeout(&capture->ending, OFFER_MILLISECONDS));
+        int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : OFFER_MILLISECONDS;
+        poll(wakers.items, wakers.count, ending_timeout(&capture->ending, patience));
         uint64_t now = capture_clock_now();
         bool is_time_to_offer = now - drain->last_offer >= OFFER_MILLISECONDS * UINT64_C(1000000);
         if (is_time_to_offer || wakers.items[0].revents || !ending_timeout(&capture->ending, 1))
             is_over = ending_is_due(&capture->ending) || (target_is_running(capture->options) &&
                                                           sampling_has_ended(&capture->sampling));
+        // One mapping is often followed by many, so a timer takes over until they cease.
+        doorbell_mute(&capture->bell, doorbell_answer(&capture->bell) || drain->saw_mapped_file);
+        drain->saw_mapped_file = false;
         drain_rings(drain);
         if (is_time_to_offer) {
             offer_records(drain);

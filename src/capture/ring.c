@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 enum {
     RING_SIZE_MIN = 128 << 10 // a sample takes 64 KiB, whatever was copied
@@ -38,6 +39,21 @@ struct error *ring_open(int cpu, size_t size, bool is_urgent, struct ring *ring)
     }
     *ring = (struct ring){.fd = fd, .cpu = cpu, .control = map, .size = size};
     return NULL;
+}
+
+static bool lacks_memory(const struct error *error)
+{
+    return error && (error->errnum == EPERM || error->errnum == ENOMEM);
+}
+
+struct error *ring_open_up_to(int cpu, size_t size, bool is_urgent, struct ring *ring)
+{
+    for (;; size /= 2) {
+        struct error *error = ring_open(cpu, size, is_urgent, ring);
+        if (!lacks_memory(error) || size <= (size_t)getpagesize())
+            return error;
+        error_free(error);
+    }
 }
 
 void ring_close(struct ring *ring)
@@ -84,6 +100,12 @@ size_t ring_drain(const struct ring *ring, uint8_t *scratch,
     return head - start;
 }
 
+bool ring_discard(const struct ring *ring)
+{
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    return __atomic_exchange_n(&ring->control->data_tail, head, __ATOMIC_RELEASE) != head;
+}
+
 void rings_close(ring_list *rings)
 {
     VEC_FOREACH(ring, rings)
@@ -91,10 +113,21 @@ void rings_close(ring_list *rings)
     vec_free(rings);
 }
 
+// Being root, or having CAP_IPC_LOCK, says nothing in a container. But with a limit of 0, the
+// kernel refuses even an empty mlock() to those whom limits bind.
+static bool is_exempt_from(struct rlimit limit)
+{
+    setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0, limit.rlim_max});
+    bool is_exempt = syscall(SYS_mlock, NULL, 0) == 0;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    return is_exempt;
+}
+
 size_t ring_lockable_bytes(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ||
+        is_exempt_from(limit))
         return SIZE_MAX;
     return limit.rlim_cur +
            sysfs_kernel_setting("perf_event_mlock_kb", 516) * 1024 * sysconf(_SC_NPROCESSORS_ONLN);
@@ -114,17 +147,15 @@ static struct error *open_within(const number_list *cpus, size_t budget, ring_li
     return NULL;
 }
 
-struct error *rings_open(const number_list *cpus, size_t wanted, size_t reserved, ring_list *rings)
+struct error *rings_open(const number_list *cpus, size_t wanted, size_t taken, ring_list *rings)
 {
     size_t lockable = ring_lockable_bytes();
-    lockable -= MIN(lockable, reserved + cpus->count * getpagesize());
-    // CAP_IPC_LOCK lifts the limit, and the user's other recordings lower it: trying tells.
-    for (size_t budget = wanted * cpus->count;; budget = MIN(budget / 2, lockable)) {
-        if (geteuid() != 0)
-            budget = MIN(budget, lockable);
+    lockable -= MIN(lockable, taken + cpus->count * getpagesize());
+    // The user's other recordings lower the limit: trying tells.
+    for (size_t budget = MIN(wanted * cpus->count, lockable);; budget /= 2) {
         struct error *error = open_within(cpus, budget, rings);
         bool may_shrink = budget > RING_SIZE_MIN * cpus->count;
-        if (!error || !may_shrink || (error->errnum != EPERM && error->errnum != ENOMEM))
+        if (!lacks_memory(error) || !may_shrink)
             return error;
         error_free(error);
         rings_close(rings);

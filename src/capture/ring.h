@@ -18,6 +18,8 @@ size_t ring_size_within(size_t bytes);
 // Unless it `is_urgent`, records gather before a reader is woken. The error's errnum is EPERM if
 // the memory may not be locked.
 MUST_CHECK struct error *ring_open(int cpu, size_t size, bool is_urgent, struct ring *ring);
+// The same, but smaller if need be.
+MUST_CHECK struct error *ring_open_up_to(int cpu, size_t size, bool is_urgent, struct ring *ring);
 void ring_close(struct ring *ring);
 // Sends an event's records here.
 MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
@@ -27,14 +29,16 @@ MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
 size_t ring_drain(const struct ring *ring, uint8_t *scratch,
                   void (*take)(void *context, const struct ring *ring, struct record *record),
                   void *context);
+// Frees the room of all waiting records, and returns whether there were any.
+bool ring_discard(const struct ring *ring);
 
-// What a user without CAP_IPC_LOCK may lock for all rings together.
+// What we may lock for all rings together; SIZE_MAX if there is no limit.
 size_t ring_lockable_bytes(void);
 
 typedef VEC(struct ring) ring_list;
 
 // One ring for each CPU, of `wanted` bytes or as close as the limits on locked memory allow.
-// `reserved` bytes of the allowance are left for other rings.
-MUST_CHECK struct error *rings_open(const number_list *cpus, size_t wanted, size_t reserved,
+// Our other rings have `taken` bytes of the allowance.
+MUST_CHECK struct error *rings_open(const number_list *cpus, size_t wanted, size_t taken,
                                     ring_list *rings);
 void rings_close(ring_list *rings);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "capture/counters.h"
+#include "capture/doorbell.h"
 #include "capture/ending.h"
 #include "capture/kernel_copy.h"
+#include "capture/mapping_watch.h"
 #include "capture/queue.h"
 #include "capture/snapshot.h"
 
@@ -18,6 +20,9 @@ struct capture {
     struct sampling sampling;
     struct counters counters;
     struct kernel_copier *copier; // or NULL
+    struct doorbell bell;
+    struct binaries *binaries;
+    struct mapping_watch *watch;
     struct ending ending;
     struct queue *queue;
 

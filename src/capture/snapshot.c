@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/snapshot.h"
 
+#include "base/proc_maps.h"
 #include "capture/identity.h"
 #include "perfdata/bytes.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <errno.h>
 #include <sys/mman.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static size_t begin_record(struct snapshot *snapshot, uint32_t type, uint16_t misc,
                            struct thread_ids thread)
@@ -39,46 +37,42 @@ static void put_name(struct snapshot *snapshot, struct thread_ids thread)
     }
 }
 
-static void put_mapping(struct snapshot *snapshot, const char *line, int32_t pid)
+static void put_mapping(struct snapshot *snapshot, const struct proc_mapping *map, int32_t pid)
 {
+    if (!map->is_executable && !(snapshot->has_data_maps && map->inode))
+        return;
     struct {
         uint64_t start, size, offset;
         uint32_t major, minor;
         uint64_t inode, generation;
         uint32_t protection, flags;
-    } map = {0};
-    char mode[5];
-    uint64_t end;
-    int path_at = 0;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &map.start,
-               &end, mode, &map.offset, &map.major, &map.minor, &map.inode, &path_at) != 7 ||
-        (mode[2] != 'x' && !(snapshot->has_data_maps && map.inode)))
-        return;
-    bool is_code = mode[2] == 'x';
-    map.size = end - map.start;
-    map.protection = (is_code ? PROT_EXEC : 0) | (mode[0] == 'r' ? PROT_READ : 0) |
-                     (mode[1] == 'w' ? PROT_WRITE : 0);
-    map.flags = mode[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-    g_autoptr(GString) path = g_string_new(line[path_at] ? line + path_at : "//anon");
-    g_string_replace(path, "\n", "", 0);
-    g_string_replace(path, "\\012", "\n", 0);
-    size_t start = begin_record(snapshot, PERF_RECORD_MMAP2,
-                                PERF_RECORD_MISC_USER | (is_code ? 0 : PERF_RECORD_MISC_MMAP_DATA),
-                                (struct thread_ids){pid, pid});
-    bytes_put(snapshot->records, &map, sizeof map);
-    end_record(snapshot, start, path->str);
+    } fields = {
+        .start = map->start,
+        .size = map->end - map->start,
+        .offset = map->offset,
+        .major = map->major,
+        .minor = map->minor,
+        .inode = map->inode,
+        .protection = (map->is_executable ? PROT_EXEC : 0) | (map->is_readable ? PROT_READ : 0) |
+                      (map->is_writable ? PROT_WRITE : 0),
+        .flags = map->is_shared ? MAP_SHARED : MAP_PRIVATE,
+    };
+    size_t start =
+        begin_record(snapshot, PERF_RECORD_MMAP2,
+                     PERF_RECORD_MISC_USER | (map->is_executable ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+                     (struct thread_ids){pid, pid});
+    bytes_put(snapshot->records, &fields, sizeof fields);
+    end_record(snapshot, start, *map->path ? map->path : "//anon");
 }
 
 // False if this thread has none to show, as when it has ended before the others.
 static bool put_mappings(struct snapshot *snapshot, struct thread_ids thread)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/maps", thread.pid, thread.tid);
-    g_autoptr(FILE) maps = fopen(path, "re");
-    g_autofree char *line = NULL;
-    size_t capacity = 0, before = snapshot->records->len;
-    while (maps && getline(&line, &capacity, maps) > 0)
-        put_mapping(snapshot, line, thread.pid);
-    return snapshot->records->len > before;
+    CLEANUP(proc_maps_clear) proc_maps maps = {0};
+    snapshot->has_hidden_mappings |= proc_maps_read(thread.pid, thread.tid, &maps) == EACCES;
+    VEC_FOREACH(map, &maps)
+        put_mapping(snapshot, map, thread.pid);
+    return maps.count;
 }
 
 void snapshot_threads(struct snapshot *snapshot, const thread_list *threads)

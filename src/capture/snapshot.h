@@ -11,6 +11,7 @@ struct snapshot {
     GByteArray *records; // all with time 0
     uint64_t event_id;
     bool has_data_maps;
+    bool has_hidden_mappings; // those of some process might not be read
 };
 
 // The names of the threads, which are sorted by process, and their processes' mappings.

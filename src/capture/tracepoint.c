@@ -20,8 +20,8 @@ struct error *tracepoint_check_access(void)
                          "'mount -t tracefs nodev /sys/kernel/tracing'");
     g_autofree char *header = sysfs_read("%s/events/header_page", tracefs);
     if (!header)
-        return error_new("tracepoints need kernel access: read permission for %s, and CAP_PERFMON "
-                         "or kernel.perf_event_paranoid at 1 or less; run as root",
+        return error_new("tracepoints need kernel access, and permission to read %s; run as root, "
+                         "or with CAP_PERFMON, CAP_SYSLOG and CAP_DAC_READ_SEARCH",
                          tracefs);
     return NULL;
 }

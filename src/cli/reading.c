@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/reading.h"
 
+#include "base/descriptors.h"
 #include "base/diag.h"
 #include "binaries/kernel_file.h"
 #include "cli/narrowing.h"
@@ -47,6 +48,22 @@ static void check_vmlinux(struct argp_state *state, const char *path)
     }
 }
 
+// Each thread that names a file may start as many more, and all of them have files open.
+static void fit_threads_to_descriptors(struct argp_state *state, unsigned *threads)
+{
+    enum {
+        FOR_THE_COMMAND = 2,
+        FOR_A_FILE = 2,
+        FOR_A_SHARE = 5,
+    };
+    descriptors_raise_limit();
+    unsigned left = descriptors_left();
+    while (*threads && FOR_THE_COMMAND + *threads * (FOR_A_FILE + *threads * FOR_A_SHARE) > left)
+        --*threads;
+    if (!*threads)
+        argp_failure(state, EXIT_FAILURE, 0, "too many open files; raise 'ulimit -n'");
+}
+
 static error_t parse_search_option(int key, char *argument, struct argp_state *state)
 {
     struct reading *reading = state->input;
@@ -55,6 +72,9 @@ static error_t parse_search_option(int key, char *argument, struct argp_state *s
     case ARGP_KEY_INIT:
         reading->input = "perf.data";
         pipeline->threads = g_get_num_processors();
+        return 0;
+    case ARGP_KEY_END:
+        fit_threads_to_descriptors(state, &pipeline->threads);
         return 0;
     case 'j':
         pipeline->threads = parse_integer(state, "-j", argument, 1, MAX_THREADS);
@@ -205,7 +225,8 @@ static const struct argp_option stack_options[] = {
     {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
     {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
     {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
-    {"full-names", OPTION_FULL_NAMES, NULL, 0, "Keep template and argument lists", 0},
+    {"full-names", OPTION_FULL_NAMES, NULL, 0,
+     "Keep template and argument lists, and the text of regular expressions", 0},
     {0},
 };
 

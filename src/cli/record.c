@@ -62,7 +62,8 @@ static struct error *record(struct capture *capture, struct writing *writing,
     struct store_summary summary;
     writing->destination.gives_up = is_interrupted;
     writing->destination.context = capture;
-    TRY(store_open(capture_source(capture), &writing->destination, &options->store, &store));
+    TRY(store_open(capture_source(capture), capture_binaries(capture), &writing->destination,
+                   &options->store, &store));
     if (!options->capture.is_quiet)
         mention_user_only(capture);
     TRY(capture_start(capture));

@@ -61,12 +61,15 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct store_summary summary;
     OWNED(reader) *reader = NULL;
     OWNED_WRITING writing = {0};
+    OWNED(binaries) *binaries = NULL;
     OWNED(store) *store = NULL;
     TRY(reader_open(options.reading.input, options.reading.load.pipeline.threads, &reader));
     TRY(writing_open(options.output, &writing));
     TRY(writing_spare(&writing, options.reading.input));
-    TRY(store_open(progress_watch(&progress, reader), &writing.destination, &store_options,
-                   &store));
+    struct source *source = progress_watch(&progress, reader);
+    binaries = binaries_new(&(struct binaries_options){
+        .symfs = options.reading.load.symfs, .kernel_release = source->recording->os_release});
+    TRY(store_open(source, binaries, &writing.destination, &store_options, &store));
     TRY(store_run(store, &summary));
     TRY(writing_publish(&writing));
     writing_summarize(&writing, &summary);

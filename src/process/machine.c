@@ -5,12 +5,22 @@
 
 #include <stdio.h>
 
+enum {
+    SECOND = 1000000000,
+    EXIT_GRACE = SECOND,
+    SMALL_POOL = 1 << 16, // cells, which take a few milliseconds to copy
+};
+
 // The latest holders of one number, as a tid and as a pid. They stay after an exit, because a
 // thread is still sampled on its way out.
 struct holder {
+    int32_t number;
     uint32_t thread;
-    const char *comm; // NULL until there is a thread
-    const struct process *process;
+    int32_t thread_pid;
+    bool is_needed;     // while compacting
+    uint64_t exit_time; // of the thread, or 0
+    const char *comm;   // NULL until there is a thread
+    struct process *process;
     const struct space *space;
 };
 
@@ -23,6 +33,9 @@ struct machine {
     VEC(struct holder *) holders;
     VEC(struct process *) processes;
     uint32_t thread_count;
+    uint64_t process_count;
+    uint64_t time, compacted_at;
+    size_t compacted_size;  // of the pool
     GHashTable *listed_ids; // by path; NULL for a path that had several
     size_t files_listed;
 };
@@ -57,8 +70,10 @@ static struct holder *holder_of(struct machine *machine, int32_t number)
 {
     uint32_t index =
         idmap_intern(&machine->holder_by_number, (uint32_t)number, 0, machine->holders.count);
-    if (index == machine->holders.count)
-        vec_push(&machine->holders, g_new0(struct holder, 1));
+    if (index == machine->holders.count) {
+        struct holder fresh = {.number = number, .thread_pid = number};
+        vec_push(&machine->holders, g_memdup2(&fresh, sizeof fresh));
+    }
     return machine->holders.items[index];
 }
 
@@ -66,8 +81,8 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
                           const struct holder *parent)
 {
     struct process *process = g_new(struct process, 1);
-    *process =
-        (struct process){machine->processes.count, pid, time, parent ? parent->process : NULL};
+    *process = (struct process){++machine->process_count, pid, time,
+                                parent ? parent->process->code_habits : 0};
     vec_push(&machine->processes, process);
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
@@ -82,7 +97,7 @@ static struct holder *process_of(struct machine *machine, int32_t pid)
     return holder;
 }
 
-static struct holder *thread_of(struct machine *machine, int32_t tid)
+static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t tid)
 {
     struct holder *holder = holder_of(machine, tid);
     if (!holder->comm) {
@@ -90,13 +105,14 @@ static struct holder *thread_of(struct machine *machine, int32_t tid)
         snprintf(unnamed, sizeof unnamed, ":%d", tid);
         holder->comm = g_string_chunk_insert_const(machine->names, tid ? unnamed : "swapper");
         holder->thread = machine->thread_count++;
+        holder->thread_pid = pid;
     }
     return holder;
 }
 
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
 {
-    const struct holder *thread = thread_of(machine, tid), *process = process_of(machine, pid);
+    const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
     return (struct task){thread->thread, pid, tid, thread->comm, process->process, process->space};
 }
 
@@ -108,6 +124,8 @@ static void apply_fork(struct machine *machine, const struct record *record)
         (!record->time && (!fork.time || fork.time == UINT64_MAX)))
         return;
     struct holder *child = holder_of(machine, fork.tid);
+    child->thread_pid = fork.pid;
+    child->exit_time = 0;
     child->comm = holder_of(machine, fork.parent_tid)->comm;
     if (child->comm)
         child->thread = machine->thread_count++;
@@ -115,12 +133,20 @@ static void apply_fork(struct machine *machine, const struct record *record)
         start_process(machine, fork.pid, record->time, process_of(machine, fork.parent_pid));
 }
 
+static void apply_exit(struct machine *machine, const struct record *record)
+{
+    struct fork_record exit;
+    if (fork_record_parse(record, &exit))
+        holder_of(machine, exit.tid)->exit_time = record->time;
+}
+
 static void apply_comm(struct machine *machine, const struct record *record)
 {
     struct comm_record comm;
     if (!comm_record_parse(record, &comm))
         return;
-    thread_of(machine, comm.tid)->comm = g_string_chunk_insert_const(machine->names, comm.comm);
+    thread_of(machine, comm.pid, comm.tid)->comm =
+        g_string_chunk_insert_const(machine->names, comm.comm);
     if (comm.is_exec)
         start_process(machine, comm.pid, record->time, NULL);
 }
@@ -151,11 +177,9 @@ static bool is_anonymous(const char *path)
     return !*path;
 }
 
-struct binary *binary_of_mmap(struct binaries *binaries, const struct mmap_record *mmap)
+bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity)
 {
-    if (is_anonymous(mmap->path))
-        return NULL;
-    struct file_identity identity = {
+    *identity = (struct file_identity){
         .path = mmap->path,
         .build_id = mmap->build_id,
         .major = mmap->major,
@@ -167,7 +191,7 @@ struct binary *binary_of_mmap(struct binaries *binaries, const struct mmap_recor
         .end = mmap->start + mmap->size,
         .is_32_bit_address = mmap->start <= UINT32_MAX,
     };
-    return binaries_intern(binaries, &identity);
+    return !is_anonymous(mmap->path);
 }
 
 static void apply_mmap(struct machine *machine, const struct record *record)
@@ -176,11 +200,17 @@ static void apply_mmap(struct machine *machine, const struct record *record)
     if (!mmap_record_parse(record, &mmap) || mmap.is_kernel || mmap.start + mmap.size <= mmap.start)
         return;
     struct holder *process = process_of(machine, mmap.pid);
+    // An exec may follow an exit: that of the main thread, or the one made up for a set-uid
+    // program.
+    if (mmap.tid == mmap.pid)
+        process->exit_time = 0;
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, mmap.offset, NULL};
     if (mmap.is_executable) {
         if (!mmap.build_id.size)
             mmap.build_id = listed_build_id(machine, mmap.path);
-        mapping.binary = binary_of_mmap(machine->binaries, &mmap);
+        struct file_identity identity;
+        if (file_of_mmap(&mmap, &identity))
+            mapping.binary = binaries_intern(machine->binaries, &identity);
         process->space = space_map(machine->spaces, process->space, &mapping);
     } else {
         process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);
@@ -200,7 +230,12 @@ static void apply_note(struct machine *machine, const struct record *record)
 
 void machine_apply(struct machine *machine, const struct record *record)
 {
+    machine->time = MAX(machine->time, record->time);
+    machine->compacted_at = machine->compacted_at ?: machine->time;
     switch (record->type) {
+    case PERF_RECORD_EXIT:
+        apply_exit(machine, record);
+        break;
     case PERF_RECORD_FORK:
         apply_fork(machine, record);
         break;
@@ -217,4 +252,74 @@ void machine_apply(struct machine *machine, const struct record *record)
     default:
         break;
     }
+}
+
+struct binaries *machine_binaries(const struct machine *machine)
+{
+    return machine->binaries;
+}
+
+bool machine_wants_compacting(const struct machine *machine)
+{
+    size_t cost = machine->compacted_size + machine->holders.count + SMALL_POOL;
+    return space_pool_size(machine->spaces) > machine->compacted_size + cost ||
+           machine->time - machine->compacted_at > (uint64_t)2 * SECOND * (cost / SMALL_POOL);
+}
+
+static void drop_ended_holders(struct machine *machine)
+{
+    VEC_FOREACH(holder, &machine->holders)
+        (*holder)->is_needed = false;
+    VEC_FOREACH(item, &machine->holders) {
+        struct holder *holder = *item;
+        if (holder->exit_time && machine->time - holder->exit_time > EXIT_GRACE)
+            continue;
+        // A process outlives its main thread for as long as it has another.
+        uint32_t leader = idmap_find(&machine->holder_by_number, (uint32_t)holder->thread_pid, 0);
+        holder->is_needed = true;
+        if (leader != NO_ID)
+            machine->holders.items[leader]->is_needed = true;
+    }
+    idmap_clear(&machine->holder_by_number);
+    size_t kept = 0;
+    VEC_FOREACH(holder, &machine->holders) {
+        if (!(*holder)->is_needed) {
+            g_free(*holder);
+            continue;
+        }
+        idmap_intern(&machine->holder_by_number, (uint32_t)(*holder)->number, 0, kept);
+        machine->holders.items[kept++] = *holder;
+    }
+    machine->holders.count = kept;
+}
+
+static void drop_ended_processes(struct machine *machine)
+{
+    size_t kept = 0;
+    VEC_FOREACH(process, &machine->processes) {
+        uint32_t index = idmap_find(&machine->holder_by_number, (uint32_t)(*process)->pid, 0);
+        if (index != NO_ID && machine->holders.items[index]->process == *process)
+            machine->processes.items[kept++] = *process;
+        else
+            g_free(*process);
+    }
+    machine->processes.count = kept;
+}
+
+void machine_compact(struct machine *machine, GHashTable *mapped)
+{
+    drop_ended_holders(machine);
+    drop_ended_processes(machine);
+    g_autoptr(GStringChunk) old_names = machine->names;
+    machine->names = g_string_chunk_new(1024);
+    OWNED_VEC(const struct space **) spaces = {0};
+    VEC_FOREACH(holder, &machine->holders) {
+        if ((*holder)->comm)
+            (*holder)->comm = g_string_chunk_insert_const(machine->names, (*holder)->comm);
+        vec_push(&spaces, &(*holder)->space);
+    }
+    OWNED(space_pool) *old_spaces = machine->spaces;
+    machine->spaces = space_pool_compact(spaces.items, spaces.count, mapped);
+    machine->compacted_size = space_pool_size(machine->spaces);
+    machine->compacted_at = machine->time;
 }

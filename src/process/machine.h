@@ -5,20 +5,20 @@
 #include "perfdata/sideband.h"
 #include "process/space.h"
 
-// One program image: a fork or an exec starts a new one. It lives as long as the machine.
+// One program image: a fork or an exec starts a new one.
 struct process {
-    uint32_t index; // dense, from 0
+    uint64_t serial; // from 1
     int32_t pid;
     uint64_t start_time;
-    const struct process *forked_from; // NULL after an exec
+    uint8_t code_habits; // for the recorder; a fork passes them on
 };
 
-// A thread at one moment.
+// A thread at one moment. What it points to lives until the machine is compacted or freed.
 struct task {
     uint32_t thread; // dense, from 0; a tid that is used again gets a new one
     int32_t pid, tid;
-    const char *comm; // raw bytes; equal names are one pointer, which lives as long as the machine
-    const struct process *process;
+    const char *comm; // raw bytes; equal names are one pointer
+    struct process *process;
     const struct space *space;
 };
 
@@ -33,5 +33,13 @@ DEFINE_OWNED(machine)
 void machine_apply(struct machine *machine, const struct record *record);
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid);
 
-// The file behind an executable mapping, or NULL for generated code.
-struct binary *binary_of_mmap(struct binaries *binaries, const struct mmap_record *mmap);
+struct binaries *machine_binaries(const struct machine *machine);
+
+// Whether compacting would now be worth its cost.
+bool machine_wants_compacting(const struct machine *machine);
+// Forgets the past: threads and processes that have ended, and mappings that were replaced. Adds
+// the binaries that are still mapped to the set `mapped`.
+void machine_compact(struct machine *machine, GHashTable *mapped);
+
+// The file behind an executable mapping. False for generated code.
+bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity);

@@ -152,6 +152,52 @@ const struct space *space_unmap(struct space_pool *pool, const struct space *spa
     return node ? replace(pool, space, start, end, NULL) : space;
 }
 
+size_t space_pool_size(const struct space_pool *pool)
+{
+    return pool->used;
+}
+
+struct compaction {
+    struct space_pool *pool;
+    GHashTable *copies; // of nodes and of mappings
+    GHashTable *mapped;
+};
+
+static const struct mapping *copy_mapping(struct compaction *compaction, const struct mapping *old)
+{
+    struct ranked_mapping *copy = g_hash_table_lookup(compaction->copies, old);
+    if (!copy) {
+        copy = &allocate(compaction->pool)->ranked;
+        *copy = *(const struct ranked_mapping *)old;
+        g_hash_table_insert(compaction->copies, (void *)old, copy);
+        if (old->binary)
+            g_hash_table_add(compaction->mapped, old->binary);
+    }
+    return &copy->mapping;
+}
+
+static const struct space *copy_node(struct compaction *compaction, const struct space *old)
+{
+    const struct space *copy = old ? g_hash_table_lookup(compaction->copies, old) : NULL;
+    if (old && !copy) {
+        const struct space *below = copy_node(compaction, old->below);
+        const struct space *above = copy_node(compaction, old->above);
+        copy = make_node(compaction->pool, copy_mapping(compaction, old->mapping), below, above);
+        g_hash_table_insert(compaction->copies, (void *)old, (void *)copy);
+    }
+    return copy;
+}
+
+struct space_pool *space_pool_compact(const struct space **const *spaces, size_t count,
+                                      GHashTable *mapped)
+{
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+    struct compaction compaction = {space_pool_new(), copies, mapped};
+    for (size_t i = 0; i < count; i++)
+        *spaces[i] = copy_node(&compaction, *spaces[i]);
+    return compaction.pool;
+}
+
 bool mapping_is_generated(const struct mapping *mapping)
 {
     // Some runtimes map a memfd twice, to write code through one mapping and run it through the

@@ -276,6 +276,7 @@ struct error *profile_load(struct source *source, const struct load_options *opt
                                               .vmlinux = options->pipeline.vmlinux,
                                               .want_inlines = !options->no_inlines,
                                               .want_lines = options->want_lines,
+                                              .want_patterns = options->full_names,
                                               .threads = options->pipeline.threads,
                                           });
     OWNED(profile) *profile = profile_new();

@@ -17,14 +17,13 @@ struct trailer {
 };
 
 struct memory {
-    const struct process *process;
+    uint64_t process; // its serial
     uint64_t address;
     struct trailer trailer;
 };
 
 struct code_copier {
     struct register_layout layout;
-    code_habits habits;
     struct memory memories[MEMORIES]; // for the last samples of a process that has ended
 };
 
@@ -42,22 +41,20 @@ struct code_copier *code_copier_new(enum cpu_family family)
 
 void code_copier_free(struct code_copier *copier)
 {
-    vec_free(&copier->habits);
     g_free(copier);
 }
 
 static struct trailer read_code(struct code_copier *copier, const struct task *task,
                                 uint64_t address)
 {
-    struct memory fresh = {.process = task->process, .address = address};
-    struct memory *kept =
-        &copier->memories[hash_pair((uintptr_t)task->process, address) % MEMORIES];
+    struct memory fresh = {.process = task->process->serial, .address = address};
+    struct memory *kept = &copier->memories[hash_pair(fresh.process, address) % MEMORIES];
     ssize_t size = task_read(task, address, fresh.trailer.code, sizeof fresh.trailer.code);
     if (size > 0) {
         fresh.trailer.size = size;
         *kept = fresh;
     }
-    return kept->process == task->process && kept->address == address ? kept->trailer
+    return kept->process == fresh.process && kept->address == address ? kept->trailer
                                                                       : (struct trailer){0};
 }
 
@@ -66,8 +63,8 @@ static struct trailer inspect(struct code_copier *copier, const struct task *tas
     const struct mapping *mapping = space_find(task->space, address);
     bool is_generated = mapping && mapping_is_generated(mapping);
     if (is_generated)
-        code_habits_note_sample(&copier->habits, task, address);
-    uint8_t habits = code_habits_of(&copier->habits, task);
+        code_habits_note_sample(task, address);
+    uint8_t habits = code_habits_of(task);
     struct trailer trailer = {0};
     if (is_generated && !(habits & HABIT_UNREADABLE))
         trailer = read_code(copier, task, address);
@@ -79,7 +76,7 @@ static struct trailer inspect(struct code_copier *copier, const struct task *tas
 void code_copier_note_mapping(struct code_copier *copier, const struct task *task, uint64_t start)
 {
     if (copier->layout.family == CPU_X86)
-        code_habits_note_mapping(&copier->habits, task, start);
+        code_habits_note_mapping(task, start);
 }
 
 static void free_block(struct block *block)

@@ -17,17 +17,6 @@ ssize_t task_read(const struct task *task, uint64_t address, void *bytes, size_t
     return process_vm_readv(task->tid, &to, 1, &from, 1, 0);
 }
 
-// A forked process has its parent's code.
-static uint8_t *habits_of(code_habits *known, const struct process *process)
-{
-    vec_extend_to(known, process->index + 1);
-    uint8_t *habits = &known->items[process->index];
-    for (; process && !(*habits & HABIT_INHERITED); process = process->forked_from)
-        *habits = known->items[process->index];
-    *habits |= HABIT_INHERITED;
-    return habits;
-}
-
 #define STARTS_WITH(code, bytes) (memcmp(code, bytes, sizeof(bytes) - 1) == 0)
 
 // HotSpot's two prologues, without the `mov %rsp, %rbp` that -XX:+PreserveFramePointer adds. Once
@@ -71,13 +60,13 @@ static bool asks_for_fp(const struct task *task)
 
 // Python 3.12 fills its mappings with `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. Samples seldom
 // fall there, so it is the mapping that prompts the look.
-void code_habits_note_mapping(code_habits *known, const struct task *task, uint64_t start)
+void code_habits_note_mapping(const struct task *task, uint64_t start)
 {
     static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
     const struct mapping *mapping = space_find(task->space, start);
     if (!mapping)
         return;
-    uint8_t *habits = habits_of(known, task->process);
+    uint8_t *habits = &task->process->code_habits;
     if (!mapping_is_generated(mapping)) {
         if (strstr(binary_path(mapping->binary), "/libjvm.so"))
             *habits |= HABIT_JVM | (asks_for_fp(task) ? HABIT_MAY_KEEP_FP : 0);
@@ -95,17 +84,17 @@ void code_habits_note_mapping(code_habits *known, const struct task *task, uint6
         *habits = (*habits & ~HABIT_ONLY_TRAMPOLINES) | HABIT_OTHER_CODE;
 }
 
-void code_habits_note_sample(code_habits *known, const struct task *task, uint64_t address)
+void code_habits_note_sample(const struct task *task, uint64_t address)
 {
-    uint8_t *habits = habits_of(known, task->process);
+    uint8_t *habits = &task->process->code_habits;
     if ((*habits & HABIT_JVM) && !(*habits & (HABIT_OMITS_FP | HABIT_UNREADABLE)))
         *habits |= find_habit(task, address);
 }
 
-uint8_t code_habits_of(code_habits *known, const struct task *task)
+uint8_t code_habits_of(const struct task *task)
 {
     // A JVM that has ended, or may not be read, is taken to do what JVMs do by default.
-    uint8_t habits = *habits_of(known, task->process);
+    uint8_t habits = task->process->code_habits;
     return (habits & (HABIT_JVM | HABIT_MAY_KEEP_FP)) == HABIT_JVM ? habits | HABIT_OMITS_FP
                                                                    : habits;
 }

@@ -2,7 +2,6 @@
 // Knows two runtimes whose x86 code keeps no frame pointer, by reading that code as it runs.
 #pragma once
 
-#include "base/vec.h"
 #include "process/machine.h"
 
 // What is known of a process's generated code. Recordings hold the first two.
@@ -11,19 +10,15 @@ enum habit {
     HABIT_ONLY_TRAMPOLINES = 2,
     HABIT_OTHER_CODE = 4,
     HABIT_UNREADABLE = 8, // so it is not asked again, since the kernel may log each refusal
-    HABIT_INHERITED = 16,
-    HABIT_JVM = 32,
-    HABIT_MAY_KEEP_FP = 64, // by a JVM's command line, or by code that did not show otherwise
+    HABIT_JVM = 16,
+    HABIT_MAY_KEEP_FP = 32, // by a JVM's command line, or by code that did not show otherwise
 };
-
-// Zero is empty; for vec_free().
-typedef VEC(uint8_t) code_habits; // by process
 
 ssize_t task_read(const struct task *task, uint64_t address, void *bytes, size_t size);
 
 // To be told of each new mapping, once it is in the task's space.
-void code_habits_note_mapping(code_habits *known, const struct task *task, uint64_t start);
+void code_habits_note_mapping(const struct task *task, uint64_t start);
 // To be told of each sampled address in generated code.
-void code_habits_note_sample(code_habits *known, const struct task *task, uint64_t address);
+void code_habits_note_sample(const struct task *task, uint64_t address);
 // A set of enum habit.
-uint8_t code_habits_of(code_habits *known, const struct task *task);
+uint8_t code_habits_of(const struct task *task);

@@ -37,13 +37,14 @@ static bool is_thread_safe(const struct engine *engine)
     return !engine || engine->is_thread_safe;
 }
 
-struct crew *crew_new(const struct pipeline_options *options, enum cpu_family family)
+struct crew *crew_new(const struct pipeline_options *options, struct modules *modules,
+                      enum cpu_family family)
 {
     struct crew *crew = g_new(struct crew, 1);
     *crew = (struct crew){
         .options = options,
         .family = family,
-        .modules = modules_new(),
+        .modules = modules,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .has_result = PTHREAD_COND_INITIALIZER,
@@ -100,7 +101,6 @@ void crew_free(struct crew *crew)
         batch_clear(&slot->batch);
     if (crew->own_tracer)
         tracer_free(crew->own_tracer);
-    modules_free(crew->modules);
     vec_free(&crew->workers);
     vec_free(&crew->ring);
     g_free(crew);

@@ -7,7 +7,8 @@
 
 struct crew;
 
-struct crew *crew_new(const struct pipeline_options *options, enum cpu_family family);
+struct crew *crew_new(const struct pipeline_options *options, struct modules *modules,
+                      enum cpu_family family);
 void crew_free(struct crew *crew);
 DEFINE_OWNED(crew)
 

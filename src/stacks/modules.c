@@ -2,12 +2,13 @@
 #include "stacks/modules.h"
 
 #include "base/vec.h"
+#include "binaries/keeping.h"
 
 struct module {
     struct binary *binary;
     pthread_mutex_t opening; // so that one large file holds up only those who need it
     bool was_opened;
-    Elf *elf, *debug_elf;
+    struct loaded_elf file, debug_file;
     struct unspool_module *tables;
     enum unspool_stop absence;
 };
@@ -24,20 +25,27 @@ struct modules *modules_new(void)
     return modules;
 }
 
+static void module_free(struct module *module)
+{
+    unspool_module_close(module->tables);
+    loaded_elf_clear(&module->debug_file);
+    loaded_elf_clear(&module->file);
+    g_free(module);
+}
+
 void modules_free(struct modules *modules)
 {
-    VEC_FOREACH(slot, &modules->by_binary) {
-        struct module *module = *slot;
-        if (!module)
-            continue;
-        if (module->tables)
-            unspool_module_close(module->tables);
-        elf_end(module->debug_elf);
-        elf_end(module->elf);
-        g_free(module);
-    }
+    VEC_FOREACH(slot, &modules->by_binary)
+        g_clear_pointer(slot, module_free);
     vec_free(&modules->by_binary);
     g_free(modules);
+}
+
+void modules_retain(struct modules *modules, GHashTable *mapped)
+{
+    VEC_FOREACH(slot, &modules->by_binary)
+        if (*slot && !g_hash_table_contains(mapped, (*slot)->binary))
+            g_clear_pointer(slot, module_free);
 }
 
 static struct module *module_of(struct modules *modules, struct binary *binary)
@@ -56,7 +64,20 @@ static struct module *module_of(struct modules *modules, struct binary *binary)
 static Elf *find_debug_file(void *context)
 {
     struct module *module = context;
-    return module->debug_elf = binary_open_debug_elf(module->binary, false);
+    module->debug_file = binary_load_debug_file(module->binary);
+    return module->debug_file.elf;
+}
+
+enum unspool_stop absence_of(struct binary *binary)
+{
+    switch (binary_state(binary)) {
+    case BINARY_CHANGED:
+        return UNSPOOL_STOP_FILE_CHANGED;
+    case BINARY_UNREADABLE:
+        return UNSPOOL_STOP_FILE_UNREADABLE;
+    default:
+        return UNSPOOL_STOP_FILE_MISSING;
+    }
 }
 
 static void open_once(struct module *module)
@@ -65,14 +86,13 @@ static void open_once(struct module *module)
     if (module->was_opened)
         return;
     module->was_opened = true;
-    module->elf = binary_open_elf(module->binary);
-    if (module->elf) {
+    module->file = binary_load(module->binary);
+    if (module->file.elf) {
         struct unspool_module_options options = {sizeof options, find_debug_file, module};
-        module->tables = unspool_module_open(module->elf, &options);
+        module->tables = unspool_module_open(module->file.elf, &options);
         module->absence = UNSPOOL_STOP_NO_INFO;
     } else {
-        bool has_changed = binary_state(module->binary) == BINARY_CHANGED;
-        module->absence = has_changed ? UNSPOOL_STOP_FILE_CHANGED : UNSPOOL_STOP_FILE_MISSING;
+        module->absence = absence_of(module->binary);
     }
 }
 

@@ -28,6 +28,7 @@ struct pipeline {
     struct machine *machine;
     const struct pipeline_options *options;
     const struct sink *sink;
+    struct modules *modules;
     struct crew *crew;
     struct kernel_stacks *kernel;
     struct code_copier *code_copier; // if the source is live
@@ -166,12 +167,31 @@ static void drop_kernel_copy(struct pipeline *pipeline)
     pipeline->kernel_copy.bytes = NULL;
 }
 
+static struct crew *new_crew(const struct pipeline *pipeline)
+{
+    return crew_new(pipeline->options, pipeline->modules,
+                    cpu_family_of(pipeline->order.source->recording));
+}
+
+// No sample may be under way. The walkers go too, since they know spaces and modules by address.
+static void forget_the_past(struct pipeline *pipeline)
+{
+    g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
+    crew_free(pipeline->crew);
+    machine_compact(pipeline->machine, mapped);
+    modules_retain(pipeline->modules, mapped);
+    binaries_retain(machine_binaries(pipeline->machine), mapped);
+    pipeline->crew = new_crew(pipeline);
+}
+
 static struct error *end_round(struct pipeline *pipeline, const struct record *record)
 {
     block_release(record->block);
     if (!pipeline->order.source->is_live)
         return NULL;
     TRY(pass_on(pipeline, true));
+    if (pipeline->options->forgets && machine_wants_compacting(pipeline->machine))
+        forget_the_past(pipeline);
     return pipeline->sink->caught_up ? pipeline->sink->caught_up(pipeline->sink->context) : NULL;
 }
 
@@ -233,18 +253,20 @@ struct error *pipeline_run(struct source *source, struct machine *machine,
 {
     OWNED(kernel_stacks) *kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     enum cpu_family family = cpu_family_of(source->recording);
-    OWNED(crew) *crew = crew_new(options, family);
+    OWNED(modules) *modules = modules_new();
     OWNED(code_copier) *code_copier = source->is_live ? code_copier_new(family) : NULL;
     struct pipeline pipeline = {
         .order.source = source,
         .machine = machine,
         .options = options,
         .sink = sink,
-        .crew = crew,
+        .modules = modules,
         .kernel = kernel,
         .code_copier = code_copier,
     };
+    pipeline.crew = new_crew(&pipeline);
     struct error *error = run(&pipeline);
+    crew_free(pipeline.crew);
     VEC_FOREACH(waiting, &pipeline.deferrals) {
         VEC_FOREACH(deferral, waiting)
             block_release(deferral->record.block);

@@ -40,7 +40,9 @@ struct pipeline_options {
     bool against_kernel;
     bool skip_unwinding;         // chains are empty
     const char *symfs, *vmlinux; // where to find the kernel's tables; or NULL
-    unsigned threads;            // results do not depend on it
+    // The sink keeps nothing that a sample points to, so with a live source the past is forgotten.
+    bool forgets;
+    unsigned threads; // results do not depend on it
 };
 
 // Runs until the source ends or something fails.

@@ -141,7 +141,6 @@ enum unspool_stop reference_end(struct reference *reference)
     if (!mapping || left_code)
         return UNSPOOL_STOP_BAD_ADDRESS;
     if (mapping->binary && binary_state(mapping->binary) != BINARY_FOUND)
-        return binary_state(mapping->binary) == BINARY_MISSING ? UNSPOOL_STOP_FILE_MISSING
-                                                               : UNSPOOL_STOP_FILE_CHANGED;
+        return absence_of(mapping->binary);
     return reference->missed_address ? explain_miss(reference) : UNSPOOL_STOP_NO_INFO;
 }

@@ -14,7 +14,9 @@ enum absence_state {
 };
 
 struct absence {
+    int32_t tid;
     enum absence_state state;
+    uint64_t exit_number; // if it has exited
     uint16_t period_offset;
     bool was_preempted;
     uint64_t start;
@@ -26,10 +28,15 @@ enum {
     TIME_BEFORE_PERIOD = 2 * sizeof(uint64_t)
 };
 
+enum {
+    EXITS_REMEMBERED = 4096 // at least; a thread switches for the last time soon after its exit
+};
+
 static struct absence *absence_of(struct off_cpu *off_cpu, int32_t tid)
 {
     uint32_t index = idmap_intern(&off_cpu->by_tid, (uint32_t)tid, 0, off_cpu->absences.count);
-    vec_extend_to(&off_cpu->absences, index + 1);
+    if (index == off_cpu->absences.count)
+        vec_push(&off_cpu->absences, (struct absence){.tid = tid});
     return &off_cpu->absences.items[index];
 }
 
@@ -38,7 +45,8 @@ GByteArray *off_cpu_hold(struct off_cpu *off_cpu, const struct sample *sample)
     struct absence *absence = absence_of(off_cpu, sample->tid);
     if (sample->tid <= 0 || absence->state == EXITED)
         return NULL;
-    *absence = (struct absence){.state = SAMPLED,
+    *absence = (struct absence){.tid = sample->tid,
+                                .state = SAMPLED,
                                 .period_offset = sample->period_offset,
                                 .start = sample->time,
                                 .held = absence->held ?: g_byte_array_new()};
@@ -86,6 +94,28 @@ static void reset(struct absence *absence, enum absence_state state)
     absence->state = state;
 }
 
+static void forget_old_exits(struct off_cpu *off_cpu)
+{
+    idmap_clear(&off_cpu->by_tid);
+    size_t kept = 0;
+    VEC_FOREACH(absence, &off_cpu->absences) {
+        if (absence->state == EXITED && off_cpu->exits - absence->exit_number >= EXITS_REMEMBERED)
+            continue;
+        idmap_intern(&off_cpu->by_tid, (uint32_t)absence->tid, 0, kept);
+        off_cpu->absences.items[kept++] = *absence;
+    }
+    off_cpu->absences.count = kept;
+}
+
+static void observe_exit(struct off_cpu *off_cpu, int32_t tid)
+{
+    struct absence *absence = absence_of(off_cpu, tid);
+    reset(absence, EXITED);
+    absence->exit_number = ++off_cpu->exits;
+    if (off_cpu->exits % EXITS_REMEMBERED == 0)
+        forget_old_exits(off_cpu);
+}
+
 bool off_cpu_observe(struct off_cpu *off_cpu, const struct record *record, GByteArray *records)
 {
     struct fork_record task;
@@ -97,10 +127,12 @@ bool off_cpu_observe(struct off_cpu *off_cpu, const struct record *record, GByte
         observe_switch(off_cpu, record, records);
         return true;
     case PERF_RECORD_FORK:
+        if (fork_record_parse(record, &task))
+            reset(absence_of(off_cpu, task.tid), RUNNING);
+        return false;
     case PERF_RECORD_EXIT:
         if (fork_record_parse(record, &task))
-            reset(absence_of(off_cpu, task.tid),
-                  record->type == PERF_RECORD_EXIT ? EXITED : RUNNING);
+            observe_exit(off_cpu, task.tid);
         return false;
     case PERF_RECORD_COMM: // a thread that calls exec takes over the main thread's tid
         if (comm_record_parse(record, &comm) && comm.is_exec)

@@ -11,7 +11,7 @@ struct absence;
 struct off_cpu {
     struct idmap by_tid;
     VEC(struct absence) absences;
-    uint64_t last_time;
+    uint64_t last_time, exits;
 };
 
 // Returns where to put the sample, after any notes that belong to it; or NULL to drop it.

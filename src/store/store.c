@@ -11,12 +11,10 @@
 #include "symbols/keeper.h"
 
 struct store {
-    struct source watched; // `source` by way of the keeper; first, so as to lead back to the store
     struct source *source;
     const struct store_options *options;
     VEC(struct perf_event_attr) attrs; // as the file has them
     struct writer *writer;
-    struct binaries *binaries;
     struct machine *machine;
     struct keeper *keeper;
     struct rewriter rewriter;
@@ -41,27 +39,15 @@ static void choose_attrs(struct store *store)
     }
 }
 
-static struct error *next_watched(struct source *watched, struct record *record)
-{
-    struct store *store = (struct store *)watched;
-    TRY(store->source->next(store->source, record));
-    if (record->bytes && record->type != PERF_RECORD_SAMPLE)
-        keeper_foresee(store->keeper, record);
-    return NULL;
-}
-
-struct error *store_open(struct source *source, const struct destination *destination,
-                         const struct store_options *options, struct store **result)
+struct error *store_open(struct source *source, struct binaries *binaries,
+                         const struct destination *destination, const struct store_options *options,
+                         struct store **result)
 {
     OWNED(store) *store = g_new0(struct store, 1);
     store->source = source;
     store->options = options;
-    store->binaries = binaries_new(
-        &(struct binaries_options){.symfs = options->pipeline.symfs, .is_live = source->is_live});
-    store->machine = machine_new(source->recording, store->binaries);
-    store->keeper = keeper_new(source->recording, store->binaries);
-    store->watched = *source;
-    store->watched.next = next_watched;
+    store->machine = machine_new(source->recording, binaries);
+    store->keeper = keeper_new(source->recording, binaries);
     choose_attrs(store);
     struct description description = {.recording = source->recording,
                                       .attrs = store->attrs.items,
@@ -77,7 +63,6 @@ void store_free(struct store *store)
     g_clear_pointer(&store->writer, writer_free);
     g_clear_pointer(&store->keeper, keeper_free);
     machine_free(store->machine);
-    binaries_free(store->binaries);
     rewriter_clear(&store->rewriter);
     dropouts_clear(&store->dropouts);
     off_cpu_clear(&store->off_cpu);
@@ -90,7 +75,8 @@ static void count_sample(struct store_summary *summary, const struct chain *chai
     summary->samples++;
     summary->incomplete += !chain_is_whole(chain);
     summary->missing_files += chain->user_stop == UNSPOOL_STOP_FILE_MISSING ||
-                              chain->user_stop == UNSPOOL_STOP_FILE_CHANGED;
+                              chain->user_stop == UNSPOOL_STOP_FILE_CHANGED ||
+                              chain->user_stop == UNSPOOL_STOP_FILE_UNREADABLE;
 }
 
 static struct error *take_sample(void *context, const struct unwound *unwound)
@@ -160,8 +146,9 @@ struct error *store_run(struct store *store, struct store_summary *summary)
 {
     struct sink sink = {
         .sample = take_sample, .record = take_record, .caught_up = flush, .context = store};
-    struct source *source = store->source->is_live ? &store->watched : store->source;
-    TRY(pipeline_run(source, store->machine, &store->options->pipeline, &sink));
+    struct pipeline_options options = store->options->pipeline;
+    options.forgets = true;
+    TRY(pipeline_run(store->source, store->machine, &options, &sink));
     g_clear_pointer(&store->keeper, keeper_free); // a reader of our pipe will want its copies
     off_cpu_finish(&store->off_cpu, writer_records(store->writer));
     bool was_cut = !store->source->is_live && store->source->recording->is_ours && !store->saw_end;

@@ -20,7 +20,8 @@ struct store_summary {
 struct store;
 
 // Writes the header. Borrows all that the arguments point to.
-MUST_CHECK struct error *store_open(struct source *source, const struct destination *destination,
+MUST_CHECK struct error *store_open(struct source *source, struct binaries *binaries,
+                                    const struct destination *destination,
                                     const struct store_options *options, struct store **result);
 // Runs until the source ends or a write fails.
 MUST_CHECK struct error *store_run(struct store *store, struct store_summary *summary);

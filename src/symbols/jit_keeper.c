@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit_keeper.h"
 
+#include "base/descriptors.h"
 #include "base/diag.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
@@ -11,131 +12,163 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum {
-    FOLLOWED_MAX = 100, // each takes up to three descriptors
-};
-
 struct copy {
-    int source; // -1 until the file appears
+    int held; // the original, or -1
+    ino_t inode;
     off_t size;
     bool has_failed;
 };
 
 struct followed {
-    const struct jit_process *process;
-    int tmp_directory; // its own /tmp, which this keeps within reach after its end
+    struct jit_process process; // it has a key once a sample has hit its generated code
+    char *root;                 // where we see its root directory
+    int container[2];           // its mount namespace and its root, or -1
     struct copy copies[JIT_FORMAT_COUNT];
 };
 
 struct jit_keeper {
-    struct jit_processes *processes;
-    VEC(struct followed) followed;
+    GHashTable *by_pid;
 };
 
-struct jit_keeper *jit_keeper_new(void)
+static int open_original(const struct followed *followed, enum jit_format format)
 {
-    struct jit_keeper *keeper = g_new0(struct jit_keeper, 1);
-    keeper->processes = jit_processes_new();
-    return keeper;
-}
-
-static int open_source(const struct followed *followed, enum jit_format format)
-{
-    const struct jit_process *process = followed->process;
+    const struct jit_process *process = &followed->process;
     g_autofree char *path = jit_process_path(process, format, process->origin.inner_pid);
     if (!path)
         return -1;
-    g_autofree char *inside =
-        format == JIT_MAP
-            ? g_strdup_printf("/proc/self/fd/%d%s", followed->tmp_directory, strrchr(path, '/'))
-            : g_strdup_printf("/proc/%d/root%s", process->pid, path);
-    int fd = jit_file_open(inside, process->origin.owner);
-    if (fd < 0 && process->origin.inner_pid == process->pid)
+    g_autofree char *inside = g_strconcat(followed->root, path, NULL);
+    OWNED_FD fd = jit_file_open(inside, process->origin.owner);
+    if (fd < 0 && *followed->root && process->origin.inner_pid == process->pid)
         fd = jit_file_open(path, process->origin.owner);
-    if (fd >= 0 && !jit_origin_may_have_written(&process->origin, 0, fd)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    return fd >= 0 && jit_origin_may_have_written(&process->origin, 0, fd) ? fd_steal(&fd) : -1;
 }
 
 static void update_copy(struct followed *followed, enum jit_format format, bool is_last)
 {
     struct copy *copy = &followed->copies[format];
-    if (copy->source < 0)
-        copy->source = open_source(followed, format);
+    OWNED_FD opened = copy->held < 0 && !copy->has_failed ? open_original(followed, format) : -1;
+    // Holding a file keeps its names within reach if it is deleted, but also keeps its mount busy.
+    if (descriptor_is_spare(opened) && !file_may_be_unmounted(opened))
+        copy->held = fd_steal(&opened);
+    int original = MAX(copy->held, opened);
     struct stat status;
-    if (copy->has_failed || fstat(copy->source, &status) != 0 ||
-        (status.st_size == copy->size && !is_last))
+    if (copy->has_failed || fstat(original, &status) != 0)
         return;
     // Some runtimes write their map anew each time.
-    if (status.st_size < copy->size || (is_last && format == JIT_MAP))
+    if (status.st_ino != copy->inode || status.st_size < copy->size ||
+        (is_last && format == JIT_MAP))
         copy->size = 0;
-    OWNED_FD target = cache_create(&followed->process->key, jit_format_part(format));
-    if (lseek(target, copy->size, SEEK_SET) < 0)
+    copy->inode = status.st_ino;
+    if (status.st_size == copy->size || !cache_bound())
         return;
-    copy->has_failed = !file_copy(copy->source, &copy->size, target);
+    OWNED_FD target = cache_create(&followed->process.key, jit_format_part(format), original);
+    copy->has_failed = target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
+                       !file_copy(original, &copy->size, target);
     if (copy->has_failed)
-        diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->process->pid,
+        diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->process.pid,
                   g_strerror(errno));
     // A part would give replaced code its old name.
     (void)!ftruncate(target, copy->has_failed ? 0 : copy->size);
 }
 
-static void finish(struct jit_keeper *keeper, size_t index)
+static void update_copies(struct followed *followed, bool is_last)
 {
-    struct followed *followed = &keeper->followed.items[index];
-    for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
-        update_copy(followed, format, true);
-        fd_cleanup(&followed->copies[format].source);
-    }
-    fd_cleanup(&followed->tmp_directory);
-    *followed = keeper->followed.items[--keeper->followed.count];
+    for (enum jit_format format = 0; followed->root && format < JIT_FORMAT_COUNT; format++)
+        update_copy(followed, format, is_last);
+}
+
+static void finish(void *item)
+{
+    struct followed *followed = item;
+    update_copies(followed, true);
+    for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++)
+        fd_cleanup(&followed->copies[format].held);
+    for (size_t i = 0; i < G_N_ELEMENTS(followed->container); i++)
+        fd_cleanup(&followed->container[i]);
+    g_free(followed->process.dump_path);
+    g_free(followed->root);
+    g_free(followed);
+}
+
+struct jit_keeper *jit_keeper_new(void)
+{
+    struct jit_keeper *keeper = g_new(struct jit_keeper, 1);
+    keeper->by_pid = g_hash_table_new_full(NULL, NULL, NULL, finish);
+    return keeper;
 }
 
 void jit_keeper_free(struct jit_keeper *keeper)
 {
-    while (keeper->followed.count)
-        finish(keeper, 0);
-    vec_free(&keeper->followed);
-    jit_processes_free(keeper->processes);
+    g_hash_table_destroy(keeper->by_pid);
     g_free(keeper);
+}
+
+static struct followed *followed_of(struct jit_keeper *keeper, int32_t pid)
+{
+    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    if (!followed) {
+        followed = g_new(struct followed, 1);
+        *followed = (struct followed){
+            .process.pid = pid, .container = {-1, -1}, .copies = {{.held = -1}, {.held = -1}}};
+        g_hash_table_insert(keeper->by_pid, GINT_TO_POINTER(pid), followed);
+    }
+    return followed;
 }
 
 void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record)
 {
-    jit_processes_observe(keeper->processes, record);
-    struct fork_record exit;
-    if (record->type != PERF_RECORD_EXIT || !fork_record_parse(record, &exit) ||
-        exit.pid != exit.tid)
-        return;
-    for (size_t i = keeper->followed.count; i-- > 0;)
-        if (keeper->followed.items[i].process->pid == exit.pid)
-            finish(keeper, i);
+    struct fork_record task;
+    struct comm_record comm;
+    struct mmap_record mmap;
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+        if (fork_record_parse(record, &task) && task.pid == task.tid)
+            g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(task.pid));
+    } else if (record->type == PERF_RECORD_COMM) {
+        if (comm_record_parse(record, &comm) && comm.is_exec)
+            g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(comm.pid));
+    } else if (record->type == PERF_RECORD_MMAP2) {
+        if (mmap_record_parse(record, &mmap) && jit_is_dump_path(mmap.path))
+            jit_process_set_dump(&followed_of(keeper, mmap.pid)->process, mmap.path);
+    }
+}
+
+// A container's mounts go when its last process does, which may be before we have its last names.
+// Holding its namespace prevents that, and keeps none of its mounts busy but the root.
+static char *find_root(int32_t pid, int container[2])
+{
+    g_autofree char *namespace_link = g_strdup_printf("/proc/%d/ns/mnt", pid);
+    g_autofree char *root_link = g_strdup_printf("/proc/%d/root", pid);
+    g_autofree char *ours = g_file_read_link("/proc/self/ns/mnt", NULL);
+    g_autofree char *theirs = g_file_read_link(namespace_link, NULL);
+    if (!theirs || g_strcmp0(ours, theirs) == 0) {
+        g_autofree char *root = g_file_read_link(root_link, NULL);
+        return g_strdup(root && !g_str_equal(root, "/") ? root : "");
+    }
+    OWNED_FD mounts = open(namespace_link, O_RDONLY | O_CLOEXEC);
+    OWNED_FD root = open(root_link, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!descriptor_is_spare(mounts) || !descriptor_is_spare(root))
+        return g_steal_pointer(&root_link);
+    container[0] = fd_steal(&mounts);
+    container[1] = fd_steal(&root);
+    return g_strdup_printf("/proc/self/fd/%d", container[1]);
 }
 
 void jit_keeper_follow(struct jit_keeper *keeper, const struct process *process, uint64_t time,
                        GByteArray *notes)
 {
-    struct jit_process *jit = jit_processes_get(keeper->processes, process->pid);
-    if (jit->key.size || keeper->followed.count == FOLLOWED_MAX)
+    struct followed *followed = followed_of(keeper, process->pid);
+    if (followed->root)
         return;
-    jit->origin = jit_origin_of(process->pid, process->start_time);
-    jit_process_append_note(jit, time, notes);
-
-    g_autofree char *tmp_path = g_strdup_printf("/proc/%d/root/tmp", process->pid);
-    struct followed followed = {
-        .process = jit,
-        .tmp_directory = open(tmp_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-    };
-    for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++)
-        followed.copies[format].source = open_source(&followed, format);
-    vec_push(&keeper->followed, followed);
+    followed->process.origin = jit_origin_of(process->pid, process->start_time);
+    jit_process_append_note(&followed->process, time, notes);
+    followed->root = find_root(process->pid, followed->container);
+    update_copies(followed, false);
 }
 
 void jit_keeper_flush(struct jit_keeper *keeper)
 {
-    VEC_FOREACH(followed, &keeper->followed)
-        for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++)
-            update_copy(followed, format, false);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeper->by_pid);
+    for (void *followed; g_hash_table_iter_next(&each, NULL, &followed);)
+        update_copies(followed, false);
 }

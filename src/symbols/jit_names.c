@@ -36,7 +36,7 @@ struct spot {
 
 struct jit_names {
     const struct recording *recording;
-    const char *symfs;
+    const struct symbols_options *options;
     struct arena *arena;
     VEC(struct compiler) compilers; // by process
     VEC(struct spot) spots;
@@ -45,11 +45,11 @@ struct jit_names {
     const char *doubt; // the first about an original that a spot needed
 };
 
-struct jit_names *jit_names_new(const struct recording *recording, const char *symfs,
-                                struct arena *arena)
+struct jit_names *jit_names_new(const struct recording *recording,
+                                const struct symbols_options *options, struct arena *arena)
 {
     struct jit_names *names = g_new(struct jit_names, 1);
-    *names = (struct jit_names){.recording = recording, .symfs = symfs, .arena = arena};
+    *names = (struct jit_names){.recording = recording, .options = options, .arena = arena};
     return names;
 }
 
@@ -88,7 +88,7 @@ static struct announced *open_files(struct jit_names *names, const struct jit_pr
         return announced;
     announced->was_sought = true;
     CLEANUP(jit_files_close)
-    struct jit_files files = jit_process_open(process, format, names->symfs);
+    struct jit_files files = jit_process_open(process, format, names->options->symfs);
     announced->verdict = files.verdict;
     for (enum version version = 0; version < VERSION_COUNT; version++) {
         int fd = version == KEPT ? files.kept : files.original;
@@ -110,16 +110,18 @@ static struct jit_code *code_of(struct announced *announced, enum version versio
 static void note_doubt(struct jit_names *names, const struct jit_process *process,
                        enum jit_format format, enum jit_verdict verdict)
 {
+    static const char *const doubts[] = {
+        [JIT_UNCHECKED] = "was read after its process had ended, so it could not be checked that "
+                          "no later process with that pid wrote it",
+        [JIT_REFUSED] = "was written before or after its process ran, so it is not used; if it is "
+                        "the right file, put it under a directory for --symfs",
+        [JIT_FOREIGN] = "belongs neither to root nor to its process's user, as far as that is "
+                        "known, so it is not used; if it is the right file, give it to root",
+    };
     if (names->doubt || verdict == JIT_TRUSTED)
         return;
     g_autofree char *path = jit_process_path(process, format, process->pid);
-    names->doubt = arena_printf(
-        names->arena, "%s %s", path,
-        verdict == JIT_REFUSED
-            ? "was written before or after its process ran, so it is not used; if it is the right "
-              "file, put it under a directory for --symfs"
-            : "was read after its process had ended, so it could not be checked that no later "
-              "process with that pid wrote it");
+    names->doubt = arena_printf(names->arena, "%s %s", path, doubts[verdict]);
 }
 
 static bool has_monotonic_times(const struct recording *recording)
@@ -140,7 +142,7 @@ static const struct range *find_in(struct jit_names *names, const struct jit_pro
             format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
         function = jit_code_find(*code, spot->address, has_times ? spot->first_time : UINT64_MAX);
     }
-    if (version == ORIGINAL && (function || announced->verdict == JIT_REFUSED))
+    if (version == ORIGINAL && (function || announced->verdict != JIT_UNCHECKED))
         note_doubt(names, process, format, announced->verdict);
     return function;
 }
@@ -173,6 +175,19 @@ uint32_t jit_names_spot(struct jit_names *names, const struct jit_process *proce
     return index;
 }
 
+// V8 names a regular expression's code after its text, which a program may have built from a
+// secret: "RegExp:TEXT", or in later versions "RegExp.> src: 'TEXT' flags: 'g'".
+static const char *name_of(struct jit_names *names, const struct jit_code *code,
+                           const struct range *function)
+{
+    g_autofree char *name = jit_code_name(code, function);
+    bool is_pattern = g_str_has_prefix(name, "RegExp:") ||
+                      (g_str_has_prefix(name, "RegExp.") && strstr(name, " src: "));
+    return is_pattern && !names->options->want_patterns
+               ? "RegExp"
+               : arena_adopt(names->arena, g_steal_pointer(&name));
+}
+
 const char *jit_names_resolve(struct jit_names *names)
 {
     // Read afresh: when a recording comes through a pipe, the files were still growing.
@@ -187,8 +202,7 @@ const char *jit_names_resolve(struct jit_names *names)
             .function_offset = function ? spot->address - function->start : 0,
         };
         resolution_set_function(&spot->resolution,
-                                function ? arena_adopt(names->arena, jit_code_name(code, function))
-                                         : "[generated code]",
+                                function ? name_of(names, code, function) : "[generated code]",
                                 names->arena);
     }
     return names->lacked_times

@@ -9,8 +9,8 @@
 struct jit_names;
 
 // Borrows the arguments.
-struct jit_names *jit_names_new(const struct recording *recording, const char *symfs,
-                                struct arena *arena);
+struct jit_names *jit_names_new(const struct recording *recording,
+                                const struct symbols_options *options, struct arena *arena);
 void jit_names_free(struct jit_names *names);
 
 // Numbers the spots that samples hit: one address, while one function lies there. Times must rise.

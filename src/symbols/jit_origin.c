@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit_origin.h"
 
+#include "base/user.h"
+
 #include <glib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -63,6 +65,14 @@ struct jit_origin jit_origin_of(int32_t pid, uint64_t start_time)
 bool jit_origin_is_running(const struct jit_origin *origin, int32_t pid)
 {
     return origin->birth && origin->birth == birth_of(pid);
+}
+
+uint32_t jit_origin_owner(const struct jit_origin *origin, int32_t pid)
+{
+    if (origin->started_at)
+        return origin->owner;
+    g_autofree char *status = read_proc(pid, "status");
+    return last_number(status, "\nUid:", user_behind_sudo() ?: geteuid());
 }
 
 bool jit_origin_may_have_written(const struct jit_origin *origin, uint64_t end_time, int fd)

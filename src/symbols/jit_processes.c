@@ -6,6 +6,7 @@
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -61,14 +62,16 @@ struct jit_process *jit_processes_get(struct jit_processes *processes, int32_t p
                ?: start(processes, pid, NULL);
 }
 
-static void observe_mapping(struct jit_processes *processes, const struct mmap_record *mmap)
+bool jit_is_dump_path(const char *path)
 {
-    const char *name = strrchr(mmap->path, '/');
-    if (!name || !g_str_has_prefix(name, "/jit-") || !g_str_has_suffix(name, ".dump"))
-        return;
-    struct jit_process *process = jit_processes_get(processes, mmap->pid);
+    const char *name = strrchr(path, '/');
+    return name && g_str_has_prefix(name, "/jit-") && g_str_has_suffix(name, ".dump");
+}
+
+void jit_process_set_dump(struct jit_process *process, const char *path)
+{
     g_free(process->dump_path);
-    process->dump_path = g_strdup(mmap->path);
+    process->dump_path = g_strdup(path);
 }
 
 static void observe_note(struct jit_processes *processes, struct cursor payload)
@@ -101,8 +104,8 @@ void jit_processes_observe(struct jit_processes *processes, const struct record 
             start(processes, comm.pid, NULL);
         }
     } else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
-        if (mmap_record_parse(record, &mmap))
-            observe_mapping(processes, &mmap);
+        if (mmap_record_parse(record, &mmap) && jit_is_dump_path(mmap.path))
+            jit_process_set_dump(jit_processes_get(processes, mmap.pid), mmap.path);
     } else if (note_parse(record, &note) && note.kind == NOTE_JIT) {
         observe_note(processes, note.payload);
     }
@@ -132,9 +135,12 @@ int jit_file_open(const char *path, uid_t owner)
 {
     OWNED_FD name = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (fstat(name, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (owner && status.st_uid && status.st_uid != owner))
+    if (fstat(name, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
+    if (status.st_uid && status.st_uid != owner) {
+        errno = EPERM;
+        return -1;
+    }
     return file_open("/proc/self/fd/%d", name);
 }
 
@@ -143,23 +149,27 @@ static void open_original(const struct jit_process *process, enum jit_format for
 {
     const struct jit_origin *origin = &process->origin;
     int32_t inner_pid = origin->inner_pid ?: process->pid;
-    uid_t owner = geteuid() ?: origin->owner;
+    uid_t owner = jit_origin_owner(origin, process->pid);
     bool is_running = jit_origin_is_running(origin, process->pid);
     g_autofree char *path = jit_process_path(process, format, inner_pid);
     g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", process->pid, path);
+    errno = 0;
     OWNED_FD fd = is_running ? jit_file_open(inside, owner) : -1;
     // Each pid namespace has its own numbers, so only a dump's path means the same out here.
     if (fd < 0 && (inner_pid == process->pid || format == JIT_DUMP))
         fd = jit_file_open(path, owner);
-    if (fd < 0)
+    if (fd < 0) {
+        if (errno == EPERM)
+            files->verdict = JIT_FOREIGN;
         return;
+    }
     if (!jit_origin_may_have_written(origin, process->end_time, fd)) {
         files->verdict = JIT_REFUSED;
         return;
     }
     if (origin->started_at && !process->end_time && !is_running)
         files->verdict = JIT_UNCHECKED;
-    files->original = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    files->original = fd_steal(&fd);
 }
 
 struct jit_files jit_process_open(const struct jit_process *process, enum jit_format format,

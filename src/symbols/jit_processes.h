@@ -22,6 +22,7 @@ enum jit_verdict {
     JIT_TRUSTED,
     JIT_UNCHECKED, // the process outlived the recording, but is gone now
     JIT_REFUSED,   // the file is from another time
+    JIT_FOREIGN,   // the file is another user's
 };
 
 // The descriptors of one of a process's files, or -1.
@@ -40,6 +41,8 @@ void jit_processes_observe(struct jit_processes *processes, const struct record 
 // As of the last record.
 struct jit_process *jit_processes_get(struct jit_processes *processes, int32_t pid);
 
+bool jit_is_dump_path(const char *path);
+void jit_process_set_dump(struct jit_process *process, const char *path);
 // Gives the process a key, and appends the NOTE_JIT that tells it and the origin.
 void jit_process_append_note(struct jit_process *process, uint64_t time, GByteArray *notes);
 // The name of the format in caches and bundles.
@@ -50,4 +53,5 @@ struct jit_files jit_process_open(const struct jit_process *process, enum jit_fo
                                   const char *symfs);
 void jit_files_close(struct jit_files *files);
 // Anybody may write to /tmp, so this follows no link, and takes only a file of `owner` or root.
+// errno is EPERM if it is another user's.
 int jit_file_open(const char *path, uid_t owner);

@@ -1,27 +1,20 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/keeper.h"
 
-#include "base/parallel.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "perfdata/note.h"
-#include "perfdata/sideband.h"
+#include "symbols/file_keeper.h"
 #include "symbols/jit_keeper.h"
-#include "symbols/jit_processes.h"
 #include "symbols/kernel_map.h"
 #include "symbols/running_kernel.h"
 
 struct keeper {
     struct binaries *binaries;
     bool is_live, is_idle;
-    VEC(bool) is_kept; // by binary
+    struct file_keeper *files; // while recording
     struct jit_keeper *jit;
     uint64_t last_time; // of the records that were observed
-
-    struct background copier;
-    pthread_mutex_t lock;
-    pthread_cond_t has_work;
-    GQueue to_copy; // binaries, and at last NULL
 
     struct kernel_map *kernel;
     struct running_kernel *running_kernel; // while recording the kernel
@@ -29,28 +22,6 @@ struct keeper {
     bool has_met_kernel;
     struct idmap kernel_addresses; // that have their names
 };
-
-static void ask_for_copy(struct keeper *keeper, struct binary *binary)
-{
-    LOCK_FOR_SCOPE(&keeper->lock);
-    g_queue_push_tail(&keeper->to_copy, binary);
-    pthread_cond_signal(&keeper->has_work);
-}
-
-static struct binary *next_to_copy(struct keeper *keeper)
-{
-    LOCK_FOR_SCOPE(&keeper->lock);
-    while (!keeper->to_copy.length)
-        pthread_cond_wait(&keeper->has_work, &keeper->lock);
-    return g_queue_pop_head(&keeper->to_copy);
-}
-
-static void *copy_binaries(void *keeper)
-{
-    for (struct binary *binary; (binary = next_to_copy(keeper));)
-        binary_keep(binary);
-    return NULL;
-}
 
 static bool samples_kernel(const struct recording *recording)
 {
@@ -68,9 +39,8 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
     keeper->is_idle = recording->is_ours && !keeper->is_live; // it has its notes
     keeper->jit = jit_keeper_new();
     keeper->kernel = kernel_map_new(recording);
-    pthread_mutex_init(&keeper->lock, NULL);
-    pthread_cond_init(&keeper->has_work, NULL);
-    background_start(&keeper->copier, copy_binaries, keeper);
+    if (keeper->is_live)
+        keeper->files = file_keeper_new();
     if (keeper->is_live && samples_kernel(recording))
         keeper->running_kernel = running_kernel_new();
     return keeper;
@@ -79,24 +49,14 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
 void keeper_free(struct keeper *keeper)
 {
     jit_keeper_free(keeper->jit);
-    ask_for_copy(keeper, NULL);
-    background_finish(&keeper->copier);
+    g_clear_pointer(&keeper->files, file_keeper_free);
     g_clear_pointer(&keeper->running_kernel, running_kernel_free);
     if (keeper->is_live)
         cache_trim();
     g_clear_pointer(&keeper->kallsyms, kallsyms_free);
     kernel_map_free(keeper->kernel);
     idmap_clear(&keeper->kernel_addresses);
-    vec_free(&keeper->is_kept);
     g_free(keeper);
-}
-
-void keeper_foresee(struct keeper *keeper, const struct record *record)
-{
-    struct mmap_record mmap;
-    if (record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap) &&
-        mmap.is_executable && !mmap.is_kernel)
-        binary_of_mmap(keeper->binaries, &mmap);
 }
 
 void keeper_observe(struct keeper *keeper, const struct record *record)
@@ -143,17 +103,17 @@ static void keep_kernel_symbol(struct keeper *keeper, uint64_t address, GByteArr
 
 static void keep_binary(struct keeper *keeper, struct binary *binary, GByteArray *notes)
 {
-    vec_extend_to(&keeper->is_kept, binary_index(binary) + 1);
-    if (keeper->is_kept.items[binary_index(binary)])
+    if (!binary_claim(binary))
         return;
-    keeper->is_kept.items[binary_index(binary)] = true;
     g_autoptr(GByteArray) payload = g_byte_array_new();
     if (binary_write_vdso_note(binary, payload))
         note_append(notes, NOTE_VDSO, 0, payload->data, payload->len);
     else if (binary_write_file_note(binary, payload))
         note_append(notes, NOTE_FILE, 0, payload->data, payload->len);
     if (keeper->is_live && !binary_is_vdso(binary))
-        ask_for_copy(keeper, binary);
+        file_keeper_add(keeper->files, binary);
+    else
+        binary_release(binary);
 }
 
 void keeper_sample(struct keeper *keeper, const struct task *task, const uint64_t *addresses,

@@ -14,9 +14,6 @@ struct keeper *keeper_new(const struct recording *recording, struct binaries *bi
 void keeper_free(struct keeper *keeper);
 DEFINE_OWNED(keeper)
 
-// Takes a live record as it leaves its ring, before it is put in order, so as to catch the files
-// of a process that will soon be gone.
-void keeper_foresee(struct keeper *keeper, const struct record *record);
 // Takes every record that is not a sample, in order.
 void keeper_observe(struct keeper *keeper, const struct record *record);
 // Takes a sample's chain, of which the first `kernel_count` addresses are the kernel's, and appends

@@ -38,7 +38,7 @@ struct symbols *symbols_new(const struct recording *recording, struct binaries *
     symbols->arena = arena_new();
     symbols->kernel = kernel_map_new(recording);
     symbols->jit_processes = jit_processes_new();
-    symbols->jit = jit_names_new(recording, options->symfs, symbols->arena);
+    symbols->jit = jit_names_new(recording, &symbols->options, symbols->arena);
     return symbols;
 }
 

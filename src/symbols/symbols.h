@@ -40,6 +40,7 @@ struct symbols_options {
     const char *symfs;             // or NULL
     const char *vmlinux;           // or NULL
     bool want_inlines, want_lines; // with neither, no DWARF is read
+    bool want_patterns;            // the text of regular expressions, in generated code's names
     unsigned threads;
 };
 

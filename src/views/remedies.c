@@ -29,6 +29,9 @@ const char *remedy_for(enum unspool_stop stop)
     case UNSPOOL_STOP_FILE_CHANGED:
         return "The file is not the one that was running. Put that version under a directory for "
                "--symfs, or record anew.";
+    case UNSPOOL_STOP_FILE_UNREADABLE:
+        return "The file is there, but could not be opened; a warning gives the cause. Mend that, "
+               "and record anew unless the recording has stack copies.";
     case UNSPOOL_STOP_BAD_ADDRESS:
         return "The return address points at no code: this function's unwind tables are wrong, its "
                "stack was overwritten, or the record of a mapping was lost. If samples were lost "

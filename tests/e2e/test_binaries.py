@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import (PROGRAMS, UNSPOOL, build, fold, is_whole, need, perf_record, record, run,
-                     unspool)
+from harness import (PROGRAMS, UNSPOOL, build, fold, is_whole, need, perf_record,
+                     perf_without_build_ids, record, run, unspool, warnings_in)
 from naming import BASE, build_id, need_namespaces, record_faults, samples, symbols, warnings
+from recording import ordinary_user
 
 WITH_AND_WITHOUT_ID = pytest.mark.parametrize("id_kind", ["sha1", "none"])
 
@@ -88,7 +89,7 @@ def test_perfs_cache_is_read():
 
 def test_perf_recording_without_build_ids_is_checked_by_inode():
     program = build_edition("first_edition")
-    perf_record("-e", "page-faults:u", "-c", "1", "--no-buildid", program)
+    perf_record("-e", "page-faults:u", "-c", "1", *perf_without_build_ids(), program)
     assert ";first_edition " in unspool("fold").stdout
     build_edition("second_edition", output="next").rename(program)
     check_refused()
@@ -176,9 +177,50 @@ def test_more_files_than_descriptors():
         records += [synthetic.mmap(pid, BASE, 1 << 20, f"{Path.cwd()}/copy{pid}"),
                     synthetic.sample(pid, pid, [BASE + start])]
     Path("perf.data").write_bytes(synthetic.as_file(records))
-    frames = samples("-j4", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)))
+    frames = samples("-j4", preexec_fn=limit_descriptors(40))
     assert [each[-1].function for each in frames] == ["first_edition"] * 300
     assert "could not be checked" in warnings()[0]
+
+
+def limit_descriptors(count):
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))
+
+
+def test_too_few_descriptors_give_an_error_or_the_whole_result():
+    program = build("edition.c", "-g", "-gsplit-dwarf")
+    refused = []
+    for limit in range(8, 140, 4):
+        shutil.rmtree("cache", ignore_errors=True)
+        result = record_faults(program, status=None, preexec_fn=limit_descriptors(limit))
+        refused.append(result.returncode != 0)
+        if refused[-1]:
+            assert "ulimit -n" in result.stderr
+            continue
+        assert not warnings_in(result.stderr)
+        check_first_edition()
+        if not any(refused[-3:]):
+            break
+    assert refused[0] and not refused[-1]
+
+    record_faults("--raw", program)
+    expected, refused = unspool("fold").stdout, []
+    for limit in range(8, 40):
+        result = unspool("fold", "-j8", status=None, preexec_fn=limit_descriptors(limit))
+        refused.append(result.returncode != 0)
+        assert "ulimit -n" in result.stderr if refused[-1] else result.stdout == expected
+        assert not warnings_in(result.stderr)
+    assert refused[0] and not refused[-1]
+
+
+def test_file_that_cannot_be_opened_is_not_called_missing():
+    with ordinary_user() as as_user:
+        program = build_edition("first_edition")
+        as_user("record", "--raw", "-e", "page-faults:u", "-c", 10, program)
+        shutil.rmtree("cache")
+        program.chmod(0)
+        result = as_user("fold")
+        assert f"file unreadable: {program}: Permission denied" in result.stderr
+        assert "[incomplete: file unreadable]" in result.stdout
 
 
 def unpack_elsewhere(archive="bundle.tar.gz"):

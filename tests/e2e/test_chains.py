@@ -145,23 +145,32 @@ def test_go(sample, tmp_path_factory):
                  leaf="main.spin")
 
 
-def test_node(sample):
+@pytest.fixture
+def node():
+    """A command that announces its code, and inlines nothing in any of its compilers."""
     need("node")
-    stacks = sample("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                    "--no-turbo-inlining", "--no-logfile-per-isolate", PROGRAMS / "chains.js")
-    Path(f"/tmp/perf-{int(sample.result.stdout)}.map").unlink()
+    has_maglev = "--maglev-inlining " in run("node", "--v8-options").stdout
+    return ("node", "--perf-basic-prof", "--no-logfile-per-isolate", "--no-turbo-inlining",
+            *["--no-maglev-inlining"] * has_maglev)
+
+
+def test_node(sample, node):
+    sample(*node, "--interpreted-frames-native-stack", PROGRAMS / "chains.js")
     outer, middle, spin = (rf"[^;]*\b{name} [^;]*_\[j\]" for name in ("outer", "middle", "spin"))
+    # node's own start is no part of the chain that the script knows.
+    times = re.findall(r" (\d+\.\d+): ", unspool("script", "--focus", r"\bspin ").stdout)
+    stacks = fold("--no-inline", "--time", f"{times[0]},{times[-1]}")
+    Path(f"/tmp/perf-{int(sample.result.stdout)}.map").unlink()
     assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
 
 
 @pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
-def test_short_generated_functions_keep_their_callers(route):
-    need("node")
+def test_short_generated_functions_keep_their_callers(route, node):
     need_x86_64()
-    result = record(*route, "-e", "cpu-clock:u", "node", "--perf-basic-prof", "--no-turbo-inlining",
-                    "--no-logfile-per-isolate", PROGRAMS / "short_calls.js")
+    result = record(*route, "-e", "cpu-clock:u", *node, PROGRAMS / "short_calls.js")
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
-    outer, middle, inner = (rf"[^;]*\*{name} [^;]*_\[j\]" for name in ("outer", "middle", "inner"))
+    outer, middle, inner = (rf"[^;]*\*'?{name} [^;]*_\[j\]"
+                            for name in ("outer", "middle", "inner"))
     compiled = Counter({stack: count for stack, count in fold("--no-inline").items()
                         if re.fullmatch(inner, stack[-1]) and re.search(outer, ";".join(stack))})
     assert_chain(compiled, f"_start;.*;{outer};{middle}", leaf=inner)

@@ -74,7 +74,7 @@ def test_every_listed_generic_event_is_encoded_as_in_perf():
     "cpu/mem-loads,edge/", "cpu/r01c2/", "cpu/config=5,config1=6,config2=7,name=mine/",
 ])
 def test_spellings_are_encoded_as_in_perf(name, pmus):
-    pmus(cpu={"type": "4", **CORE})
+    pmus(cpu={"type": "4", **CORE}, software={"type": "1"})
     [event] = events("-e", name)
     check_against_perf([{**event, "name": name}])
 

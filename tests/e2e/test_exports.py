@@ -107,7 +107,11 @@ def test_dot(recording):
     drawn = {node["label"].split("\\n")[0]: tuple(map(int, re.findall(r"\d+", node["tooltip"])))
              for node in graph["objects"]}
     expected = graph_report()
-    assert "main" in drawn and drawn == {name: expected[name] for name in drawn}
+    assert "main" in drawn
+    for label, weights in drawn.items():
+        start, was_cut, _ = label.partition("…")
+        assert weights in [each for name, each in expected.items()
+                           if name == label or (was_cut and name.startswith(start))], label
     assert len(graph["edges"]) > 0.8 * len(drawn)  # the faintest are left out
 
 

@@ -30,6 +30,7 @@ def own_chain(program):
 
 
 def is_named(function, name):
+    function = re.sub(r"^<(.*)>::", r"\1::", function)  # as Rust's newer mangling has a type
     return re.search(rf"(^|^int |(?=::)){re.escape(name)}(\(.*\)( const)?)?$", function)
 
 
@@ -103,10 +104,59 @@ def test_dwz():
     chain = own_chain(program)
     check_chain(chain)
     os.remove("common.debug")
+    shutil.rmtree("cache")
     os.mkfifo("common.debug")
     [warning] = warnings(timeout=20)
     assert "dwz file is missing" in warning
     check_only_symbols()
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("form", [
+    "g++ -gsplit-dwarf", "g++ -gsplit-dwarf -gdwarf-4", "clang++ -gsplit-dwarf",
+    "g++ -gsplit-dwarf -gz=zlib", "g++ dwz", "g++ dwz -r"])
+def test_split_and_shared_files_outlive_a_rebuild(form):
+    compiler, *flags = form.split()
+
+    def build_with(*extra):
+        if flags[0] != "dwz":
+            return build_inlined(*flags, *extra, compiler=compiler)
+        need("dwz")
+        program = build_inlined(*extra)
+        twin = shutil.copy(program, "twin")
+        run("dwz", *flags[1:], "-m", Path("common").resolve(), program, twin)
+        return program
+
+    chain = own_chain(build_with())
+    build_with("-O1")
+    check_chain(chain)
+    unspool("archive", "-o", "bundle.tar")
+    shutil.rmtree("cache")
+    run("tar", "xf", "bundle.tar")
+    check_chain(chain, "--symfs", "bundle")
+
+
+def test_split_files_are_found_beside_a_program_that_was_moved():
+    os.mkdir("built")
+    for source in "inlined.cc", "sorting.cc":
+        run("g++", "-O2", "-g", "-gsplit-dwarf", "-c", PROGRAMS / source,
+            *["-Dmain=unused"] * (source != "inlined.cc"), cwd="built")
+    run("g++", "sorting.o", "inlined.o", "-o", "inlined", cwd="built")
+    os.rename("built", "moved")
+    chain = own_chain("moved/inlined")
+    check_chain(chain)
+    shutil.rmtree("cache")
+    check_chain(chain)
+
+
+def test_c_library_has_lines_if_its_debug_file_is_installed():
+    libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
+    if not debug_path(libc).exists():
+        pytest.skip("libc6-dbg is not installed")
+    record_faults(build("edition.c"))
+    start = next(frame for frame in commonest_sample() if "start_call_main" in frame.function)
+    assert start.file.endswith("libc_start_call_main.h") and start.line
+    assert warnings() == []
 
 
 def test_rust():
@@ -124,9 +174,9 @@ def test_no_inline_gives_the_lines_of_the_outer_functions():
 def test_pieces_count_toward_their_function():
     program = build("pieces.c", "-g", "-fno-inline-functions-called-once", "-fipa-cp-clone")
     listing = run("nm", program).stdout
-    for piece in ("with_cold_part.cold", "with_constant.constprop", "with_scalar.isra",
+    for piece in ("with_cold_part.cold", "with_constant.constprop", r"with_scalar\S*\.isra",
                   "with_head.part"):
-        assert piece in listing
+        assert re.search(piece, listing)
     record_faults(program)
     leaves = {stack[-1] for stack in fold() if stack[-1].startswith("with_")}
     assert leaves == {"with_cold_part", "with_constant", "with_scalar", "with_head"}
@@ -246,6 +296,7 @@ def test_missing_split_file_costs_only_inlines():
     chain = own_chain(build_inlined("-gsplit-dwarf"))
     [split_file] = Path().glob("*.dwo")
     split_file.unlink()
+    shutil.rmtree("cache")
     os.mkfifo(split_file)
     [warning] = warnings(timeout=20)
     assert ".dwo file is missing" in warning

@@ -1,11 +1,14 @@
 """Names of generated code, from perf maps and jitdump files."""
 
+import gzip
 import os
 import re
+import resource
 import shutil
 import subprocess
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,7 @@ import synthetic
 from harness import (UNSPOOL, build, fold, need, need_sampling, perf_record, record, run, share,
                      unspool)
 from naming import functions, need_namespaces, record_faults, samples, warnings
+from recording import AS_USER, USER, need_root, recorder, started, users_home, wait_until
 
 BY_TIME = {"first function_[j]": 30, "second function_[j]": 10}
 
@@ -108,6 +112,88 @@ def test_attaching_takes_no_map_of_an_earlier_process(service):
     os.utime(path, (0, time.time() - 3600))
     attach(process)
     assert set(generated_leaves()) == {"[generated code]_[j]"}
+
+
+@pytest.mark.parametrize("runs_as, file_of, is_used", [
+    (0, USER, False), (USER, USER + 1, False), (USER, USER, True), (USER, 0, True)])
+def test_map_must_be_roots_or_its_users(runs_as, file_of, is_used):
+    need_root()
+    with users_home(), started(*AS_USER * bool(runs_as), build("jit_service.c")) as process:
+        path = Path(f"/tmp/perf-{process.pid}.map")
+        try:
+            path.write_text(f"{process.stdout.readline().strip()} planted\n")
+            os.chown(path, file_of, file_of)
+            attach(process)
+            assert set(generated_leaves()) == {"planted_[j]" if is_used else "[generated code]_[j]"}
+            assert is_used or f"{path} belongs neither to root" in warnings()[0]
+        finally:
+            path.unlink()
+
+
+def test_map_for_perfs_recording_must_be_roots_or_the_readers():
+    need_root()
+    pid = int(perf_record("-e", "page-faults:u", "-c", "1", build("jit_twice.c"), "map").stdout)
+    path = Path(f"/tmp/perf-{pid}.map")
+    try:
+        assert generated_leaves() == {"second function_[j]": 40}
+        os.chown(path, USER, USER)
+        assert generated_leaves() == {"[generated code]_[j]": 40}
+    finally:
+        path.unlink()
+
+
+def test_any_number_of_processes_keep_their_names():
+    """There are too few descriptors to hold each map open."""
+    program, paths = build("jit_service.c"), []
+    with ExitStack() as stack:
+        processes = [stack.enter_context(started("nice", "-n19", program)) for _ in range(130)]
+        stack.callback(lambda: [process.kill() for process in processes])
+        for process in processes:
+            paths.append(Path(f"/tmp/perf-{process.pid}.map"))
+            stack.callback(paths[-1].unlink, missing_ok=True)
+            paths[-1].write_text(f"{process.stdout.readline().strip()} of {process.pid}\n")
+        limit = 130 * os.cpu_count() + 130 + 6 * os.cpu_count()
+        with recorder("--no-thread-counts", "-e", "cpu-clock:u", "-p",
+                      ",".join(str(process.pid) for process in processes),
+                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE,
+                                                            (limit, limit))) as recording:
+            wait_until(lambda: len(list(Path("cache/unspool").glob("*.map"))) == len(processes))
+            recording.terminate()
+            recording.wait(60)
+    assert set(generated_leaves()) == {f"of {process.pid}_[j]" for process in processes}
+
+
+SECRET = "hunter2"
+
+
+@pytest.mark.parametrize("name", [f"RegExp:{SECRET}", f"RegExp.> src: '{SECRET}' flags: 'g'"])
+def test_text_of_a_regular_expression_is_in_no_output(name):
+    Path("root/tmp").mkdir(parents=True)
+    Path("root/tmp/perf-7.map").write_text(f"1000 10 {name}\n1010 10 RegExp.prototype.test\n")
+    Path("perf.data").write_bytes(synthetic.as_file(
+        [synthetic.mmap(7, 0x1000, 0x1000, "//anon"), synthetic.sample(7, 1, [0x1001, 0x1011])]))
+    views = [["fold"], ["script"], ["report", "--json"], ["flame", "-o", "out.html"],
+             ["flame", "-o", "out.svg"]]
+    views += [["export", "--format", form, "-o", "out"]
+              for form in ("pprof", "speedscope", "firefox", "callgrind", "dot")]
+    for view in views:
+        for flags in [], ["--full-names"]:
+            output = unspool(*view, *flags, "--symfs", "root", text=False).stdout
+            output = output or Path(view[-1]).read_bytes()
+            output = gzip.decompress(output) if output.startswith(b"\x1f\x8b") else output
+            assert b"RegExp.prototype.test" in output
+            assert (SECRET.encode() in output) == bool(flags), view
+
+
+def test_nodes_regular_expressions_have_no_text():
+    need("node")
+    script = f"""const pattern = new RegExp("{SECRET}|(a+)+b"), start = process.cpuUsage();
+        while (process.cpuUsage(start).user < 300000) pattern.test("a".repeat(16));
+        console.log(process.pid)"""
+    pid = int(record("-e", "cpu-clock:u", "node", "--perf-basic-prof", "-e", script).stdout)
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    assert "RegExp_[j]" in generated_leaves() and SECRET not in unspool("fold").stdout
+    assert SECRET in unspool("fold", "--full-names").stdout
 
 
 WITH_FULL_CACHE = """

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import fold, need, perf_record, record, run, unspool
+from harness import (fold, need, perf_record, perf_without_build_ids, record, run, unspool)
 from naming import build_id, functions, samples, symbols
 
 TEXT, MODULE = 0xffffffff9a000000, 0xffffffffc0400000
@@ -109,7 +109,7 @@ def test_perfs_recording_agrees_with_perf():
 
 def test_perfs_recording_without_build_ids_must_be_from_this_boot():
     need_kernel_samples()
-    perf_record("-e", "cpu-clock:k", "--no-buildid", *DD)
+    perf_record("-e", "cpu-clock:k", *perf_without_build_ids(), *DD)
     named = leaves()
     assert named and None not in named
     unspool("archive", "-o", "bundle.tar")

@@ -33,7 +33,9 @@ def test_the_example_unwinds_its_own_stack(root):
     library, = root.rglob("libunspool.so.0")
     output = run("./backtrace", env={**os.environ, "LD_LIBRARY_PATH": str(library.parent)}).stdout
     own_addresses = re.findall(r"^backtrace\+(\w+)", output, re.MULTILINE)
-    names = run("addr2line", "-f", "-e", "backtrace", *own_addresses).stdout.splitlines()[::2]
+    # The last two lines are for the outermost function, whatever was inlined there.
+    names = [run("addr2line", "-fi", "-e", "backtrace", address).stdout.splitlines()[-2]
+             for address in own_addresses]
     assert names == ["print_chain", "main", "_start"]
     assert "libc.so.6+" in output
     assert output.endswith("(cfi)\nreached the root\n")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import (UNSPOOL, build, fold, is_whole, need_sampling, record, run, share, unspool,
-                     warnings_in)
-from recording import (beneath, data_size, has_pmu, need_kernel_access, ordinary_user, recorder,
-                       started, stat, wait_until)
+from harness import (UNSPOOL, build, fold, is_whole, need, need_sampling, record, run, share,
+                     unspool, warnings_in)
+from recording import (AS_USER, beneath, data_size, has_pmu, need_kernel_access, need_root,
+                       ordinary_user, recorder, started, stat, users_home, wait_until)
 
 
 @pytest.fixture
@@ -133,6 +133,29 @@ def test_an_interrupt_ends_the_command_and_leaves_a_good_file(send, number):
         assert process.wait(60) == -number
     assert "cut" not in unspool("report").stderr
     assert all(None not in thread["counts"].values() for thread in stat()["threads"])
+
+
+@pytest.mark.parametrize("name", ["USR1", "USR2", "ALRM", "QUIT", "RTMIN"])
+def test_a_signal_for_the_command_leaves_the_recording_alone(name):
+    """It goes once to the process group, and once to the recorder alone."""
+    script = (f"trap 'echo caught' {name}; kill -s {name} 0; kill -s {name} $PPID; "
+              f"{build('last_calls.c')}")
+
+    def as_in_a_shell():
+        os.setsid()
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+    assert record("bash", "-c", script, preexec_fn=as_in_a_shell).stdout == "caught\n"
+    assert beneath(fold(), "never_return") > 0
+    assert not warnings_in(unspool("report").stderr)
+
+
+def test_without_a_command_a_quit_leaves_a_good_file(service):
+    with recorder("-p", service.pid) as process:
+        wait_for_samples()
+        process.send_signal(signal.SIGQUIT)
+        assert process.wait(60) == 0
+    assert not warnings_in(unspool("report").stderr)
 
 
 def test_a_command_that_handles_an_interrupt_gives_the_exit_status():
@@ -262,6 +285,7 @@ def test_nothing_runs_if_the_file_is_anothers():
     if os.geteuid() != 0:
         pytest.skip("it takes two users")
     with ordinary_user() as as_user:
+        os.chown(".", 0, 0)
         os.chmod(".", 0o1777)
         Path("perf.data").write_text("precious")
         assert "cannot replace perf.data" in as_user("record", "touch", "ran", status=1).stderr
@@ -311,6 +335,21 @@ def test_rings_shrink_to_the_lock_limit():
         assert beneath(fold(), "main") > 0 and "of -m" not in result.stderr
         result = as_user("record", "-m", "512M", "true", preexec_fn=forbid_locking)
         assert "not the 524288 of -m" in result.stderr
+
+
+@pytest.mark.parametrize("kibibytes, container", [
+    (8192, ["setpriv", "--bounding-set=-ipc_lock,-sys_resource"]),
+    (64, [*AS_USER, "unshare", "-r"]), (0, [*AS_USER, "unshare", "-r"])])
+def test_rings_shrink_for_a_root_that_may_not_lock_memory(kibibytes, container):
+    need_root()
+    need("prlimit")
+    with users_home() as program:
+        if run(*container, program, "events", status=None).returncode:
+            pytest.skip("this kernel lets no ordinary user sample in a user namespace")
+        run("prlimit", f"--memlock={kibibytes << 10}", *container, "env", "UNSPOOL_CACHE_MIB=0",
+            program, "record", "-e", "cpu-clock,task-clock,major-faults", build("last_calls.c"))
+        assert beneath(fold("-e", "cpu-clock"), "main") > 0
+        assert all(None not in thread["counts"].values() for thread in stat()["threads"])
 
 
 def test_perfs_usual_options_are_accepted():

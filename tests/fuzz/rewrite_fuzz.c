@@ -29,9 +29,11 @@ static struct error *rewrite(int from, const struct destination *to, bool compre
                                     .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
     struct store_summary summary;
     OWNED(reader) *reader = NULL;
+    OWNED(binaries) *binaries =
+        binaries_new(&(struct binaries_options){.symfs = options.pipeline.symfs});
     OWNED(store) *store = NULL;
     TRY(open_file(from, &reader));
-    TRY(store_open(reader_source(reader), to, &options, &store));
+    TRY(store_open(reader_source(reader), binaries, to, &options, &store));
     TRY(store_run(store, &summary));
     if (total(to->fd))
         abort(); // what we write, we must be able to read

@@ -25,7 +25,7 @@ static struct chain round_trip(size_t room, struct frames *loaded)
     g_autoptr(GByteArray) field = g_byte_array_new();
     g_autoptr(GByteArray) trailer = g_byte_array_new();
     chain_store(&chain, room, field, trailer);
-    assert_in_range(field->len + trailer->len, 16, room);
+    assert_true(field->len + trailer->len >= 16 && field->len + trailer->len <= room);
     assert_int_equal(trailer->len % 8, 0);
 
     struct sample sample = {
@@ -56,7 +56,7 @@ static void a_chain_that_does_not_fit_says_so(void **state G_GNUC_UNUSED)
     for (size_t room = 56; room < FRAMES * 8; room += 8) {
         struct frames loaded;
         struct chain chain = round_trip(room, &loaded);
-        assert_in_range(chain.count, 1, FRAMES - 1);
+        assert_true(chain.count >= 1 && chain.count < FRAMES);
         assert_int_equal(chain.user_stop, UNSPOOL_STOP_TOO_DEEP);
         assert_int_equal(chain.kernel_stop == UNSPOOL_STOP_TOO_DEEP, chain.count < KERNEL_FRAMES);
     }

@@ -69,7 +69,8 @@ static void records_come_in_order_with_ties_unchanged_and_few_waiting(void **sta
         if (!record.bytes)
             break;
         block_release(record.block);
-        assert_in_range(script.block.references, 1, 1 + 2 * RINGS * RINGS * 10);
+        assert_true(script.block.references >= 1 &&
+                    script.block.references <= 1 + 2 * RINGS * RINGS * 10);
         if (record.type != PERF_RECORD_SAMPLE)
             continue;
         assert_true(record.time > previous.time ||

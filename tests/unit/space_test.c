@@ -8,6 +8,7 @@
 enum {
     PAGES = 64,
     STEPS = 2000,
+    KEPT = 10,
     UNMAPPED = -1,
 };
 
@@ -46,6 +47,17 @@ static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **
     }
     for (int step = 0; step < STEPS; step++)
         check(&snapshots[step]);
+
+    const struct space **kept[KEPT];
+    for (int i = 0; i < KEPT; i++)
+        kept[i] = &snapshots[STEPS - 1 - i].space;
+    g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
+    OWNED(space_pool) *compact = space_pool_compact(kept, KEPT, mapped);
+    assert_true(space_pool_size(compact) <= 2 * KEPT * PAGES);
+    assert_true(g_hash_table_size(mapped) == 1 && g_hash_table_contains(mapped, pool));
+    g_clear_pointer(&pool, space_pool_free);
+    for (int i = 0; i < KEPT; i++)
+        check(&snapshots[STEPS - 1 - i]);
 }
 
 int main(void)

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/mapping_watch.h"
+
+#include "base/channel.h"
+#include "base/parallel.h"
+#include "binaries/keeping.h"
+#include "capture/edition.h"
+#include "process/machine.h"
+
+// Both channels carry copies of records.
+struct mapping_watch {
+    struct binaries *binaries;
+    struct channel submitted; // NULL ends it
+    struct channel finished;
+    pthread_t thread;
+};
+
+static bool maps_file(const struct record *record, struct mmap_record *mmap)
+{
+    return record->bytes && record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, mmap) &&
+           (mmap->inode || mmap->build_id.size);
+}
+
+static void look_at(struct binaries *binaries, struct perf_event_header *copy)
+{
+    struct cursor bytes = cursor_over(copy, copy->size);
+    struct record record;
+    struct mmap_record mmap;
+    struct file_identity identity;
+    if (!record_parse(&bytes, NULL, &record))
+        return;
+    edition_mark(&record);
+    if (maps_file(&record, &mmap) && mmap.is_executable && file_of_mmap(&mmap, &identity))
+        binaries_catch(binaries, &identity);
+}
+
+static void *run(void *argument)
+{
+    struct mapping_watch *watch = argument;
+    thread_ask_for_prompt_turns();
+    for (void *copy; (copy = channel_receive(&watch->submitted));) {
+        look_at(watch->binaries, copy);
+        channel_send(&watch->finished, copy);
+    }
+    return NULL;
+}
+
+struct error *mapping_watch_start(struct binaries *binaries, struct mapping_watch **result)
+{
+    g_autofree struct mapping_watch *watch = g_new(struct mapping_watch, 1);
+    *watch = (struct mapping_watch){
+        .binaries = binaries, .submitted = CHANNEL_INIT, .finished = CHANNEL_INIT};
+    int errnum = pthread_create(&watch->thread, NULL, run, watch);
+    if (errnum)
+        return error_from_errno(errnum, "cannot start a thread");
+    *result = g_steal_pointer(&watch);
+    return NULL;
+}
+
+void mapping_watch_free(struct mapping_watch *watch)
+{
+    channel_send(&watch->submitted, NULL);
+    pthread_join(watch->thread, NULL);
+    g_queue_clear_full(&watch->finished.items, g_free);
+    g_free(watch);
+}
+
+bool mapping_watch_submit(struct mapping_watch *watch, const struct record *record)
+{
+    if (!maps_file(record, &(struct mmap_record){0}))
+        return false;
+    channel_send(&watch->submitted, g_memdup2(record->bytes, record->size));
+    return true;
+}
+
+void mapping_watch_collect(struct mapping_watch *watch, struct record *record)
+{
+    if (!maps_file(record, &(struct mmap_record){0}))
+        return;
+    g_autofree void *copy = channel_receive(&watch->finished);
+    memcpy((void *)record->bytes, copy, record->size);
+}
