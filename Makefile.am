@@ -21,6 +21,7 @@ include src/local.am
 include src/cli/manuals/local.am
 include tests/local.am
 include bench/local.am
+include src/portable/local.am
 
 clean-local:
 	rm -rf manuals web-tools bench/recordings
