@@ -93,11 +93,13 @@ static struct early_copy copy_early(const struct binary *binary)
     return (struct early_copy){image, .failed_in_pid = image ? 0 : binary->recorded.pid};
 }
 
-void binaries_catch(struct binaries *binaries, const struct file_identity *identity)
+bool binaries_catch(struct binaries *binaries, const struct file_identity *identity)
 {
     OWNED(binary) *binary = binary_new(binaries, identity);
-    if (!early_copies_know(binaries->early_copies, binary->name, identity->pid))
-        early_copies_put(binaries->early_copies, binary->name, copy_early(binary));
+    if (early_copies_know(binaries->early_copies, binary->name, identity->pid))
+        return false;
+    early_copies_put(binaries->early_copies, binary->name, copy_early(binary));
+    return true;
 }
 
 static bool is_still(struct binary *binary, int fd)

@@ -7,7 +7,8 @@
 #include "binaries/binaries.h"
 
 // A file has just been mapped. Copies it into memory if it may be gone before a sample needs it.
-void binaries_catch(struct binaries *binaries, const struct file_identity *identity);
+// Returns false if it was known already.
+bool binaries_catch(struct binaries *binaries, const struct file_identity *identity);
 
 // Copies the file to the cache, with any debug file that is not the system's.
 MUST_CHECK struct error *binary_keep(struct binary *binary);

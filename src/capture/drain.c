@@ -148,6 +148,17 @@ static void finish(struct drain *drain)
     queue_close(capture->queue);
 }
 
+// A program may map known files, or generated code, all the time. A timer then takes the bell's
+// place, until that ceases.
+static void tend_doorbell(struct drain *drain)
+{
+    struct capture *capture = drain->capture;
+    bool is_busy =
+        doorbell_answer(&capture->bell) || (capture->bell.is_muted && drain->saw_mapped_file);
+    doorbell_mute(&capture->bell, is_busy && !mapping_watch_has_news(capture->watch));
+    drain->saw_mapped_file = false;
+}
+
 typedef VEC(struct pollfd) poll_list;
 
 static void list_wakers(const struct capture *capture, poll_list *wakers)
@@ -182,9 +193,7 @@ void *drain_run(void *argument)
         if (is_time_to_offer || wakers.items[0].revents || !ending_timeout(&capture->ending, 1))
             is_over = ending_is_due(&capture->ending) || (target_is_running(capture->options) &&
                                                           sampling_has_ended(&capture->sampling));
-        // One mapping is often followed by many, so a timer takes over until they cease.
-        doorbell_mute(&capture->bell, doorbell_answer(&capture->bell) || drain->saw_mapped_file);
-        drain->saw_mapped_file = false;
+        tend_doorbell(drain);
         drain_rings(drain);
         if (is_time_to_offer) {
             offer_records(drain);

@@ -7,12 +7,15 @@
 #include "capture/edition.h"
 #include "process/machine.h"
 
+#include <stdatomic.h>
+
 // Both channels carry copies of records.
 struct mapping_watch {
     struct binaries *binaries;
     struct channel submitted; // NULL ends it
     struct channel finished;
     pthread_t thread;
+    atomic_bool has_news;
 };
 
 static bool maps_file(const struct record *record, struct mmap_record *mmap)
@@ -21,7 +24,7 @@ static bool maps_file(const struct record *record, struct mmap_record *mmap)
            (mmap->inode || mmap->build_id.size);
 }
 
-static void look_at(struct binaries *binaries, struct perf_event_header *copy)
+static void look_at(struct mapping_watch *watch, struct perf_event_header *copy)
 {
     struct cursor bytes = cursor_over(copy, copy->size);
     struct record record;
@@ -30,8 +33,9 @@ static void look_at(struct binaries *binaries, struct perf_event_header *copy)
     if (!record_parse(&bytes, NULL, &record))
         return;
     edition_mark(&record);
-    if (maps_file(&record, &mmap) && mmap.is_executable && file_of_mmap(&mmap, &identity))
-        binaries_catch(binaries, &identity);
+    if (maps_file(&record, &mmap) && mmap.is_executable && file_of_mmap(&mmap, &identity) &&
+        binaries_catch(watch->binaries, &identity))
+        watch->has_news = true;
 }
 
 static void *run(void *argument)
@@ -39,7 +43,7 @@ static void *run(void *argument)
     struct mapping_watch *watch = argument;
     thread_ask_for_prompt_turns();
     for (void *copy; (copy = channel_receive(&watch->submitted));) {
-        look_at(watch->binaries, copy);
+        look_at(watch, copy);
         channel_send(&watch->finished, copy);
     }
     return NULL;
@@ -71,6 +75,11 @@ bool mapping_watch_submit(struct mapping_watch *watch, const struct record *reco
         return false;
     channel_send(&watch->submitted, g_memdup2(record->bytes, record->size));
     return true;
+}
+
+bool mapping_watch_has_news(struct mapping_watch *watch)
+{
+    return atomic_exchange(&watch->has_news, false);
 }
 
 void mapping_watch_collect(struct mapping_watch *watch, struct record *record)
