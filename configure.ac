@@ -14,19 +14,24 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
-# The oldest versions are those of Debian 12, which is the oldest system that the tests run on, but
-# for libraries whose older versions are known to have all that we call.
+# The tests run on nothing older than Debian 12. A lower version here is the first that has all the
+# functions that we call.
 dnl NEED_LIBRARY(NAME, FUNCTION, VERSION): one without a .pc file, known by a function of its own.
 AC_DEFUN([NEED_LIBRARY], [AC_CHECK_LIB([$1], [$2], [:],
     [AC_MSG_ERROR([lib$1 $3 or later is missing; README.md names the packages to install])])])
 
+AC_CHECK_DECL([PERF_FORMAT_LOST], [], [AC_MSG_ERROR([the headers of Linux 6.0 or later are missing])],
+    [[#include <linux/perf_event.h>]])
 PKG_CHECK_MODULES([ELF], [libelf >= 0.188])
 NEED_LIBRARY([Zydis], [ZydisDecoderDecodeFull], [4.0])
 NEED_LIBRARY([iberty], [dlang_demangle], [from binutils 2.25])
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
 NEED_LIBRARY([pfm], [pfm_get_os_event_encoding], [4.2])
 PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 libdw >= 0.188 libunwind-generic >= 1.6
                            libzstd >= 1.4 liblzma >= 5.0 liblz4 >= 1.7 zlib >= 1.2
                            jansson >= 2.11 libprotobuf-c >= 1.0 libtracefs >= 1.6])
+AC_DEFINE([GLIB_VERSION_MIN_REQUIRED], [GLIB_VERSION_2_68], [The oldest GLib that works.])
+AC_DEFINE([GLIB_VERSION_MAX_ALLOWED], [GLIB_VERSION_2_68], [Using anything newer is a warning.])
 PKG_CHECK_MODULES([DEBUGINFOD], [libdebuginfod >= 0.188])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c], [protoc-c])

@@ -2,9 +2,14 @@
 #include "symbols/demangle.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <stdbool.h>
 #include <string.h>
+
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 // Cuts one of ".cold", ".part.3" and the like off the end.
 static bool cut_suffix(char *name)
