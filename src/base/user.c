@@ -7,6 +7,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -50,12 +51,20 @@ static bool set_groups_of(uid_t user)
     return set_groups(entry->pw_gid, count, groups);
 }
 
+static struct own_rights note_own_rights(void)
+{
+    struct own_rights rights = {.are_set_aside = true,
+                                .was_dumpable = prctl(PR_GET_DUMPABLE) == 1,
+                                .group = getegid(),
+                                .group_count = getgroups(0, NULL)};
+    rights.groups = g_new(gid_t, rights.group_count);
+    getgroups(rights.group_count, rights.groups);
+    return rights;
+}
+
 static bool try_acting_as(uid_t user, struct own_rights *rights)
 {
-    *rights = (struct own_rights){.group = getegid(), .group_count = getgroups(0, NULL)};
-    rights->groups = g_new(gid_t, rights->group_count);
-    getgroups(rights->group_count, rights->groups);
-    rights->are_set_aside = true;
+    *rights = note_own_rights();
     return set_groups_of(user) && set_user(user);
 }
 
@@ -72,6 +81,9 @@ void user_resume(struct own_rights *rights)
     int errnum = errno;
     if (rights->are_set_aside && set_user(0))
         set_groups(rights->group, rights->group_count, rights->groups);
+    // A change of user clears this, and then a child of ours could be profiled only with privilege.
+    if (rights->was_dumpable)
+        prctl(PR_SET_DUMPABLE, 1);
     g_free(rights->groups);
     errno = errnum;
 }
@@ -94,7 +106,8 @@ uid_t user_behind_sudo(void)
 // Being root gives no power over those.
 static bool exists_here(uid_t user)
 {
-    return set_user(user) ? set_user(0) : errno != EINVAL;
+    CLEANUP(user_resume) struct own_rights rights = note_own_rights();
+    return set_user(user) || errno != EINVAL;
 }
 
 static uid_t owner_of(const char *path)

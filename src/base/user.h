@@ -21,7 +21,7 @@ char *user_home(uid_t user);
 bool user_can_be_acted_as(uid_t user);
 
 struct own_rights {
-    bool are_set_aside;
+    bool are_set_aside, was_dumpable;
     gid_t group, *groups;
     int group_count;
 };

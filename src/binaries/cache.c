@@ -74,21 +74,34 @@ int cache_open(const char *symfs, const struct build_id *key, const char *part)
     return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
 }
 
+static struct error *prepare(const struct cache_location *location)
+{
+    int errnum = cache_location_prepare(location);
+    if (!errnum)
+        return NULL;
+    return error_new("cannot write in %s: %s; %sset XDG_CACHE_HOME",
+                     location->directory ?: "root's home", g_strerror(errnum),
+                     errnum == EACCES ? "give it to its user with chown -R, or " : "");
+}
+
+struct error *cache_check_sharing(void)
+{
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    return cache_bound() && locations.shared.directory
+               ? error_wrap(prepare(&locations.shared),
+                            "copies go to root's cache, not to that of user %u",
+                            locations.shared.user)
+               : NULL;
+}
+
 static struct error *make_room(const struct cache_location *location, uint64_t size)
 {
     if (size > cache_bound())
         return error_new("it is larger than the cache; raise UNSPOOL_CACHE_MIB");
-    if (!location->directory)
-        return error_new("root has no home directory for its cache; set XDG_CACHE_HOME");
-    AS_USER_FOR_SCOPE(location->user);
+    TRY(prepare(location));
     struct statvfs disk;
-    if (g_mkdir_with_parents(location->directory, 0700) != 0 ||
-        faccessat(AT_FDCWD, location->directory, W_OK | X_OK, AT_EACCESS) != 0 ||
-        statvfs(location->directory, &disk) != 0)
-        return error_new("cannot write in %s: %s; %sset XDG_CACHE_HOME", location->directory,
-                         g_strerror(errno),
-                         errno == EACCES ? "give it to its user with chown -R, or " : "");
-    if (disk.f_blocks && size > disk.f_bavail * disk.f_frsize / FREE_SPACE_SHARE)
+    if (statvfs(location->directory, &disk) == 0 && disk.f_blocks &&
+        size > disk.f_bavail * disk.f_frsize / FREE_SPACE_SHARE)
         return error_new("the disk of %s is nearly full; set XDG_CACHE_HOME", location->directory);
     return NULL;
 }
@@ -146,13 +159,12 @@ int cache_create(const struct build_id *key, const char *part, int original)
 {
     OWNED_CACHE_LOCATIONS locations = cache_locations_find();
     const struct cache_location *location = cache_location_for(&locations, original);
-    if (!cache_bound() || !location->directory)
+    errno = cache_bound() ? cache_location_prepare(location) : ENOSPC;
+    if (errno)
         return -1;
     g_autofree char *path = entry_path(location, key, part);
     AS_USER_FOR_SCOPE(location->user);
-    return g_mkdir_with_parents(location->directory, 0700) == 0
-               ? open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)
-               : -1;
+    return open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 }
 
 struct entry {

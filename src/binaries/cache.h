@@ -17,6 +17,8 @@ int cache_open_own(const struct build_id *key, const char *part);
 char *build_id_path(const char *root, const struct build_id *key);
 // In bytes; 0 if the cache is off.
 uint64_t cache_bound(void);
+// Fails if we are root, and should write to a user's cache but cannot.
+MUST_CHECK struct error *cache_check_sharing(void);
 
 // Starts an entry of our cache that will have `size` bytes. Leaves `*result` NULL if the cache is
 // off, or if it has the entry, which it then marks as just used.

@@ -3,6 +3,8 @@
 
 #include "binaries/elf_file.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 // GLib's functions for these directories remember them under a lock that ThreadSanitizer cannot
@@ -63,6 +65,17 @@ void cache_locations_clear(struct cache_locations *locations)
     g_free(locations->own.directory);
 }
 
+int cache_location_prepare(const struct cache_location *location)
+{
+    if (!location->directory)
+        return ENOENT;
+    AS_USER_FOR_SCOPE(location->user);
+    return g_mkdir_with_parents(location->directory, 0700) == 0 &&
+                   faccessat(AT_FDCWD, location->directory, W_OK | X_OK, AT_EACCESS) == 0
+               ? 0
+               : errno;
+}
+
 static bool may_read(uid_t user, int fd)
 {
     g_autofree char *path = file_path(fd);
@@ -76,7 +89,8 @@ static bool may_read(uid_t user, int fd)
 const struct cache_location *cache_location_for(const struct cache_locations *locations, int fd)
 {
     const struct cache_location *shared = &locations->shared;
-    return shared->directory && (locations->shares_everything || may_read(shared->user, fd))
+    return shared->directory && (locations->shares_everything || may_read(shared->user, fd)) &&
+                   cache_location_prepare(shared) == 0
                ? shared
                : &locations->own;
 }

@@ -20,6 +20,8 @@ struct cache_locations cache_locations_find(void);
 void cache_locations_clear(struct cache_locations *locations);
 #define OWNED_CACHE_LOCATIONS CLEANUP(cache_locations_clear) struct cache_locations
 
+// Creates the directory if need be. Returns 0 if it can be written in, or an errno.
+int cache_location_prepare(const struct cache_location *location);
 // Where a copy of this file belongs, or with -1, what is no copy of a file.
 const struct cache_location *cache_location_for(const struct cache_locations *locations, int fd);
 

@@ -11,7 +11,7 @@
 enum {
     PROMPT_COPY_MAX = 64 << 20, // writing a larger one to the cache would keep the samples waiting
     SETTLED_COPY_MAX = 4 << 20, // of a file that has lain where it is for some time
-    SETTLING_SECONDS = 3600,
+    SETTLING_SECONDS = 600,
 };
 
 static bool read_range(int fd, char *memory, uint64_t start, uint64_t end)
@@ -61,12 +61,12 @@ static bool is_worth_copying(const struct binary *binary, int fd, bool is_at_its
     struct stat status;
     if (fstat(fd, &status) != 0 || status.st_size > EARLY_COPY_MAX)
         return false;
-    if (!is_at_its_path || time(NULL) - status.st_ctime < SETTLING_SECONDS)
+    if (!is_at_its_path)
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(system_folders); i++)
         if (g_str_has_prefix(binary->path, system_folders[i]))
             return false;
-    return status.st_size <= SETTLED_COPY_MAX;
+    return status.st_size <= SETTLED_COPY_MAX || time(NULL) - status.st_ctime < SETTLING_SECONDS;
 }
 
 static struct early_copy copy_early(const struct binary *binary)

@@ -64,15 +64,20 @@ static struct error *keep(struct file_keeper *keeper, struct binary *binary)
                       "cannot keep a copy of %s", binary_path(binary));
 }
 
+static void warn(struct file_keeper *keeper, struct error *error)
+{
+    if (error && ++keeper->failures <= WARNINGS_MAX)
+        diag_warn("%s", error->message);
+    error_free(error);
+}
+
 static void *copy_binaries(void *argument)
 {
     struct file_keeper *keeper = argument;
+    warn(keeper, cache_check_sharing());
     for (struct binary *binary; (binary = channel_receive(&keeper->to_copy));) {
-        struct error *error = keep(keeper, binary);
+        warn(keeper, keep(keeper, binary));
         binary_release(binary);
-        if (error && ++keeper->failures <= WARNINGS_MAX)
-            diag_warn("%s", error->message);
-        error_free(error);
         if (keeper->untrimmed > cache_bound() / TRIMS_PER_BOUND) {
             cache_trim();
             keeper->untrimmed = 0;

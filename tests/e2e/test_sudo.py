@@ -8,7 +8,7 @@ import pytest
 
 from harness import build, need, run
 from naming import build_id, need_namespaces, parse_script
-from recording import AS_USER, USER, need_root, users_home
+from recording import AS_USER, USER, need_root, paranoid, users_home
 
 RECORD = "record", "-e", "page-faults:u", "-c", 1
 WITH_ACCOUNTS = 'mount --bind "$0" /etc/passwd && exec "$@"'
@@ -78,6 +78,23 @@ def test_user_who_did_not_run_sudo_gets_no_copy_of_what_they_may_not_read(home):
     assert not list(home.path.glob(".cache/unspool/*kernel-symbols"))
     program.unlink()
     assert ";main;first_edition " in home.as_root("su -m", "fold").stdout
+
+
+def test_cache_that_root_once_made_is_named_and_costs_root_nothing(home):
+    os.mkdir(".cache", 0o700)
+    program = build("edition.c")
+    assert "chown -R" in home.as_root("sudo -E", *RECORD, program).stderr
+    assert not os.listdir(".cache")
+    program.unlink()
+    assert ";main;first_edition " in home.as_root("sudo -E", "fold").stdout
+
+
+def test_sudo_in_a_container_without_the_right_to_trace(home):
+    if paranoid() > 2:
+        pytest.skip("kernel.perf_event_paranoid is above 2")
+    run("setpriv", "--bounding-set=-sys_ptrace,-perfmon,-sys_admin", "env", f"SUDO_UID={USER}",
+        f"HOME={home.path}", home.program, *RECORD, build("edition.c"))
+    assert ";main;first_edition " in home.as_user("fold").stdout
 
 
 def test_entry_that_root_left_unreadable_is_replaced(home):
