@@ -12,6 +12,7 @@ struct variant {
     uint64_t start;
     const struct symbol *name;
     bool was_scanned;
+    struct extent code; // once it was scanned
     references found;
 };
 
@@ -59,12 +60,12 @@ void ifuncs_find_owners(struct ifuncs *ifuncs, const struct extent *function, sy
 
 static bool jumps_into(struct image *image, struct variant *variant, const struct extent *host)
 {
-    struct extent guest;
+    struct extent *guest = &variant->code;
     if (variant->start == host->start)
         return false;
-    if (!variant->was_scanned && image_find_function(image, variant->start, &guest) &&
-        guest.start == variant->start)
-        references_scan(image, guest.start, guest.end, &variant->found);
+    if (!variant->was_scanned && image_find_function(image, variant->start, guest) &&
+        guest->start == variant->start)
+        references_scan(image, guest->start, guest->end, &variant->found);
     variant->was_scanned = true;
     // A jump to its start is an ordinary tail call.
     VEC_FOREACH(reference, &variant->found)
@@ -74,18 +75,37 @@ static bool jumps_into(struct image *image, struct variant *variant, const struc
     return false;
 }
 
+typedef VEC(struct extent) extents;
+
+static bool is_listed(const extents *list, uint64_t start)
+{
+    VEC_FOREACH(extent, list)
+        if (extent->start == start)
+            return true;
+    return false;
+}
+
+// A guest may have guests of its own: with AVX-512, glibc's wmemset jumps into one variant of
+// memset, and that into another.
 void ifuncs_find_guests(struct ifuncs *ifuncs, const struct extent *function, symbol_list *names)
 {
-    uint64_t lowest = function->start - MIN(function->start, SHARING_DISTANCE), tried = 0;
-    bool is_guest = false;
-    for (size_t i = FIRST_NOT_BELOW(&ifuncs->variants, lowest); i < ifuncs->variants.count; i++) {
-        struct variant *variant = &ifuncs->variants.items[i];
-        if (variant->start > function->end + SHARING_DISTANCE)
-            break;
-        if (variant->start != tried)
-            is_guest = jumps_into(ifuncs->image, variant, function);
-        tried = variant->start;
-        if (is_guest)
-            vec_push(names, variant->name);
+    uint64_t lowest = function->start - MIN(function->start, SHARING_DISTANCE);
+    CLEANUP(vec_cleanup) extents hosts = {0};
+    vec_push(&hosts, *function);
+    for (size_t next = 0; next < hosts.count; next++) {
+        const struct extent host = hosts.items[next];
+        uint64_t tried = 0;
+        for (size_t i = FIRST_NOT_BELOW(&ifuncs->variants, lowest); i < ifuncs->variants.count;
+             i++) {
+            struct variant *variant = &ifuncs->variants.items[i];
+            if (variant->start > function->end + SHARING_DISTANCE)
+                break;
+            if (variant->start != tried && jumps_into(ifuncs->image, variant, &host) &&
+                !is_listed(&hosts, variant->start)) {
+                vec_push(&hosts, variant->code);
+                ifuncs_find_owners(ifuncs, &variant->code, names);
+            }
+            tried = variant->start;
+        }
     }
 }

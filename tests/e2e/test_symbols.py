@@ -41,6 +41,19 @@ def test_ifunc_families_answer_to_their_plain_names(flags):
     assert not {"use_memset", "use_memcmp", "use_strlen"} & callers("memcpy")
 
 
+def test_shared_code_answers_to_its_guests_on_every_processor():
+    """The other tests meet only the variants that this one chooses."""
+    program = build_for("string_calls.c", "-static")
+    ends = {each.name: each.start + each.size for each in symbols(program)}
+    shared = [ends[name.replace("wmemset", "memset") + "_erms"] - 1 for name in ends
+              if re.fullmatch(r"__wmemset_(?!chk)\w+_unaligned", name)]
+    if not shared:
+        pytest.skip("this C library has no such variants")
+    record_addresses(program, shared)
+    [row, *_] = json.loads(unspool("callers", "--json", "wmemset").stdout)["rows"]
+    assert row["total"] == len(shared)
+
+
 def test_variant_without_a_symbol_takes_the_best_name():
     program = build_for("string_calls.c", "")
     record_faults(program)
