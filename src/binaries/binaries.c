@@ -186,11 +186,12 @@ static void note_absence(struct binary *binary, const struct obstacle *obstacle)
                                           build_id_format(&binary->build_id).text, remedy);
 }
 
-void binary_note_change(struct binary *binary)
+void binary_note_loss(struct binary *binary, int errnum)
 {
     LOCK_FOR_SCOPE(&binary->lock);
     if (binary->state == BINARY_FOUND && !binary->problem)
-        note_absence(binary, &(struct obstacle){.mismatch = "is no longer the file that ran"});
+        note_absence(binary,
+                     &(struct obstacle){errnum ? NULL : "is no longer the file that ran", errnum});
 }
 
 static void learn_identity(struct binary *binary, int fd)

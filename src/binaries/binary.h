@@ -42,8 +42,8 @@ struct binary {
 struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity);
 void binary_free(struct binary *binary);
 DEFINE_OWNED(binary)
-// A file that was found has turned out to be overwritten.
-void binary_note_change(struct binary *binary);
+// A file that was found could not be read after all, for this reason; with 0, it was overwritten.
+void binary_note_loss(struct binary *binary, int errnum);
 
 // What was wrong with the file at the recorded path, if there was one.
 struct obstacle {

@@ -34,13 +34,27 @@ static char *usual_directory_of(uid_t user)
     return home ? g_build_filename(home, ".cache", "unspool", NULL) : NULL;
 }
 
-// sudo sets HOME to root's, but it is the user who will read the recording.
+static bool could_create(uid_t user, const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (!g_file_test(parent, G_FILE_TEST_EXISTS) && !g_str_equal(parent, path))
+        return could_create(user, parent);
+    AS_USER_FOR_SCOPE(user);
+    return faccessat(AT_FDCWD, parent, W_OK | X_OK, AT_EACCESS) == 0;
+}
+
+// The environment names no cache of a user's, but it is the user who will read the recording.
 static void follow_sudo(struct cache_locations *locations, uid_t sudoer)
 {
     g_autofree char *roots = usual_directory_of(0), *theirs = usual_directory_of(sudoer);
-    if (!chosen_caches() && g_strcmp0(locations->own.directory, roots) == 0 && theirs &&
-        user_in_control_of(theirs))
-        locations->shared = (struct cache_location){g_steal_pointer(&theirs), sudoer};
+    const char *named = locations->own.directory;
+    if (!chosen_caches() && g_strcmp0(named, roots) == 0) { // sudo has set HOME to root's
+        if (theirs && user_in_control_of(theirs))
+            locations->shared = (struct cache_location){g_steal_pointer(&theirs), sudoer};
+    } else if (!g_file_test(named, G_FILE_TEST_EXISTS) && could_create(sudoer, named)) {
+        locations->shared = (struct cache_location){locations->own.directory, sudoer};
+        locations->own.directory = g_steal_pointer(&roots);
+    }
 }
 
 struct cache_locations cache_locations_find(void)

@@ -26,7 +26,7 @@ struct early_copy {
 };
 
 // Takes over the bytes.
-void early_copies_put(struct early_copies *copies, const char *name, struct early_copy copy);
+void early_copies_put(struct early_copies *copies, const char *name, struct early_copy fresh);
 bool early_copies_spare_original(struct early_copies *copies, const char *name);
 // Whether there is nothing to gain from looking at the file as this process has it.
 bool early_copies_know(struct early_copies *copies, const char *name, int32_t pid);

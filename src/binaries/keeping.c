@@ -3,22 +3,35 @@
 
 #include "binaries/binary.h"
 #include "binaries/cache.h"
+#include "binaries/debug_sections.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 enum {
-    PROMPT_COPY_MAX = 64 << 20, // writing a larger one to the cache would keep the samples waiting
+    PIECE = 256 << 10,
+    IN_MEMORY_MAX = 64 << 20,
     SETTLED_COPY_MAX = 4 << 20, // of a file that has lain where it is for some time
     SETTLING_SECONDS = 600,
 };
 
-static bool read_range(int fd, char *memory, uint64_t start, uint64_t end)
+static bool is_running(int32_t pid)
 {
-    for (ssize_t size; start < end; start += size)
-        if ((size = pread(fd, memory + start, end - start, start)) <= 0)
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+    return readlink(link, &(char){0}, 1) > 0;
+}
+
+// Unless `mapper` is 0, it gives up when that process ends.
+static bool read_range(int fd, char *memory, uint64_t start, uint64_t end, int32_t mapper)
+{
+    while (start < end) {
+        ssize_t size = pread(fd, memory + start, MIN(end - start, PIECE), start);
+        start += size;
+        if (size <= 0 || (start < end && mapper && !is_running(mapper)))
             return false;
+    }
     return true;
 }
 
@@ -29,28 +42,38 @@ static bool is_useless_for_unwinding(Elf *elf, const GElf_Shdr *header)
            strstr(name, "debug_") && !g_str_has_suffix(name, "debug_frame");
 }
 
-// NULL if the file changes meanwhile. The sections that are passed over cost no memory.
-static char *read_into_memory(int fd, bool is_for_unwinding, size_t *size)
+// The sections that are passed over cost no memory.
+static bool read_for_unwinding(int fd, char *memory, uint64_t size)
 {
-    struct build_id before = file_stamp(fd);
-    *size = MAX(file_size(fd), 0);
-    g_autofree char *memory = g_try_malloc0(*size);
-    g_autoptr(Elf) elf = is_for_unwinding ? elf_peek(fd) : NULL;
+    g_autoptr(Elf) elf = elf_peek(fd);
     uint64_t done = 0;
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; memory && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!gelf_getshdr(section, &header) || !is_useless_for_unwinding(elf, &header) ||
-            header.sh_offset < done || header.sh_offset > *size ||
-            header.sh_size > *size - header.sh_offset)
+            header.sh_offset < done || header.sh_offset > size ||
+            header.sh_size > size - header.sh_offset)
             continue;
-        if (!read_range(fd, memory, done, header.sh_offset))
-            return NULL;
+        if (!read_range(fd, memory, done, header.sh_offset, 0))
+            return false;
         done = header.sh_offset + header.sh_size;
     }
-    if (!memory || !read_range(fd, memory, done, *size))
-        return NULL;
-    struct build_id after = file_stamp(fd);
-    return build_id_equal(&before, &after) ? g_steal_pointer(&memory) : NULL;
+    return read_range(fd, memory, done, size, 0);
+}
+
+static bool has_stamp(int fd, const struct build_id *stamp)
+{
+    struct build_id now = file_stamp(fd);
+    return build_id_equal(&now, stamp);
+}
+
+static GBytes *read_whole(int fd, int32_t mapper)
+{
+    struct build_id before = file_stamp(fd);
+    size_t size = MAX(file_size(fd), 0);
+    g_autofree char *memory = size <= EARLY_COPY_MAX ? g_malloc(size) : NULL;
+    return memory && read_range(fd, memory, 0, size, mapper) && has_stamp(fd, &before)
+               ? g_bytes_new_take(g_steal_pointer(&memory), size)
+               : NULL;
 }
 
 // Most files that are mapped are never sampled, so this weighs the chance of a loss against the
@@ -83,10 +106,10 @@ static struct early_copy copy_early(const struct binary *binary)
         return copy;
     if (fd >= 0 && !is_worth_copying(binary, fd, is_at_its_path))
         return (struct early_copy){0};
-    size_t size;
-    g_autofree char *memory = fd < 0 ? NULL : read_into_memory(fd, false, &size);
-    if (memory && binary_is_still(binary, fd)) {
-        copy.bytes = g_bytes_new_take(g_steal_pointer(&memory), size);
+    // An umount may follow as soon as the process has ended.
+    g_autoptr(GBytes) bytes = read_whole(fd, file_may_be_unmounted(fd) ? binary->recorded.pid : 0);
+    if (bytes && binary_is_still(binary, fd)) {
+        copy.bytes = g_steal_pointer(&bytes);
         return copy;
     }
     GBytes *image = memory_image_read(&binary->recorded, EARLY_COPY_MAX);
@@ -132,14 +155,27 @@ struct error *binary_keep(struct binary *binary)
 
 static struct loaded_elf load_into_memory(int fd)
 {
-    size_t size;
-    char *memory = read_into_memory(fd, true, &size);
-    return (struct loaded_elf){memory ? elf_memory(memory, size) : NULL, memory};
+    struct build_id before = file_stamp(fd);
+    size_t size = MAX(file_size(fd), 0);
+    char *memory = g_try_malloc0(size);
+    bool is_whole = memory && read_for_unwinding(fd, memory, size) && has_stamp(fd, &before);
+    return (struct loaded_elf){is_whole ? elf_memory(memory, size) : NULL, memory};
+}
+
+// Then the samples need not wait until all of it has been written to the cache.
+static bool is_mostly_debug_information(int fd)
+{
+    g_autoptr(Elf) elf = file_size(fd) > IN_MEMORY_MAX ? elf_peek(fd) : NULL;
+    uint64_t loaded = 0;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        loaded += segment.p_type == PT_LOAD ? segment.p_filesz : 0;
+    return elf && loaded <= IN_MEMORY_MAX && elf_find_debug_section(elf, "info");
 }
 
 static struct loaded_elf load_copy(struct binary *binary, int fd)
 {
-    if (file_size(fd) <= PROMPT_COPY_MAX)
+    if (!is_mostly_debug_information(fd))
         error_free(store_in_cache(binary, fd)); // binary_keep() will tell
     struct build_id key = binary_key(binary);
     OWNED_FD kept = cache_open_own(&key, "elf");
@@ -158,14 +194,17 @@ struct loaded_elf binary_load(struct binary *binary)
     if (!binary->set->is_live || binary_is_vdso(binary))
         return (struct loaded_elf){binary_open_elf(binary), NULL};
     // If the original changes as it is read, the second search may find an early copy.
+    int errnum = 0;
     for (int attempt = 0; attempt < 2; attempt++) {
+        errno = 0;
         OWNED_FD fd = binary_open(binary);
         struct loaded_elf loaded = fd < 0 ? (struct loaded_elf){0} : load_copy(binary, fd);
         if (loaded.elf)
             return loaded;
+        errnum = errno == EMFILE || errno == ENFILE || errno == ENOMEM ? errno : 0;
         loaded_elf_clear(&loaded);
     }
-    binary_note_change(binary);
+    binary_note_loss(binary, errnum);
     return (struct loaded_elf){0};
 }
 

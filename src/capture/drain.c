@@ -19,7 +19,7 @@ struct drain {
     uint64_t forks, lost;
     uint64_t records; // since the last round
     uint64_t last_offer;
-    bool saw_mapped_file;
+    bool saw_mapping;
     uint8_t scratch[UINT16_MAX];
 };
 
@@ -80,7 +80,7 @@ static void take_record(void *context, const struct ring *ring, struct record *r
         cursor_copy(&body, &identity, sizeof identity);
         put_loss(drain, count, identity.time);
     } else {
-        drain->saw_mapped_file |= mapping_watch_submit(drain->capture->watch, record);
+        drain->saw_mapping |= mapping_watch_submit(drain->capture->watch, record);
         put_bytes(drain, record->bytes, record->size);
     }
 }
@@ -154,9 +154,9 @@ static void tend_doorbell(struct drain *drain)
 {
     struct capture *capture = drain->capture;
     bool is_busy =
-        doorbell_answer(&capture->bell) || (capture->bell.is_muted && drain->saw_mapped_file);
+        doorbell_answer(&capture->bell) || (capture->bell.is_muted && drain->saw_mapping);
     doorbell_mute(&capture->bell, is_busy && !mapping_watch_has_news(capture->watch));
-    drain->saw_mapped_file = false;
+    drain->saw_mapping = false;
 }
 
 typedef VEC(struct pollfd) poll_list;

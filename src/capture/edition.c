@@ -8,10 +8,6 @@
 
 #include <sys/stat.h>
 
-enum {
-    GENERATION_OFFSET = 56 // in a PERF_RECORD_MMAP2
-};
-
 static int64_t nanoseconds(struct timespec time)
 {
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
@@ -49,6 +45,5 @@ void edition_mark(struct record *record)
     uint64_t edition =
         find_edition(&mmap, identity.time, file_open("/proc/%d/root%s", mmap.pid, mmap.path))
             ?: find_edition(&mmap, identity.time, file_open("%s", mmap.path));
-    mmap.generation |= edition << EDITION_SHIFT;
-    memcpy((uint8_t *)record->bytes + GENERATION_OFFSET, &mmap.generation, sizeof mmap.generation);
+    mmap_record_set_generation(record, mmap.generation | edition << EDITION_SHIFT);
 }

@@ -13,10 +13,10 @@ MUST_CHECK struct error *mapping_watch_start(struct binaries *binaries,
                                              struct mapping_watch **result);
 void mapping_watch_free(struct mapping_watch *watch);
 
-// Takes a record as it leaves its ring, and never waits. Returns whether it maps a file.
+// Takes a record as it leaves its ring, and never waits. Returns whether it is to be looked at.
 bool mapping_watch_submit(struct mapping_watch *watch, const struct record *record);
 // Whether it has met a new file since the last call.
 bool mapping_watch_has_news(struct mapping_watch *watch);
-// Takes the same records again, in the same order, on one other thread. Waits until the file has
-// been looked at, and writes its edition into the record.
+// Takes the same records again, in the same order, on one other thread. Waits for the look,
+// and writes into the record a file's edition, or for generated code the process's user.
 void mapping_watch_collect(struct mapping_watch *watch, struct record *record);

@@ -36,6 +36,14 @@ bool mmap_record_parse(const struct record *record, struct mmap_record *mmap)
     return !body.failed;
 }
 
+void mmap_record_set_generation(struct record *record, uint64_t generation)
+{
+    enum {
+        OFFSET = 56
+    };
+    memcpy((uint8_t *)record->bytes + OFFSET, &generation, sizeof generation);
+}
+
 bool comm_record_parse(const struct record *record, struct comm_record *comm)
 {
     struct cursor body = record_body(record);

@@ -16,6 +16,10 @@ struct mmap_record {
     const char *path;
 };
 
+// Anonymous memory has no generation. In some of our mappings of it, that field has this bit, and
+// below it the process's user.
+#define MMAP_HAS_USER (UINT64_C(1) << 32)
+
 struct comm_record {
     int32_t pid, tid;
     bool is_exec;
@@ -29,6 +33,8 @@ struct fork_record {
 };
 
 bool mmap_record_parse(const struct record *record, struct mmap_record *mmap);
+// Changes the bytes of a PERF_RECORD_MMAP2 that has no build id.
+void mmap_record_set_generation(struct record *record, uint64_t generation);
 bool comm_record_parse(const struct record *record, struct comm_record *comm);
 bool fork_record_parse(const struct record *record, struct fork_record *fork);
 // How many samples a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES stands for.

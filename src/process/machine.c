@@ -82,7 +82,7 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
 {
     struct process *process = g_new(struct process, 1);
     *process = (struct process){++machine->process_count, pid, time,
-                                parent ? parent->process->code_habits : 0};
+                                .code_habits = parent ? parent->process->code_habits : 0};
     vec_push(&machine->processes, process);
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
@@ -310,7 +310,7 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
 {
     drop_ended_holders(machine);
     drop_ended_processes(machine);
-    g_autoptr(GStringChunk) old_names = machine->names;
+    GStringChunk *old_names = machine->names;
     machine->names = g_string_chunk_new(1024);
     OWNED_VEC(const struct space **) spaces = {0};
     VEC_FOREACH(holder, &machine->holders) {
@@ -318,8 +318,10 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
             (*holder)->comm = g_string_chunk_insert_const(machine->names, (*holder)->comm);
         vec_push(&spaces, &(*holder)->space);
     }
-    OWNED(space_pool) *old_spaces = machine->spaces;
+    g_string_chunk_free(old_names);
+    struct space_pool *old_spaces = machine->spaces;
     machine->spaces = space_pool_compact(spaces.items, spaces.count, mapped);
+    space_pool_free(old_spaces);
     machine->compacted_size = space_pool_size(machine->spaces);
     machine->compacted_at = machine->time;
 }

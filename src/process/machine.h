@@ -10,7 +10,9 @@ struct process {
     uint64_t serial; // from 1
     int32_t pid;
     uint64_t start_time;
-    uint8_t code_habits; // for the recorder; a fork passes them on
+    // The recorder's own.
+    uint8_t code_habits; // a fork passes them on
+    bool has_jit_note;
 };
 
 // A thread at one moment. What it points to lives until the machine is compacted or freed.

@@ -32,7 +32,7 @@ void dwarf_visit_companions(struct binary *binary, int fd, companion_visitor *vi
 {
     if (!visit_supplement(binary, fd, visit, context) || !may_have_split_units(fd))
         return;
-    OWNED(dwarf_file) *file = dwarf_file_open(binary, fd, false);
+    OWNED(dwarf_file) *file = dwarf_file_open_alone(binary, fd);
     Dwarf_CU *handle = NULL;
     Dwarf_Die unit;
     struct split_file split;

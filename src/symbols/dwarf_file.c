@@ -71,6 +71,11 @@ struct dwarf_file *dwarf_file_open(struct binary *binary, int fd, bool want_line
     return file;
 }
 
+struct dwarf_file *dwarf_file_open_alone(struct binary *binary, int fd)
+{
+    return open_descriptor(binary, fd, false);
+}
+
 void dwarf_file_free(struct dwarf_file *file)
 {
     dwarf_end(file->dwarf);

@@ -19,6 +19,8 @@ struct dwarf_file {
 
 // `fd` is the binary's own file or its debug file.
 struct dwarf_file *dwarf_file_open(struct binary *binary, int fd, bool want_lines);
+// The same without lines or the dwz file, which is enough to list the units. It maps only `fd`.
+struct dwarf_file *dwarf_file_open_alone(struct binary *binary, int fd);
 void dwarf_file_free(struct dwarf_file *file);
 DEFINE_OWNED(dwarf_file)
 

@@ -22,7 +22,10 @@ struct copy {
 struct followed {
     struct jit_process process; // it has a key once a sample has hit its generated code
     char *root;                 // where we see its root directory
-    int container[2];           // its mount namespace and its root, or -1
+    uint32_t early_owner;       // as the recorder saw it when code was first mapped
+    bool has_early_owner;
+    bool has_lost_main_thread;
+    int container[2]; // its mount namespace and its root, or -1
     struct copy copies[JIT_FORMAT_COUNT];
 };
 
@@ -115,6 +118,26 @@ static struct followed *followed_of(struct jit_keeper *keeper, int32_t pid)
     return followed;
 }
 
+static void observe_main_thread(struct jit_keeper *keeper, int32_t pid, bool has_exited)
+{
+    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    if (followed && has_exited)
+        followed->has_lost_main_thread = true;
+    else
+        g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(pid));
+}
+
+static void observe_mapping(struct jit_keeper *keeper, const struct mmap_record *mmap)
+{
+    if (jit_is_dump_path(mmap->path)) {
+        jit_process_set_dump(&followed_of(keeper, mmap->pid)->process, mmap->path);
+    } else if (!mmap->inode && (mmap->generation & MMAP_HAS_USER)) {
+        struct followed *followed = followed_of(keeper, mmap->pid);
+        followed->early_owner = (uint32_t)mmap->generation;
+        followed->has_early_owner = true;
+    }
+}
+
 void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record)
 {
     struct fork_record task;
@@ -122,13 +145,13 @@ void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record)
     struct mmap_record mmap;
     if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
         if (fork_record_parse(record, &task) && task.pid == task.tid)
-            g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(task.pid));
+            observe_main_thread(keeper, task.pid, record->type == PERF_RECORD_EXIT);
     } else if (record->type == PERF_RECORD_COMM) {
         if (comm_record_parse(record, &comm) && comm.is_exec)
             g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(comm.pid));
     } else if (record->type == PERF_RECORD_MMAP2) {
-        if (mmap_record_parse(record, &mmap) && jit_is_dump_path(mmap.path))
-            jit_process_set_dump(&followed_of(keeper, mmap.pid)->process, mmap.path);
+        if (mmap_record_parse(record, &mmap))
+            observe_mapping(keeper, &mmap);
     }
 }
 
@@ -153,22 +176,37 @@ static char *find_root(int32_t pid, int container[2])
     return g_strdup_printf("/proc/self/fd/%d", container[1]);
 }
 
-void jit_keeper_follow(struct jit_keeper *keeper, const struct process *process, uint64_t time,
+void jit_keeper_follow(struct jit_keeper *keeper, struct process *process, uint64_t time,
                        GByteArray *notes)
 {
+    if (process->has_jit_note)
+        return;
+    process->has_jit_note = true;
     struct followed *followed = followed_of(keeper, process->pid);
     if (followed->root)
         return;
     followed->process.origin = jit_origin_of(process->pid, process->start_time);
+    if (!followed->process.origin.birth && followed->has_early_owner)
+        followed->process.origin.owner = followed->early_owner;
     jit_process_append_note(&followed->process, time, notes);
     followed->root = find_root(process->pid, followed->container);
     update_copies(followed, false);
+}
+
+// Other threads may outlive the main one, which is counted until the process has been waited for.
+static bool has_ended(const struct followed *followed)
+{
+    return followed->has_lost_main_thread && jit_thread_count(followed->process.pid) <= 1;
 }
 
 void jit_keeper_flush(struct jit_keeper *keeper)
 {
     GHashTableIter each;
     g_hash_table_iter_init(&each, keeper->by_pid);
-    for (void *followed; g_hash_table_iter_next(&each, NULL, &followed);)
-        update_copies(followed, false);
+    for (void *followed; g_hash_table_iter_next(&each, NULL, &followed);) {
+        if (has_ended(followed))
+            g_hash_table_iter_remove(&each);
+        else
+            update_copies(followed, false);
+    }
 }

@@ -13,6 +13,6 @@ void jit_keeper_free(struct jit_keeper *keeper);
 
 void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record);
 // A sample has hit generated code in this process.
-void jit_keeper_follow(struct jit_keeper *keeper, const struct process *process, uint64_t time,
+void jit_keeper_follow(struct jit_keeper *keeper, struct process *process, uint64_t time,
                        GByteArray *notes);
 void jit_keeper_flush(struct jit_keeper *keeper);

@@ -67,6 +67,12 @@ bool jit_origin_is_running(const struct jit_origin *origin, int32_t pid)
     return origin->birth && origin->birth == birth_of(pid);
 }
 
+int jit_thread_count(int32_t pid)
+{
+    g_autofree char *status = read_proc(pid, "status");
+    return last_number(status, "\nThreads:", 0);
+}
+
 uint32_t jit_origin_owner(const struct jit_origin *origin, int32_t pid)
 {
     if (origin->started_at)

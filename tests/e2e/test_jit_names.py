@@ -42,6 +42,12 @@ def test_replaced_code_is_named_by_time():
     assert generated_leaves("--symfs", "bundle") == BY_TIME
 
 
+def test_names_outlast_the_main_thread():
+    record_faults(build("jit_twice.c", "-DMAIN_LEAVES", "-pthread"))
+    os.remove(*Path().glob("jit-*.dump"))
+    assert generated_leaves() == BY_TIME
+
+
 def test_jitdump_in_a_recording_of_perfs():
     arguments = "-e", "page-faults:u", "-c", "1", build("jit_twice.c")
     perf_record("-k", "mono", *arguments)
@@ -128,6 +134,31 @@ def test_map_must_be_roots_or_its_users(runs_as, file_of, is_used):
             assert is_used or f"{path} belongs neither to root" in warnings()[0]
         finally:
             path.unlink()
+
+
+def test_user_of_a_process_that_ends_before_its_samples_are_read():
+    """The recorder's pipe is full, so it reads no sample until the process has gone."""
+    need_root()
+    with users_home():
+        service = " ".join([*AS_USER, str(build("jit_service.c"))])
+        script = (f"{build('last_calls.c')}; {service} > extent &"
+                  " echo $! > pid; read line; kill $!; wait; touch ended")
+        with recorder("--raw", "-e", "cpu-clock:u", "-o", "-", "sh", "-c", script) as process:
+            wait_until(lambda: Path("extent").exists() and Path("extent").read_text()
+                       and Path("pid").exists() and Path("pid").read_text())
+            pid = int(Path("pid").read_text())
+            path = Path(f"/tmp/perf-{pid}.map")
+            try:
+                path.write_text(f"{Path('extent').read_text().strip()} theirs\n")
+                os.chown(path, USER, USER)
+                times = Path(f"/proc/{pid}/stat")
+                wait_until(lambda: int(times.read_text().split()[13]) > 30)  # ticks in user mode
+                process.stdin.close()
+                wait_until(Path("ended").exists)
+                Path("perf.data").write_bytes(process.stdout.buffer.read())
+            finally:
+                path.unlink()
+        assert set(generated_leaves()) == {"theirs_[j]"}
 
 
 def test_map_for_perfs_recording_must_be_roots_or_the_readers():

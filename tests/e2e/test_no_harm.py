@@ -68,7 +68,7 @@ def test_no_program_is_held_after_it_has_ended(mebibytes, cache_size, monkeypatc
         wait_until(lambda: str(program) not in files_held_by(process.pid))
 
 
-def test_file_system_can_be_unmounted_as_soon_as_its_program_has_ended():
+def test_file_system_can_be_unmounted_once_its_sampled_program_has_ended():
     need_namespaces()
     os.mkdir("mnt")
     build("edition.c")
@@ -90,6 +90,18 @@ def test_large_program_that_is_overwritten_costs_nothing_that_was_read():
         shell(other)
     assert whole_beneath("main", "first_edition") >= 2 * PAGES
     assert whole_beneath("main", "afterwards") >= PAGES
+
+
+@pytest.mark.parametrize("section", [".debug_info", ".rodata"])
+def test_large_program_is_read_from_the_cache_unless_little_of_it_is_needed(section):
+    Path("padding.s").write_text(f".section {section}\n.zero 70 << 20\n"
+                                 ".section .note.GNU-stack\n")
+    program = build("plugin_host.c", "-pthread", Path("padding.s").resolve())
+    with recorder(*FAULTS, program) as process:
+        wait_until(lambda: data_size() and whole_beneath("main", "obey"))
+        wait_until(Path(f"cache/unspool/{build_id(program)}.elf").exists)
+        assert (build_id(program) in Path(f"/proc/{process.pid}/maps").read_text()
+                ) == (section == ".rodata")
 
 
 def test_program_that_is_overwritten_unread_is_named_and_may_come_back():

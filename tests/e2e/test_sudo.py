@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,16 @@ def test_user_who_did_not_run_sudo_gets_no_copy_of_what_they_may_not_read(home):
     assert not list(home.path.glob(".cache/unspool/*kernel-symbols"))
     program.unlink()
     assert ";main;first_edition " in home.as_root("su -m", "fold").stdout
+
+
+def test_chosen_cache_that_does_not_exist_yet_becomes_the_users(home, monkeypatch):
+    with tempfile.TemporaryDirectory() as common:
+        os.chmod(common, 0o1777)
+        monkeypatch.setenv("XDG_CACHE_HOME", f"{common}/mine")
+        program = build("edition.c")
+        home.as_root("sudo", *RECORD, program)
+        program.unlink()
+        assert ";main;first_edition " in home.as_user("fold").stdout
 
 
 def test_cache_that_root_once_made_is_named_and_costs_root_nothing(home):

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Generates code twice at one address, and announces it in a jitdump file or, given an argument, in
-// a perf map. The first function faults on 30 pages, and the second on 10.
+// a perf map. The first function faults on 30 pages, and the second on 10. With
+// -DMAIN_LEAVES, the main thread ends between the two.
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -48,23 +51,45 @@ static void run(void (*function)(char *), size_t pages)
         function(memory + (page << 12));
 }
 
+struct compiler {
+    FILE *file;
+    int writes_map;
+    char *buffer;
+};
+
+static void generate(const struct compiler *compiler, const char *name, size_t pages)
+{
+    if (compiler->writes_map)
+        fprintf(compiler->file, "%lx %zx %s\n", (uintptr_t)compiler->buffer, sizeof code, name);
+    else
+        announce_in_dump(compiler->file, name, (uintptr_t)compiler->buffer);
+    run((void (*)(char *))compiler->buffer, pages);
+}
+
+static void *finish(void *argument)
+{
+    const struct compiler *compiler = argument;
+    generate(compiler, "second function", 10);
+    printf("%d\n", getpid());
+    exit(fclose(compiler->file));
+}
+
 int main(int argc, char **argv __attribute__((unused)))
 {
+    static struct compiler compiler;
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    FILE *file = argc > 1 ? fopen(path, "w") : open_dump();
-    char *buffer =
+    compiler.writes_map = argc > 1;
+    compiler.file = compiler.writes_map ? fopen(path, "w") : open_dump();
+    compiler.buffer =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(buffer, code, sizeof code);
-    __builtin___clear_cache(buffer, buffer + sizeof code);
-    for (int round = 0; round < 2; round++) {
-        const char *name = round ? "second function" : "first function";
-        if (argc > 1)
-            fprintf(file, "%lx %zx %s\n", (uintptr_t)buffer, sizeof code, name);
-        else
-            announce_in_dump(file, name, (uintptr_t)buffer);
-        run((void (*)(char *))buffer, round ? 10 : 30);
-    }
-    printf("%d\n", getpid());
-    return fclose(file);
+    memcpy(compiler.buffer, code, sizeof code);
+    __builtin___clear_cache(compiler.buffer, compiler.buffer + sizeof code);
+    generate(&compiler, "first function", 30);
+#ifdef MAIN_LEAVES
+    pthread_create(&(pthread_t){0}, NULL, finish, &compiler);
+    pthread_exit(NULL);
+#else
+    finish(&compiler);
+#endif
 }

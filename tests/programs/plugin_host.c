@@ -42,7 +42,7 @@ __attribute__((noinline)) static void *obey(void *library)
         } else if (strcmp(line, "call\n") == 0) {
             void (*work)(void) = (void (*)(void))dlsym(library, "first_edition");
             work();
-        } else if (strcmp(line, "unload\n") == 0) {
+        } else if (strcmp(line, "unload\n") == 0 && library) {
             dlclose(library);
         } else if (sscanf(line, "reload %d %2047s %2047s", &count, path, other) == 3) {
             while (count--)
