@@ -30,11 +30,20 @@ static int open_image_of_process(const struct file_identity *mapped)
     return file_from_bytes(image, size);
 }
 
+const char *binary_bundled_path(const struct binary *binary)
+{
+    return !binary_is_vdso(binary)              ? binary->path
+           : binary->recorded.is_32_bit_address ? "/[vdso32]"
+                                                : "/[vdso]";
+}
+
 int vdso_search(const struct binary *binary)
 {
     const struct binaries *set = binary->set;
     const struct build_id *id = &binary->build_id;
-    bool is_running_kernel = set->is_live || (set->is_same_release && !set->symfs);
+    bool is_running_kernel = set->is_live || set->is_same_release;
+    if (set->symfs && !id->size)
+        return file_open("%s%s", set->symfs, binary_bundled_path(binary));
     if (binary->recorded.is_32_bit_address) {
         int fd = set->is_live ? open_image_of_process(&binary->recorded) : -1;
         return fd < 0 && is_running_kernel ? vdso32_open() : fd;

@@ -71,10 +71,10 @@ static void add_binary(struct bundle *bundle, struct binary *binary)
 {
     OWNED_FD fd = binary_open(binary);
     struct build_id key = binary_key(binary);
-    add(bundle, fd, &key, binary_is_vdso(binary) ? "vdso" : "elf", binary_path(binary));
+    add(bundle, fd, &key, binary_is_vdso(binary) ? "vdso" : "elf", binary_bundled_path(binary));
     // A recording that has no build id for the file leads a reader only to its path.
-    if (!binary_has_recorded_key(binary) && !binary_is_vdso(binary))
-        add(bundle, fd, &(struct build_id){0}, NULL, binary_path(binary));
+    if (!binary_has_recorded_key(binary))
+        add(bundle, fd, &(struct build_id){0}, NULL, binary_bundled_path(binary));
     add_debug_files(bundle, binary);
 }
 

@@ -120,7 +120,8 @@ static void resolve_share(void *argument, size_t index)
 
     OWNED(dwarf_file) *file =
         index ? open_file(lookup->image, lookup->options) : lookup->first_file;
-    OWNED(split_units) *split_units = share.split_units = split_units_new(file);
+    OWNED(split_units) *split_units = split_units_new(file);
+    share.split_units = split_units;
     OWNED(dwarf_names) *names = dwarf_names_new(&lookup->image->table, lookup->arena);
     struct unit_context context = {file, names, lookup->options, lookup->arena};
     Dwarf_Die unit;

@@ -254,6 +254,17 @@ def test_archive_gives_the_same_stacks_elsewhere(form):
     assert warnings(*options) == []
 
 
+def test_vdso_without_a_build_id_survives_unwinding_and_archiving():
+    """perf 7 records none for it."""
+    perf_record("-e", "cpu-clock:u", "--call-graph", "dwarf", *perf_without_build_ids(),
+                build("chains.c", "-pthread"), "in_vdso")
+    before = fold()
+    assert any(frames[0].object == "[vdso]" and len(frames) > 3 for frames in samples())
+    unspool("unwind", "-o", "unwound.data")
+    assert fold("-i", "unwound.data") == before
+    assert fold(*unpack_elsewhere()) == before
+
+
 def test_symfs_is_the_only_place():
     record_faults(build_edition("first_edition"))
     os.mkdir("empty")
