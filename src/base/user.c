@@ -106,7 +106,7 @@ uid_t user_behind_sudo(void)
 // Being root gives no power over those.
 static bool exists_here(uid_t user)
 {
-    CLEANUP(user_resume) struct own_rights rights = note_own_rights();
+    G_GNUC_UNUSED CLEANUP(user_resume) struct own_rights rights = note_own_rights();
     return set_user(user) || errno != EINVAL;
 }
 
