@@ -60,6 +60,11 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
         else
             assert_walk(toy, ROOT, TOY_GENERATED, caller - 1, root - 1);
     }
+    // node 18 starts with: je 1f; jmp elsewhere; 1: push %rbp
+    static const uint8_t guarded[] = {0x74, 0x05, 0xe9, 0x00, 0x10, 0x00, 0x00, 0x55};
+    toy->sample.code = guarded;
+    toy->sample.code_size = sizeof guarded;
+    assert_walk(toy, ROOT, TOY_GENERATED, caller - 1, root - 1);
     toy->sample.generated_code_omits_fp = true;
     assert_walk(toy, NO_INFO, TOY_GENERATED, caller - 1);
 }

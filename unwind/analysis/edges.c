@@ -44,6 +44,7 @@ bool edge_find_rule(const struct code *code, struct rule *rule)
     unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
     struct instruction next = {.end = code->address};
     // A branch that is not taken stays on the same side of the edge as one that is.
+    uint64_t if_taken = 0;
     while (code_decode(code, next.end, &next)) {
         bool has_saved_fp = is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (has_saved_fp || next.info.meta.category == ZYDIS_CATEGORY_RET ||
@@ -56,8 +57,16 @@ bool edge_find_rule(const struct code *code, struct rule *rule)
                 rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
             return true;
         }
-        if (uses_frame(&next) || !instruction_falls_through(&next))
+        if (uses_frame(&next))
             break;
+        if (next.info.meta.category == ZYDIS_CATEGORY_COND_BR)
+            instruction_target(&next, &if_taken);
+        if (instruction_falls_through(&next))
+            continue;
+        // Some prologues branch over a jump that leaves the function.
+        if (if_taken < next.end)
+            break;
+        next.end = if_taken;
     }
     return false;
 }
