@@ -189,7 +189,7 @@ def limit_descriptors(count):
 def test_too_few_descriptors_give_an_error_or_the_whole_result():
     program = build("edition.c", "-g", "-gsplit-dwarf")
     refused = []
-    for limit in range(8, 140, 4):
+    for limit in range(8, 150 + 10 * os.cpu_count(), 2 * os.cpu_count()):
         shutil.rmtree("cache", ignore_errors=True)
         result = record_faults(program, status=None, preexec_fn=limit_descriptors(limit))
         refused.append(result.returncode != 0)
