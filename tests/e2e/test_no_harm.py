@@ -14,11 +14,19 @@ from naming import build_id, need_namespaces, record_faults
 from recording import beneath, data_size, ordinary_users_command, recorder, started, wait_until
 
 FAULTS = "-e", "page-faults:u", "-c", 1
+SOME_FAULTS = "-e", "page-faults:u", "-c", 10  # what a small ring holds while nobody empties it
 PAGES = 20  # that first_edition() touches
 
 
 def whole_beneath(*functions):
     return beneath({stack: count for stack, count in fold().items() if is_whole(stack)}, *functions)
+
+
+def whole_runs_of(function):
+    """The number of processes that have a whole stack there."""
+    samples = unspool("script").stdout.split("\n\n")
+    return len({text.split()[1] for text in samples
+                if f" {function}+" in text and "[incomplete" not in text})
 
 
 def build_padded(mebibytes, *flags, output="edition"):
@@ -82,14 +90,13 @@ def test_file_system_can_be_unmounted_once_its_sampled_program_has_ended():
 
 def test_large_program_that_is_overwritten_costs_nothing_that_was_read():
     program, other = build_padded(70), build("edition.c", "-DWORK=afterwards", output="other")
-    with recorded_shell(*FAULTS) as (process, shell):
+    with recorded_shell(*SOME_FAULTS) as (process, shell):
         shell(program)
         wait_until(lambda: list(Path("cache/unspool").glob(f"{build_id(program)}.elf")))
         with stopped(process):
             shell(f"{program} true && : > {program}")
         shell(other)
-    assert whole_beneath("main", "first_edition") >= 2 * PAGES
-    assert whole_beneath("main", "afterwards") >= PAGES
+    assert (whole_runs_of("first_edition"), whole_runs_of("afterwards")) == (2, 1)
 
 
 @pytest.mark.parametrize("section", [".debug_info", ".rodata"])
@@ -106,12 +113,12 @@ def test_large_program_is_read_from_the_cache_unless_little_of_it_is_needed(sect
 
 def test_program_that_is_overwritten_unread_is_named_and_may_come_back():
     program = build_padded(70, output="original")
-    with recorded_shell(*FAULTS) as (process, shell):
+    with recorded_shell(*SOME_FAULTS) as (process, shell):
         with stopped(process):
             shell(f"cp {program} run && ./run && : > run")
         assert any(f"file changed: {Path.cwd()}/run" in line for line in process.stderr)
         shell(f"cp {program} run && ./run")
-    assert PAGES <= whole_beneath("main", "first_edition") < 2 * PAGES
+    assert whole_runs_of("first_edition") == 1
 
 
 def test_cache_keeps_its_bound_while_recording(monkeypatch):
