@@ -89,14 +89,20 @@ def test_file_system_can_be_unmounted_once_its_sampled_program_has_ended():
 
 
 def test_large_program_that_is_overwritten_costs_nothing_that_was_read():
-    program, other = build_padded(70), build("edition.c", "-DWORK=afterwards", output="other")
+    """Its second run is sampled in code that nothing has looked at before."""
+    Path("again.c").write_text(f"""#include <stdlib.h>
+        static volatile char pages[{PAGES}][4096];
+        __attribute__((constructor)) void again(void) {{
+            for (int i = 0; getenv("AGAIN") && i < {PAGES}; i++) pages[i][0] = 1; }}""")
+    program = build_padded(70, Path("again.c").resolve())
+    other = build("edition.c", "-DWORK=afterwards", output="other")
     with recorded_shell(*SOME_FAULTS) as (process, shell):
         shell(program)
         wait_until(lambda: list(Path("cache/unspool").glob(f"{build_id(program)}.elf")))
         with stopped(process):
-            shell(f"{program} true && : > {program}")
+            shell(f"AGAIN=1 {program} && : > {program}")
         shell(other)
-    assert (whole_runs_of("first_edition"), whole_runs_of("afterwards")) == (2, 1)
+    assert [whole_runs_of(name) for name in ("first_edition", "again", "afterwards")] == [2, 1, 1]
 
 
 @pytest.mark.parametrize("section", [".debug_info", ".rodata"])
@@ -126,7 +132,7 @@ def test_cache_keeps_its_bound_while_recording(monkeypatch):
     cache = Path("cache/unspool")
     with recorded_shell(*FAULTS) as (_, shell):
         for number in range(8):
-            program = build_padded(2, f"-DWORK=edition_{number}")
+            program = build_padded(2, f"-Wl,--build-id=0x{number + 1:040x}")
             shell(program)
             wait_until((cache / f"{build_id(program)}.elf").exists)
         wait_until(lambda: int(run("du", "-sb", cache, status=None).stdout.split()[0]) < 13 << 20)
