@@ -92,8 +92,9 @@ def test_large_program_that_is_overwritten_costs_nothing_that_was_read():
     """Its second run is sampled in code that nothing has looked at before."""
     Path("again.c").write_text(f"""#include <stdlib.h>
         static volatile char pages[{PAGES}][4096];
-        __attribute__((constructor)) void again(void) {{
-            for (int i = 0; getenv("AGAIN") && i < {PAGES}; i++) pages[i][0] = 1; }}""")
+        __attribute__((noinline)) void again(void) {{
+            for (int i = 0; i < {PAGES}; i++) pages[i][0] = 1; }}
+        __attribute__((constructor)) void choose(void) {{ if (getenv("AGAIN")) again(); }}""")
     program = build_padded(70, Path("again.c").resolve())
     other = build("edition.c", "-DWORK=afterwards", output="other")
     with recorded_shell(*SOME_FAULTS) as (process, shell):
