@@ -17,15 +17,6 @@ static unsigned limit(void)
     return MIN(files.rlim_cur, INT_MAX);
 }
 
-void descriptors_raise_limit(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
-
 unsigned descriptors_left(void)
 {
     g_autoptr(GDir) listing = g_dir_open("/proc/self/fd", 0, NULL);

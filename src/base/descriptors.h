@@ -4,8 +4,6 @@
 
 #include <stdbool.h>
 
-// Raises our soft limit to the hard one. A child that is forked later inherits that.
-void descriptors_raise_limit(void);
 // How many more can be opened.
 unsigned descriptors_left(void);
 // Whether a descriptor that was just opened may be held for long. The highest numbers are left to

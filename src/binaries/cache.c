@@ -141,8 +141,7 @@ struct error *cache_begin_copy(const struct build_id *key, const char *part, int
         return NULL;
     if (!file_copy(fd, &(off_t){0}, fileno(output->stream)))
         return error_from_errno(errno, "cannot write %s", output->path);
-    struct build_id after = file_stamp(fd);
-    if (!build_id_equal(&before, &after))
+    if (!file_has_stamp(fd, &before))
         return error_new("it changed while it was being copied");
     *result = g_steal_pointer(&output);
     return NULL;

@@ -106,6 +106,12 @@ struct build_id file_stamp(int fd)
     return digest_of(facts, sizeof facts);
 }
 
+bool file_has_stamp(int fd, const struct build_id *stamp)
+{
+    struct build_id now = file_stamp(fd);
+    return build_id_equal(&now, stamp);
+}
+
 uint32_t file_edition(int fd)
 {
     struct build_id stamp = file_stamp(fd);

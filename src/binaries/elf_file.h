@@ -28,6 +28,7 @@ bool file_copy(int from, off_t *offset, int to);
 struct build_id digest_of(const void *bytes, size_t size);
 // Changes whenever the file does.
 struct build_id file_stamp(int fd);
+bool file_has_stamp(int fd, const struct build_id *stamp);
 // The kernel's inode generations have 32 bits. Above them, our mappings hold an edition: 0 if none
 // was taken, EDITION_LOST if the file had changed by then, or else file_edition().
 enum {

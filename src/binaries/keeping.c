@@ -60,18 +60,12 @@ static bool read_for_unwinding(int fd, char *memory, uint64_t size)
     return read_range(fd, memory, done, size, 0);
 }
 
-static bool has_stamp(int fd, const struct build_id *stamp)
-{
-    struct build_id now = file_stamp(fd);
-    return build_id_equal(&now, stamp);
-}
-
 static GBytes *read_whole(int fd, int32_t mapper)
 {
     struct build_id before = file_stamp(fd);
     size_t size = MAX(file_size(fd), 0);
     g_autofree char *memory = size <= EARLY_COPY_MAX ? g_malloc(size) : NULL;
-    return memory && read_range(fd, memory, 0, size, mapper) && has_stamp(fd, &before)
+    return memory && read_range(fd, memory, 0, size, mapper) && file_has_stamp(fd, &before)
                ? g_bytes_new_take(g_steal_pointer(&memory), size)
                : NULL;
 }
@@ -98,16 +92,16 @@ static struct early_copy copy_early(const struct binary *binary)
     bool is_at_its_path = fd >= 0;
     if (!is_at_its_path)
         fd = binary_search_process(binary);
+    bool may_be_unmounted = file_may_be_unmounted(fd);
     // Without a build id, only the original can give the stamp by which a reader will know it.
-    struct early_copy copy = {.spares_original =
-                                  binary->build_id.size && file_may_be_unmounted(fd)};
+    struct early_copy copy = {.spares_original = binary->build_id.size && may_be_unmounted};
     OWNED_FD kept = cache_open_own(&binary->build_id, "elf");
     if (kept >= 0 && file_size(kept) >= file_size(fd))
         return copy;
     if (fd >= 0 && !is_worth_copying(binary, fd, is_at_its_path))
         return (struct early_copy){0};
     // An umount may follow as soon as the process has ended.
-    g_autoptr(GBytes) bytes = read_whole(fd, file_may_be_unmounted(fd) ? binary->recorded.pid : 0);
+    g_autoptr(GBytes) bytes = read_whole(fd, may_be_unmounted ? binary->recorded.pid : 0);
     if (bytes && binary_is_still(binary, fd)) {
         copy.bytes = g_steal_pointer(&bytes);
         return copy;
@@ -158,7 +152,7 @@ static struct loaded_elf load_into_memory(int fd)
     struct build_id before = file_stamp(fd);
     size_t size = MAX(file_size(fd), 0);
     char *memory = g_try_malloc0(size);
-    bool is_whole = memory && read_for_unwinding(fd, memory, size) && has_stamp(fd, &before);
+    bool is_whole = memory && read_for_unwinding(fd, memory, size) && file_has_stamp(fd, &before);
     return (struct loaded_elf){is_whole ? elf_memory(memory, size) : NULL, memory};
 }
 

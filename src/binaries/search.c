@@ -44,8 +44,7 @@ static char *describe_mismatch(const struct binary *binary, int fd)
         return g_strdup("was changed before the recorder could look at it");
     if (binary->set->symfs)
         return NULL; // a copy has an inode and a time of its own
-    struct build_id stamp = file_stamp(fd);
-    if (binary->stamp.size ? !build_id_equal(&stamp, &binary->stamp)
+    if (binary->stamp.size ? !file_has_stamp(fd, &binary->stamp)
                            : edition && edition != file_edition(fd))
         return g_strdup("has another inode, size or time than was recorded");
     return binary->stamp.size || !binary->recorded.inode || is_recorded_inode(&binary->recorded, fd)

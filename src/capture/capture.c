@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/capture.h"
 
-#include "base/descriptors.h"
 #include "base/diag.h"
+#include "base/soft_limit.h"
 #include "capture/edition.h"
 #include "capture/session.h"
 #include "capture/tracepoint.h"
 
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 enum {
@@ -15,15 +14,6 @@ enum {
     BURST_RING_SIZE = 32 << 20,
     ALL_RINGS_SIZE = 512 << 20,
 };
-
-static void raise_lock_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_MEMLOCK, &limit);
-    }
-}
 
 static struct error *choose_cpus(const struct capture_options *options, number_list *cpus)
 {
@@ -183,8 +173,8 @@ struct error *capture_open(const struct capture_options *options, struct capture
         TRY(child_fork(options->command, options->keep_stdout_clear, &capture->ending.child));
     TRY(ending_catch_signals(&capture->ending));
     // After the fork, so that the command keeps the limits that it was given.
-    descriptors_raise_limit();
-    raise_lock_limit();
+    soft_limit_raise(RLIMIT_NOFILE);
+    soft_limit_raise(RLIMIT_MEMLOCK);
     if (options->copy_kernel_stack)
         TRY(kernel_copier_new(options->vmlinux, &capture->copier));
     TRY(open_rings(capture));

@@ -3,6 +3,7 @@
 
 #include "base/descriptors.h"
 #include "base/diag.h"
+#include "base/soft_limit.h"
 #include "binaries/kernel_file.h"
 #include "cli/narrowing.h"
 #include "cli/progress.h"
@@ -56,7 +57,7 @@ static void fit_threads_to_descriptors(struct argp_state *state, unsigned *threa
         FOR_A_FILE = 2,
         FOR_A_SHARE = 5,
     };
-    descriptors_raise_limit();
+    soft_limit_raise(RLIMIT_NOFILE);
     unsigned left = descriptors_left();
     while (*threads && FOR_THE_COMMAND + *threads * (FOR_A_FILE + *threads * FOR_A_SHARE) > left)
         --*threads;
