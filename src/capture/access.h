@@ -2,7 +2,7 @@
 // What this kernel can do and lets this user do, and why it refuses an event.
 #pragma once
 
-#include "capture/event_spec.h"
+#include "events/event_spec.h"
 
 #include <time.h>
 

@@ -3,9 +3,9 @@
 
 #include "base/diag.h"
 #include "base/soft_limit.h"
-#include "capture/edition.h"
+#include "capture/live/file_stamp.h"
 #include "capture/session.h"
-#include "capture/tracepoint.h"
+#include "events/tracepoint.h"
 
 #include <sys/utsname.h>
 

@@ -2,7 +2,7 @@
 // What to record. Zero is the default throughout.
 #pragma once
 
-#include "capture/sysfs.h"
+#include "base/sysfs.h"
 
 struct capture_options {
     VEC(const char *) events; // each as -e takes it

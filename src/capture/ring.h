@@ -2,7 +2,7 @@
 // The buffers into which the kernel writes records.
 #pragma once
 
-#include "capture/sysfs.h"
+#include "base/sysfs.h"
 #include "perfdata/record.h"
 
 struct ring {

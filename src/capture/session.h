@@ -2,13 +2,13 @@
 // The state of a capture, which capture.c sets up and drain.c then runs on a thread of its own.
 #pragma once
 
-#include "capture/counters.h"
+#include "capture/count/counters.h"
 #include "capture/doorbell.h"
-#include "capture/ending.h"
-#include "capture/kernel_copy.h"
-#include "capture/mapping_watch.h"
+#include "capture/stop_condition.h"
+#include "capture/kernel/stack_copy.h"
+#include "capture/live/mapping_watch.h"
 #include "capture/queue.h"
-#include "capture/snapshot.h"
+#include "capture/live/snapshot.h"
 
 struct capture {
     struct source source; // first, so that a pointer to it is one to the capture

@@ -2,7 +2,7 @@
 // unspool check
 #include "views/check.h"
 #include "cli/command.h"
-#include "cli/narrowing.h"
+#include "cli/filter_hint.h"
 #include "cli/progress.h"
 #include "cli/reading.h"
 

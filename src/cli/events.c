@@ -2,9 +2,9 @@
 // unspool events: what this user can record here.
 #include "base/diag.h"
 #include "capture/plan.h"
-#include "capture/pmu.h"
-#include "capture/tracepoint.h"
-#include "capture/vendor.h"
+#include "events/pmu.h"
+#include "events/tracepoint.h"
+#include "events/vendor.h"
 #include "cli/command.h"
 #include "views/json.h"
 #include "views/table.h"

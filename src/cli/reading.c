@@ -5,7 +5,7 @@
 #include "base/diag.h"
 #include "base/soft_limit.h"
 #include "binaries/kernel_file.h"
-#include "cli/narrowing.h"
+#include "cli/filter_hint.h"
 #include "cli/progress.h"
 #include "views/numbers.h"
 

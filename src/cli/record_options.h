@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/options.h"
-#include "store/store.h"
+#include "record/recorder.h"
 
 struct record_options {
     const char *output;

@@ -3,7 +3,7 @@
 #include "views/stat.h"
 
 #include "cli/command.h"
-#include "cli/narrowing.h"
+#include "cli/filter_hint.h"
 #include "cli/progress.h"
 #include "cli/result.h"
 

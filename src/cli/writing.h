@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/output.h"
-#include "store/store.h"
+#include "record/recorder.h"
 
 // Zero is closed.
 struct writing {

@@ -2,7 +2,7 @@
 // Exact counts, read from the counters, and how much of them the samples stand for.
 #pragma once
 
-#include "perfdata/dropouts.h"
+#include "perfdata/detached.h"
 
 enum {
     COUNT_TOTAL = -1

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/prefetch.h"
-#include "stacks/tracer.h"
+#include "stacks/sample_unwinder.h"
 
 enum entry_state {
     ENTRY_OTHER_RECORD,

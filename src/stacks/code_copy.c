@@ -3,7 +3,7 @@
 
 #include "base/idmap.h"
 #include "perfdata/trim.h"
-#include "stacks/code_habits.h"
+#include "stacks/jit_quirks.h"
 
 enum {
     TRAILER_MAGIC = 'U' | 'N' << 8 | 'S' << 16 | 'C' << 24,

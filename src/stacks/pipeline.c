@@ -6,7 +6,7 @@
 #include "perfdata/note.h"
 #include "perfdata/order.h"
 #include "stacks/code_copy.h"
-#include "stacks/crew.h"
+#include "stacks/worker_pool.h"
 
 #include <inttypes.h>
 

@@ -4,8 +4,8 @@
 #include "base/diag.h"
 #include "base/output.h"
 #include "binaries/cache.h"
-#include "symbols/dwarf_companions.h"
-#include "symbols/image.h"
+#include "symbols/dwarf/companions.h"
+#include "symbols/elf/image.h"
 #include "symbols/symbolizer.h"
 
 #include <elfutils/libdwelf.h>

@@ -2,9 +2,9 @@
 #include "symbols/object.h"
 
 #include "symbols/demangle.h"
-#include "symbols/dwarf_lookup.h"
-#include "symbols/ifunc.h"
-#include "symbols/plt.h"
+#include "symbols/dwarf/lookup.h"
+#include "symbols/elf/ifunc.h"
+#include "symbols/elf/plt.h"
 
 #include <inttypes.h>
 

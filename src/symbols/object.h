@@ -3,7 +3,7 @@
 #pragma once
 
 #include "symbols/arena.h"
-#include "symbols/image.h"
+#include "symbols/elf/image.h"
 #include "symbols/symbols.h"
 
 struct query {

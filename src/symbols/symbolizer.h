@@ -2,8 +2,8 @@
 // The inside of a symbolizer, for the bundle that is made of what it has met.
 #pragma once
 
-#include "symbols/jit_names.h"
-#include "symbols/kernel_map.h"
+#include "symbols/jit/names.h"
+#include "symbols/kernel/map.h"
 #include "symbols/symbols.h"
 
 struct symbols {

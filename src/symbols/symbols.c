@@ -3,7 +3,7 @@
 
 #include "base/diag.h"
 #include "base/parallel.h"
-#include "symbols/kernel_names.h"
+#include "symbols/kernel/names.h"
 
 enum {
     WARNINGS_MAX = 5 // about files that are missing or unchecked

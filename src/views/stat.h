@@ -2,7 +2,7 @@
 // Totals for each event and thread.
 #pragma once
 
-#include "profile/tally.h"
+#include "profile/stat.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 // Reads a JIT file of either format, and looks up addresses at rising times.
 #pragma once
 
-#include "symbols/jit_code.h"
+#include "symbols/jit/code.h"
 
 #include <glib.h>
 

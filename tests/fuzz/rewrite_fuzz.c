@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A recording, as `unspool unwind` rewrites it and as `unspool stat` totals it.
 #include "perfdata/reader.h"
-#include "profile/tally.h"
-#include "store/store.h"
+#include "profile/stat.h"
+#include "record/recorder.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The parts of naming that need no files.
 #include "symbols/demangle.h"
-#include "symbols/jit_code.h"
+#include "symbols/jit/code.h"
 #include "symbols/symbol_table.h"
 
 #include "unit.h"

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/kernel/layout.h"
+
+#include "binaries/elf_file.h"
+#include "base/sysfs.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+// The kernel's end is only listed after all its other symbols, and a bound will do.
+#define KERNEL_SIZE_MAX (UINT64_C(256) << 20)
+#define KERNEL_END_MAX 0xffffffffc0000000
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+
+// kallsyms is slow to read, so this stops at the first symbol that has one of the names, and
+// returns that name; or NULL.
+static const char *find_symbol(const char *const names[], uint64_t *address)
+{
+    g_autoptr(FILE) symbols = fopen("/proc/kallsyms", "re");
+    char name[32];
+    while (symbols && fscanf(symbols, "%" SCNx64 " %*c %31s%*[^\n]", address, name) == 2)
+        for (const char *const *wanted = names; *wanted; wanted++)
+            if (strcmp(name, *wanted) == 0)
+                return *wanted;
+    return NULL;
+}
+
+static int image_compare(const void *left, const void *right)
+{
+    const struct kernel_image *const *first = left, *const *second = right;
+    return COMPARE((*first)->start, (*second)->start);
+}
+
+static GPtrArray *list_modules(const char *release)
+{
+    GPtrArray *modules = g_ptr_array_new_with_free_func((GDestroyNotify)kernel_image_free);
+    g_autofree char *text = sysfs_read("/proc/modules");
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        char name[64];
+        uint64_t size, start;
+        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s Live %" SCNx64, name, &size, &start) != 3)
+            continue;
+        struct kernel_image image = {.start = start,
+                                     .end = start + size,
+                                     .release = g_strdup(release),
+                                     .module = g_strdup(name)};
+        g_ptr_array_add(modules, g_memdup2(&image, sizeof image));
+    }
+    g_ptr_array_sort(modules, image_compare);
+    // Since Linux 6.4 the size includes data that lies elsewhere.
+    for (unsigned i = 1; i < modules->len; i++) {
+        struct kernel_image *lower = modules->pdata[i - 1], *upper = modules->pdata[i];
+        lower->end = MIN(lower->end, upper->start);
+    }
+    return modules;
+}
+
+// False if this user may not see the module's sections.
+static bool describe_module(struct kernel_image *module)
+{
+    g_autofree char *notes =
+        g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module->module);
+    module->build_id = notes_file_build_id(notes);
+    g_auto(GStrv) names = sysfs_list("/sys/module/%s/sections", module->module);
+    for (char **name = names; *name; name++) {
+        // The memory of .init.text was freed, and may hold other code by now.
+        if (!strstr(*name, "text") || g_str_has_prefix(*name, ".init"))
+            continue;
+        g_autofree char *address = sysfs_read("/sys/module/%s/sections/%s", module->module, *name);
+        if (!address)
+            return false;
+        vec_push(&module->sections,
+                 (struct kernel_section){g_ascii_strtoull(address, NULL, 16), g_strdup(*name)});
+    }
+    return true;
+}
+
+struct kernel_layout *kernel_layout_outline(void)
+{
+    uint64_t text = 0;
+    const char *marker = find_symbol((const char *[]){"_text", "_stext", NULL}, &text);
+    if (!marker || !text)
+        return NULL;
+    struct utsname system;
+    uname(&system);
+    struct kernel_image kernel = {
+        .start = text,
+        .end = MIN(text + KERNEL_SIZE_MAX, KERNEL_END_MAX),
+        .build_id = notes_file_build_id("/sys/kernel/notes"),
+        .release = g_strdup(system.release),
+        .module = g_strdup(""),
+    };
+    vec_push(&kernel.sections, (struct kernel_section){text, g_strdup(".text")});
+    struct kernel_layout layout = {
+        .kernel = g_memdup2(&kernel, sizeof kernel),
+        .marker = marker,
+        .modules = list_modules(system.release),
+    };
+    return g_memdup2(&layout, sizeof layout);
+}
+
+struct error *kernel_layout_read(struct kernel_layout **result)
+{
+    OWNED(kernel_layout) *layout = kernel_layout_outline();
+    if (!layout)
+        return error_new("the kernel hides its addresses; that takes root or CAP_SYSLOG, and "
+                         "kernel.kptr_restrict below 2");
+    if (!find_symbol((const char *[]){"handle_stack_overflow", NULL}, &(uint64_t){0}))
+        return error_new("this kernel lacks CONFIG_VMAP_STACK, so a stack's end cannot be found");
+    for (unsigned i = 0; i < layout->modules->len; i++)
+        if (!describe_module(layout->modules->pdata[i]))
+            return error_new("the addresses in /sys/module/*/sections cannot be read; that takes "
+                             "root or CAP_DAC_READ_SEARCH");
+    *result = g_steal_pointer(&layout);
+    return NULL;
+}
+
+void kernel_layout_free(struct kernel_layout *layout)
+{
+    kernel_image_free(layout->kernel);
+    g_ptr_array_unref(layout->modules);
+    g_free(layout);
+}
+
+bool kernel_layout_refresh(struct kernel_layout *layout)
+{
+    g_autoptr(GPtrArray) modules = list_modules(layout->kernel->release);
+    bool is_same = modules->len == layout->modules->len;
+    for (unsigned i = 0; is_same && i < modules->len; i++) {
+        const struct kernel_image *now = modules->pdata[i], *before = layout->modules->pdata[i];
+        is_same = now->start == before->start && strcmp(now->module, before->module) == 0;
+    }
+    if (is_same)
+        return false;
+    for (unsigned i = 0; i < modules->len; i++)
+        describe_module(modules->pdata[i]);
+    g_ptr_array_unref(layout->modules);
+    layout->modules = g_steal_pointer(&modules);
+    return true;
+}
+
+void kernel_layout_append_notes(const struct kernel_layout *layout, uint64_t time,
+                                GByteArray *stream)
+{
+    kernel_image_append_note(layout->kernel, time, stream);
+    for (unsigned i = 0; i < layout->modules->len; i++)
+        kernel_image_append_note(layout->modules->pdata[i], time, stream);
+}

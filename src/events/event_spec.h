@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Events as the user names them, in perf's spellings.
+#pragma once
+
+#include "base/sysfs.h"
+
+#include <linux/perf_event.h>
+
+struct event_spec {
+    char *name;
+    char *tracepoint;            // its folder under tracefs's events, or NULL
+    struct perf_event_attr attr; // what to count and where; a period only if the name gave one
+    number_list cpus;            // those that have its PMU; empty for all
+    bool is_member;              // of the group that an earlier event leads
+    bool reads_group;            // :S
+    bool names_privilege;        // :u, :k or :h
+    bool wants_most_precise;     // :P
+    bool fits_any_core;          // a hybrid CPU needs one such event for each kind of core
+};
+
+struct event_list {
+    VEC(struct event_spec) specs;
+};
+
+// Appends the events of one -e option.
+MUST_CHECK struct error *event_list_parse(struct event_list *list, const char *text);
+void event_list_truncate(struct event_list *list, size_t count);
+void event_list_clear(struct event_list *list);
+#define OWNED_EVENT_LIST CLEANUP(event_list_clear) struct event_list
+
+static inline bool event_runs_on(const struct event_spec *spec, int cpu)
+{
+    return !spec->cpus.count || numbers_contain(&spec->cpus, cpu);
+}
+
+// Whether the event happens in the kernel alone, so that it counts 0 in user space.
+bool event_needs_kernel(const struct perf_event_attr *attr);
+// Whether it takes one of the CPU's counters, or those of another device.
+bool event_needs_pmu(const struct perf_event_attr *attr);
+// Whether time without a counter means that it had to share one. On a hybrid CPU it mostly means
+// that the thread was on another kind of core.
+bool event_can_share(const struct event_spec *spec);

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/callers.h"
+
+static struct call_tree *new_tree(const struct profile *profile,
+                                  const struct relatives_query *query)
+{
+    struct call_tree *tree = call_tree_new(query->name);
+    for (size_t i = profile->functions.count; i--;)
+        if (query->matches[i])
+            tree->labels.items[0].function = i;
+    return tree;
+}
+
+static uint32_t add_call(struct call_tree *tree, uint32_t parent, struct label label,
+                         const struct frame *site)
+{
+    label.site = site;
+    return call_tree_child(tree, parent, call_tree_label(tree, label));
+}
+
+// Adds the frames above a stack's leaf, and returns the outermost.
+static uint32_t climb(struct call_tree *tree, const struct profile *profile, uint32_t stack,
+                      const struct relatives_query *query)
+{
+    uint32_t node = 0, callee = profile_leaf(profile, stack)->function;
+    while ((stack = profile->stacks.items[stack].caller) != NO_ID) {
+        const struct frame *frame = profile_leaf(profile, stack);
+        if (frame->function != callee)
+            node =
+                add_call(tree, node, label_of_frame(profile, frame), query->by_site ? frame : NULL);
+        callee = frame->function;
+    }
+    return node;
+}
+
+struct call_tree *relatives_callers(const struct profile *profile,
+                                    const struct relatives_query *query)
+{
+    struct call_tree *tree = new_tree(profile, query);
+    // The innermost call of the function in each stack, and where its callers end in the tree.
+    g_autofree uint32_t *calls = g_new(uint32_t, profile->stacks.count);
+    g_autofree uint32_t *nodes = g_new0(uint32_t, profile->stacks.count);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t caller = profile->stacks.items[i].caller;
+        calls[i] = caller == NO_ID ? NO_ID : calls[caller];
+        if (query->matches[profile_leaf(profile, i)->function])
+            calls[i] = i;
+    }
+    VEC_FOREACH(bucket, &profile->buckets) {
+        uint32_t call = calls[bucket->stack];
+        if (bucket->event != profile->event || call == NO_ID)
+            continue;
+        if (!nodes[call])
+            nodes[call] = climb(tree, profile, call, query);
+        call_tree_charge(tree, nodes[call], bucket->weight, bucket->samples);
+        if (call == bucket->stack)
+            tree->nodes.items[nodes[call]].own += bucket->weight;
+    }
+    call_tree_finish(tree, ORDER_BY_WEIGHT);
+    return tree;
+}
+
+struct call_tree *relatives_callees(const struct profile *profile,
+                                    const struct relatives_query *query)
+{
+    struct call_tree *tree = new_tree(profile, query);
+    g_autofree uint32_t *nodes = g_new(uint32_t, profile->stacks.count);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        const struct frame *frame = profile_leaf(profile, i);
+        uint32_t caller = profile->stacks.items[i].caller;
+        if (query->matches[frame->function])
+            nodes[i] = 0;
+        else if (caller == NO_ID || nodes[caller] == NO_ID)
+            nodes[i] = NO_ID;
+        else if (profile_leaf(profile, caller)->function == frame->function)
+            nodes[i] = nodes[caller];
+        else
+            nodes[i] = add_call(tree, nodes[caller], label_of_frame(profile, frame),
+                                query->by_site ? profile_leaf(profile, caller) : NULL);
+    }
+    VEC_FOREACH(bucket, &profile->buckets)
+        if (bucket->event == profile->event && nodes[bucket->stack] != NO_ID)
+            call_tree_charge(tree, nodes[bucket->stack], bucket->weight, bucket->samples);
+    call_tree_finish(tree, ORDER_BY_WEIGHT);
+    return tree;
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "record/jit_cache.h"
+
+#include "base/descriptors.h"
+#include "base/diag.h"
+#include "binaries/cache.h"
+#include "binaries/elf_file.h"
+#include "perfdata/sideband.h"
+#include "symbols/jit/processes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+struct copy {
+    int held; // the original, or -1
+    ino_t inode;
+    off_t size;
+    bool has_failed;
+};
+
+struct followed {
+    struct jit_process process; // it has a key once a sample has hit its generated code
+    char *root;                 // where we see its root directory
+    uint32_t early_owner;       // as the recorder saw it when code was first mapped
+    bool has_early_owner;
+    bool has_lost_main_thread;
+    int container[2]; // its mount namespace and its root, or -1
+    struct copy copies[JIT_FORMAT_COUNT];
+};
+
+struct jit_keeper {
+    GHashTable *by_pid;
+};
+
+static int open_original(const struct followed *followed, enum jit_format format)
+{
+    const struct jit_process *process = &followed->process;
+    g_autofree char *path = jit_process_path(process, format, process->origin.inner_pid);
+    if (!path)
+        return -1;
+    g_autofree char *inside = g_strconcat(followed->root, path, NULL);
+    OWNED_FD fd = jit_file_open(inside, process->origin.owner);
+    if (fd < 0 && *followed->root && process->origin.inner_pid == process->pid)
+        fd = jit_file_open(path, process->origin.owner);
+    return fd >= 0 && jit_origin_may_have_written(&process->origin, 0, fd) ? fd_steal(&fd) : -1;
+}
+
+static void update_copy(struct followed *followed, enum jit_format format, bool is_last)
+{
+    struct copy *copy = &followed->copies[format];
+    OWNED_FD opened = copy->held < 0 && !copy->has_failed ? open_original(followed, format) : -1;
+    // Holding a file keeps its names within reach if it is deleted, but also keeps its mount busy.
+    if (descriptor_is_spare(opened) && !file_may_be_unmounted(opened))
+        copy->held = fd_steal(&opened);
+    int original = MAX(copy->held, opened);
+    struct stat status;
+    if (copy->has_failed || fstat(original, &status) != 0)
+        return;
+    // Some runtimes write their map anew each time.
+    if (status.st_ino != copy->inode || status.st_size < copy->size ||
+        (is_last && format == JIT_MAP))
+        copy->size = 0;
+    copy->inode = status.st_ino;
+    if (status.st_size == copy->size || !cache_bound())
+        return;
+    OWNED_FD target = cache_create(&followed->process.key, jit_format_part(format), original);
+    copy->has_failed = target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
+                       !file_copy(original, &copy->size, target);
+    if (copy->has_failed)
+        diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->process.pid,
+                  g_strerror(errno));
+    // A part would give replaced code its old name.
+    (void)!ftruncate(target, copy->has_failed ? 0 : copy->size);
+}
+
+static void update_copies(struct followed *followed, bool is_last)
+{
+    for (enum jit_format format = 0; followed->root && format < JIT_FORMAT_COUNT; format++)
+        update_copy(followed, format, is_last);
+}
+
+static void finish(void *item)
+{
+    struct followed *followed = item;
+    update_copies(followed, true);
+    for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++)
+        fd_cleanup(&followed->copies[format].held);
+    for (size_t i = 0; i < G_N_ELEMENTS(followed->container); i++)
+        fd_cleanup(&followed->container[i]);
+    g_free(followed->process.dump_path);
+    g_free(followed->root);
+    g_free(followed);
+}
+
+struct jit_keeper *jit_keeper_new(void)
+{
+    struct jit_keeper *keeper = g_new(struct jit_keeper, 1);
+    keeper->by_pid = g_hash_table_new_full(NULL, NULL, NULL, finish);
+    return keeper;
+}
+
+void jit_keeper_free(struct jit_keeper *keeper)
+{
+    g_hash_table_destroy(keeper->by_pid);
+    g_free(keeper);
+}
+
+static struct followed *followed_of(struct jit_keeper *keeper, int32_t pid)
+{
+    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    if (!followed) {
+        followed = g_new(struct followed, 1);
+        *followed = (struct followed){
+            .process.pid = pid, .container = {-1, -1}, .copies = {{.held = -1}, {.held = -1}}};
+        g_hash_table_insert(keeper->by_pid, GINT_TO_POINTER(pid), followed);
+    }
+    return followed;
+}
+
+static void observe_main_thread(struct jit_keeper *keeper, int32_t pid, bool has_exited)
+{
+    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    if (followed && has_exited)
+        followed->has_lost_main_thread = true;
+    else
+        g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(pid));
+}
+
+static void observe_mapping(struct jit_keeper *keeper, const struct mmap_record *mmap)
+{
+    if (jit_is_dump_path(mmap->path)) {
+        jit_process_set_dump(&followed_of(keeper, mmap->pid)->process, mmap->path);
+    } else if (!mmap->inode && (mmap->generation & MMAP_HAS_USER)) {
+        struct followed *followed = followed_of(keeper, mmap->pid);
+        followed->early_owner = (uint32_t)mmap->generation;
+        followed->has_early_owner = true;
+    }
+}
+
+void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record)
+{
+    struct fork_record task;
+    struct comm_record comm;
+    struct mmap_record mmap;
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+        if (fork_record_parse(record, &task) && task.pid == task.tid)
+            observe_main_thread(keeper, task.pid, record->type == PERF_RECORD_EXIT);
+    } else if (record->type == PERF_RECORD_COMM) {
+        if (comm_record_parse(record, &comm) && comm.is_exec)
+            g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(comm.pid));
+    } else if (record->type == PERF_RECORD_MMAP2) {
+        if (mmap_record_parse(record, &mmap))
+            observe_mapping(keeper, &mmap);
+    }
+}
+
+// A container's mounts go when its last process does, which may be before we have its last names.
+// Holding its namespace prevents that, and keeps none of its mounts busy but the root.
+static char *find_root(int32_t pid, int container[2])
+{
+    g_autofree char *namespace_link = g_strdup_printf("/proc/%d/ns/mnt", pid);
+    g_autofree char *root_link = g_strdup_printf("/proc/%d/root", pid);
+    g_autofree char *ours = g_file_read_link("/proc/self/ns/mnt", NULL);
+    g_autofree char *theirs = g_file_read_link(namespace_link, NULL);
+    if (!theirs || g_strcmp0(ours, theirs) == 0) {
+        g_autofree char *root = g_file_read_link(root_link, NULL);
+        return g_strdup(root && !g_str_equal(root, "/") ? root : "");
+    }
+    OWNED_FD mounts = open(namespace_link, O_RDONLY | O_CLOEXEC);
+    OWNED_FD root = open(root_link, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!descriptor_is_spare(mounts) || !descriptor_is_spare(root))
+        return g_steal_pointer(&root_link);
+    container[0] = fd_steal(&mounts);
+    container[1] = fd_steal(&root);
+    return g_strdup_printf("/proc/self/fd/%d", container[1]);
+}
+
+void jit_keeper_follow(struct jit_keeper *keeper, struct process *process, uint64_t time,
+                       GByteArray *notes)
+{
+    if (process->has_jit_note)
+        return;
+    process->has_jit_note = true;
+    struct followed *followed = followed_of(keeper, process->pid);
+    if (followed->root)
+        return;
+    followed->process.origin = jit_origin_of(process->pid, process->start_time);
+    if (!followed->process.origin.birth && followed->has_early_owner)
+        followed->process.origin.owner = followed->early_owner;
+    jit_process_append_note(&followed->process, time, notes);
+    followed->root = find_root(process->pid, followed->container);
+    update_copies(followed, false);
+}
+
+// Other threads may outlive the main one, which is counted until the process has been waited for.
+static bool has_ended(const struct followed *followed)
+{
+    return followed->has_lost_main_thread && jit_thread_count(followed->process.pid) <= 1;
+}
+
+void jit_keeper_flush(struct jit_keeper *keeper)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeper->by_pid);
+    for (void *followed; g_hash_table_iter_next(&each, NULL, &followed);) {
+        if (has_ended(followed))
+            g_hash_table_iter_remove(&each);
+        else
+            update_copies(followed, false);
+    }
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "stacks/sample_unwinder.h"
+
+#include "perfdata/callchain.h"
+#include "stacks/code_copy.h"
+
+struct running_engine {
+    const struct engine *engine;
+    void *state;
+};
+
+struct tracer {
+    const struct pipeline_options *options;
+    struct modules *modules;
+    struct register_layout layout;
+    struct running_engine first, second;
+    struct unspool_walker *walker; // for all but the user half's own walk
+};
+
+// One sample on its way to a chain.
+struct job {
+    const struct unwound *unwound;
+    struct callchain by_kernel;
+    bool in_kernel;
+    struct cursor kernel_copy; // or empty
+};
+
+static struct running_engine start_engine(const struct engine *engine, struct modules *modules)
+{
+    return (struct running_engine){engine, engine ? engine->create(modules) : NULL};
+}
+
+struct tracer *tracer_new(const struct pipeline_options *options, struct modules *modules,
+                          enum cpu_family family)
+{
+    struct tracer tracer = {
+        .options = options,
+        .modules = modules,
+        .layout.family = family,
+        .first = start_engine(options->engine ?: &engine_unspool, modules),
+        .second = start_engine(options->against, modules),
+        .walker = unspool_walker_new(),
+    };
+    if (!tracer.walker)
+        g_error("out of memory");
+    return g_memdup2(&tracer, sizeof tracer);
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    tracer->first.engine->destroy(tracer->first.state);
+    if (tracer->second.engine)
+        tracer->second.engine->destroy(tracer->second.state);
+    unspool_walker_free(tracer->walker);
+    g_free(tracer);
+}
+
+void tracer_prefetch(struct tracer *tracer, const struct unwound *unwound)
+{
+    const struct running_engine *running = &tracer->first;
+    struct unspool_sample state;
+    if (running->engine->prefetch && cursor_left(&unwound->sample.stack) &&
+        user_state_read(&tracer->layout, unwound->record, &unwound->sample, &state) ==
+            UNSPOOL_STOP_ROOT)
+        running->engine->prefetch(running->state, unwound->task.space, &state);
+}
+
+static struct unspool_trace room_after(struct unspool_trace trace, size_t used)
+{
+    return (struct unspool_trace){trace.addresses + used, trace.methods + used,
+                                  trace.capacity - used, 0};
+}
+
+static void copy_kernels_chain(struct cursor entries, struct unspool_trace *trace)
+{
+    for (trace->count = 0; cursor_left(&entries) && trace->count < trace->capacity;
+         trace->count++) {
+        bool is_return = trace->count > 0;
+        trace->addresses[trace->count] = cursor_u64(&entries) - is_return;
+        trace->methods[trace->count] = is_return ? UNSPOOL_METHOD_KERNEL : UNSPOOL_METHOD_SAMPLED;
+    }
+}
+
+static void keep_only(uint64_t ip, struct unspool_trace *trace)
+{
+    trace->addresses[0] = ip;
+    trace->methods[0] = UNSPOOL_METHOD_SAMPLED;
+    trace->count = ip != 0;
+}
+
+static bool fills_kernels_limit(const struct job *job, size_t frames)
+{
+    size_t limit = job->unwound->record->event->attr.sample_max_stack;
+    return frames >= (limit ?: PERF_MAX_STACK_DEPTH);
+}
+
+static enum unspool_stop trace_kernel(struct tracer *tracer, const struct job *job,
+                                      struct unspool_trace *trace)
+{
+    enum unspool_stop stop;
+    if (cursor_left(&job->kernel_copy) &&
+        kernel_walk(job->unwound->kernel_view, tracer->walker, job->kernel_copy,
+                    job->unwound->sample.ip, trace, &stop))
+        return stop;
+    copy_kernels_chain(job->by_kernel.kernel, trace);
+    if (trace->count || !job->in_kernel)
+        return fills_kernels_limit(job, trace->count) ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_ROOT;
+    keep_only(job->unwound->sample.ip, trace);
+    return UNSPOOL_STOP_NO_REGISTERS;
+}
+
+static enum unspool_stop follow_frame_pointers(struct tracer *tracer, const struct job *job,
+                                               struct unspool_trace *trace)
+{
+    const struct space *space = job->unwound->task.space;
+    copy_kernels_chain(job->by_kernel.user, trace);
+    bool was_capped =
+        fills_kernels_limit(job, trace->count + cursor_left(&job->by_kernel.kernel) / 8);
+    struct module_space mapped;
+    module_space_init(&mapped, tracer->modules, space);
+    // The kernel follows whatever the register holds. From a first stray address on, it is data.
+    for (size_t i = 0; i < trace->count; i++) {
+        if (!space_find(space, trace->addresses[i])) {
+            trace->count = MAX(i, 1);
+            was_capped = false;
+        }
+    }
+    if (unspool_is_root(tracer->walker, &mapped.view, trace->addresses[trace->count - 1]))
+        return UNSPOOL_STOP_ROOT;
+    return was_capped ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_FRAME_POINTERS;
+}
+
+static enum unspool_stop trace_user(struct tracer *tracer, const struct running_engine *running,
+                                    const struct job *job, struct unspool_trace *trace)
+{
+    const struct unwound *unwound = job->unwound;
+    const struct sample *sample = &unwound->sample;
+    enum unspool_stop obstacle = UNSPOOL_STOP_NO_REGISTERS;
+    uint64_t ip = job->in_kernel ? 0 : sample->ip;
+    if (sample->register_abi &&
+        (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
+        struct unspool_sample state;
+        obstacle = user_state_read(&tracer->layout, unwound->record, sample, &state);
+        code_copy_load(sample, &state);
+        // Within execve(), the registers are still those of the program that has just gone.
+        if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
+            !space_find(unwound->task.space, state.ip))
+            obstacle = UNSPOOL_STOP_NO_REGISTERS;
+        if (obstacle == UNSPOOL_STOP_ROOT)
+            return running->engine->walk(running->state, unwound->task.space, &state, trace);
+    }
+    if (cursor_left(&job->by_kernel.user))
+        return follow_frame_pointers(tracer, job, trace);
+    keep_only(ip, trace);
+    bool is_kernel_thread =
+        job->in_kernel && !unwound->task.space && !sample->register_abi && sample->pid != -1;
+    return is_kernel_thread ? UNSPOOL_STOP_ROOT : obstacle;
+}
+
+static struct chain trace_both(struct tracer *tracer, const struct running_engine *running,
+                               const struct job *job, struct unspool_trace room)
+{
+    struct chain chain = {.addresses = room.addresses, .methods = room.methods};
+    struct unspool_trace kernel = {room.addresses, room.methods, room.capacity / 2, 0};
+    chain.kernel_stop = trace_kernel(tracer, job, &kernel);
+    struct unspool_trace user = room_after(room, kernel.count);
+    chain.user_stop = trace_user(tracer, running, job, &user);
+    chain.kernel_count = kernel.count;
+    chain.count = kernel.count + user.count;
+    return chain;
+}
+
+bool tracer_trace(struct tracer *tracer, struct unwound *unwound, const struct record *deferred,
+                  struct unspool_trace room)
+{
+    const struct pipeline_options *options = tracer->options;
+    bool engine_was_named = options->engine || options->against;
+    room.capacity = CHAIN_MAX_FRAMES;
+    if (chain_load(&unwound->sample, &room, &unwound->chain))
+        return !engine_was_named && !options->against_kernel;
+    if (engine_was_named && !(unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER))
+        return false;
+
+    unsigned mode = unwound->record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    struct job job = {
+        .unwound = unwound,
+        .by_kernel = callchain_of_sample(&unwound->sample),
+        .in_kernel = mode == PERF_RECORD_MISC_KERNEL,
+    };
+    struct note note;
+    if (unwound->kernel_copy && note_parse(unwound->kernel_copy, &note))
+        job.kernel_copy = note.payload;
+    if (deferred)
+        job.by_kernel.user = callchain_of_deferred(deferred).user;
+    unwound->chain = trace_both(tracer, &tracer->first, &job, room);
+
+    if (options->against || options->against_kernel) {
+        if (options->against_kernel)
+            job.kernel_copy = (struct cursor){0};
+        room = room_after(room, unwound->chain.count);
+        room.capacity = CHAIN_MAX_FRAMES;
+        unwound->second_opinion =
+            trace_both(tracer, options->against ? &tracer->second : &tracer->first, &job, room);
+    }
+    return true;
+}

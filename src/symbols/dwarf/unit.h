@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finds the inlined calls and the lines at some addresses of one unit, in one walk for all of them.
+#pragma once
+
+#include "symbols/dwarf/file.h"
+#include "symbols/dwarf/names.h"
+#include "symbols/object.h"
+
+struct hit {
+    uint64_t address;
+    struct query *query;
+    uint32_t scope; // the innermost found so far, at first NO_ID
+};
+
+typedef VEC(struct hit) hits;
+
+struct unit_context {
+    const struct dwarf_file *file;
+    struct dwarf_names *names;
+    const struct symbols_options *options;
+    struct arena *arena;
+};
+
+// `entries` is `unit`, or its other half in a .dwo file. Hits are in order of address.
+// Returns false if it met damage.
+bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwarf_Die *entries,
+                        hits *wanted);

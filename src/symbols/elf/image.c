@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/elf/image.h"
+
+#include "binaries/debug_sections.h"
+
+static void read_segments(struct image *image)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
+        if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
+            vec_push(&image->code_segments,
+                     (struct segment){header.p_offset, header.p_filesz, header.p_vaddr});
+}
+
+struct image *image_open(struct binary *binary)
+{
+    OWNED(image) *image = g_new0(struct image, 1);
+    image->binary = binary;
+    image->dwarf_fd = binary_open(binary);
+    image->elf = elf_from_fd(image->dwarf_fd);
+    if (!gelf_getehdr(image->elf, &image->header))
+        return NULL;
+    read_segments(image);
+
+    bool has_all_symbols = elf_symbols_add(image->elf, &image->table);
+    if (!elf_find_debug_section(image->elf, "info")) {
+        close(image->dwarf_fd);
+        image->dwarf_fd = binary_open_debug(binary, true);
+        image->debug_elf = elf_from_fd(image->dwarf_fd);
+        has_all_symbols |= elf_symbols_add(image->debug_elf, &image->table);
+        if (!elf_find_debug_section(image->debug_elf, "info")) {
+            fd_cleanup(&image->dwarf_fd);
+            image->dwarf_fd = -1;
+        }
+    }
+    if (!has_all_symbols) {
+        image->mini_debug_elf = elf_open_mini_debug_info(image->elf);
+        elf_symbols_add(image->mini_debug_elf, &image->table);
+    }
+    symbol_table_index(&image->table);
+    return g_steal_pointer(&image);
+}
+
+void image_free(struct image *image)
+{
+    if (image->unwind_tables)
+        unspool_module_close(image->unwind_tables);
+    elf_end(image->unwind_elf);
+    elf_end(image->mini_debug_elf);
+    elf_end(image->debug_elf);
+    elf_end(image->elf);
+    fd_cleanup(&image->dwarf_fd);
+    vec_free(&image->table.symbols);
+    vec_free(&image->code_segments);
+    g_free(image);
+}
+
+uint64_t image_address_of_offset(const struct image *image, uint64_t offset)
+{
+    VEC_FOREACH(segment, &image->code_segments)
+        if (offset - segment->offset < segment->size)
+            return offset - segment->offset + segment->address;
+    return offset;
+}
+
+struct cursor image_code(const struct image *image, uint64_t start, uint64_t end)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(image->elf, &size);
+    VEC_FOREACH(segment, &image->code_segments) {
+        struct cursor code = cursor_slice(cursor_over(bytes, size), segment->offset, segment->size);
+        if (start - segment->address < segment->size)
+            return cursor_slice(code, start - segment->address, end - start);
+    }
+    return (struct cursor){.failed = true};
+}
+
+static bool find_fde(struct image *image, uint64_t address, struct extent *function)
+{
+    if (!image->unwind_elf && (image->unwind_elf = binary_open_elf(image->binary)))
+        image->unwind_tables = unspool_module_open(image->unwind_elf, NULL);
+    return image->unwind_tables && unspool_module_find_function(image->unwind_tables, address,
+                                                                &function->start, &function->end);
+}
+
+bool image_find_function(struct image *image, uint64_t address, struct extent *function)
+{
+    const struct symbol *symbol = symbol_table_find(&image->table, address);
+    struct extent described = {0};
+    if ((!symbol || symbol->has_no_size) && find_fde(image, address, &described)) {
+        // A symbol of no size names only the function that it lies in.
+        if (!symbol || symbol->start < described.start)
+            symbol = symbol_table_find(&image->table, described.start);
+        if (!symbol || !symbol->has_no_size || symbol->start < described.start) {
+            *function = described;
+            return true;
+        }
+        *function = (struct extent){symbol->start,
+                                    MIN(MAX(symbol->end, address + 1), described.end), symbol};
+        return true;
+    }
+    // Nor does it reach past the end of a function that starts with it.
+    if (!symbol || (symbol->has_no_size && find_fde(image, symbol->start, &described)))
+        return false;
+    *function = (struct extent){symbol->start, symbol->end, symbol};
+    return true;
+}

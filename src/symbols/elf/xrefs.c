@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/elf/xrefs.h"
+
+#include <Zydis/Zydis.h>
+
+// Position-independent 32-bit code counts from this address, which it keeps in a register.
+static uint64_t global_offset_table(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Scn *table = elf_find_section(elf, ".got.plt") ?: elf_find_section(elf, ".got");
+    return gelf_getshdr(table, &header) ? header.sh_addr : 0;
+}
+
+static bool x86_target(const ZydisDecodedInstruction *instruction,
+                       const ZydisDecodedOperand *operand, uint64_t at, uint64_t table,
+                       uint64_t *target)
+{
+    if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(instruction, operand, at, target)))
+        return true;
+    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        *target = (uint32_t)operand->imm.value.u;
+        return true;
+    }
+    *target = (uint32_t)(table + operand->mem.disp.value);
+    return table && operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
+}
+
+static void scan_x86(const struct image *image, struct cursor code, uint64_t at, references *found)
+{
+    bool is_32_bit = image->header.e_machine == EM_386;
+    uint64_t table = is_32_bit ? global_offset_table(image->elf) : 0;
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder,
+                     is_32_bit ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
+                     is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
+    for (size_t length; cursor_left(&code); cursor_take(&code, length), at += length) {
+        ZydisDecoderContext context;
+        ZydisDecodedInstruction instruction;
+        ZydisDecodedOperand operands[2];
+        length = 1;
+        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code.at,
+                                                        cursor_left(&code), &instruction)))
+            continue;
+        length = instruction.length;
+        bool is_jump = instruction.meta.category == ZYDIS_CATEGORY_COND_BR ||
+                       instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
+        bool loads_constant = instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
+                              instruction.raw.imm[0].size && image->header.e_type == ET_EXEC;
+        if (!is_jump && !loads_constant && instruction.mnemonic != ZYDIS_MNEMONIC_LEA)
+            continue;
+        const ZydisDecodedOperand *source = &operands[is_jump ? 0 : 1];
+        struct reference reference = {.from = at, .kind = REFERENCE_ADDRESS};
+        if (!ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands,
+                                                     is_jump ? 1 : 2)) ||
+            !x86_target(&instruction, source, at, table, &reference.to))
+            continue;
+        if (is_jump)
+            reference.kind =
+                source->type == ZYDIS_OPERAND_TYPE_MEMORY ? REFERENCE_SLOT : REFERENCE_JUMP;
+        vec_push(found, reference);
+    }
+}
+
+static uint64_t field(uint32_t word, unsigned lowest, unsigned width)
+{
+    return word >> lowest & ((1U << width) - 1);
+}
+
+static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
+{
+    uint64_t sign = 1U << (width - 1);
+    return (field(word, lowest, width) ^ sign) - sign;
+}
+
+static void scan_aarch64(struct cursor code, uint64_t at, references *found)
+{
+    enum {
+        PLT_REGISTER = 17
+    };
+    struct reference pages[32] = {0}; // the last ADRP into each register
+    for (; cursor_left(&code) >= 4; at += 4) {
+        uint32_t word = cursor_u32(&code);
+        const struct reference *page = &pages[field(word, 5, 5)];
+        uint64_t distance = signed_field(word, 5, 19) << 2;
+        struct reference reference = {.from = at, .kind = REFERENCE_ADDRESS};
+        if ((word & 0x9f000000) == 0x90000000) { // ADRP
+            reference.to = (at & ~0xfffULL) + ((distance | field(word, 29, 2)) << 12);
+            pages[field(word, 0, 5)] = reference;
+            continue;
+        }
+        if ((word & 0x9f000000) == 0x10000000) // ADR
+            reference.to = at + (distance | field(word, 29, 2));
+        else if ((word & 0xffc00000) == 0x91000000 && page->from) // ADD
+            reference.to = page->to + field(word, 10, 12);
+        else if ((word & 0xffc0001f) == (0xf9400000 | PLT_REGISTER) && page->from) // LDR
+            reference =
+                (struct reference){page->from, page->to + 8 * field(word, 10, 12), REFERENCE_SLOT};
+        else if ((word & 0xfc000000) == 0x14000000) // B
+            reference =
+                (struct reference){at, at + (signed_field(word, 0, 26) << 2), REFERENCE_JUMP};
+        else if ((word & 0xff000000) == 0x54000000 ||
+                 (word & 0x7e000000) == 0x34000000) // B.cond, CBZ
+            reference = (struct reference){at, at + distance, REFERENCE_JUMP};
+        else
+            continue;
+        vec_push(found, reference);
+    }
+}
+
+void references_scan(const struct image *image, uint64_t start, uint64_t end, references *found)
+{
+    struct cursor code = image_code(image, start, end);
+    if (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_386)
+        scan_x86(image, code, start, found);
+    else if (image->header.e_machine == EM_AARCH64)
+        scan_aarch64(code, start, found);
+}

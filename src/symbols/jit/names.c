@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/jit/names.h"
+
+#include "binaries/elf_file.h"
+#include "symbols/object.h"
+
+#include <time.h>
+
+enum {
+    ANCESTORS_MAX = 16
+};
+
+enum version {
+    KEPT, // asked first, since it is nearer in time
+    ORIGINAL,
+    VERSION_COUNT,
+};
+
+struct announced {
+    bool was_sought;
+    enum jit_verdict verdict;
+    GMappedFile *files[VERSION_COUNT]; // or NULL
+    struct jit_code *codes[VERSION_COUNT];
+};
+
+struct compiler {
+    const struct jit_process *process; // NULL until a spot needs it
+    struct announced files[JIT_FORMAT_COUNT];
+};
+
+struct spot {
+    const struct jit_process *process;
+    uint64_t address, first_time;
+    struct resolution resolution;
+};
+
+struct jit_names {
+    const struct recording *recording;
+    const struct symbols_options *options;
+    struct arena *arena;
+    VEC(struct compiler) compilers; // by process
+    VEC(struct spot) spots;
+    struct idmap occupants, spot_by_address;
+    bool lacked_times;
+    const char *doubt; // the first about an original that a spot needed
+};
+
+struct jit_names *jit_names_new(const struct recording *recording,
+                                const struct symbols_options *options, struct arena *arena)
+{
+    struct jit_names *names = g_new(struct jit_names, 1);
+    *names = (struct jit_names){.recording = recording, .options = options, .arena = arena};
+    return names;
+}
+
+static void close_files(struct jit_names *names)
+{
+    VEC_FOREACH(compiler, &names->compilers) {
+        for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
+            struct announced *announced = &compiler->files[format];
+            for (enum version version = 0; version < VERSION_COUNT; version++) {
+                g_clear_pointer(&announced->codes[version], jit_code_free);
+                g_clear_pointer(&announced->files[version], g_mapped_file_unref);
+            }
+            announced->was_sought = false;
+        }
+    }
+}
+
+void jit_names_free(struct jit_names *names)
+{
+    close_files(names);
+    vec_free(&names->compilers);
+    vec_free(&names->spots);
+    idmap_clear(&names->occupants);
+    idmap_clear(&names->spot_by_address);
+    g_free(names);
+}
+
+static struct announced *open_files(struct jit_names *names, const struct jit_process *process,
+                                    enum jit_format format)
+{
+    vec_extend_to(&names->compilers, process->index + 1);
+    struct compiler *compiler = &names->compilers.items[process->index];
+    struct announced *announced = &compiler->files[format];
+    compiler->process = process;
+    if (announced->was_sought || (format == JIT_DUMP && !process->dump_path))
+        return announced;
+    announced->was_sought = true;
+    CLEANUP(jit_files_close)
+    struct jit_files files = jit_process_open(process, format, names->options->symfs);
+    announced->verdict = files.verdict;
+    for (enum version version = 0; version < VERSION_COUNT; version++) {
+        int fd = version == KEPT ? files.kept : files.original;
+        announced->files[version] =
+            file_size(fd) > 0 ? g_mapped_file_new_from_fd(fd, false, NULL) : NULL;
+    }
+    return announced;
+}
+
+// Parses a file only when it is needed, which an original seldom is.
+static struct jit_code *code_of(struct announced *announced, enum version version,
+                                enum jit_format format)
+{
+    if (announced->files[version] && !announced->codes[version])
+        announced->codes[version] = jit_code_new(format, mapped_bytes(announced->files[version]));
+    return announced->codes[version];
+}
+
+static void note_doubt(struct jit_names *names, const struct jit_process *process,
+                       enum jit_format format, enum jit_verdict verdict)
+{
+    static const char *const doubts[] = {
+        [JIT_UNCHECKED] = "was read after its process had ended, so it could not be checked that "
+                          "no later process with that pid wrote it",
+        [JIT_REFUSED] = "was written before or after its process ran, so it is not used; if it is "
+                        "the right file, put it under a directory for --symfs",
+        [JIT_FOREIGN] = "belongs neither to root nor to its process's user, as far as that is "
+                        "known, so it is not used; if it is the right file, give it to root",
+    };
+    if (names->doubt || verdict == JIT_TRUSTED)
+        return;
+    g_autofree char *path = jit_process_path(process, format, process->pid);
+    names->doubt = arena_printf(names->arena, "%s %s", path, doubts[verdict]);
+}
+
+static bool has_monotonic_times(const struct recording *recording)
+{
+    const struct perf_event_attr *attr = &recording->events.items[0]->attr;
+    return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+}
+
+static const struct range *find_in(struct jit_names *names, const struct jit_process *process,
+                                   enum version version, enum jit_format format,
+                                   const struct spot *spot, struct jit_code **code)
+{
+    bool has_times = has_monotonic_times(names->recording);
+    struct announced *announced = open_files(names, process, format);
+    const struct range *function = NULL;
+    if ((*code = code_of(announced, version, format))) {
+        names->lacked_times |=
+            format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
+        function = jit_code_find(*code, spot->address, has_times ? spot->first_time : UINT64_MAX);
+    }
+    if (version == ORIGINAL && (function || announced->verdict != JIT_UNCHECKED))
+        note_doubt(names, process, format, announced->verdict);
+    return function;
+}
+
+// Looks in the files of the process, and then in those of the processes that it was forked from.
+static const struct range *find(struct jit_names *names, const struct spot *spot,
+                                enum jit_format last_format, struct jit_code **code)
+{
+    const struct range *function = NULL;
+    const struct jit_process *process = spot->process;
+    for (int i = 0; process && i < ANCESTORS_MAX; i++, process = process->parent)
+        for (enum version version = 0; version < VERSION_COUNT; version++)
+            for (enum jit_format format = 0; format <= last_format; format++)
+                if ((function = find_in(names, process, version, format, spot, code)))
+                    return function;
+    return NULL;
+}
+
+uint32_t jit_names_spot(struct jit_names *names, const struct jit_process *process,
+                        uint64_t address, uint64_t time)
+{
+    struct spot spot = {.process = process, .address = address, .first_time = time};
+    struct jit_code *code;
+    const struct range *function = find(names, &spot, JIT_DUMP, &code);
+    uint32_t occupant = idmap_intern(&names->occupants, function ? function->value : 0,
+                                     process->index, names->occupants.count);
+    uint32_t index = idmap_intern(&names->spot_by_address, address, occupant, names->spots.count);
+    if (index == names->spots.count)
+        vec_push(&names->spots, spot);
+    return index;
+}
+
+// V8 names a regular expression's code after its text, which a program may have built from a
+// secret: "RegExp:TEXT", or in later versions "RegExp.> src: 'TEXT' flags: 'g'".
+static const char *name_of(struct jit_names *names, const struct jit_code *code,
+                           const struct range *function)
+{
+    g_autofree char *name = jit_code_name(code, function);
+    bool is_pattern = g_str_has_prefix(name, "RegExp:") ||
+                      (g_str_has_prefix(name, "RegExp.") && strstr(name, " src: "));
+    return is_pattern && !names->options->want_patterns
+               ? "RegExp"
+               : arena_adopt(names->arena, g_steal_pointer(&name));
+}
+
+const char *jit_names_resolve(struct jit_names *names)
+{
+    // Read afresh: when a recording comes through a pipe, the files were still growing.
+    close_files(names);
+    names->doubt = NULL;
+    VEC_FOREACH(spot, &names->spots) {
+        struct jit_code *code;
+        const struct range *function = find(names, spot, JIT_MAP, &code);
+        spot->resolution = (struct resolution){
+            .object_path = "[jit]",
+            .address = spot->address,
+            .function_offset = function ? spot->address - function->start : 0,
+        };
+        resolution_set_function(&spot->resolution,
+                                function ? name_of(names, code, function) : "[generated code]",
+                                names->arena);
+    }
+    return names->lacked_times
+               ? "the times in a jitdump file are from another clock than the samples', so code "
+                 "that was replaced has its last name; record with perf's -k mono"
+               : names->doubt;
+}
+
+struct resolution jit_names_resolution(const struct jit_names *names, uint32_t spot)
+{
+    return names->spots.items[spot].resolution;
+}
+
+void jit_names_visit(const struct jit_names *names,
+                     void (*visit)(void *context, const struct jit_process *process), void *context)
+{
+    VEC_FOREACH(compiler, &names->compilers)
+        if (compiler->process)
+            visit(context, compiler->process);
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The kernel takes longer to list its symbols than the rest of a short recording costs. So the
+// cache keeps them for as long as this boot and these modules last.
+#include "symbols/kernel/running_kernel.h"
+
+#include "base/parallel.h"
+#include "binaries/cache.h"
+#include "binaries/elf_file.h"
+#include "symbols/kernel/bpf_sizes.h"
+#include "symbols/kernel/kallsyms_index.h"
+
+#define CACHE_PART CACHE_DERIVED_PREFIX "kernel-symbols"
+
+struct running_kernel {
+    struct build_id key;
+    GMappedFile *cached;     // or NULL, once the list has been read
+    struct kallsyms *listed; // or NULL
+    struct background reader;
+    gint64 reread_at, reread_interval;
+    struct idmap bpf_sizes;
+    bool has_bpf_sizes;
+};
+
+// Changes whenever a symbol may have moved. Empty if that cannot be told.
+static struct build_id layout_key(void)
+{
+    g_autofree char *boot = NULL, *modules = NULL;
+    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+        return (struct build_id){0};
+    g_autoptr(GString) facts = g_string_new(boot);
+    g_file_get_contents("/proc/modules", &modules, NULL, NULL);
+    g_auto(GStrv) lines = g_strsplit(modules ?: "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        char name[64], size[24], address[24];
+        // A module that is being developed comes back under the same name, size and address.
+        if (sscanf(*line, "%63s %23s %*s %*s %*s %23s", name, size, address) == 3) {
+            g_autofree char *notes =
+                g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
+            struct build_id id = notes_file_build_id(notes);
+            g_string_append_printf(facts, "%s %s %s %s\n", name, size, address,
+                                   build_id_format(&id).text);
+        }
+    }
+    return digest_of(facts->str, facts->len);
+}
+
+static void read_list(struct running_kernel *kernel)
+{
+    OWNED_FD fd = file_open("/proc/kallsyms");
+    g_clear_pointer(&kernel->cached, g_mapped_file_unref);
+    g_clear_pointer(&kernel->listed, kallsyms_free);
+    kernel->listed = kallsyms_read(fd, NULL);
+    idmap_clear(&kernel->bpf_sizes);
+    kernel->has_bpf_sizes = false;
+}
+
+static void *read_list_into_cache(void *argument)
+{
+    struct running_kernel *kernel = argument;
+    read_list(kernel);
+    struct build_id key = layout_key();
+    OWNED(output) *output = NULL;
+    if (kernel->listed && key.size && build_id_equal(&key, &kernel->key))
+        error_free(cache_begin(&key, CACHE_PART, sizeof(uint64_t), &output));
+    if (output) {
+        kallsyms_index_write(kernel->listed, output->stream);
+        error_free(output_commit(output));
+    }
+    return NULL;
+}
+
+struct running_kernel *running_kernel_new(void)
+{
+    struct running_kernel *kernel = g_new0(struct running_kernel, 1);
+    kernel->key = layout_key();
+    kernel->reread_interval = G_TIME_SPAN_SECOND;
+    OWNED_FD fd = cache_open(NULL, &kernel->key, CACHE_PART);
+    kernel->cached = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
+    if (!kernel->cached)
+        background_start(&kernel->reader, read_list_into_cache, kernel);
+    return kernel;
+}
+
+void running_kernel_free(struct running_kernel *kernel)
+{
+    background_finish(&kernel->reader);
+    g_clear_pointer(&kernel->cached, g_mapped_file_unref);
+    g_clear_pointer(&kernel->listed, kallsyms_free);
+    idmap_clear(&kernel->bpf_sizes);
+    g_free(kernel);
+}
+
+// BPF functions are packed together with code that is not listed, such as seccomp filters.
+static bool is_within_bpf_function(struct running_kernel *kernel, uint64_t address,
+                                   struct kernel_symbol *symbol)
+{
+    if (!kernel->has_bpf_sizes)
+        bpf_sizes_read(&kernel->bpf_sizes);
+    kernel->has_bpf_sizes = true;
+    uint32_t size = idmap_find(&kernel->bpf_sizes, symbol->start, 0);
+    symbol->end = symbol->start + (size == NO_ID ? 0 : size);
+    return address < symbol->end;
+}
+
+static bool find_in_list(struct running_kernel *kernel, uint64_t address,
+                         struct kernel_symbol *symbol)
+{
+    return kallsyms_find(kernel->listed, address, symbol) &&
+           (!g_str_equal(symbol->module, BPF_MODULE) ||
+            is_within_bpf_function(kernel, address, symbol));
+}
+
+bool running_kernel_find(struct running_kernel *kernel, uint64_t address,
+                         struct kernel_symbol *symbol)
+{
+    background_finish(&kernel->reader);
+    if (kernel->cached ? kallsyms_index_find(mapped_bytes(kernel->cached), address, symbol)
+                       : find_in_list(kernel, address, symbol))
+        return true;
+    // A module may have been loaded. Since some code never gets a name, try ever less often.
+    if (g_get_monotonic_time() < kernel->reread_at)
+        return false;
+    read_list(kernel);
+    kernel->reread_at = g_get_monotonic_time() + kernel->reread_interval;
+    kernel->reread_interval *= 2;
+    return find_in_list(kernel, address, symbol);
+}

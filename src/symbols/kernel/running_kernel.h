@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The symbols of the kernel that is running now, for the recorder.
+#pragma once
+
+#include "symbols/kernel/kallsyms.h"
+
+struct running_kernel;
+
+// May start to read them in the background.
+struct running_kernel *running_kernel_new(void);
+void running_kernel_free(struct running_kernel *kernel);
+
+// The strings live until the next call.
+bool running_kernel_find(struct running_kernel *kernel, uint64_t address,
+                         struct kernel_symbol *symbol);
