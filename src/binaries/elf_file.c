@@ -112,12 +112,12 @@ bool file_has_stamp(int fd, const struct build_id *stamp)
     return build_id_equal(&now, stamp);
 }
 
-uint32_t file_edition(int fd)
+uint32_t file_short_stamp(int fd)
 {
     struct build_id stamp = file_stamp(fd);
     struct cursor bytes = cursor_over(stamp.bytes, stamp.size);
-    uint32_t edition = cursor_u32(&bytes);
-    return MAX(edition, EDITION_LOST + 1);
+    uint32_t short_stamp = cursor_u32(&bytes);
+    return MAX(short_stamp, SHORT_STAMP_LOST + 1);
 }
 
 struct build_id file_build_id(int fd)

@@ -29,13 +29,13 @@ struct build_id digest_of(const void *bytes, size_t size);
 // Changes whenever the file does.
 struct build_id file_stamp(int fd);
 bool file_has_stamp(int fd, const struct build_id *stamp);
-// The kernel's inode generations have 32 bits. Above them, our mappings hold an edition: 0 if none
-// was taken, EDITION_LOST if the file had changed by then, or else file_edition().
+// The kernel's inode generations have 32 bits. Above them, our mappings hold a short stamp: 0 if
+// none was taken, SHORT_STAMP_LOST if the file had changed by then, or else file_short_stamp().
 enum {
-    EDITION_SHIFT = 32,
-    EDITION_LOST = 1,
+    SHORT_STAMP_SHIFT = 32,
+    SHORT_STAMP_LOST = 1,
 };
-uint32_t file_edition(int fd);
+uint32_t file_short_stamp(int fd);
 // Empty if there is none, or if this is no ELF file.
 struct build_id file_build_id(int fd);
 // The same for bare notes, as /sys has them for the running kernel and its modules.

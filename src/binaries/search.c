@@ -39,13 +39,13 @@ static char *describe_mismatch(const struct binary *binary, int fd)
         return NULL;
     if (binary->stamp.size && found.size)
         return g_strdup("has a build id, but the recorded file had none");
-    uint32_t edition = binary->recorded.generation >> EDITION_SHIFT;
-    if (edition == EDITION_LOST)
+    uint32_t short_stamp = binary->recorded.generation >> SHORT_STAMP_SHIFT;
+    if (short_stamp == SHORT_STAMP_LOST)
         return g_strdup("was changed before the recorder could look at it");
     if (binary->set->symfs)
         return NULL; // a copy has an inode and a time of its own
     if (binary->stamp.size ? !file_has_stamp(fd, &binary->stamp)
-                           : edition && edition != file_edition(fd))
+                           : short_stamp && short_stamp != file_short_stamp(fd))
         return g_strdup("has another inode, size or time than was recorded");
     return binary->stamp.size || !binary->recorded.inode || is_recorded_inode(&binary->recorded, fd)
                ? NULL

@@ -53,8 +53,7 @@ static struct error *open_rings(struct capture *capture)
     TRY(choose_cpus(capture->options, &cpus));
     doorbell_open(&capture->bell, &cpus);
     if (target_is_command(capture->options) && counts_threads(capture->options))
-        TRY(counters_follow(&capture->counters, &capture->events, &cpus,
-                            capture->ending.child.pid));
+        TRY(counters_follow(&capture->counters, &capture->events, &cpus, capture->stop.child.pid));
     size_t size = capture->options->ring_size ?: choose_ring_size(&capture->events, cpus.count);
     size_t taken = counters_locked_bytes(&capture->counters) + cpus.count * 2 * getpagesize();
     TRY(rings_open(&cpus, size, taken, &capture->rings));
@@ -83,7 +82,7 @@ static struct error *open_events(struct capture *capture)
             doorbell_add(&capture->bell, thread->tid, &capture->events.specs.items[0].attr);
         return NULL;
     }
-    pid_t pid = target_is_cpus(options) ? -1 : capture->ending.child.pid;
+    pid_t pid = target_is_cpus(options) ? -1 : capture->stop.child.pid;
     TRY(sampling_add(&capture->sampling, pid));
     doorbell_add(&capture->bell, pid, &capture->events.specs.items[0].attr);
     return NULL;
@@ -108,8 +107,8 @@ static struct error *hand_events_down(struct capture *capture)
     VEC_FOREACH(spec, &capture->events.specs)
         are_inherited &= spec->attr.inherit;
     if (are_inherited)
-        TRY(child_replace(&capture->ending.child));
-    counters_greet(&capture->counters, capture->ending.child.pid);
+        TRY(child_replace(&capture->stop.child));
+    counters_greet(&capture->counters, capture->stop.child.pid);
     return NULL;
 }
 
@@ -148,7 +147,7 @@ static struct error *next_record(struct source *source, struct record *record)
 {
     struct capture *capture = (struct capture *)source;
     if (record_parse(&capture->unread_snapshot, &capture->snapshot_block, record)) {
-        edition_mark(record);
+        file_stamp_mark(record);
     } else {
         queue_next(capture->queue, record);
         mapping_watch_collect(capture->watch, record);
@@ -162,7 +161,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
     *capture = (struct capture){
         .source = {.next = next_record, .is_live = true},
         .options = options,
-        .ending = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
         .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
         .queue = queue_new(),
         .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
@@ -170,8 +169,8 @@ struct error *capture_open(const struct capture_options *options, struct capture
     TRY(access_probe(&capture->access));
     TRY(plan_events(options, &capture->access, &capture->events));
     if (options->command)
-        TRY(child_fork(options->command, options->keep_stdout_clear, &capture->ending.child));
-    TRY(ending_catch_signals(&capture->ending));
+        TRY(child_fork(options->command, options->keep_stdout_clear, &capture->stop.child));
+    TRY(stop_condition_catch_signals(&capture->stop));
     // After the fork, so that the command keeps the limits that it was given.
     soft_limit_raise(RLIMIT_NOFILE);
     soft_limit_raise(RLIMIT_MEMLOCK);
@@ -232,21 +231,21 @@ struct error *capture_start(struct capture *capture)
     // Only now, so that nothing falls between the snapshot and the first records.
     take_snapshot(capture);
     if (capture->options->command)
-        TRY(child_start(&capture->ending.child));
+        TRY(child_start(&capture->stop.child));
     if (capture->options->duration)
-        ending_limit(&capture->ending, capture->options->duration);
+        stop_condition_limit(&capture->stop, capture->options->duration);
     return NULL;
 }
 
 bool capture_is_interrupted(struct capture *capture)
 {
-    return ending_interruption(&capture->ending) != 0;
+    return stop_condition_interruption(&capture->stop) != 0;
 }
 
 bool capture_stop(struct capture *capture)
 {
     if (capture->is_draining) {
-        ending_limit(&capture->ending, 0);
+        stop_condition_limit(&capture->stop, 0);
         queue_abandon(capture->queue);
         pthread_join(capture->drainer, NULL);
         capture->is_draining = false;
@@ -257,18 +256,18 @@ bool capture_stop(struct capture *capture)
     sampling_close(&capture->sampling);
     g_clear_pointer(&capture->copier, kernel_copier_free);
     rings_close(&capture->rings);
-    return capture->ending.child.is_started && !child_reap(&capture->ending.child);
+    return capture->stop.child.is_started && !child_reap(&capture->stop.child);
 }
 
 int capture_await(struct capture *capture, bool has_failed)
 {
-    return ending_await(&capture->ending, has_failed);
+    return stop_condition_await(&capture->stop, has_failed);
 }
 
 void capture_free(struct capture *capture)
 {
     capture_stop(capture);
-    ending_clear(&capture->ending);
+    stop_condition_clear(&capture->stop);
     queue_free(capture->queue);
     binaries_free(capture->binaries);
     g_byte_array_unref(capture->snapshot.records);

@@ -163,7 +163,7 @@ typedef VEC(struct pollfd) poll_list;
 
 static void list_wakers(const struct capture *capture, poll_list *wakers)
 {
-    vec_push(wakers, (struct pollfd){.fd = capture->ending.signal_fd, .events = POLLIN});
+    vec_push(wakers, (struct pollfd){.fd = capture->stop.signal_fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->rings)
         vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->bell.rings)
@@ -187,12 +187,14 @@ void *drain_run(void *argument)
 
     for (bool is_over = false; !is_over;) {
         int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : OFFER_MILLISECONDS;
-        poll(wakers.items, wakers.count, ending_timeout(&capture->ending, patience));
+        poll(wakers.items, wakers.count, stop_condition_timeout(&capture->stop, patience));
         uint64_t now = capture_clock_now();
         bool is_time_to_offer = now - drain->last_offer >= OFFER_MILLISECONDS * UINT64_C(1000000);
-        if (is_time_to_offer || wakers.items[0].revents || !ending_timeout(&capture->ending, 1))
-            is_over = ending_is_due(&capture->ending) || (target_is_running(capture->options) &&
-                                                          sampling_has_ended(&capture->sampling));
+        if (is_time_to_offer || wakers.items[0].revents ||
+            !stop_condition_timeout(&capture->stop, 1))
+            is_over =
+                stop_condition_is_due(&capture->stop) ||
+                (target_is_running(capture->options) && sampling_has_ended(&capture->sampling));
         tend_doorbell(drain);
         drain_rings(drain);
         if (is_time_to_offer) {

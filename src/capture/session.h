@@ -23,7 +23,7 @@ struct capture {
     struct doorbell bell;
     struct binaries *binaries;
     struct mapping_watch *watch;
-    struct ending ending;
+    struct stop_condition stop;
     struct queue *queue;
 
     pthread_t drainer;

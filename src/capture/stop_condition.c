@@ -27,7 +27,7 @@ static void ignore_the_commands_signals(void)
         signal(number, SIG_IGN);
 }
 
-struct error *ending_catch_signals(struct ending *ending)
+struct error *stop_condition_catch_signals(struct stop_condition *stop)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -46,66 +46,66 @@ struct error *ending_catch_signals(struct ending *ending)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    ending->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    return ending->signal_fd < 0 ? error_from_errno(errno, "cannot catch signals") : NULL;
+    stop->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return stop->signal_fd < 0 ? error_from_errno(errno, "cannot catch signals") : NULL;
 }
 
-void ending_limit(struct ending *ending, uint64_t nanoseconds_from_now)
+void stop_condition_limit(struct stop_condition *stop, uint64_t nanoseconds_from_now)
 {
-    uint64_t wanted = capture_clock_now() + nanoseconds_from_now, deadline = ending->deadline;
+    uint64_t wanted = capture_clock_now() + nanoseconds_from_now, deadline = stop->deadline;
     while ((!deadline || wanted < deadline) &&
-           !atomic_compare_exchange_weak(&ending->deadline, &deadline, wanted)) {
+           !atomic_compare_exchange_weak(&stop->deadline, &deadline, wanted)) {
     }
 }
 
-int ending_interruption(struct ending *ending)
+int stop_condition_interruption(struct stop_condition *stop)
 {
-    LOCK_FOR_SCOPE(&ending->lock);
+    LOCK_FOR_SCOPE(&stop->lock);
     struct signalfd_siginfo caught;
-    while (read(ending->signal_fd, &caught, sizeof caught) == sizeof caught) {
+    while (read(stop->signal_fd, &caught, sizeof caught) == sizeof caught) {
         if (caught.ssi_signo == SIGCHLD) {
-            if (ending->child.pid && child_reap(&ending->child))
-                ending_limit(ending, 0);
+            if (stop->child.pid && child_reap(&stop->child))
+                stop_condition_limit(stop, 0);
             continue;
         }
         // A JVM answers Ctrl-\ with a list of its threads, and runs on.
         if (caught.ssi_signo == SIGQUIT || caught.ssi_signo == SIGXCPU) {
-            if (caught.ssi_signo == SIGXCPU || !ending->child.pid)
-                ending_limit(ending, 0);
+            if (caught.ssi_signo == SIGXCPU || !stop->child.pid)
+                stop_condition_limit(stop, 0);
             continue;
         }
-        ending->interruption = caught.ssi_signo;
+        stop->interruption = caught.ssi_signo;
         // The terminal's signals reach the command by themselves. So does one that a process sent
         // to the whole group, but nothing tells that from one for us alone.
         bool is_ours_alone = caught.ssi_code != SI_KERNEL;
-        if (ending->child.pid && is_ours_alone && (pid_t)caught.ssi_pid != ending->child.pid)
-            kill(ending->child.pid, caught.ssi_signo);
-        ending_limit(ending, ending->child.pid ? GRACE : 0);
+        if (stop->child.pid && is_ours_alone && (pid_t)caught.ssi_pid != stop->child.pid)
+            kill(stop->child.pid, caught.ssi_signo);
+        stop_condition_limit(stop, stop->child.pid ? GRACE : 0);
     }
-    return ending->interruption;
+    return stop->interruption;
 }
 
-bool ending_is_due(struct ending *ending)
+bool stop_condition_is_due(struct stop_condition *stop)
 {
-    ending_interruption(ending);
-    return ending_timeout(ending, 1) == 0;
+    stop_condition_interruption(stop);
+    return stop_condition_timeout(stop, 1) == 0;
 }
 
-int ending_timeout(const struct ending *ending, int longest)
+int stop_condition_timeout(const struct stop_condition *stop, int longest)
 {
-    uint64_t now = capture_clock_now(), deadline = ending->deadline ?: UINT64_MAX;
+    uint64_t now = capture_clock_now(), deadline = stop->deadline ?: UINT64_MAX;
     return deadline <= now ? 0 : MIN((deadline - now) / MILLISECOND + 1, (uint64_t)longest);
 }
 
 // A shell leaves a loop or a script only if its command died of the interrupt.
-int ending_await(struct ending *ending, bool has_failed)
+int stop_condition_await(struct stop_condition *stop, bool has_failed)
 {
-    struct child *child = &ending->child;
+    struct child *child = &stop->child;
     while (child->is_started && !child_reap(child)) {
-        poll(&(struct pollfd){.fd = ending->signal_fd, .events = POLLIN}, 1, -1);
-        ending_interruption(ending);
+        poll(&(struct pollfd){.fd = stop->signal_fd, .events = POLLIN}, 1, -1);
+        stop_condition_interruption(stop);
     }
-    int interruption = ending_interruption(ending);
+    int interruption = stop_condition_interruption(stop);
     if (!child->is_started || (has_failed && interruption))
         return -interruption;
     if (WIFEXITED(child->status))
@@ -115,9 +115,9 @@ int ending_await(struct ending *ending, bool has_failed)
     return fatal == SIGINT || fatal == SIGTERM || fatal == SIGHUP ? -fatal : 128 + fatal;
 }
 
-void ending_clear(struct ending *ending)
+void stop_condition_clear(struct stop_condition *stop)
 {
-    child_dismiss(&ending->child);
-    if (ending->signal_fd >= 0)
-        close(ending->signal_fd);
+    child_dismiss(&stop->child);
+    if (stop->signal_fd >= 0)
+        close(stop->signal_fd);
 }

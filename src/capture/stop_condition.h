@@ -9,9 +9,9 @@
 #include <stdint.h>
 
 // Set `signal_fd` to -1, initialise the lock, and zero the rest.
-struct ending {
+struct stop_condition {
     struct child child;
-    int signal_fd;             // readable when ending_is_due() has news
+    int signal_fd;             // readable when stop_condition_is_due() has news
     _Atomic uint64_t deadline; // by the capture clock; 0 for none
     pthread_mutex_t lock;      // for taking signals
     int interruption;          // the last signal that asked for the end, or 0
@@ -19,14 +19,14 @@ struct ending {
 
 // Call it after the fork, so that the command inherits none of this, and before starting threads.
 // The signals stay blocked.
-MUST_CHECK struct error *ending_catch_signals(struct ending *ending);
+MUST_CHECK struct error *stop_condition_catch_signals(struct stop_condition *stop);
 // Brings the end forward, if it was later. Safe from any thread.
-void ending_limit(struct ending *ending, uint64_t nanoseconds_from_now);
-bool ending_is_due(struct ending *ending);
+void stop_condition_limit(struct stop_condition *stop, uint64_t nanoseconds_from_now);
+bool stop_condition_is_due(struct stop_condition *stop);
 // The last signal that asked for the end, or 0. Safe from any thread.
-int ending_interruption(struct ending *ending);
+int stop_condition_interruption(struct stop_condition *stop);
 // Milliseconds, for poll(): `longest`, or less if the deadline comes first.
-int ending_timeout(const struct ending *ending, int longest);
+int stop_condition_timeout(const struct stop_condition *stop, int longest);
 // Waits for any command. Returns our exit status, or minus the signal of which to die.
-int ending_await(struct ending *ending, bool has_failed);
-void ending_clear(struct ending *ending);
+int stop_condition_await(struct stop_condition *stop, bool has_failed);
+void stop_condition_clear(struct stop_condition *stop);

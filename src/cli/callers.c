@@ -16,7 +16,7 @@ enum {
 
 struct arguments {
     struct listing listing;
-    struct relatives_query query;
+    struct callers_query query;
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -103,7 +103,7 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     OWNED_READING reading = {0};
     struct arguments arguments = {.listing.reading = &reading, .query.by_site = true};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    struct relatives_query *query = &arguments.query;
+    struct callers_query *query = &arguments.query;
     reading.load.want_lines = query->by_site;
     // A full name means one overload or instance, which short names would merge with the others.
     g_autofree char *shortened = short_name(query->name);
@@ -114,10 +114,10 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     query->name = profile_string(profile, query->name);
     g_autofree bool *matches = NULL;
     struct error *absence = lookup_function(profile, query->name, &matches);
-    g_autofree char *narrowing = narrowing_options(&reading.load, true);
-    TRY(*narrowing ? error_wrap(absence, "with %s", narrowing) : absence);
+    g_autofree char *filters = filter_hint_options(&reading.load, true);
+    TRY(*filters ? error_wrap(absence, "with %s", filters) : absence);
     query->matches = matches;
-    OWNED(call_tree) *tree = (is_callers ? relatives_callers : relatives_callees)(profile, query);
+    OWNED(call_tree) *tree = (is_callers ? callers_of : callees_of)(profile, query);
     const struct listing *listing = &arguments.listing;
     g_autoptr(GString) shares = g_string_new(NULL);
     g_autofree char *files = list_files(profile, matches, shares);

@@ -88,7 +88,7 @@ static struct error *compare(const struct arguments *arguments)
     TRY(reader_open(arguments->reading->input, arguments->reading->load.pipeline.threads, &reader));
     TRY(cross_check_load(progress_watch(&progress, reader), &arguments->reading->load, &check));
     if (!check->samples)
-        narrowing_explain(&arguments->reading->load, check->recorded);
+        filter_hint_print(&arguments->reading->load, check->recorded);
     cross_check_print(check, arguments->limit, arguments->format, stdout);
     return NULL;
 }

@@ -9,7 +9,7 @@ static bool has_time(const struct load_options *options)
     return options->filter.start_time || options->filter.end_time;
 }
 
-char *narrowing_options(const struct load_options *options, bool of_frames)
+char *filter_hint_options(const struct load_options *options, bool of_frames)
 {
     const struct {
         const char *name;
@@ -30,9 +30,9 @@ char *narrowing_options(const struct load_options *options, bool of_frames)
     return g_string_free(text, FALSE);
 }
 
-void narrowing_explain(const struct load_options *options, struct sample_span recorded)
+void filter_hint_print(const struct load_options *options, struct sample_span recorded)
 {
-    g_autofree char *names = narrowing_options(options, false);
+    g_autofree char *names = filter_hint_options(options, false);
     if (!*names || !recorded.samples)
         return;
     g_autofree char *times =

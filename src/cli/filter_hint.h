@@ -5,6 +5,6 @@
 #include "profile/load.h"
 
 // A new string such as "--comm and --time", or "". `of_frames` adds --hide and --no-inline.
-char *narrowing_options(const struct load_options *options, bool of_frames);
+char *filter_hint_options(const struct load_options *options, bool of_frames);
 // For a view that kept no sample. Says nothing unless options are the cause.
-void narrowing_explain(const struct load_options *options, struct sample_span recorded);
+void filter_hint_print(const struct load_options *options, struct sample_span recorded);

@@ -300,6 +300,6 @@ struct error *reading_load(const struct reading *reading, struct profile **resul
     TRY(profile_load(progress_watch(&progress, reader), &reading->load, result));
     describe(*result, reading->load.all_events);
     if (!(*result)->buckets.count)
-        narrowing_explain(&reading->load, (*result)->recorded);
+        filter_hint_print(&reading->load, (*result)->recorded);
     return NULL;
 }

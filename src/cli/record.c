@@ -17,7 +17,7 @@ static bool has_off_cpu(const struct recording *recording)
 }
 
 static void suggest_next(const struct record_options *options, const struct recording *recording,
-                         const struct store_summary *summary)
+                         const struct recorder_summary *summary)
 {
     g_autofree char *path = text_shell_word(options->output);
     g_autofree char *input =
@@ -25,8 +25,8 @@ static void suggest_next(const struct record_options *options, const struct reco
     if (summary->lost * 100 > summary->samples)
         diag_warn("the rings overflowed; sample less often (-F, -c), or enlarge them with -m, "
                   "which for an ordinary user takes a higher 'ulimit -l'");
-    // The warning about dropouts has given the remedy.
-    if (options->capture.is_quiet || (!summary->samples && summary->dropouts))
+    // The warning about detached processes has given the remedy.
+    if (options->capture.is_quiet || (!summary->samples && summary->detached))
         return;
     if (!summary->samples && has_off_cpu(recording) && !target_is_command(&options->capture))
         diag_note("a wait that began before the recording is not seen; record while the target "
@@ -58,17 +58,17 @@ static bool is_interrupted(void *capture)
 static struct error *record(struct capture *capture, struct writing *writing,
                             const struct record_options *options)
 {
-    OWNED(store) *store = NULL;
-    struct store_summary summary;
+    OWNED(recorder) *recorder = NULL;
+    struct recorder_summary summary;
     writing->destination.gives_up = is_interrupted;
     writing->destination.context = capture;
-    TRY(store_open(capture_source(capture), capture_binaries(capture), &writing->destination,
-                   &options->store, &store));
+    TRY(recorder_open(capture_source(capture), capture_binaries(capture), &writing->destination,
+                      &options->recorder, &recorder));
     if (!options->capture.is_quiet)
         mention_user_only(capture);
     TRY(capture_start(capture));
     TRY(writing_publish(writing));
-    struct error *error = store_run(store, &summary);
+    struct error *error = recorder_run(recorder, &summary);
     if (error && !writing->destination.is_pipe)
         return error_wrap(error, "the recording ends early, and is readable up to there");
     TRY(error);

@@ -157,10 +157,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         capture->keep_stdout_clear = is_standard_output(argument);
         break;
     case OPTION_RAW:
-        options->store.keeps_copies = capture->wants_data_maps = true;
+        options->recorder.keeps_copies = capture->wants_data_maps = true;
         break;
     case 'z':
-        options->store.compresses = true;
+        options->recorder.compresses = true;
         break;
     case OPTION_KERNEL_STACK:
         capture->copy_kernel_stack = g_str_equal(argument, "copy");
@@ -168,7 +168,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--kernel-stack takes chain or copy, not '%s'", argument);
         break;
     case OPTION_VMLINUX:
-        capture->vmlinux = options->store.pipeline.vmlinux = argument;
+        capture->vmlinux = options->recorder.pipeline.vmlinux = argument;
         break;
     case 'm':
         capture->ring_size = parse_ring_size(state, argument);
@@ -215,7 +215,7 @@ static const struct argp argp = {
 void record_options_parse(int argc, char **argv, struct record_options *options)
 {
     options->output = "perf.data";
-    options->store.pipeline.threads = 1; // the program needs the cores more
+    options->recorder.pipeline.threads = 1; // the program needs the cores more
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, options);
 }
 

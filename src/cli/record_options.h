@@ -8,7 +8,7 @@
 struct record_options {
     const char *output;
     struct capture_options capture;
-    struct store_options store;
+    struct recorder_options recorder;
 };
 
 // Exits on wrong usage. `options` starts as zero.

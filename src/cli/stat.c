@@ -17,7 +17,7 @@ enum {
 struct stat_options {
     struct reading *reading;
     const char *output;
-    void (*print)(const struct tally *tally, FILE *stream);
+    void (*print)(const struct stat_table *stats, FILE *stream);
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -77,9 +77,9 @@ static const struct argp argp = {
     .children = (const struct argp_child[]){{.argp = &counting_argp}, {0}},
 };
 
-static bool is_empty(const struct tally *tally)
+static bool is_empty(const struct stat_table *stats)
 {
-    VEC_FOREACH(thread, &tally->threads)
+    VEC_FOREACH(thread, &stats->threads)
         VEC_FOREACH(cell, &thread->cells)
             if (cell->samples || cell->has_count)
                 return false;
@@ -93,14 +93,14 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     argp_parse(&argp, argc, argv, 0, NULL, &options);
     struct progress progress;
     OWNED(reader) *reader = NULL;
-    OWNED(tally) *tally = NULL;
+    OWNED(stat_table) *stats = NULL;
     OWNED(output) *output = NULL;
     TRY(reader_open(reading.input, reading.load.pipeline.threads, &reader));
-    TRY(tally_load(progress_watch(&progress, reader), &reading.load, &tally));
-    if (is_empty(tally))
-        narrowing_explain(&reading.load, tally->recorded);
+    TRY(stat_load(progress_watch(&progress, reader), &reading.load, &stats));
+    if (is_empty(stats))
+        filter_hint_print(&reading.load, stats->recorded);
     TRY(result_open(options.output, 0666, &reading, &output));
-    options.print(tally, output->stream);
+    options.print(stats, output->stream);
     return output_commit(output);
 }
 

@@ -55,22 +55,22 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     struct unwind_options options = {0};
     argp_parse(&argp, argc, argv, 0, NULL, &options);
-    const struct store_options store_options = {.compresses = options.compresses,
-                                                .pipeline = options.reading.load.pipeline};
+    const struct recorder_options recorder_options = {.compresses = options.compresses,
+                                                      .pipeline = options.reading.load.pipeline};
     struct progress progress;
-    struct store_summary summary;
+    struct recorder_summary summary;
     OWNED(reader) *reader = NULL;
     OWNED_WRITING writing = {0};
     OWNED(binaries) *binaries = NULL;
-    OWNED(store) *store = NULL;
+    OWNED(recorder) *recorder = NULL;
     TRY(reader_open(options.reading.input, options.reading.load.pipeline.threads, &reader));
     TRY(writing_open(options.output, &writing));
     TRY(writing_spare(&writing, options.reading.input));
     struct source *source = progress_watch(&progress, reader);
     binaries = binaries_new(&(struct binaries_options){
         .symfs = options.reading.load.symfs, .kernel_release = source->recording->os_release});
-    TRY(store_open(source, binaries, &writing.destination, &store_options, &store));
-    TRY(store_run(store, &summary));
+    TRY(recorder_open(source, binaries, &writing.destination, &recorder_options, &recorder));
+    TRY(recorder_run(recorder, &summary));
     TRY(writing_publish(&writing));
     writing_summarize(&writing, &summary);
     if (summary.missing_files)

@@ -19,7 +19,7 @@ static char *backup_path(const struct output *output)
 }
 
 // The errno with which a rename from or onto `path` would fail, or 0.
-static int foresee_rename(const char *path)
+static int predict_rename(const char *path)
 {
     struct statx status;
     if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0)
@@ -35,10 +35,10 @@ static int foresee_rename(const char *path)
 static struct error *check_publishing(const struct output *output)
 {
     g_autofree char *old = backup_path(output);
-    int errnum = output->temporary ? foresee_rename(output->path) : 0;
+    int errnum = output->temporary ? predict_rename(output->path) : 0;
     if (errnum)
         return error_from_errno(errnum, "cannot replace %s", output->path);
-    errnum = old ? foresee_rename(old) : 0;
+    errnum = old ? predict_rename(old) : 0;
     return errnum ? error_from_errno(errnum, "cannot keep the previous recording as %s", old)
                   : NULL;
 }
@@ -87,7 +87,7 @@ void writing_clear(struct writing *writing)
     }
 }
 
-void writing_summarize(const struct writing *writing, const struct store_summary *summary)
+void writing_summarize(const struct writing *writing, const struct recorder_summary *summary)
 {
     g_autofree char *size = g_format_size(summary->bytes);
     g_autofree char *throttles =

@@ -22,4 +22,4 @@ void writing_clear(struct writing *writing);
 #define OWNED_WRITING CLEANUP(writing_clear) struct writing
 
 // Says on standard error what was written.
-void writing_summarize(const struct writing *writing, const struct store_summary *summary);
+void writing_summarize(const struct writing *writing, const struct recorder_summary *summary);

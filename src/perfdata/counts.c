@@ -41,7 +41,7 @@ bool coverage_observe(struct coverage *coverage, const struct record *record)
         coverage->lost += count.lost;
     }
     coverage->forks += record->type == PERF_RECORD_FORK;
-    return dropouts_observe(&coverage->dropouts, record);
+    return detached_observe(&coverage->detached, record);
 }
 
 struct count coverage_total(const struct coverage *coverage, uint32_t event)
@@ -96,5 +96,5 @@ void coverage_warn(const struct coverage *coverage, const struct event *event, u
 void coverage_clear(struct coverage *coverage)
 {
     vec_free(&coverage->totals);
-    dropouts_clear(&coverage->dropouts);
+    detached_clear(&coverage->detached);
 }

@@ -49,10 +49,10 @@ struct coverage {
     VEC(struct count) totals;
     uint64_t lost;            // their sum
     uint64_t forks;           // threads and processes that were started
-    struct dropouts dropouts; // which the totals leave out
+    struct detached detached; // which the totals leave out
 };
 
-// Takes every record that is not a sample. Returns true for the exit of a dropout.
+// Takes every record that is not a sample. Returns true for the exit of a detached process.
 bool coverage_observe(struct coverage *coverage, const struct record *record);
 // All zero if the recording has none.
 struct count coverage_total(const struct coverage *coverage, uint32_t event);

@@ -9,70 +9,70 @@ struct unmapped {
     bool has_exited;
 };
 
-static struct unmapped *find(const struct dropouts *dropouts, int32_t pid)
+static struct unmapped *find(const struct detached *detached, int32_t pid)
 {
-    return g_hash_table_lookup(dropouts->unmapped, GINT_TO_POINTER(pid));
+    return g_hash_table_lookup(detached->unmapped, GINT_TO_POINTER(pid));
 }
 
-static void take_exec(struct dropouts *dropouts, const struct comm_record *comm)
+static void take_exec(struct detached *detached, const struct comm_record *comm)
 {
-    if (!dropouts->unmapped)
-        dropouts->unmapped = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (!detached->unmapped)
+        detached->unmapped = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct unmapped *process = g_new0(struct unmapped, 1);
     g_strlcpy(process->comm, comm->comm, sizeof process->comm);
-    g_hash_table_insert(dropouts->unmapped, GINT_TO_POINTER(comm->pid), process);
+    g_hash_table_insert(detached->unmapped, GINT_TO_POINTER(comm->pid), process);
 }
 
 // The events of a whole CPU get that exit too, but they stay, and see the mappings that follow.
-static void take_mapping(struct dropouts *dropouts, int32_t pid)
+static void take_mapping(struct detached *detached, int32_t pid)
 {
-    const struct unmapped *process = find(dropouts, pid);
-    dropouts->count -= process && process->has_exited;
-    g_hash_table_remove(dropouts->unmapped, GINT_TO_POINTER(pid));
+    const struct unmapped *process = find(detached, pid);
+    detached->count -= process && process->has_exited;
+    g_hash_table_remove(detached->unmapped, GINT_TO_POINTER(pid));
 }
 
-static bool take_exit(struct dropouts *dropouts, int32_t tid)
+static bool take_exit(struct detached *detached, int32_t tid)
 {
-    struct unmapped *process = find(dropouts, tid);
+    struct unmapped *process = find(detached, tid);
     if (!process || process->has_exited)
         return false;
     process->has_exited = true;
-    dropouts->count++;
-    g_strlcpy(dropouts->example, process->comm, sizeof dropouts->example);
+    detached->count++;
+    g_strlcpy(detached->example, process->comm, sizeof detached->example);
     return true;
 }
 
-bool dropouts_observe(struct dropouts *dropouts, const struct record *record)
+bool detached_observe(struct detached *detached, const struct record *record)
 {
     struct comm_record comm;
     struct mmap_record mmap;
     struct fork_record task;
     if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.is_exec)
-        take_exec(dropouts, &comm);
-    if (!dropouts->unmapped)
+        take_exec(detached, &comm);
+    if (!detached->unmapped)
         return false;
     if (record->type == PERF_RECORD_LOST) // perhaps those very mappings
-        g_hash_table_remove_all(dropouts->unmapped);
+        g_hash_table_remove_all(detached->unmapped);
     else if ((record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
              mmap_record_parse(record, &mmap))
-        take_mapping(dropouts, mmap.pid);
+        take_mapping(detached, mmap.pid);
     else if (record->type == PERF_RECORD_FORK && fork_record_parse(record, &task))
-        g_hash_table_remove(dropouts->unmapped, GINT_TO_POINTER(task.tid));
+        g_hash_table_remove(detached->unmapped, GINT_TO_POINTER(task.tid));
     else if (record->type == PERF_RECORD_EXIT && fork_record_parse(record, &task))
-        return take_exit(dropouts, task.tid);
+        return take_exit(detached, task.tid);
     return false;
 }
 
-void dropouts_warn(const struct dropouts *dropouts)
+void detached_warn(const struct detached *detached)
 {
-    if (dropouts->count)
+    if (detached->count)
         diag_warn("the kernel stopped sampling and counting at the exec of %s%s, as it does for a "
                   "program that is set-uid, set-gid or unreadable; record a plain, readable copy, "
                   "or record as root, if need be with -a",
-                  dropouts->example, dropouts->count > 1 ? " and others" : "");
+                  detached->example, detached->count > 1 ? " and others" : "");
 }
 
-void dropouts_clear(struct dropouts *dropouts)
+void detached_clear(struct detached *detached)
 {
-    g_clear_pointer(&dropouts->unmapped, g_hash_table_unref);
+    g_clear_pointer(&detached->unmapped, g_hash_table_unref);
 }

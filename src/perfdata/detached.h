@@ -6,14 +6,15 @@
 #include "perfdata/record.h"
 
 // Zero is the state before the first record.
-struct dropouts {
+struct detached {
     GHashTable *unmapped; // by pid, those with no mapping since their exec
     uint64_t count;
     char example[16]; // the name of one
 };
 
-// Takes every record that is not a sample, in order. Returns true for the exit of a dropout.
-bool dropouts_observe(struct dropouts *dropouts, const struct record *record);
+// Takes every record that is not a sample, in order. Returns true for the exit of a detached
+// process.
+bool detached_observe(struct detached *detached, const struct record *record);
 // Gives the cause and the remedy, if there were any.
-void dropouts_warn(const struct dropouts *dropouts);
-void dropouts_clear(struct dropouts *dropouts);
+void detached_warn(const struct detached *detached);
+void detached_clear(struct detached *detached);

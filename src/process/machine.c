@@ -82,7 +82,7 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
 {
     struct process *process = g_new(struct process, 1);
     *process = (struct process){++machine->process_count, pid, time,
-                                .code_habits = parent ? parent->process->code_habits : 0};
+                                .jit_quirks = parent ? parent->process->jit_quirks : 0};
     vec_push(&machine->processes, process);
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;

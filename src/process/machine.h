@@ -11,7 +11,7 @@ struct process {
     int32_t pid;
     uint64_t start_time;
     // The recorder's own.
-    uint8_t code_habits; // a fork passes them on
+    uint8_t jit_quirks; // a fork passes them on
     bool has_jit_note;
 };
 

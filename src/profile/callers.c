@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "profile/callers.h"
 
-static struct call_tree *new_tree(const struct profile *profile,
-                                  const struct relatives_query *query)
+static struct call_tree *new_tree(const struct profile *profile, const struct callers_query *query)
 {
     struct call_tree *tree = call_tree_new(query->name);
     for (size_t i = profile->functions.count; i--;)
@@ -20,7 +19,7 @@ static uint32_t add_call(struct call_tree *tree, uint32_t parent, struct label l
 
 // Adds the frames above a stack's leaf, and returns the outermost.
 static uint32_t climb(struct call_tree *tree, const struct profile *profile, uint32_t stack,
-                      const struct relatives_query *query)
+                      const struct callers_query *query)
 {
     uint32_t node = 0, callee = profile_leaf(profile, stack)->function;
     while ((stack = profile->stacks.items[stack].caller) != NO_ID) {
@@ -33,8 +32,7 @@ static uint32_t climb(struct call_tree *tree, const struct profile *profile, uin
     return node;
 }
 
-struct call_tree *relatives_callers(const struct profile *profile,
-                                    const struct relatives_query *query)
+struct call_tree *callers_of(const struct profile *profile, const struct callers_query *query)
 {
     struct call_tree *tree = new_tree(profile, query);
     // The innermost call of the function in each stack, and where its callers end in the tree.
@@ -60,8 +58,7 @@ struct call_tree *relatives_callers(const struct profile *profile,
     return tree;
 }
 
-struct call_tree *relatives_callees(const struct profile *profile,
-                                    const struct relatives_query *query)
+struct call_tree *callees_of(const struct profile *profile, const struct callers_query *query)
 {
     struct call_tree *tree = new_tree(profile, query);
     g_autofree uint32_t *nodes = g_new(uint32_t, profile->stacks.count);

@@ -5,14 +5,12 @@
 
 #include "profile/call_tree.h"
 
-struct relatives_query {
+struct callers_query {
     const char *name;    // for the root
     const bool *matches; // by function
     bool by_site;        // tell calls from different places in one function apart
 };
 
 // The root's `own` is the function's self weight. Direct recursion shows as one call.
-struct call_tree *relatives_callers(const struct profile *profile,
-                                    const struct relatives_query *query);
-struct call_tree *relatives_callees(const struct profile *profile,
-                                    const struct relatives_query *query);
+struct call_tree *callers_of(const struct profile *profile, const struct callers_query *query);
+struct call_tree *callees_of(const struct profile *profile, const struct callers_query *query);

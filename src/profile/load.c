@@ -128,7 +128,7 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     return NULL;
 }
 
-static void foresee_sample(void *context, const struct unwound *unwound)
+static void prefetch_sample(void *context, const struct unwound *unwound)
 {
     interner_prefetch(&((struct loader *)context)->interner, unwound);
 }
@@ -225,7 +225,7 @@ static struct error *finish(struct loader *loader)
     settle_charges(loader);
     interner_finish(&loader->interner);
     idmap_clear(&loader->bucket_index);
-    dropouts_warn(&loader->coverage.dropouts);
+    detached_warn(&loader->coverage.detached);
     TRY(choose_event(loader));
     vec_extend_to(&loader->totals, profile->events.count);
     for (size_t i = 0; i < loader->totals.count; i++) {
@@ -290,7 +290,7 @@ struct error *profile_load(struct source *source, const struct load_options *opt
     };
     struct sink sink = {.sample = take_sample,
                         .record = take_record,
-                        .foresee = foresee_sample,
+                        .prefetch = prefetch_sample,
                         .context = &loader};
     TRY(pipeline_run(source, machine, &options->pipeline, &sink));
     TRY(finish(&loader));

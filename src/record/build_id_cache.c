@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 #include "binaries/cache.h"
 #include "binaries/debug_sections.h"
-#include "binaries/keeping.h"
+#include "binaries/live_copy.h"
 #include "symbols/dwarf/companions.h"
 
 enum {
@@ -14,7 +14,7 @@ enum {
     TRIMS_PER_BOUND = 16, // so the cache outgrows its bound by a sixteenth and one program at most
 };
 
-struct file_keeper {
+struct build_id_cache {
     struct background copier;
     struct channel to_copy; // binaries, and at last NULL
     uint64_t untrimmed;     // bytes that may have been added since the last trimming
@@ -38,7 +38,7 @@ static bool keep_companion(void *context, int fd, const struct build_id *key, co
 }
 
 // It reads the cache's copies, which cannot change meanwhile.
-static struct error *keep_companions(struct file_keeper *keeper, struct binary *binary)
+static struct error *keep_companions(struct build_id_cache *cache, struct binary *binary)
 {
     static const char *const parts[] = {"elf", "debug"};
     struct build_id key = binary_key(binary);
@@ -46,64 +46,64 @@ static struct error *keep_companions(struct file_keeper *keeper, struct binary *
     for (size_t i = 0; i < G_N_ELEMENTS(parts) && !companions.error; i++) {
         OWNED_FD fd = cache_open_own(&key, parts[i]);
         g_autoptr(Elf) elf = elf_peek(fd);
-        keeper->untrimmed += MAX(file_size(fd), 0);
+        cache->untrimmed += MAX(file_size(fd), 0);
         if (elf_find_debug_section(elf, "info"))
             dwarf_visit_companions(binary, fd, keep_companion, &companions);
     }
-    keeper->untrimmed += companions.size;
+    cache->untrimmed += companions.size;
     return error_wrap(companions.error, "its .dwo or dwz files");
 }
 
-static struct error *keep(struct file_keeper *keeper, struct binary *binary)
+static struct error *keep(struct build_id_cache *cache, struct binary *binary)
 {
     if (binary_state(binary) != BINARY_FOUND)
         return error_new("%s", binary_problem(binary));
     if (!cache_bound())
         return NULL;
-    return error_wrap(binary_keep(binary) ?: keep_companions(keeper, binary),
+    return error_wrap(binary_keep(binary) ?: keep_companions(cache, binary),
                       "cannot keep a copy of %s", binary_path(binary));
 }
 
-static void warn(struct file_keeper *keeper, struct error *error)
+static void warn(struct build_id_cache *cache, struct error *error)
 {
-    if (error && ++keeper->failures <= WARNINGS_MAX)
+    if (error && ++cache->failures <= WARNINGS_MAX)
         diag_warn("%s", error->message);
     error_free(error);
 }
 
 static void *copy_binaries(void *argument)
 {
-    struct file_keeper *keeper = argument;
-    warn(keeper, cache_check_sharing());
-    for (struct binary *binary; (binary = channel_receive(&keeper->to_copy));) {
-        warn(keeper, keep(keeper, binary));
+    struct build_id_cache *cache = argument;
+    warn(cache, cache_check_sharing());
+    for (struct binary *binary; (binary = channel_receive(&cache->to_copy));) {
+        warn(cache, keep(cache, binary));
         binary_release(binary);
-        if (keeper->untrimmed > cache_bound() / TRIMS_PER_BOUND) {
+        if (cache->untrimmed > cache_bound() / TRIMS_PER_BOUND) {
             cache_trim();
-            keeper->untrimmed = 0;
+            cache->untrimmed = 0;
         }
     }
     return NULL;
 }
 
-struct file_keeper *file_keeper_new(void)
+struct build_id_cache *build_id_cache_new(void)
 {
-    struct file_keeper *keeper = g_new(struct file_keeper, 1);
-    *keeper = (struct file_keeper){.to_copy = CHANNEL_INIT};
-    background_start(&keeper->copier, copy_binaries, keeper);
-    return keeper;
+    struct build_id_cache *cache = g_new(struct build_id_cache, 1);
+    *cache = (struct build_id_cache){.to_copy = CHANNEL_INIT};
+    background_start(&cache->copier, copy_binaries, cache);
+    return cache;
 }
 
-void file_keeper_free(struct file_keeper *keeper)
+void build_id_cache_free(struct build_id_cache *cache)
 {
-    channel_send(&keeper->to_copy, NULL);
-    background_finish(&keeper->copier);
-    if (keeper->failures > WARNINGS_MAX)
-        diag_warn("%zu more files could not be kept", keeper->failures - WARNINGS_MAX);
-    g_free(keeper);
+    channel_send(&cache->to_copy, NULL);
+    background_finish(&cache->copier);
+    if (cache->failures > WARNINGS_MAX)
+        diag_warn("%zu more files could not be kept", cache->failures - WARNINGS_MAX);
+    g_free(cache);
 }
 
-void file_keeper_add(struct file_keeper *keeper, struct binary *binary)
+void build_id_cache_add(struct build_id_cache *cache, struct binary *binary)
 {
-    channel_send(&keeper->to_copy, binary);
+    channel_send(&cache->to_copy, binary);
 }

@@ -5,11 +5,11 @@
 
 #include "binaries/binaries.h"
 
-struct file_keeper;
+struct build_id_cache;
 
-struct file_keeper *file_keeper_new(void);
+struct build_id_cache *build_id_cache_new(void);
 // Waits for the copies that were asked for.
-void file_keeper_free(struct file_keeper *keeper);
+void build_id_cache_free(struct build_id_cache *cache);
 
 // The binary must have been claimed, and will be released.
-void file_keeper_add(struct file_keeper *keeper, struct binary *binary);
+void build_id_cache_add(struct build_id_cache *cache, struct binary *binary);

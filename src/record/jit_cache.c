@@ -29,7 +29,7 @@ struct followed {
     struct copy copies[JIT_FORMAT_COUNT];
 };
 
-struct jit_keeper {
+struct jit_cache {
     GHashTable *by_pid;
 };
 
@@ -93,65 +93,65 @@ static void finish(void *item)
     g_free(followed);
 }
 
-struct jit_keeper *jit_keeper_new(void)
+struct jit_cache *jit_cache_new(void)
 {
-    struct jit_keeper *keeper = g_new(struct jit_keeper, 1);
-    keeper->by_pid = g_hash_table_new_full(NULL, NULL, NULL, finish);
-    return keeper;
+    struct jit_cache *cache = g_new(struct jit_cache, 1);
+    cache->by_pid = g_hash_table_new_full(NULL, NULL, NULL, finish);
+    return cache;
 }
 
-void jit_keeper_free(struct jit_keeper *keeper)
+void jit_cache_free(struct jit_cache *cache)
 {
-    g_hash_table_destroy(keeper->by_pid);
-    g_free(keeper);
+    g_hash_table_destroy(cache->by_pid);
+    g_free(cache);
 }
 
-static struct followed *followed_of(struct jit_keeper *keeper, int32_t pid)
+static struct followed *followed_of(struct jit_cache *cache, int32_t pid)
 {
-    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    struct followed *followed = g_hash_table_lookup(cache->by_pid, GINT_TO_POINTER(pid));
     if (!followed) {
         followed = g_new(struct followed, 1);
         *followed = (struct followed){
             .process.pid = pid, .container = {-1, -1}, .copies = {{.held = -1}, {.held = -1}}};
-        g_hash_table_insert(keeper->by_pid, GINT_TO_POINTER(pid), followed);
+        g_hash_table_insert(cache->by_pid, GINT_TO_POINTER(pid), followed);
     }
     return followed;
 }
 
-static void observe_main_thread(struct jit_keeper *keeper, int32_t pid, bool has_exited)
+static void observe_main_thread(struct jit_cache *cache, int32_t pid, bool has_exited)
 {
-    struct followed *followed = g_hash_table_lookup(keeper->by_pid, GINT_TO_POINTER(pid));
+    struct followed *followed = g_hash_table_lookup(cache->by_pid, GINT_TO_POINTER(pid));
     if (followed && has_exited)
         followed->has_lost_main_thread = true;
     else
-        g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(pid));
+        g_hash_table_remove(cache->by_pid, GINT_TO_POINTER(pid));
 }
 
-static void observe_mapping(struct jit_keeper *keeper, const struct mmap_record *mmap)
+static void observe_mapping(struct jit_cache *cache, const struct mmap_record *mmap)
 {
     if (jit_is_dump_path(mmap->path)) {
-        jit_process_set_dump(&followed_of(keeper, mmap->pid)->process, mmap->path);
+        jit_process_set_dump(&followed_of(cache, mmap->pid)->process, mmap->path);
     } else if (!mmap->inode && (mmap->generation & MMAP_HAS_USER)) {
-        struct followed *followed = followed_of(keeper, mmap->pid);
+        struct followed *followed = followed_of(cache, mmap->pid);
         followed->early_owner = (uint32_t)mmap->generation;
         followed->has_early_owner = true;
     }
 }
 
-void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record)
+void jit_cache_observe(struct jit_cache *cache, const struct record *record)
 {
     struct fork_record task;
     struct comm_record comm;
     struct mmap_record mmap;
     if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
         if (fork_record_parse(record, &task) && task.pid == task.tid)
-            observe_main_thread(keeper, task.pid, record->type == PERF_RECORD_EXIT);
+            observe_main_thread(cache, task.pid, record->type == PERF_RECORD_EXIT);
     } else if (record->type == PERF_RECORD_COMM) {
         if (comm_record_parse(record, &comm) && comm.is_exec)
-            g_hash_table_remove(keeper->by_pid, GINT_TO_POINTER(comm.pid));
+            g_hash_table_remove(cache->by_pid, GINT_TO_POINTER(comm.pid));
     } else if (record->type == PERF_RECORD_MMAP2) {
         if (mmap_record_parse(record, &mmap))
-            observe_mapping(keeper, &mmap);
+            observe_mapping(cache, &mmap);
     }
 }
 
@@ -176,13 +176,13 @@ static char *find_root(int32_t pid, int container[2])
     return g_strdup_printf("/proc/self/fd/%d", container[1]);
 }
 
-void jit_keeper_follow(struct jit_keeper *keeper, struct process *process, uint64_t time,
-                       GByteArray *notes)
+void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t time,
+                      GByteArray *notes)
 {
     if (process->has_jit_note)
         return;
     process->has_jit_note = true;
-    struct followed *followed = followed_of(keeper, process->pid);
+    struct followed *followed = followed_of(cache, process->pid);
     if (followed->root)
         return;
     followed->process.origin = jit_origin_of(process->pid, process->start_time);
@@ -199,10 +199,10 @@ static bool has_ended(const struct followed *followed)
     return followed->has_lost_main_thread && jit_thread_count(followed->process.pid) <= 1;
 }
 
-void jit_keeper_flush(struct jit_keeper *keeper)
+void jit_cache_flush(struct jit_cache *cache)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, keeper->by_pid);
+    g_hash_table_iter_init(&each, cache->by_pid);
     for (void *followed; g_hash_table_iter_next(&each, NULL, &followed);) {
         if (has_ended(followed))
             g_hash_table_iter_remove(&each);

@@ -5,14 +5,14 @@
 
 #include "process/machine.h"
 
-struct jit_keeper;
+struct jit_cache;
 
-struct jit_keeper *jit_keeper_new(void);
+struct jit_cache *jit_cache_new(void);
 // Completes the copies.
-void jit_keeper_free(struct jit_keeper *keeper);
+void jit_cache_free(struct jit_cache *cache);
 
-void jit_keeper_observe(struct jit_keeper *keeper, const struct record *record);
+void jit_cache_observe(struct jit_cache *cache, const struct record *record);
 // A sample has hit generated code in this process.
-void jit_keeper_follow(struct jit_keeper *keeper, struct process *process, uint64_t time,
-                       GByteArray *notes);
-void jit_keeper_flush(struct jit_keeper *keeper);
+void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t time,
+                      GByteArray *notes);
+void jit_cache_flush(struct jit_cache *cache);

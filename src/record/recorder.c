@@ -10,67 +10,67 @@
 #include "record/rewrite.h"
 #include "record/sampled_code.h"
 
-struct store {
+struct recorder {
     struct source *source;
-    const struct store_options *options;
+    const struct recorder_options *options;
     VEC(struct perf_event_attr) attrs; // as the file has them
     struct writer *writer;
     struct machine *machine;
-    struct keeper *keeper;
+    struct sampled_code *code;
     struct rewriter rewriter;
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
     struct losses losses;
-    struct dropouts dropouts;
-    struct store_summary summary;
+    struct detached detached;
+    struct recorder_summary summary;
 };
 
-static void choose_attrs(struct store *store)
+static void choose_attrs(struct recorder *recorder)
 {
-    VEC_FOREACH(event, &store->source->recording->events) {
+    VEC_FOREACH(event, &recorder->source->recording->events) {
         struct perf_event_attr attr = (*event)->attr;
-        if (!store->options->keeps_copies && rewrite_applies(&attr))
+        if (!recorder->options->keeps_copies && rewrite_applies(&attr))
             rewrite_attr(&attr);
-        if (store->source->is_live && event_is_off_cpu(*event)) {
-            store->pairs_switches = true;
+        if (recorder->source->is_live && event_is_off_cpu(*event)) {
+            recorder->pairs_switches = true;
             attr.context_switch = false;
         }
-        vec_push(&store->attrs, attr);
+        vec_push(&recorder->attrs, attr);
     }
 }
 
-struct error *store_open(struct source *source, struct binaries *binaries,
-                         const struct destination *destination, const struct store_options *options,
-                         struct store **result)
+struct error *recorder_open(struct source *source, struct binaries *binaries,
+                            const struct destination *destination,
+                            const struct recorder_options *options, struct recorder **result)
 {
-    OWNED(store) *store = g_new0(struct store, 1);
-    store->source = source;
-    store->options = options;
-    store->machine = machine_new(source->recording, binaries);
-    store->keeper = keeper_new(source->recording, binaries);
-    choose_attrs(store);
+    OWNED(recorder) *recorder = g_new0(struct recorder, 1);
+    recorder->source = source;
+    recorder->options = options;
+    recorder->machine = machine_new(source->recording, binaries);
+    recorder->code = sampled_code_new(source->recording, binaries);
+    choose_attrs(recorder);
     struct description description = {.recording = source->recording,
-                                      .attrs = store->attrs.items,
-                                      .event_count = store->attrs.count,
+                                      .attrs = recorder->attrs.items,
+                                      .event_count = recorder->attrs.count,
                                       .is_compressed = options->compresses};
-    TRY(writer_open(destination, &description, &store->writer));
-    *result = g_steal_pointer(&store);
+    TRY(writer_open(destination, &description, &recorder->writer));
+    *result = g_steal_pointer(&recorder);
     return NULL;
 }
 
-void store_free(struct store *store)
+void recorder_free(struct recorder *recorder)
 {
-    g_clear_pointer(&store->writer, writer_free);
-    g_clear_pointer(&store->keeper, keeper_free);
-    machine_free(store->machine);
-    rewriter_clear(&store->rewriter);
-    dropouts_clear(&store->dropouts);
-    off_cpu_clear(&store->off_cpu);
-    vec_free(&store->attrs);
-    g_free(store);
+    g_clear_pointer(&recorder->writer, writer_free);
+    g_clear_pointer(&recorder->code, sampled_code_free);
+    machine_free(recorder->machine);
+    rewriter_clear(&recorder->rewriter);
+    detached_clear(&recorder->detached);
+    off_cpu_clear(&recorder->off_cpu);
+    vec_free(&recorder->attrs);
+    g_free(recorder);
 }
 
-static void count_sample(struct store_summary *summary, const struct chain *chain)
+static void count_sample(struct recorder_summary *summary, const struct chain *chain)
 {
     summary->samples++;
     summary->incomplete += !chain_is_whole(chain);
@@ -81,83 +81,86 @@ static void count_sample(struct store_summary *summary, const struct chain *chai
 
 static struct error *take_sample(void *context, const struct unwound *unwound)
 {
-    struct store *store = context;
+    struct recorder *recorder = context;
     const struct record *record = unwound->record;
-    if (record->event->index >= store->attrs.count)
+    if (record->event->index >= recorder->attrs.count)
         return error_new("the event %s is declared after the first samples, which a file cannot "
                          "hold; read the stream directly, with -i -",
                          record->event->name);
     const struct chain *chain = &unwound->chain;
-    GByteArray *records = writer_records(store->writer);
-    keeper_sample(store->keeper, &unwound->task, chain->addresses, chain->count,
-                  chain->kernel_count, records);
-    if (store->pairs_switches && event_is_off_cpu(record->event))
-        records = off_cpu_hold(&store->off_cpu, &unwound->sample);
+    GByteArray *records = writer_records(recorder->writer);
+    sampled_code_sample(recorder->code, &unwound->task, chain->addresses, chain->count,
+                        chain->kernel_count, records);
+    if (recorder->pairs_switches && event_is_off_cpu(record->event))
+        records = off_cpu_hold(&recorder->off_cpu, &unwound->sample);
     if (!records)
         return NULL;
-    count_sample(&store->summary, chain);
-    if (store->options->keeps_copies && unwound->kernel_copy)
+    count_sample(&recorder->summary, chain);
+    if (recorder->options->keeps_copies && unwound->kernel_copy)
         kernel_stack_keep(unwound->kernel_view, unwound->kernel_copy, chain, records);
-    if (!store->options->keeps_copies && rewrite_applies(&record->event->attr))
-        rewrite_sample(&store->rewriter, unwound, records);
+    if (!recorder->options->keeps_copies && rewrite_applies(&record->event->attr))
+        rewrite_sample(&recorder->rewriter, unwound, records);
     else
         bytes_put(records, record->bytes, record->size);
-    return writer_relieve(store->writer);
+    return writer_relieve(recorder->writer);
 }
 
-static bool keeps_note(struct store *store, enum note_kind kind)
+static bool keeps_note(struct recorder *recorder, enum note_kind kind)
 {
-    store->saw_end |= kind == NOTE_END;
+    recorder->saw_end |= kind == NOTE_END;
     if (kind == NOTE_KERNEL_LAYOUT || kind == NOTE_KERNEL_STACK)
-        return store->options->keeps_copies;
+        return recorder->options->keeps_copies;
     return kind != NOTE_FORMAT && kind != NOTE_EVENT_NAME && kind != NOTE_END;
 }
 
 // What perf adds to the kernel's records describes the file, and the writer says that anew.
-static bool keeps_record(struct store *store, const struct record *record)
+static bool keeps_record(struct recorder *recorder, const struct record *record)
 {
     struct note note;
     if (note_parse(record, &note))
-        return keeps_note(store, note.kind);
+        return keeps_note(recorder, note.kind);
     return record->type < RECORD_HEADER_ATTR && record->type != RECORD_CALLCHAIN_DEFERRED;
 }
 
 static struct error *take_record(void *context, const struct record *record)
 {
-    struct store *store = context;
-    GByteArray *records = writer_records(store->writer);
-    losses_observe(&store->losses, record);
-    dropouts_observe(&store->dropouts, record);
-    keeper_observe(store->keeper, record);
-    bool is_switch = store->pairs_switches && off_cpu_observe(&store->off_cpu, record, records);
-    if (!is_switch && keeps_record(store, record))
+    struct recorder *recorder = context;
+    GByteArray *records = writer_records(recorder->writer);
+    losses_observe(&recorder->losses, record);
+    detached_observe(&recorder->detached, record);
+    sampled_code_observe(recorder->code, record);
+    bool is_switch =
+        recorder->pairs_switches && off_cpu_observe(&recorder->off_cpu, record, records);
+    if (!is_switch && keeps_record(recorder, record))
         bytes_put(records, record->bytes, record->size);
-    return writer_relieve(store->writer);
+    return writer_relieve(recorder->writer);
 }
 
 static struct error *flush(void *context)
 {
-    struct store *store = context;
-    keeper_flush(store->keeper);
-    return writer_flush(store->writer);
+    struct recorder *recorder = context;
+    sampled_code_flush(recorder->code);
+    return writer_flush(recorder->writer);
 }
 
-struct error *store_run(struct store *store, struct store_summary *summary)
+struct error *recorder_run(struct recorder *recorder, struct recorder_summary *summary)
 {
     struct sink sink = {
-        .sample = take_sample, .record = take_record, .caught_up = flush, .context = store};
-    struct pipeline_options options = store->options->pipeline;
+        .sample = take_sample, .record = take_record, .caught_up = flush, .context = recorder};
+    struct pipeline_options options = recorder->options->pipeline;
     options.forgets = true;
-    TRY(pipeline_run(store->source, store->machine, &options, &sink));
-    g_clear_pointer(&store->keeper, keeper_free); // a reader of our pipe will want its copies
-    off_cpu_finish(&store->off_cpu, writer_records(store->writer));
-    bool was_cut = !store->source->is_live && store->source->recording->is_ours && !store->saw_end;
-    TRY(writer_finish(store->writer, !was_cut));
-    *summary = store->summary;
-    summary->lost = losses_samples(&store->losses);
-    summary->throttles = store->losses.throttles;
-    summary->dropouts = store->dropouts.count;
-    dropouts_warn(&store->dropouts);
-    summary->bytes = writer_size(store->writer);
+    TRY(pipeline_run(recorder->source, recorder->machine, &options, &sink));
+    g_clear_pointer(&recorder->code,
+                    sampled_code_free); // a reader of our pipe will want its copies
+    off_cpu_finish(&recorder->off_cpu, writer_records(recorder->writer));
+    bool was_cut =
+        !recorder->source->is_live && recorder->source->recording->is_ours && !recorder->saw_end;
+    TRY(writer_finish(recorder->writer, !was_cut));
+    *summary = recorder->summary;
+    summary->lost = losses_samples(&recorder->losses);
+    summary->throttles = recorder->losses.throttles;
+    summary->detached = recorder->detached.count;
+    detached_warn(&recorder->detached);
+    summary->bytes = writer_size(recorder->writer);
     return NULL;
 }

@@ -5,25 +5,26 @@
 #include "perfdata/writer.h"
 #include "stacks/pipeline.h"
 
-struct store_options {
+struct recorder_options {
     bool keeps_copies; // in place of chains
     bool compresses;
     struct pipeline_options pipeline;
 };
 
-struct store_summary {
+struct recorder_summary {
     uint64_t samples, incomplete, lost, throttles, bytes;
     uint64_t missing_files; // stacks that ended for want of the right binary
-    uint64_t dropouts;
+    uint64_t detached;
 };
 
-struct store;
+struct recorder;
 
 // Writes the header. Borrows all that the arguments point to.
-MUST_CHECK struct error *store_open(struct source *source, struct binaries *binaries,
-                                    const struct destination *destination,
-                                    const struct store_options *options, struct store **result);
+MUST_CHECK struct error *recorder_open(struct source *source, struct binaries *binaries,
+                                       const struct destination *destination,
+                                       const struct recorder_options *options,
+                                       struct recorder **result);
 // Runs until the source ends or a write fails.
-MUST_CHECK struct error *store_run(struct store *store, struct store_summary *summary);
-void store_free(struct store *store);
-DEFINE_OWNED(store)
+MUST_CHECK struct error *recorder_run(struct recorder *recorder, struct recorder_summary *summary);
+void recorder_free(struct recorder *recorder);
+DEFINE_OWNED(recorder)

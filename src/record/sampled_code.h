@@ -5,20 +5,21 @@
 
 #include "process/machine.h"
 
-struct keeper;
+struct sampled_code;
 
 // Borrows both arguments. Call it once the recording has its events. It starts threads, which
 // block all signals.
-struct keeper *keeper_new(const struct recording *recording, struct binaries *binaries);
+struct sampled_code *sampled_code_new(const struct recording *recording, struct binaries *binaries);
 // Waits for the copies that are under way.
-void keeper_free(struct keeper *keeper);
-DEFINE_OWNED(keeper)
+void sampled_code_free(struct sampled_code *code);
+DEFINE_OWNED(sampled_code)
 
 // Takes every record that is not a sample, in order.
-void keeper_observe(struct keeper *keeper, const struct record *record);
+void sampled_code_observe(struct sampled_code *code, const struct record *record);
 // Takes a sample's chain, of which the first `kernel_count` addresses are the kernel's, and appends
 // to `notes` the records that must be written before the sample. There are seldom any.
-void keeper_sample(struct keeper *keeper, const struct task *task, const uint64_t *addresses,
-                   size_t count, size_t kernel_count, GByteArray *notes);
+void sampled_code_sample(struct sampled_code *code, const struct task *task,
+                         const uint64_t *addresses, size_t count, size_t kernel_count,
+                         GByteArray *notes);
 // Call it whenever the recording is flushed: it brings the copies of JIT maps up to date.
-void keeper_flush(struct keeper *keeper);
+void sampled_code_flush(struct sampled_code *code);

@@ -39,7 +39,7 @@ bool batch_is_full(const struct batch *batch)
     return batch->entries.count == BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
 }
 
-static void parse_entry(struct entry *entry, struct tracer *tracer)
+static void parse_entry(struct entry *entry, struct sample_unwinder *unwinder)
 {
     if (entry->state != ENTRY_SAMPLE)
         return;
@@ -48,25 +48,25 @@ static void parse_entry(struct entry *entry, struct tracer *tracer)
     entry->unwound.chain = entry->unwound.second_opinion = (struct chain){0};
     if (!entry->record.event || !sample_parse(&entry->record, sample))
         entry->state = ENTRY_DAMAGED_SAMPLE;
-    else if (tracer)
-        tracer_prefetch(tracer, &entry->unwound);
+    else if (unwinder)
+        sample_unwinder_prefetch(unwinder, &entry->unwound);
 }
 
-static void unwind_entry(struct batch *batch, struct entry *entry, struct tracer *tracer)
+static void unwind_entry(struct batch *batch, struct entry *entry, struct sample_unwinder *unwinder)
 {
     struct unwound *unwound = &entry->unwound;
     const struct record *companion = entry->companion.bytes ? &entry->companion : NULL;
     bool is_kernel_copy = companion && companion->type == RECORD_NOTE;
     unwound->kernel_copy = is_kernel_copy ? companion : NULL;
-    if (!tracer)
+    if (!unwinder)
         return;
 
     size_t used = batch->addresses.count;
-    vec_reserve(&batch->addresses, used + TRACER_ROOM);
-    vec_reserve(&batch->methods, used + TRACER_ROOM);
+    vec_reserve(&batch->addresses, used + SAMPLE_UNWIND_ROOM);
+    vec_reserve(&batch->methods, used + SAMPLE_UNWIND_ROOM);
     struct unspool_trace room = {batch->addresses.items + used, batch->methods.items + used,
-                                 TRACER_ROOM, 0};
-    if (!tracer_trace(tracer, unwound, is_kernel_copy ? NULL : companion, room))
+                                 SAMPLE_UNWIND_ROOM, 0};
+    if (!sample_unwind(unwinder, unwound, is_kernel_copy ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
     unwound->fingerprint = fingerprint_of_chain(&unwound->chain, unwound->task.space);
     batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
@@ -79,7 +79,7 @@ static void point_at_frames(const struct batch *batch, struct chain *chain, size
     *offset += chain->count;
 }
 
-void batch_unwind(struct batch *batch, struct tracer *tracer)
+void batch_unwind(struct batch *batch, struct sample_unwinder *unwinder)
 {
     struct entry *entries = batch->entries.items;
     size_t count = batch->entries.count;
@@ -94,9 +94,9 @@ void batch_unwind(struct batch *batch, struct tracer *tracer)
                 prefetch_to_write(&entries[fetched + FIELDS_AHEAD], sizeof *entries);
         }
         while (parsed < MIN(i + STACKS_AHEAD, count))
-            parse_entry(&entries[parsed++], tracer);
+            parse_entry(&entries[parsed++], unwinder);
         if (entries[i].state == ENTRY_SAMPLE)
-            unwind_entry(batch, &entries[i], tracer);
+            unwind_entry(batch, &entries[i], unwinder);
     }
     // The frames may have moved as their arrays grew.
     size_t offset = 0;

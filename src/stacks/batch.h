@@ -42,7 +42,7 @@ static inline __attribute__((always_inline)) void batch_prefetch(const struct ba
 }
 
 bool batch_is_full(const struct batch *batch);
-// Without a tracer, the samples are only parsed.
-void batch_unwind(struct batch *batch, struct tracer *tracer);
+// Without an unwinder, the samples are only parsed.
+void batch_unwind(struct batch *batch, struct sample_unwinder *unwinder);
 void batch_empty(struct batch *batch);
 void batch_clear(struct batch *batch);

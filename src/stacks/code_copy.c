@@ -12,7 +12,7 @@ enum {
 
 struct trailer {
     uint32_t magic;
-    uint8_t habits, size;
+    uint8_t quirks, size;
     uint8_t code[58];
 };
 
@@ -63,20 +63,20 @@ static struct trailer inspect(struct code_copier *copier, const struct task *tas
     const struct mapping *mapping = space_find(task->space, address);
     bool is_generated = mapping && mapping_is_generated(mapping);
     if (is_generated)
-        code_habits_note_sample(task, address);
-    uint8_t habits = code_habits_of(task);
+        jit_quirks_note_sample(task, address);
+    uint8_t quirks = jit_quirks_of(task);
     struct trailer trailer = {0};
-    if (is_generated && !(habits & HABIT_UNREADABLE))
+    if (is_generated && !(quirks & QUIRK_UNREADABLE))
         trailer = read_code(copier, task, address);
     trailer.magic = TRAILER_MAGIC;
-    trailer.habits = habits & (HABIT_OMITS_FP | HABIT_ONLY_TRAMPOLINES);
+    trailer.quirks = quirks & (QUIRK_OMITS_FP | QUIRK_ONLY_TRAMPOLINES);
     return trailer;
 }
 
 void code_copier_note_mapping(struct code_copier *copier, const struct task *task, uint64_t start)
 {
     if (copier->layout.family == CPU_X86)
-        code_habits_note_mapping(task, start);
+        jit_quirks_note_mapping(task, start);
 }
 
 static void free_block(struct block *block)
@@ -93,7 +93,7 @@ void code_copier_add(struct code_copier *copier, const struct task *task, struct
         user_state_read(&copier->layout, record, &sample, &state) != UNSPOOL_STOP_ROOT)
         return;
     struct trailer trailer = inspect(copier, task, state.ip);
-    if (!trailer.size && !trailer.habits)
+    if (!trailer.size && !trailer.quirks)
         return;
 
     size_t limit = UINT16_MAX - sizeof trailer;
@@ -115,9 +115,9 @@ void code_copy_load(const struct sample *sample, struct unspool_sample *state)
     struct cursor trailer = sample->trailer;
     if (cursor_u32(&trailer) != TRAILER_MAGIC)
         return;
-    uint8_t habits = cursor_u8(&trailer);
-    state->generated_code_omits_fp = habits & HABIT_OMITS_FP;
-    state->generated_code_is_trampolines = habits & HABIT_ONLY_TRAMPOLINES;
+    uint8_t quirks = cursor_u8(&trailer);
+    state->generated_code_omits_fp = quirks & QUIRK_OMITS_FP;
+    state->generated_code_is_trampolines = quirks & QUIRK_ONLY_TRAMPOLINES;
     struct cursor code = cursor_split(&trailer, cursor_u8(&trailer));
     state->code = code.at;
     state->code_size = cursor_left(&code);

@@ -33,20 +33,20 @@ static bool is_prologue_without_fp(const uint8_t code[LONGEST_PROLOGUE])
            (code[0] == JUMP || (STARTS_WITH(code, "\x48\x81\xec") && code[11] == code[3] - 8));
 }
 
-static uint8_t find_habit(const struct task *task, uint64_t address)
+static uint8_t find_quirk(const struct task *task, uint64_t address)
 {
     const struct mapping *mapping = space_find(task->space, address);
     uint64_t start = address - MIN(address - mapping->start, SEARCHED_BYTES);
     uint8_t code[SEARCHED_BYTES + LONGEST_PROLOGUE];
     ssize_t size = task_read(task, start, code, address - start + LONGEST_PROLOGUE);
     if (size < 0)
-        return errno == EPERM ? HABIT_UNREADABLE : 0;
+        return errno == EPERM ? QUIRK_UNREADABLE : 0;
     for (ssize_t at = -start % ENTRY_ALIGNMENT; at + LONGEST_PROLOGUE <= size;
          at += ENTRY_ALIGNMENT) {
         if (is_prologue_without_fp(code + at))
-            return HABIT_OMITS_FP;
+            return QUIRK_OMITS_FP;
     }
-    return HABIT_MAY_KEEP_FP;
+    return QUIRK_MAY_KEEP_FP;
 }
 
 static bool asks_for_fp(const struct task *task)
@@ -60,41 +60,41 @@ static bool asks_for_fp(const struct task *task)
 
 // Python 3.12 fills its mappings with `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. Samples seldom
 // fall there, so it is the mapping that prompts the look.
-void code_habits_note_mapping(const struct task *task, uint64_t start)
+void jit_quirks_note_mapping(const struct task *task, uint64_t start)
 {
     static const char trampoline[] = "\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
     const struct mapping *mapping = space_find(task->space, start);
     if (!mapping)
         return;
-    uint8_t *habits = &task->process->code_habits;
+    uint8_t *quirks = &task->process->jit_quirks;
     if (!mapping_is_generated(mapping)) {
         if (strstr(binary_path(mapping->binary), "/libjvm.so"))
-            *habits |= HABIT_JVM | (asks_for_fp(task) ? HABIT_MAY_KEEP_FP : 0);
+            *quirks |= QUIRK_JVM | (asks_for_fp(task) ? QUIRK_MAY_KEEP_FP : 0);
         return;
     }
-    if (*habits & (HABIT_OTHER_CODE | HABIT_UNREADABLE))
+    if (*quirks & (QUIRK_OTHER_CODE | QUIRK_UNREADABLE))
         return;
     uint8_t code[16]; // with room for an endbr64
     ssize_t size = task_read(task, start, code, sizeof code);
     if (size < 0 && errno == EPERM)
-        *habits |= HABIT_UNREADABLE;
+        *quirks |= QUIRK_UNREADABLE;
     if (size > 0 && memmem(code, size, trampoline, sizeof trampoline - 1))
-        *habits |= HABIT_ONLY_TRAMPOLINES;
+        *quirks |= QUIRK_ONLY_TRAMPOLINES;
     else
-        *habits = (*habits & ~HABIT_ONLY_TRAMPOLINES) | HABIT_OTHER_CODE;
+        *quirks = (*quirks & ~QUIRK_ONLY_TRAMPOLINES) | QUIRK_OTHER_CODE;
 }
 
-void code_habits_note_sample(const struct task *task, uint64_t address)
+void jit_quirks_note_sample(const struct task *task, uint64_t address)
 {
-    uint8_t *habits = &task->process->code_habits;
-    if ((*habits & HABIT_JVM) && !(*habits & (HABIT_OMITS_FP | HABIT_UNREADABLE)))
-        *habits |= find_habit(task, address);
+    uint8_t *quirks = &task->process->jit_quirks;
+    if ((*quirks & QUIRK_JVM) && !(*quirks & (QUIRK_OMITS_FP | QUIRK_UNREADABLE)))
+        *quirks |= find_quirk(task, address);
 }
 
-uint8_t code_habits_of(const struct task *task)
+uint8_t jit_quirks_of(const struct task *task)
 {
     // A JVM that has ended, or may not be read, is taken to do what JVMs do by default.
-    uint8_t habits = task->process->code_habits;
-    return (habits & (HABIT_JVM | HABIT_MAY_KEEP_FP)) == HABIT_JVM ? habits | HABIT_OMITS_FP
-                                                                   : habits;
+    uint8_t quirks = task->process->jit_quirks;
+    return (quirks & (QUIRK_JVM | QUIRK_MAY_KEEP_FP)) == QUIRK_JVM ? quirks | QUIRK_OMITS_FP
+                                                                   : quirks;
 }

@@ -2,7 +2,7 @@
 #include "stacks/modules.h"
 
 #include "base/vec.h"
-#include "binaries/keeping.h"
+#include "binaries/live_copy.h"
 
 struct module {
     struct binary *binary;

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 enum {
-    FORESIGHT = 8 // records
+    PREFETCH_DISTANCE = 8 // records
 };
 
 // A sample whose user chain the kernel will send when its thread returns to user mode.
@@ -29,7 +29,7 @@ struct pipeline {
     const struct pipeline_options *options;
     const struct sink *sink;
     struct modules *modules;
-    struct crew *crew;
+    struct worker_pool *pool;
     struct kernel_stacks *kernel;
     struct code_copier *code_copier; // if the source is live
     struct record kernel_copy;       // if `bytes` is set, it waits for the next sample
@@ -59,14 +59,16 @@ static struct error *deliver(struct pipeline *pipeline, bool everything)
 {
     const struct sink *sink = pipeline->sink;
     struct batch *batch;
-    while ((batch = crew_collect(pipeline->crew, everything || crew_is_full(pipeline->crew)))) {
+    while ((batch = worker_pool_collect(pipeline->pool,
+                                        everything || worker_pool_is_full(pipeline->pool)))) {
         const struct entry *entries = batch->entries.items;
         for (size_t i = 0, ahead = 0; i < batch->entries.count; i++) {
-            for (; sink->foresee && ahead < MIN(i + FORESIGHT, batch->entries.count); ahead++) {
+            for (; sink->prefetch && ahead < MIN(i + PREFETCH_DISTANCE, batch->entries.count);
+                 ahead++) {
                 if (entries[ahead].state == ENTRY_SAMPLE)
-                    sink->foresee(sink->context, &entries[ahead].unwound);
+                    sink->prefetch(sink->context, &entries[ahead].unwound);
             }
-            batch_prefetch(batch, i + 2 * FORESIGHT);
+            batch_prefetch(batch, i + 2 * PREFETCH_DISTANCE);
             TRY(deliver_entry(pipeline, &entries[i]));
         }
         batch_empty(batch);
@@ -76,16 +78,16 @@ static struct error *deliver(struct pipeline *pipeline, bool everything)
 
 static struct error *pass_on(struct pipeline *pipeline, bool everything)
 {
-    if (!everything && !batch_is_full(crew_open_batch(pipeline->crew)))
+    if (!everything && !batch_is_full(worker_pool_open_batch(pipeline->pool)))
         return NULL;
-    crew_submit(pipeline->crew);
+    worker_pool_submit(pipeline->pool);
     return deliver(pipeline, everything);
 }
 
 static struct entry *add_sample(struct pipeline *pipeline, const struct record *record,
                                 const struct task *task)
 {
-    struct entry *entry = batch_add(crew_open_batch(pipeline->crew), record);
+    struct entry *entry = batch_add(worker_pool_open_batch(pipeline->pool), record);
     entry->unwound.task = *task;
     entry->unwound.kernel_view = kernel_stacks_view(pipeline->kernel);
     return entry;
@@ -167,21 +169,21 @@ static void drop_kernel_copy(struct pipeline *pipeline)
     pipeline->kernel_copy.bytes = NULL;
 }
 
-static struct crew *new_crew(const struct pipeline *pipeline)
+static struct worker_pool *new_worker_pool(const struct pipeline *pipeline)
 {
-    return crew_new(pipeline->options, pipeline->modules,
-                    cpu_family_of(pipeline->order.source->recording));
+    return worker_pool_new(pipeline->options, pipeline->modules,
+                           cpu_family_of(pipeline->order.source->recording));
 }
 
 // No sample may be under way. The walkers go too, since they know spaces and modules by address.
 static void forget_the_past(struct pipeline *pipeline)
 {
     g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
-    crew_free(pipeline->crew);
+    worker_pool_free(pipeline->pool);
     machine_compact(pipeline->machine, mapped);
     modules_retain(pipeline->modules, mapped);
     binaries_retain(machine_binaries(pipeline->machine), mapped);
-    pipeline->crew = new_crew(pipeline);
+    pipeline->pool = new_worker_pool(pipeline);
 }
 
 static struct error *end_round(struct pipeline *pipeline, const struct record *record)
@@ -225,7 +227,7 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
     machine_apply(pipeline->machine, record);
     if (pipeline->code_copier)
         note_mapping(pipeline, record);
-    batch_add(crew_open_batch(pipeline->crew), record);
+    batch_add(worker_pool_open_batch(pipeline->pool), record);
     if (is_note && !pipeline->options->skip_unwinding)
         TRY(kernel_stacks_observe(pipeline->kernel, &note));
     return pass_on(pipeline, false);
@@ -264,9 +266,9 @@ struct error *pipeline_run(struct source *source, struct machine *machine,
         .kernel = kernel,
         .code_copier = code_copier,
     };
-    pipeline.crew = new_crew(&pipeline);
+    pipeline.pool = new_worker_pool(&pipeline);
     struct error *error = run(&pipeline);
-    crew_free(pipeline.crew);
+    worker_pool_free(pipeline.pool);
     VEC_FOREACH(waiting, &pipeline.deferrals) {
         VEC_FOREACH(deferral, waiting)
             block_release(deferral->record.block);

@@ -28,7 +28,7 @@ struct sink {
     // Optional. All that a live source has released so far has been delivered.
     struct error *(*caught_up)(void *context);
     // Optional. This sample comes soon, so now is the time to prefetch.
-    void (*foresee)(void *context, const struct unwound *unwound);
+    void (*prefetch)(void *context, const struct unwound *unwound);
     void *context;
 };
 

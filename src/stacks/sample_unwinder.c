@@ -9,7 +9,7 @@ struct running_engine {
     void *state;
 };
 
-struct tracer {
+struct sample_unwinder {
     const struct pipeline_options *options;
     struct modules *modules;
     struct register_layout layout;
@@ -30,10 +30,10 @@ static struct running_engine start_engine(const struct engine *engine, struct mo
     return (struct running_engine){engine, engine ? engine->create(modules) : NULL};
 }
 
-struct tracer *tracer_new(const struct pipeline_options *options, struct modules *modules,
-                          enum cpu_family family)
+struct sample_unwinder *sample_unwinder_new(const struct pipeline_options *options,
+                                            struct modules *modules, enum cpu_family family)
 {
-    struct tracer tracer = {
+    struct sample_unwinder unwinder = {
         .options = options,
         .modules = modules,
         .layout.family = family,
@@ -41,26 +41,26 @@ struct tracer *tracer_new(const struct pipeline_options *options, struct modules
         .second = start_engine(options->against, modules),
         .walker = unspool_walker_new(),
     };
-    if (!tracer.walker)
+    if (!unwinder.walker)
         g_error("out of memory");
-    return g_memdup2(&tracer, sizeof tracer);
+    return g_memdup2(&unwinder, sizeof unwinder);
 }
 
-void tracer_free(struct tracer *tracer)
+void sample_unwinder_free(struct sample_unwinder *unwinder)
 {
-    tracer->first.engine->destroy(tracer->first.state);
-    if (tracer->second.engine)
-        tracer->second.engine->destroy(tracer->second.state);
-    unspool_walker_free(tracer->walker);
-    g_free(tracer);
+    unwinder->first.engine->destroy(unwinder->first.state);
+    if (unwinder->second.engine)
+        unwinder->second.engine->destroy(unwinder->second.state);
+    unspool_walker_free(unwinder->walker);
+    g_free(unwinder);
 }
 
-void tracer_prefetch(struct tracer *tracer, const struct unwound *unwound)
+void sample_unwinder_prefetch(struct sample_unwinder *unwinder, const struct unwound *unwound)
 {
-    const struct running_engine *running = &tracer->first;
+    const struct running_engine *running = &unwinder->first;
     struct unspool_sample state;
     if (running->engine->prefetch && cursor_left(&unwound->sample.stack) &&
-        user_state_read(&tracer->layout, unwound->record, &unwound->sample, &state) ==
+        user_state_read(&unwinder->layout, unwound->record, &unwound->sample, &state) ==
             UNSPOOL_STOP_ROOT)
         running->engine->prefetch(running->state, unwound->task.space, &state);
 }
@@ -94,12 +94,12 @@ static bool fills_kernels_limit(const struct job *job, size_t frames)
     return frames >= (limit ?: PERF_MAX_STACK_DEPTH);
 }
 
-static enum unspool_stop trace_kernel(struct tracer *tracer, const struct job *job,
+static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const struct job *job,
                                       struct unspool_trace *trace)
 {
     enum unspool_stop stop;
     if (cursor_left(&job->kernel_copy) &&
-        kernel_walk(job->unwound->kernel_view, tracer->walker, job->kernel_copy,
+        kernel_walk(job->unwound->kernel_view, unwinder->walker, job->kernel_copy,
                     job->unwound->sample.ip, trace, &stop))
         return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
@@ -109,15 +109,15 @@ static enum unspool_stop trace_kernel(struct tracer *tracer, const struct job *j
     return UNSPOOL_STOP_NO_REGISTERS;
 }
 
-static enum unspool_stop follow_frame_pointers(struct tracer *tracer, const struct job *job,
-                                               struct unspool_trace *trace)
+static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
+                                               const struct job *job, struct unspool_trace *trace)
 {
     const struct space *space = job->unwound->task.space;
     copy_kernels_chain(job->by_kernel.user, trace);
     bool was_capped =
         fills_kernels_limit(job, trace->count + cursor_left(&job->by_kernel.kernel) / 8);
     struct module_space mapped;
-    module_space_init(&mapped, tracer->modules, space);
+    module_space_init(&mapped, unwinder->modules, space);
     // The kernel follows whatever the register holds. From a first stray address on, it is data.
     for (size_t i = 0; i < trace->count; i++) {
         if (!space_find(space, trace->addresses[i])) {
@@ -125,13 +125,14 @@ static enum unspool_stop follow_frame_pointers(struct tracer *tracer, const stru
             was_capped = false;
         }
     }
-    if (unspool_is_root(tracer->walker, &mapped.view, trace->addresses[trace->count - 1]))
+    if (unspool_is_root(unwinder->walker, &mapped.view, trace->addresses[trace->count - 1]))
         return UNSPOOL_STOP_ROOT;
     return was_capped ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_FRAME_POINTERS;
 }
 
-static enum unspool_stop trace_user(struct tracer *tracer, const struct running_engine *running,
-                                    const struct job *job, struct unspool_trace *trace)
+static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
+                                    const struct running_engine *running, const struct job *job,
+                                    struct unspool_trace *trace)
 {
     const struct unwound *unwound = job->unwound;
     const struct sample *sample = &unwound->sample;
@@ -140,7 +141,7 @@ static enum unspool_stop trace_user(struct tracer *tracer, const struct running_
     if (sample->register_abi &&
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
-        obstacle = user_state_read(&tracer->layout, unwound->record, sample, &state);
+        obstacle = user_state_read(&unwinder->layout, unwound->record, sample, &state);
         code_copy_load(sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
         if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
@@ -150,30 +151,31 @@ static enum unspool_stop trace_user(struct tracer *tracer, const struct running_
             return running->engine->walk(running->state, unwound->task.space, &state, trace);
     }
     if (cursor_left(&job->by_kernel.user))
-        return follow_frame_pointers(tracer, job, trace);
+        return follow_frame_pointers(unwinder, job, trace);
     keep_only(ip, trace);
     bool is_kernel_thread =
         job->in_kernel && !unwound->task.space && !sample->register_abi && sample->pid != -1;
     return is_kernel_thread ? UNSPOOL_STOP_ROOT : obstacle;
 }
 
-static struct chain trace_both(struct tracer *tracer, const struct running_engine *running,
-                               const struct job *job, struct unspool_trace room)
+static struct chain trace_both(struct sample_unwinder *unwinder,
+                               const struct running_engine *running, const struct job *job,
+                               struct unspool_trace room)
 {
     struct chain chain = {.addresses = room.addresses, .methods = room.methods};
     struct unspool_trace kernel = {room.addresses, room.methods, room.capacity / 2, 0};
-    chain.kernel_stop = trace_kernel(tracer, job, &kernel);
+    chain.kernel_stop = trace_kernel(unwinder, job, &kernel);
     struct unspool_trace user = room_after(room, kernel.count);
-    chain.user_stop = trace_user(tracer, running, job, &user);
+    chain.user_stop = trace_user(unwinder, running, job, &user);
     chain.kernel_count = kernel.count;
     chain.count = kernel.count + user.count;
     return chain;
 }
 
-bool tracer_trace(struct tracer *tracer, struct unwound *unwound, const struct record *deferred,
-                  struct unspool_trace room)
+bool sample_unwind(struct sample_unwinder *unwinder, struct unwound *unwound,
+                   const struct record *deferred, struct unspool_trace room)
 {
-    const struct pipeline_options *options = tracer->options;
+    const struct pipeline_options *options = unwinder->options;
     bool engine_was_named = options->engine || options->against;
     room.capacity = CHAIN_MAX_FRAMES;
     if (chain_load(&unwound->sample, &room, &unwound->chain))
@@ -192,15 +194,15 @@ bool tracer_trace(struct tracer *tracer, struct unwound *unwound, const struct r
         job.kernel_copy = note.payload;
     if (deferred)
         job.by_kernel.user = callchain_of_deferred(deferred).user;
-    unwound->chain = trace_both(tracer, &tracer->first, &job, room);
+    unwound->chain = trace_both(unwinder, &unwinder->first, &job, room);
 
     if (options->against || options->against_kernel) {
         if (options->against_kernel)
             job.kernel_copy = (struct cursor){0};
         room = room_after(room, unwound->chain.count);
         room.capacity = CHAIN_MAX_FRAMES;
-        unwound->second_opinion =
-            trace_both(tracer, options->against ? &tracer->second : &tracer->first, &job, room);
+        unwound->second_opinion = trace_both(
+            unwinder, options->against ? &unwinder->second : &unwinder->first, &job, room);
     }
     return true;
 }

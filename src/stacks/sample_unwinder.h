@@ -6,23 +6,23 @@
 #include "stacks/user_state.h"
 
 // Serves one thread.
-struct tracer;
+struct sample_unwinder;
 
 // Borrows its arguments.
-struct tracer *tracer_new(const struct pipeline_options *options, struct modules *modules,
-                          enum cpu_family family);
-void tracer_free(struct tracer *tracer);
+struct sample_unwinder *sample_unwinder_new(const struct pipeline_options *options,
+                                            struct modules *modules, enum cpu_family family);
+void sample_unwinder_free(struct sample_unwinder *unwinder);
 
 // A hint that this sample, which has been parsed, comes soon.
-void tracer_prefetch(struct tracer *tracer, const struct unwound *unwound);
+void sample_unwinder_prefetch(struct sample_unwinder *unwinder, const struct unwound *unwound);
 
 // The most room that one call below takes.
 enum {
-    TRACER_ROOM = 2 * CHAIN_MAX_FRAMES
+    SAMPLE_UNWIND_ROOM = 2 * CHAIN_MAX_FRAMES
 };
 
 // Sets `chain` and `second_opinion`, whose frames go to `room`, one after the other.
 // `deferred` is the record with the sample's user chain, or NULL. Returns false if an engine was
 // named but the sample has nothing for it to unwind.
-bool tracer_trace(struct tracer *tracer, struct unwound *unwound, const struct record *deferred,
-                  struct unspool_trace room);
+bool sample_unwind(struct sample_unwinder *unwinder, struct unwound *unwound,
+                   const struct record *deferred, struct unspool_trace room);

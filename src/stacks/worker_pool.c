@@ -11,11 +11,11 @@ struct slot {
     bool is_unwound;
 };
 
-struct crew {
+struct worker_pool {
     const struct pipeline_options *options;
     enum cpu_family family;
     struct modules *modules;
-    struct tracer *own_tracer;
+    struct sample_unwinder *own_unwinder;
     unsigned wanted_workers;
     VEC(pthread_t) workers;
 
@@ -26,10 +26,11 @@ struct crew {
     bool is_closing;
 };
 
-static struct tracer *new_tracer(const struct crew *crew)
+static struct sample_unwinder *new_unwinder(const struct worker_pool *pool)
 {
-    const struct pipeline_options *options = crew->options;
-    return options->skip_unwinding ? NULL : tracer_new(options, crew->modules, crew->family);
+    const struct pipeline_options *options = pool->options;
+    return options->skip_unwinding ? NULL
+                                   : sample_unwinder_new(options, pool->modules, pool->family);
 }
 
 static bool is_thread_safe(const struct engine *engine)
@@ -37,11 +38,11 @@ static bool is_thread_safe(const struct engine *engine)
     return !engine || engine->is_thread_safe;
 }
 
-struct crew *crew_new(const struct pipeline_options *options, struct modules *modules,
-                      enum cpu_family family)
+struct worker_pool *worker_pool_new(const struct pipeline_options *options, struct modules *modules,
+                                    enum cpu_family family)
 {
-    struct crew *crew = g_new(struct crew, 1);
-    *crew = (struct crew){
+    struct worker_pool *pool = g_new(struct worker_pool, 1);
+    *pool = (struct worker_pool){
         .options = options,
         .family = family,
         .modules = modules,
@@ -51,98 +52,98 @@ struct crew *crew_new(const struct pipeline_options *options, struct modules *mo
     };
     if (!options->skip_unwinding && is_thread_safe(options->engine) &&
         is_thread_safe(options->against))
-        crew->wanted_workers = CLAMP(options->threads, 1, MAX_THREADS) - 1;
-    crew->own_tracer = new_tracer(crew);
-    vec_extend_to(&crew->ring, crew->wanted_workers ? crew->wanted_workers + WAITING_BATCHES : 1);
-    return crew;
+        pool->wanted_workers = CLAMP(options->threads, 1, MAX_THREADS) - 1;
+    pool->own_unwinder = new_unwinder(pool);
+    vec_extend_to(&pool->ring, pool->wanted_workers ? pool->wanted_workers + WAITING_BATCHES : 1);
+    return pool;
 }
 
-static struct slot *slot_of(const struct crew *crew, size_t batch_number)
+static struct slot *slot_of(const struct worker_pool *pool, size_t batch_number)
 {
-    return &crew->ring.items[batch_number % crew->ring.count];
+    return &pool->ring.items[batch_number % pool->ring.count];
 }
 
 // Called with the lock held, which it gives up meanwhile.
-static void unwind_next(struct crew *crew, struct tracer *tracer)
+static void unwind_next(struct worker_pool *pool, struct sample_unwinder *unwinder)
 {
-    struct slot *slot = slot_of(crew, crew->claimed++);
-    pthread_mutex_unlock(&crew->lock);
-    batch_unwind(&slot->batch, tracer);
-    pthread_mutex_lock(&crew->lock);
+    struct slot *slot = slot_of(pool, pool->claimed++);
+    pthread_mutex_unlock(&pool->lock);
+    batch_unwind(&slot->batch, unwinder);
+    pthread_mutex_lock(&pool->lock);
     slot->is_unwound = true;
-    pthread_cond_signal(&crew->has_result);
+    pthread_cond_signal(&pool->has_result);
 }
 
 static void *work(void *argument)
 {
-    struct crew *crew = argument;
-    struct tracer *tracer = new_tracer(crew);
-    pthread_mutex_lock(&crew->lock);
-    while (!crew->is_closing) {
-        if (crew->claimed < crew->submitted)
-            unwind_next(crew, tracer);
+    struct worker_pool *pool = argument;
+    struct sample_unwinder *unwinder = new_unwinder(pool);
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->is_closing) {
+        if (pool->claimed < pool->submitted)
+            unwind_next(pool, unwinder);
         else
-            pthread_cond_wait(&crew->has_work, &crew->lock);
+            pthread_cond_wait(&pool->has_work, &pool->lock);
     }
-    pthread_mutex_unlock(&crew->lock);
-    tracer_free(tracer);
+    pthread_mutex_unlock(&pool->lock);
+    sample_unwinder_free(unwinder);
     return NULL;
 }
 
-void crew_free(struct crew *crew)
+void worker_pool_free(struct worker_pool *pool)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->is_closing = true;
-    pthread_cond_broadcast(&crew->has_work);
-    pthread_mutex_unlock(&crew->lock);
-    VEC_FOREACH(worker, &crew->workers)
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closing = true;
+    pthread_cond_broadcast(&pool->has_work);
+    pthread_mutex_unlock(&pool->lock);
+    VEC_FOREACH(worker, &pool->workers)
         pthread_join(*worker, NULL);
-    VEC_FOREACH(slot, &crew->ring)
+    VEC_FOREACH(slot, &pool->ring)
         batch_clear(&slot->batch);
-    if (crew->own_tracer)
-        tracer_free(crew->own_tracer);
-    vec_free(&crew->workers);
-    vec_free(&crew->ring);
-    g_free(crew);
+    if (pool->own_unwinder)
+        sample_unwinder_free(pool->own_unwinder);
+    vec_free(&pool->workers);
+    vec_free(&pool->ring);
+    g_free(pool);
 }
 
-struct batch *crew_open_batch(struct crew *crew)
+struct batch *worker_pool_open_batch(struct worker_pool *pool)
 {
-    return &slot_of(crew, crew->submitted)->batch;
+    return &slot_of(pool, pool->submitted)->batch;
 }
 
-void crew_submit(struct crew *crew)
+void worker_pool_submit(struct worker_pool *pool)
 {
     // Workers start as the need shows, so a small recording pays for none.
     pthread_t worker;
-    if (crew->workers.count < crew->wanted_workers && batch_is_full(crew_open_batch(crew)) &&
-        pthread_create(&worker, NULL, work, crew) == 0)
-        vec_push(&crew->workers, worker);
-    pthread_mutex_lock(&crew->lock);
-    slot_of(crew, crew->submitted++)->is_unwound = false;
-    pthread_mutex_unlock(&crew->lock);
-    pthread_cond_signal(&crew->has_work);
+    if (pool->workers.count < pool->wanted_workers && batch_is_full(worker_pool_open_batch(pool)) &&
+        pthread_create(&worker, NULL, work, pool) == 0)
+        vec_push(&pool->workers, worker);
+    pthread_mutex_lock(&pool->lock);
+    slot_of(pool, pool->submitted++)->is_unwound = false;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_signal(&pool->has_work);
 }
 
-bool crew_is_full(const struct crew *crew)
+bool worker_pool_is_full(const struct worker_pool *pool)
 {
-    return crew->submitted - crew->collected == crew->ring.count;
+    return pool->submitted - pool->collected == pool->ring.count;
 }
 
-struct batch *crew_collect(struct crew *crew, bool may_wait)
+struct batch *worker_pool_collect(struct worker_pool *pool, bool may_wait)
 {
-    if (crew->collected == crew->submitted)
+    if (pool->collected == pool->submitted)
         return NULL;
-    LOCK_FOR_SCOPE(&crew->lock);
-    struct slot *oldest = slot_of(crew, crew->collected);
+    LOCK_FOR_SCOPE(&pool->lock);
+    struct slot *oldest = slot_of(pool, pool->collected);
     while (!oldest->is_unwound) {
         if (!may_wait)
             return NULL;
-        if (crew->claimed < crew->submitted)
-            unwind_next(crew, crew->own_tracer);
+        if (pool->claimed < pool->submitted)
+            unwind_next(pool, pool->own_unwinder);
         else
-            pthread_cond_wait(&crew->has_result, &crew->lock);
+            pthread_cond_wait(&pool->has_result, &pool->lock);
     }
-    crew->collected++;
+    pool->collected++;
     return &oldest->batch;
 }

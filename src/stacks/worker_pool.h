@@ -5,17 +5,17 @@
 
 #include "stacks/batch.h"
 
-struct crew;
+struct worker_pool;
 
-struct crew *crew_new(const struct pipeline_options *options, struct modules *modules,
-                      enum cpu_family family);
-void crew_free(struct crew *crew);
-DEFINE_OWNED(crew)
+struct worker_pool *worker_pool_new(const struct pipeline_options *options, struct modules *modules,
+                                    enum cpu_family family);
+void worker_pool_free(struct worker_pool *pool);
+DEFINE_OWNED(worker_pool)
 
-// The batch to fill. The crew must not be full.
-struct batch *crew_open_batch(struct crew *crew);
-void crew_submit(struct crew *crew);
-bool crew_is_full(const struct crew *crew);
+// The batch to fill. The pool must not be full.
+struct batch *worker_pool_open_batch(struct worker_pool *pool);
+void worker_pool_submit(struct worker_pool *pool);
+bool worker_pool_is_full(const struct worker_pool *pool);
 // The oldest submitted batch, which the caller is to empty. NULL if there is none, or if it is
 // not unwound yet and `may_wait` is false.
-struct batch *crew_collect(struct crew *crew, bool may_wait);
+struct batch *worker_pool_collect(struct worker_pool *pool, bool may_wait);

@@ -6,6 +6,6 @@
 
 #include <stdio.h>
 
-void stat_print(const struct tally *tally, FILE *stream);
-void stat_print_csv(const struct tally *tally, FILE *stream);
-void stat_print_json(const struct tally *tally, FILE *stream);
+void stat_print(const struct stat_table *stats, FILE *stream);
+void stat_print_csv(const struct stat_table *stats, FILE *stream);
+void stat_print_json(const struct stat_table *stats, FILE *stream);

@@ -25,16 +25,16 @@ static struct error *total(int fd)
 static struct error *rewrite(int from, const struct destination *to, bool compresses)
 {
     // The paths in the input must lead to no real file.
-    struct store_options options = {.compresses = compresses,
-                                    .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
-    struct store_summary summary;
+    struct recorder_options options = {.compresses = compresses,
+                                       .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
+    struct recorder_summary summary;
     OWNED(reader) *reader = NULL;
     OWNED(binaries) *binaries =
         binaries_new(&(struct binaries_options){.symfs = options.pipeline.symfs});
-    OWNED(store) *store = NULL;
+    OWNED(recorder) *recorder = NULL;
     TRY(open_file(from, &reader));
-    TRY(store_open(reader_source(reader), binaries, to, &options, &store));
-    TRY(store_run(store, &summary));
+    TRY(recorder_open(reader_source(reader), binaries, to, &options, &recorder));
+    TRY(recorder_run(recorder, &summary));
     if (total(to->fd))
         abort(); // what we write, we must be able to read
     return NULL;

@@ -24,17 +24,17 @@ static bool has_changed_since(const struct stat *status, uint64_t time)
 }
 
 // 0 if the path no longer leads to the inode, which nobody can then overwrite by that name.
-static uint32_t find_edition(const struct mmap_record *mmap, uint64_t time, int opened)
+static uint32_t find_short_stamp(const struct mmap_record *mmap, uint64_t time, int opened)
 {
     OWNED_FD fd = opened;
-    uint32_t edition = file_edition(fd);
+    uint32_t short_stamp = file_short_stamp(fd);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)mmap->inode)
         return 0;
-    return time && has_changed_since(&status, time) ? EDITION_LOST : edition;
+    return time && has_changed_since(&status, time) ? SHORT_STAMP_LOST : short_stamp;
 }
 
-void edition_mark(struct record *record)
+void file_stamp_mark(struct record *record)
 {
     struct mmap_record mmap;
     if (!record->bytes || record->type != PERF_RECORD_MMAP2 || !mmap_record_parse(record, &mmap) ||
@@ -42,8 +42,8 @@ void edition_mark(struct record *record)
         return;
     struct identity identity;
     memcpy(&identity, record->bytes + record->size - sizeof identity, sizeof identity);
-    uint64_t edition =
-        find_edition(&mmap, identity.time, file_open("/proc/%d/root%s", mmap.pid, mmap.path))
-            ?: find_edition(&mmap, identity.time, file_open("%s", mmap.path));
-    mmap_record_set_generation(record, mmap.generation | edition << EDITION_SHIFT);
+    uint64_t short_stamp =
+        find_short_stamp(&mmap, identity.time, file_open("/proc/%d/root%s", mmap.pid, mmap.path))
+            ?: find_short_stamp(&mmap, identity.time, file_open("%s", mmap.path));
+    mmap_record_set_generation(record, mmap.generation | short_stamp << SHORT_STAMP_SHIFT);
 }

@@ -4,6 +4,7 @@
 
 #include "perfdata/record.h"
 
-// Takes any record of a capture. Writes the edition of a mapped file into the record's own bytes,
-// so that every later stage, and every reader, takes a file that was overwritten for another one.
-void edition_mark(struct record *record);
+// Takes any record of a capture. Writes the short stamp of a mapped file into the record's own
+// bytes, so that every later stage, and every reader, takes a file that was overwritten for another
+// one.
+void file_stamp_mark(struct record *record);

@@ -3,7 +3,7 @@
 
 #include "base/channel.h"
 #include "base/parallel.h"
-#include "binaries/keeping.h"
+#include "binaries/live_copy.h"
 #include "capture/live/file_stamp.h"
 #include "process/machine.h"
 
@@ -58,7 +58,7 @@ static void look_at(struct mapping_watch *watch, struct perf_event_header *copy)
     struct file_identity identity;
     if (!record_parse(&bytes, NULL, &record))
         return;
-    edition_mark(&record);
+    file_stamp_mark(&record);
     if (!mmap_record_parse(&record, &mmap))
         return;
     if (!has_file(&mmap))

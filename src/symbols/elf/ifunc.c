@@ -13,7 +13,7 @@ struct variant {
     const struct symbol *name;
     bool was_scanned;
     struct extent code; // once it was scanned
-    references found;
+    xrefs found;
 };
 
 struct ifuncs {
@@ -25,19 +25,18 @@ struct ifuncs *ifuncs_new(struct image *image)
 {
     struct ifuncs *ifuncs = g_new0(struct ifuncs, 1);
     ifuncs->image = image;
-    CLEANUP(vec_cleanup) references found = {0};
+    CLEANUP(vec_cleanup) xrefs found = {0};
     uint64_t scanned = 0;
     VEC_FOREACH(symbol, &image->table.symbols) {
         if (!symbol->is_ifunc)
             continue;
         if (symbol->start != scanned) {
             found.count = 0;
-            references_scan(image, scanned = symbol->start, symbol->end, &found);
+            xrefs_scan(image, scanned = symbol->start, symbol->end, &found);
         }
-        VEC_FOREACH(reference, &found)
-            if (reference->kind == REFERENCE_ADDRESS)
-                vec_push(&ifuncs->variants,
-                         (struct variant){.start = reference->to, .name = symbol});
+        VEC_FOREACH(xref, &found)
+            if (xref->kind == XREF_ADDRESS)
+                vec_push(&ifuncs->variants, (struct variant){.start = xref->to, .name = symbol});
     }
     vec_sort(&ifuncs->variants, compare_leading_address);
     return ifuncs;
@@ -65,12 +64,11 @@ static bool jumps_into(struct image *image, struct variant *variant, const struc
         return false;
     if (!variant->was_scanned && image_find_function(image, variant->start, guest) &&
         guest->start == variant->start)
-        references_scan(image, guest->start, guest->end, &variant->found);
+        xrefs_scan(image, guest->start, guest->end, &variant->found);
     variant->was_scanned = true;
     // A jump to its start is an ordinary tail call.
-    VEC_FOREACH(reference, &variant->found)
-        if (reference->kind == REFERENCE_JUMP && reference->to > host->start &&
-            reference->to < host->end)
+    VEC_FOREACH(xref, &variant->found)
+        if (xref->kind == XREF_JUMP && xref->to > host->start && xref->to < host->end)
             return true;
     return false;
 }

@@ -9,7 +9,7 @@ static void read_segments(struct image *image)
     for (int i = 0; gelf_getphdr(image->elf, i, &header); i++)
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
             vec_push(&image->code_segments,
-                     (struct segment){header.p_offset, header.p_filesz, header.p_vaddr});
+                     (struct code_segment){header.p_offset, header.p_filesz, header.p_vaddr});
 }
 
 struct image *image_open(struct binary *binary)

@@ -7,7 +7,7 @@
 #include "symbols/symbol_table.h"
 #include "unwind/unspool.h"
 
-struct segment {
+struct code_segment {
     uint64_t offset, size, address;
 };
 
@@ -15,7 +15,7 @@ struct image {
     struct binary *binary;
     Elf *elf;
     GElf_Ehdr header;
-    VEC(struct segment) code_segments;
+    VEC(struct code_segment) code_segments;
     struct symbol_table table;
     int dwarf_fd; // of the file itself or of its debug file; or -1
 

@@ -34,14 +34,14 @@ void plt_free(struct plt *plt)
 }
 
 // On x86 stubs have 8 or 16 bytes, and sh_entsize seldom says which.
-static uint64_t x86_stub_size(const struct extent *section, const references *found)
+static uint64_t x86_stub_size(const struct extent *section, const xrefs *found)
 {
     uint64_t previous = 0;
-    VEC_FOREACH(reference, found) {
-        if (reference->kind == REFERENCE_SLOT && reference->from - previous == 8)
+    VEC_FOREACH(xref, found) {
+        if (xref->kind == XREF_SLOT && xref->from - previous == 8)
             return 8;
-        if (reference->kind == REFERENCE_SLOT)
-            previous = reference->from;
+        if (xref->kind == XREF_SLOT)
+            previous = xref->from;
     }
     return section->end - section->start == 8 ? 8 : 16;
 }
@@ -59,17 +59,17 @@ static struct symbol aarch64_stub(const struct image *image, uint64_t adrp)
 
 static void find_stubs(struct plt *plt, const struct extent *section)
 {
-    CLEANUP(vec_cleanup) references found = {0};
-    references_scan(plt->image, section->start, section->end, &found);
+    CLEANUP(vec_cleanup) xrefs found = {0};
+    xrefs_scan(plt->image, section->start, section->end, &found);
     uint64_t size = x86_stub_size(section, &found);
-    VEC_FOREACH(reference, &found) {
-        if (reference->kind != REFERENCE_SLOT)
+    VEC_FOREACH(xref, &found) {
+        if (xref->kind != XREF_SLOT)
             continue;
-        uint64_t start = reference->from - (reference->from - section->start) % size;
+        uint64_t start = xref->from - (xref->from - section->start) % size;
         struct symbol stub = plt->image->header.e_machine == EM_AARCH64
-                                 ? aarch64_stub(plt->image, reference->from)
+                                 ? aarch64_stub(plt->image, xref->from)
                                  : (struct symbol){.start = start, .end = start + size};
-        idmap_intern(&plt->stub_by_slot, reference->to, 0, vec_push(&plt->stubs.symbols, stub));
+        idmap_intern(&plt->stub_by_slot, xref->to, 0, vec_push(&plt->stubs.symbols, stub));
     }
 }
 

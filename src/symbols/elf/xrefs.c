@@ -25,7 +25,7 @@ static bool x86_target(const ZydisDecodedInstruction *instruction,
     return table && operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
 }
 
-static void scan_x86(const struct image *image, struct cursor code, uint64_t at, references *found)
+static void scan_x86(const struct image *image, struct cursor code, uint64_t at, xrefs *found)
 {
     bool is_32_bit = image->header.e_machine == EM_386;
     uint64_t table = is_32_bit ? global_offset_table(image->elf) : 0;
@@ -49,15 +49,14 @@ static void scan_x86(const struct image *image, struct cursor code, uint64_t at,
         if (!is_jump && !loads_constant && instruction.mnemonic != ZYDIS_MNEMONIC_LEA)
             continue;
         const ZydisDecodedOperand *source = &operands[is_jump ? 0 : 1];
-        struct reference reference = {.from = at, .kind = REFERENCE_ADDRESS};
+        struct xref xref = {.from = at, .kind = XREF_ADDRESS};
         if (!ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands,
                                                      is_jump ? 1 : 2)) ||
-            !x86_target(&instruction, source, at, table, &reference.to))
+            !x86_target(&instruction, source, at, table, &xref.to))
             continue;
         if (is_jump)
-            reference.kind =
-                source->type == ZYDIS_OPERAND_TYPE_MEMORY ? REFERENCE_SLOT : REFERENCE_JUMP;
-        vec_push(found, reference);
+            xref.kind = source->type == ZYDIS_OPERAND_TYPE_MEMORY ? XREF_SLOT : XREF_JUMP;
+        vec_push(found, xref);
     }
 }
 
@@ -72,42 +71,40 @@ static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
     return (field(word, lowest, width) ^ sign) - sign;
 }
 
-static void scan_aarch64(struct cursor code, uint64_t at, references *found)
+static void scan_aarch64(struct cursor code, uint64_t at, xrefs *found)
 {
     enum {
         PLT_REGISTER = 17
     };
-    struct reference pages[32] = {0}; // the last ADRP into each register
+    struct xref pages[32] = {0}; // the last ADRP into each register
     for (; cursor_left(&code) >= 4; at += 4) {
         uint32_t word = cursor_u32(&code);
-        const struct reference *page = &pages[field(word, 5, 5)];
+        const struct xref *page = &pages[field(word, 5, 5)];
         uint64_t distance = signed_field(word, 5, 19) << 2;
-        struct reference reference = {.from = at, .kind = REFERENCE_ADDRESS};
+        struct xref xref = {.from = at, .kind = XREF_ADDRESS};
         if ((word & 0x9f000000) == 0x90000000) { // ADRP
-            reference.to = (at & ~0xfffULL) + ((distance | field(word, 29, 2)) << 12);
-            pages[field(word, 0, 5)] = reference;
+            xref.to = (at & ~0xfffULL) + ((distance | field(word, 29, 2)) << 12);
+            pages[field(word, 0, 5)] = xref;
             continue;
         }
         if ((word & 0x9f000000) == 0x10000000) // ADR
-            reference.to = at + (distance | field(word, 29, 2));
+            xref.to = at + (distance | field(word, 29, 2));
         else if ((word & 0xffc00000) == 0x91000000 && page->from) // ADD
-            reference.to = page->to + field(word, 10, 12);
+            xref.to = page->to + field(word, 10, 12);
         else if ((word & 0xffc0001f) == (0xf9400000 | PLT_REGISTER) && page->from) // LDR
-            reference =
-                (struct reference){page->from, page->to + 8 * field(word, 10, 12), REFERENCE_SLOT};
+            xref = (struct xref){page->from, page->to + 8 * field(word, 10, 12), XREF_SLOT};
         else if ((word & 0xfc000000) == 0x14000000) // B
-            reference =
-                (struct reference){at, at + (signed_field(word, 0, 26) << 2), REFERENCE_JUMP};
+            xref = (struct xref){at, at + (signed_field(word, 0, 26) << 2), XREF_JUMP};
         else if ((word & 0xff000000) == 0x54000000 ||
                  (word & 0x7e000000) == 0x34000000) // B.cond, CBZ
-            reference = (struct reference){at, at + distance, REFERENCE_JUMP};
+            xref = (struct xref){at, at + distance, XREF_JUMP};
         else
             continue;
-        vec_push(found, reference);
+        vec_push(found, xref);
     }
 }
 
-void references_scan(const struct image *image, uint64_t start, uint64_t end, references *found)
+void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
 {
     struct cursor code = image_code(image, start, end);
     if (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_386)

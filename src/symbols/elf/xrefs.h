@@ -4,18 +4,18 @@
 
 #include "symbols/elf/image.h"
 
-enum reference_kind {
-    REFERENCE_ADDRESS, // it is put in a register
-    REFERENCE_JUMP,
-    REFERENCE_SLOT, // the code jumps to what is stored there
+enum xref_kind {
+    XREF_ADDRESS, // it is put in a register
+    XREF_JUMP,
+    XREF_SLOT, // the code jumps to what is stored there
 };
 
-struct reference {
+struct xref {
     uint64_t from, to;
-    enum reference_kind kind;
+    enum xref_kind kind;
 };
 
-typedef VEC(struct reference) references;
+typedef VEC(struct xref) xrefs;
 
 // Appends them in the order of the code. Finds none on an architecture that it does not know.
-void references_scan(const struct image *image, uint64_t start, uint64_t end, references *found);
+void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *found);

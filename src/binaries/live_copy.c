@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "binaries/keeping.h"
+#include "binaries/live_copy.h"
 
 #include "binaries/binary.h"
 #include "binaries/cache.h"
