@@ -2,7 +2,6 @@
 // Two measurements on a recording with stack copies, printed as "NAME VALUE" lines: the time that
 // each engine takes for a frame once it is warm, and the floor, which is the time that it takes
 // just to touch the bytes that the walks needed.
-#include "base/diag.h"
 #include "perfdata/header.h"
 #include "stacks/pipeline.h"
 #include "stacks/user_state.h"
@@ -157,6 +156,6 @@ int main(int argc, char **argv)
     struct error *error = argc == 2 ? error_wrap(measure(argv[1], &bench), "%s", argv[1])
                                     : error_new("usage: walks RECORDING");
     if (error)
-        diag_note("%s", error->message);
+        fprintf(stderr, "%s\n", error->message);
     return error != NULL;
 }

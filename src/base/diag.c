@@ -4,22 +4,24 @@
 #include "base/text.h"
 
 #include <stdarg.h>
-#include <stdio.h>
-#include <unistd.h>
 
-G_GNUC_PRINTF(2, 0) static void print_line(const char *label, const char *format, va_list arguments)
+#define DOMAIN "unspool"
+// GLib's own level for warnings would abort a recording under G_DEBUG=fatal-warnings.
+#define LEVEL_WARNING G_LOG_LEVEL_MESSAGE
+#define LEVEL_NOTE G_LOG_LEVEL_INFO
+
+G_GNUC_PRINTF(2, 0) static void say(GLogLevelFlags level, const char *format, va_list arguments)
 {
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     g_autofree char *clean = text_clean(message);
-    const char *erase_progress_bar = isatty(STDERR_FILENO) ? "\r\033[K" : "";
-    fprintf(stderr, "%sunspool: %s%s\n", erase_progress_bar, label, clean);
+    g_log(DOMAIN, level, "%s", clean);
 }
 
 void diag_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line("", format, arguments);
+    say(LEVEL_NOTE, format, arguments);
     va_end(arguments);
 }
 
@@ -27,6 +29,23 @@ void diag_warn(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line("warning: ", format, arguments);
+    say(LEVEL_WARNING, format, arguments);
     va_end(arguments);
+}
+
+static void call_hook(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, const char *line,
+                      void *context)
+{
+    const struct diag_hook *hook = context;
+    hook->show(hook, level & LEVEL_WARNING, line);
+}
+
+unsigned diag_add_hook(const struct diag_hook *hook)
+{
+    return g_log_set_handler(DOMAIN, LEVEL_WARNING | LEVEL_NOTE, call_hook, (void *)hook);
+}
+
+void diag_remove_hook(unsigned id)
+{
+    g_log_remove_handler(DOMAIN, id);
 }

@@ -80,6 +80,13 @@ static void die_of(int signal_number)
     _exit(128 + signal_number); // a container's first process is immune
 }
 
+static void print_diagnostic(const struct diag_hook *hook G_GNUC_UNUSED, bool is_warning,
+                             const char *line)
+{
+    const char *erase_progress_bar = isatty(STDERR_FILENO) ? "\r\033[K" : "";
+    fprintf(stderr, "%sunspool: %s%s\n", erase_progress_bar, is_warning ? "warning: " : "", line);
+}
+
 static int report(struct error *error)
 {
     if (error->errnum != EPIPE)
@@ -98,6 +105,8 @@ static void check_output(int exit_status, void *unused G_GNUC_UNUSED)
 
 int main(int argc, char **argv)
 {
+    static const struct diag_hook to_standard_error = {print_diagnostic};
+    diag_add_hook(&to_standard_error);
     argp_err_exit_status = EXIT_USAGE;
     elf_version(EV_CURRENT);
     // Freed memory is soon wanted again, and getting it back from the kernel costs a fault a page.
