@@ -126,7 +126,7 @@ struct build_id file_build_id(int fd)
     return elf_build_id(elf);
 }
 
-struct build_id notes_file_build_id(const char *path)
+static struct build_id notes_file_build_id(const char *path)
 {
     g_autofree char *contents = NULL;
     size_t size = 0;
@@ -140,6 +140,17 @@ struct build_id notes_file_build_id(const char *path)
             return build_id_from(id, note.n_descsz);
     }
     return (struct build_id){0};
+}
+
+struct build_id running_kernel_build_id(void)
+{
+    return notes_file_build_id("/sys/kernel/notes");
+}
+
+struct build_id running_module_build_id(const char *module)
+{
+    g_autofree char *path = g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module);
+    return notes_file_build_id(path);
 }
 
 int file_if_build_id(int fd, const struct build_id *id)

@@ -38,8 +38,9 @@ enum {
 uint32_t file_short_stamp(int fd);
 // Empty if there is none, or if this is no ELF file.
 struct build_id file_build_id(int fd);
-// The same for bare notes, as /sys has them for the running kernel and its modules.
-struct build_id notes_file_build_id(const char *path);
+// The same, as /sys gives them.
+struct build_id running_kernel_build_id(void);
+struct build_id running_module_build_id(const char *module);
 // Passes `fd` on if the file has this build id. Otherwise closes it, and gives -1.
 int file_if_build_id(int fd, const struct build_id *id);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/memory_image.h"
 
-#include "base/proc_maps.h"
+#include "base/procfs.h"
 #include "binaries/elf_file.h"
 #include "binaries/section_table.h"
 

@@ -2,6 +2,7 @@
 #include "capture/attach.h"
 
 #include "base/diag.h"
+#include "base/procfs.h"
 
 #include <errno.h>
 
@@ -20,12 +21,9 @@ void threads_of_process(int32_t pid, thread_list *threads)
 
 static struct error *find_process(int32_t tid, const char *kind, int32_t *pid)
 {
-    static const char label[] = "\nTgid:";
-    g_autofree char *status = sysfs_read("/proc/%d/status", tid);
-    const char *field = status ? strstr(status, label) : NULL;
-    if (!field)
+    *pid = proc_status_number(tid, "Tgid", 0);
+    if (!*pid)
         return error_new("there is no %s %d; 'ps -eL' lists those that are running", kind, tid);
-    *pid = g_ascii_strtoll(field + strlen(label), NULL, 10);
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "events/tracepoint.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 #include <glob.h>
 #include <tracefs.h>

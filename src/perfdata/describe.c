@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/describe.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 #include "perfdata/metadata.h"
 #include "perfdata/note.h"
 
@@ -48,13 +48,13 @@ static void put_build_ids(GByteArray *bytes, const struct recording *recording)
 {
     VEC_FOREACH(file, &recording->files) {
         uint16_t mode = file->is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-        size_t start = bytes_begin_record(bytes, RECORD_BUILD_ID, mode | BUILD_ID_HAS_SIZE);
+        size_t start = record_begin(bytes, RECORD_BUILD_ID, mode | BUILD_ID_HAS_SIZE);
         bytes_put_u32(bytes, UINT32_MAX); // the pid that stands for the host
         bytes_put(bytes, file->id.bytes, BUILD_ID_MAX);
         bytes_put_u32(bytes, file->id.size);
         put_name(bytes, file->path);
         bytes_pad(bytes, start);
-        bytes_end_record(bytes, start);
+        record_end(bytes, start);
     }
 }
 
@@ -142,16 +142,16 @@ static void put_feature_records(GByteArray *bytes, unsigned feature, const GByte
     if (feature == FEATURE_BUILD_ID) {
         bytes_put(bytes, section->data, section->len);
     } else if (feature == FEATURE_TRACING_DATA) {
-        size_t start = bytes_begin_record(bytes, RECORD_TRACING_DATA, 0);
+        size_t start = record_begin(bytes, RECORD_TRACING_DATA, 0);
         bytes_put_u64(bytes, section->len);
-        bytes_end_record(bytes, start);
+        record_end(bytes, start);
         bytes_put(bytes, section->data, section->len);
     } else if (section->len <= RECORD_ROOM) { // names that do not fit are still in the notes
-        size_t start = bytes_begin_record(bytes, RECORD_FEATURE, 0);
+        size_t start = record_begin(bytes, RECORD_FEATURE, 0);
         bytes_put_u64(bytes, feature);
         bytes_put(bytes, section->data, section->len);
         bytes_pad(bytes, start);
-        bytes_end_record(bytes, start);
+        record_end(bytes, start);
     }
 }
 
@@ -165,10 +165,10 @@ struct error *describe_pipe(const struct description *description, GByteArray *b
             return error_new("%s has %zu counters, one for each thread and CPU, and perf's pipe "
                              "format cannot hold so many; write to a file",
                              event->name, event->ids.count);
-        size_t start = bytes_begin_record(bytes, RECORD_HEADER_ATTR, 0);
+        size_t start = record_begin(bytes, RECORD_HEADER_ATTR, 0);
         put_attr(bytes, description, i);
         put_ids(bytes, event);
-        bytes_end_record(bytes, start);
+        record_end(bytes, start);
     }
     for (unsigned feature = 0; feature <= FEATURE_COMPRESSED; feature++) {
         g_autoptr(GByteArray) section = encode_feature(description, feature);

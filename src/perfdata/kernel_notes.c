@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/kernel_notes.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 void kernel_image_append_note(const struct kernel_image *image, uint64_t time, GByteArray *stream)
 {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "perfdata/recording.h"
 #include "unwind/cursor.h"
+#include "base/bytes.h"
 
 // The types that perf adds to the kernel's, and kernel types newer than our headers may be.
 enum {
@@ -66,6 +67,21 @@ static inline struct cursor record_body(const struct record *record)
     struct cursor cursor = cursor_over(record->bytes, record->size);
     cursor_take(&cursor, sizeof(struct perf_event_header));
     return cursor;
+}
+
+// Appends a header. Returns where the record starts, for record_end().
+static inline size_t record_begin(GByteArray *bytes, uint32_t type, uint16_t misc)
+{
+    struct perf_event_header header = {.type = type, .misc = misc};
+    bytes_put(bytes, &header, sizeof header);
+    return bytes->len - sizeof header;
+}
+
+static inline void record_end(GByteArray *bytes, size_t start)
+{
+    g_assert(bytes->len - start <= UINT16_MAX);
+    uint16_t size = bytes->len - start;
+    memcpy(bytes->data + start + offsetof(struct perf_event_header, size), &size, sizeof size);
 }
 
 // A file, a pipe or the kernel's rings. Records come in any order, with FINISHED_ROUND between

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/recording.h"
 
-#include "perfdata/event_names.h"
-
 struct recording *recording_new(void)
 {
     return g_new0(struct recording, 1);

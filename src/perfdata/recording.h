@@ -6,10 +6,9 @@
 #include "base/error.h"
 #include "base/idmap.h"
 #include "base/vec.h"
+#include "events/generic.h"
 
 #include <linux/perf_event.h>
-
-#define OFF_CPU_EVENT_NAME "off-cpu"
 
 struct event {
     struct perf_event_attr attr;

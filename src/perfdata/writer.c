@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/writer.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 #include "perfdata/note.h"
 
 #include <errno.h>
@@ -121,9 +121,9 @@ static struct error *compress_records(struct writer *writer)
         size_t left = ZSTD_compressStream2(writer->compressor, &out, &in, ZSTD_e_flush);
         if (left)
             return error_new("cannot compress: %s", ZSTD_getErrorName(left));
-        size_t start = bytes_begin_record(writer->compressed, RECORD_COMPRESSED, 0);
+        size_t start = record_begin(writer->compressed, RECORD_COMPRESSED, 0);
         bytes_put(writer->compressed, piece, out.pos);
-        bytes_end_record(writer->compressed, start);
+        record_end(writer->compressed, start);
     }
     g_byte_array_set_size(writer->records, 0);
     return NULL;
@@ -136,7 +136,7 @@ struct error *writer_flush(struct writer *writer)
     if (writer->compressor)
         TRY(compress_records(writer));
     GByteArray *bytes = writer->compressor ? writer->compressed : writer->records;
-    bytes_end_record(bytes, bytes_begin_record(bytes, RECORD_FINISHED_ROUND, 0));
+    record_end(bytes, record_begin(bytes, RECORD_FINISHED_ROUND, 0));
     return write_data(writer, bytes);
 }
 

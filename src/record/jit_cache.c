@@ -7,6 +7,7 @@
 #include "binaries/elf_file.h"
 #include "perfdata/sideband.h"
 #include "symbols/jit/processes.h"
+#include "base/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -196,7 +197,8 @@ void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t
 // Other threads may outlive the main one, which is counted until the process has been waited for.
 static bool has_ended(const struct followed *followed)
 {
-    return followed->has_lost_main_thread && jit_thread_count(followed->process.pid) <= 1;
+    return followed->has_lost_main_thread &&
+           proc_status_number(followed->process.pid, "Threads", 0) <= 1;
 }
 
 void jit_cache_flush(struct jit_cache *cache)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "record/off_cpu.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
 
@@ -64,12 +64,12 @@ static void release(const struct absence *absence, uint64_t now, GByteArray *rec
                         cursor_left(&note.payload));
             continue;
         }
-        size_t start = bytes_begin_record(
+        size_t start = record_begin(
             records, record.type,
             record.misc | (absence->was_preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0));
         struct cursor body = record_body(&record);
         bytes_put(records, body.at, cursor_left(&body));
-        bytes_end_record(records, start);
+        record_end(records, start);
         uint8_t *period_field = records->data + start + absence->period_offset;
         memcpy(period_field, &period, sizeof period);
         memcpy(period_field - TIME_BEFORE_PERIOD, &now, sizeof now);

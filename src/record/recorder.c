@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "record/recorder.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 #include "perfdata/detached.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "record/rewrite.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 // Flags of perf_event_attr that are newer than our headers may be.
 enum {
@@ -53,7 +53,7 @@ void rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound, GB
     bytes_put(records, record->bytes + sample->raw_offset, between);
     bytes_put(records, record->bytes + sample->after_stack_offset, after);
     bytes_put(records, rewriter->trailer->data, rewriter->trailer->len);
-    bytes_end_record(records, start);
+    record_end(records, start);
 }
 
 void rewriter_clear(struct rewriter *rewriter)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/jit_quirks.h"
 
+#include "base/procfs.h"
+
 #include <errno.h>
 #include <sys/uio.h>
 
@@ -49,15 +51,6 @@ static uint8_t find_quirk(const struct task *task, uint64_t address)
     return QUIRK_MAY_KEEP_FP;
 }
 
-static bool asks_for_fp(const struct task *task)
-{
-    static const char option[] = "-XX:+PreserveFramePointer";
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", task->pid), *words = NULL;
-    size_t size;
-    return g_file_get_contents(path, &words, &size, NULL) &&
-           memmem(words, size, option, sizeof option);
-}
-
 // Python 3.12 fills its mappings with `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. Samples seldom
 // fall there, so it is the mapping that prompts the look.
 void jit_quirks_note_mapping(const struct task *task, uint64_t start)
@@ -69,7 +62,9 @@ void jit_quirks_note_mapping(const struct task *task, uint64_t start)
     uint8_t *quirks = &task->process->jit_quirks;
     if (!mapping_is_generated(mapping)) {
         if (strstr(binary_path(mapping->binary), "/libjvm.so"))
-            *quirks |= QUIRK_JVM | (asks_for_fp(task) ? QUIRK_MAY_KEEP_FP : 0);
+            *quirks |=
+                QUIRK_JVM |
+                (proc_has_argument(task->pid, "-XX:+PreserveFramePointer") ? QUIRK_MAY_KEEP_FP : 0);
         return;
     }
     if (*quirks & (QUIRK_OTHER_CODE | QUIRK_UNREADABLE))

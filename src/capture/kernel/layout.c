@@ -3,6 +3,7 @@
 
 #include "binaries/elf_file.h"
 #include "base/sysfs.h"
+#include "base/procfs.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
@@ -35,17 +36,13 @@ static int image_compare(const void *left, const void *right)
 static GPtrArray *list_modules(const char *release)
 {
     GPtrArray *modules = g_ptr_array_new_with_free_func((GDestroyNotify)kernel_image_free);
-    g_autofree char *text = sysfs_read("/proc/modules");
-    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        char name[64];
-        uint64_t size, start;
-        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s Live %" SCNx64, name, &size, &start) != 3)
-            continue;
-        struct kernel_image image = {.start = start,
-                                     .end = start + size,
+    CLEANUP(vec_cleanup) proc_modules listed = {0};
+    proc_modules_read(&listed);
+    VEC_FOREACH(module, &listed) {
+        struct kernel_image image = {.start = module->start,
+                                     .end = module->start + module->size,
                                      .release = g_strdup(release),
-                                     .module = g_strdup(name)};
+                                     .module = g_strdup(module->name)};
         g_ptr_array_add(modules, g_memdup2(&image, sizeof image));
     }
     g_ptr_array_sort(modules, image_compare);
@@ -60,9 +57,7 @@ static GPtrArray *list_modules(const char *release)
 // False if this user may not see the module's sections.
 static bool describe_module(struct kernel_image *module)
 {
-    g_autofree char *notes =
-        g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", module->module);
-    module->build_id = notes_file_build_id(notes);
+    module->build_id = running_module_build_id(module->module);
     g_auto(GStrv) names = sysfs_list("/sys/module/%s/sections", module->module);
     for (char **name = names; *name; name++) {
         // The memory of .init.text was freed, and may hold other code by now.
@@ -88,7 +83,7 @@ struct kernel_layout *kernel_layout_outline(void)
     struct kernel_image kernel = {
         .start = text,
         .end = MIN(text + KERNEL_SIZE_MAX, KERNEL_END_MAX),
-        .build_id = notes_file_build_id("/sys/kernel/notes"),
+        .build_id = running_kernel_build_id(),
         .release = g_strdup(system.release),
         .module = g_strdup(""),
     };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/live/snapshot.h"
 
-#include "base/proc_maps.h"
+#include "base/procfs.h"
 #include "capture/identity.h"
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -11,7 +11,7 @@
 static size_t begin_record(struct snapshot *snapshot, uint32_t type, uint16_t misc,
                            struct thread_ids thread)
 {
-    size_t start = bytes_begin_record(snapshot->records, type, misc);
+    size_t start = record_begin(snapshot->records, type, misc);
     bytes_put(snapshot->records, &thread, sizeof thread);
     return start;
 }
@@ -23,7 +23,7 @@ static void end_record(struct snapshot *snapshot, size_t start, const char *name
     bytes_put(records, "", 1);
     bytes_pad(records, start);
     bytes_put(records, &(struct identity){.id = snapshot->event_id}, sizeof(struct identity));
-    bytes_end_record(records, start);
+    record_end(records, start);
 }
 
 static void put_name(struct snapshot *snapshot, struct thread_ids thread)

@@ -6,7 +6,7 @@
 
 #include "base/idmap.h"
 #include "binaries/section_table.h"
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 #include <dwarf.h>
 #include <fcntl.h>

@@ -18,8 +18,6 @@ struct jit_origin {
 // `start_time` is on the clock of the samples, and 0 for a process that was found running.
 struct jit_origin jit_origin_of(int32_t pid, uint64_t start_time);
 bool jit_origin_is_running(const struct jit_origin *origin, int32_t pid);
-// 0 if there is no such process.
-int jit_thread_count(int32_t pid);
 // Where the recording does not say, this is the user of the process that has the pid now, or else
 // the one who is reading.
 uint32_t jit_origin_owner(const struct jit_origin *origin, int32_t pid);

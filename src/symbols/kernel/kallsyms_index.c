@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/kernel/kallsyms_index.h"
 
-#include "perfdata/bytes.h"
+#include "base/bytes.h"
 
 struct row {
     uint64_t start, end, strings;

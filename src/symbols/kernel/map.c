@@ -153,11 +153,6 @@ uint32_t kernel_map_find_module(const struct kernel_map *map, uint64_t address)
     return index_at(map->module_ranges, address);
 }
 
-struct build_id running_kernel_build_id(void)
-{
-    return notes_file_build_id("/sys/kernel/notes");
-}
-
 // Takes over `candidate`.
 static struct kallsyms *read_if_in_place(const struct kernel_map *map, int candidate,
                                          const address_list *wanted, int *fd)

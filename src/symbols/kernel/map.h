@@ -49,4 +49,3 @@ bool kernel_map_find_listed(const struct kernel_map *map, const struct kallsyms 
 // Appends a NOTE_KERNEL_SYMBOLS.
 void kernel_symbol_append_note(const struct kernel_symbol *symbol, GByteArray *notes);
 void kernel_build_id_append_note(const struct build_id *id, GByteArray *notes);
-struct build_id running_kernel_build_id(void);

@@ -8,6 +8,10 @@
 #include "binaries/elf_file.h"
 #include "symbols/kernel/bpf_sizes.h"
 #include "symbols/kernel/kallsyms_index.h"
+#include "base/procfs.h"
+#include "base/sysfs.h"
+
+#include <inttypes.h>
 
 #define CACHE_PART CACHE_DERIVED_PREFIX "kernel-symbols"
 
@@ -24,22 +28,17 @@ struct running_kernel {
 // Changes whenever a symbol may have moved. Empty if that cannot be told.
 static struct build_id layout_key(void)
 {
-    g_autofree char *boot = NULL, *modules = NULL;
-    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+    g_autofree char *boot = sysfs_read("/proc/sys/kernel/random/boot_id");
+    if (!boot)
         return (struct build_id){0};
     g_autoptr(GString) facts = g_string_new(boot);
-    g_file_get_contents("/proc/modules", &modules, NULL, NULL);
-    g_auto(GStrv) lines = g_strsplit(modules ?: "", "\n", -1);
-    for (char **line = lines; *line; line++) {
-        char name[64], size[24], address[24];
+    CLEANUP(vec_cleanup) proc_modules modules = {0};
+    proc_modules_read(&modules);
+    VEC_FOREACH(module, &modules) {
         // A module that is being developed comes back under the same name, size and address.
-        if (sscanf(*line, "%63s %23s %*s %*s %*s %23s", name, size, address) == 3) {
-            g_autofree char *notes =
-                g_strdup_printf("/sys/module/%s/notes/.note.gnu.build-id", name);
-            struct build_id id = notes_file_build_id(notes);
-            g_string_append_printf(facts, "%s %s %s %s\n", name, size, address,
-                                   build_id_format(&id).text);
-        }
+        struct build_id id = running_module_build_id(module->name);
+        g_string_append_printf(facts, "\n%s %" PRIu64 " %" PRIx64 " %s", module->name, module->size,
+                               module->start, build_id_format(&id).text);
     }
     return digest_of(facts->str, facts->len);
 }
