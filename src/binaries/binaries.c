@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
+// The set of mapped files.
 #include "binaries/binary.h"
+#include "binaries/vdso.h"
 
-#include "binaries/elf_file.h"
-
-#include <errno.h>
-#include <inttypes.h>
 #include <sys/utsname.h>
 
 enum {
@@ -50,42 +48,6 @@ const char *binaries_symfs(const struct binaries *binaries)
     return binaries->symfs;
 }
 
-static char *name_of(const struct file_identity *identity)
-{
-    if (g_str_equal(identity->path, "[vdso]"))
-        return g_strdup(identity->is_32_bit_address ? "vdso32" : "vdso");
-    if (identity->build_id.size)
-        return g_strconcat(build_id_format(&identity->build_id).text, " ", identity->path, NULL);
-    return g_strdup_printf("%x:%x:%" PRIx64 ":%" PRIx64 " %s", identity->major, identity->minor,
-                           identity->inode, identity->generation, identity->path);
-}
-
-struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity)
-{
-    struct binary *binary = g_new(struct binary, 1);
-    *binary = (struct binary){.set = binaries,
-                              .name = name_of(identity),
-                              .path = g_strdup(identity->path),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .recorded = *identity,
-                              .build_id = identity->build_id,
-                              .vdso_image = -1};
-    binary->recorded.path = binary->path;
-    // perf lists only the vDSO of its own word size.
-    if (binary_is_vdso(binary) && identity->is_32_bit_address)
-        binary->build_id = (struct build_id){0};
-    return binary;
-}
-
-void binary_free(struct binary *binary)
-{
-    fd_cleanup(&binary->vdso_image);
-    g_free(binary->problem);
-    g_free(binary->name);
-    g_free(binary->path);
-    g_free(binary);
-}
-
 // While recording. Returns false if the file could not be had before, and deserves another search:
 // a build id may come back, as when a program is copied over with itself.
 static bool note_mapping(struct binary *binary, const struct file_identity *identity)
@@ -113,7 +75,7 @@ static struct binary *add(struct binaries *binaries, const struct file_identity 
 
 struct binary *binaries_intern(struct binaries *binaries, const struct file_identity *identity)
 {
-    g_autofree char *name = name_of(identity);
+    g_autofree char *name = binary_name_for(identity);
     LOCK_FOR_SCOPE(&binaries->lock);
     struct binary *binary = g_hash_table_lookup(binaries->by_name, name) ?: add(binaries, identity);
     return !binaries->is_live || note_mapping(binary, identity) ? binary : add(binaries, identity);
@@ -134,140 +96,4 @@ void binaries_retain(struct binaries *binaries, GHashTable *mapped)
         vec_push(&binaries->free_indexes, binary->index);
         g_clear_pointer(slot, binary_free);
     }
-}
-
-bool binary_claim(struct binary *binary)
-{
-    if (binary->is_claimed)
-        return false;
-    binary->is_claimed = binary->is_being_kept = true;
-    return true;
-}
-
-void binary_release(struct binary *binary)
-{
-    binary->is_being_kept = false;
-}
-
-uint32_t binary_index(const struct binary *binary)
-{
-    return binary->index;
-}
-
-const char *binary_path(const struct binary *binary)
-{
-    return binary->path;
-}
-
-bool binary_is_vdso(const struct binary *binary)
-{
-    return g_str_equal(binary->path, "[vdso]");
-}
-
-static void note_absence(struct binary *binary, const struct obstacle *obstacle)
-{
-    const char *remedy = binary->set->is_live
-                             ? "it was deleted or overwritten before it could be read"
-                             : "give --symfs a directory that holds the recorded file";
-    binary->state = obstacle->mismatch ? BINARY_CHANGED
-                    : obstacle->errnum ? BINARY_UNREADABLE
-                                       : BINARY_MISSING;
-    if (obstacle->mismatch)
-        binary->problem =
-            g_strdup_printf("file changed: %s %s; %s", binary->path, obstacle->mismatch, remedy);
-    else if (obstacle->errnum)
-        binary->problem =
-            g_strdup_printf("file unreadable: %s: %s%s", binary->path, g_strerror(obstacle->errnum),
-                            obstacle->errnum == EMFILE ? "; raise 'ulimit -n'" : "");
-    else if (!binary->build_id.size)
-        binary->problem = g_strdup_printf("file missing: %s; %s", binary->path, remedy);
-    else
-        binary->problem = g_strdup_printf("file missing: %s, with build id %s; %s", binary->path,
-                                          build_id_format(&binary->build_id).text, remedy);
-}
-
-void binary_note_loss(struct binary *binary, int errnum)
-{
-    LOCK_FOR_SCOPE(&binary->lock);
-    if (binary->state == BINARY_FOUND && !binary->problem)
-        note_absence(binary,
-                     &(struct obstacle){errnum ? NULL : "is no longer the file that ran", errnum});
-}
-
-static void learn_identity(struct binary *binary, int fd)
-{
-    const struct binaries *set = binary->set;
-    binary->has_recorded_key = binary->build_id.size || binary->stamp.size;
-    if (binary->has_recorded_key)
-        return;
-    if ((set->symfs || !binary->recorded.inode) && !binary_is_vdso(binary))
-        binary->problem = g_strdup_printf("the recording has no build id for %s, so it could not "
-                                          "be checked that this is the file that ran",
-                                          binary->path);
-    binary->build_id = file_build_id(fd);
-    if (!binary->build_id.size && set->is_live)
-        binary->stamp = file_stamp(fd);
-}
-
-// No descriptor is kept between calls, since a recording may hit thousands of files.
-int binary_open(struct binary *binary)
-{
-    LOCK_FOR_SCOPE(&binary->lock);
-    if (binary->was_sought && binary->state != BINARY_FOUND)
-        return -1;
-    struct obstacle obstacle = {0};
-    int fd = binary_search(binary, &obstacle);
-    if (!binary->was_sought && fd >= 0)
-        learn_identity(binary, fd);
-    else if (!binary->was_sought)
-        note_absence(binary, &obstacle);
-    binary->was_sought = true;
-    g_free(obstacle.mismatch);
-    return fd;
-}
-
-enum binary_state binary_state(struct binary *binary)
-{
-    {
-        LOCK_FOR_SCOPE(&binary->lock);
-        if (binary->was_sought)
-            return binary->state;
-    }
-    int fd = binary_open(binary);
-    fd_cleanup(&fd);
-    return binary_state(binary);
-}
-
-const char *binary_problem(struct binary *binary)
-{
-    binary_state(binary);
-    LOCK_FOR_SCOPE(&binary->lock);
-    return binary->problem;
-}
-
-struct build_id binary_build_id(struct binary *binary)
-{
-    binary_state(binary);
-    return binary->build_id;
-}
-
-struct build_id binary_key(struct binary *binary)
-{
-    return binary_build_id(binary).size ? binary->build_id : binary->stamp;
-}
-
-bool binary_has_recorded_key(struct binary *binary)
-{
-    return binary_state(binary) == BINARY_FOUND && binary->has_recorded_key;
-}
-
-int binary_open_debug(struct binary *binary, bool may_download)
-{
-    return debug_file_search(binary, may_download, &(bool){false});
-}
-
-Elf *binary_open_elf(struct binary *binary)
-{
-    OWNED_FD fd = binary_open(binary);
-    return elf_from_fd(fd);
 }

@@ -70,22 +70,6 @@ enum binary_state binary_state(struct binary *binary);
 const char *binary_problem(struct binary *binary);
 // Each call gives a descriptor of the caller's own, whose offset may be shared; or -1.
 int binary_open(struct binary *binary);
-int binary_open_debug(struct binary *binary, bool may_download);
-// The file into which dwz moved what `binary` shares with others.
-int binary_open_supplement(struct binary *binary, const char *path, const struct build_id *id);
-
-// A .dwo file, as a unit of a binary's debug information describes it.
-struct split_file {
-    uint64_t id;
-    const char *name;
-    const char *compiled_in; // or NULL
-    const char *named_in;    // the directory of the file that holds the unit
-};
-
-int binary_open_split_file(struct binary *binary, const struct split_file *file);
-// Its name in caches and bundles, under the binary's key.
-char *split_file_part(const struct split_file *file);
-
 // Each call gives a handle of the caller's own, for elf_end() before the set is freed; or NULL.
 // It maps the file, so it is not for use while recording.
 Elf *binary_open_elf(struct binary *binary);
@@ -95,9 +79,3 @@ Elf *binary_open_elf(struct binary *binary);
 struct build_id binary_key(struct binary *binary);
 // False if the key was learnt from the file that was found.
 bool binary_has_recorded_key(struct binary *binary);
-
-// The payloads of NOTE_VDSO and NOTE_FILE. A writer returns false if there is nothing to tell.
-bool binary_write_vdso_note(struct binary *binary, GByteArray *payload);
-bool binary_write_file_note(struct binary *binary, GByteArray *payload);
-void binaries_read_vdso_note(struct binaries *binaries, struct cursor payload);
-void binaries_read_file_note(struct binaries *binaries, struct cursor payload);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// What the files of this folder share.
+// The inside of a binary and of the set, for this folder alone.
 #pragma once
 
 #include "base/vec.h"
@@ -38,27 +38,10 @@ struct binary {
     char *problem;
 };
 
+char *binary_name_for(const struct file_identity *identity);
 // One that belongs to no table.
 struct binary *binary_new(struct binaries *binaries, const struct file_identity *identity);
 void binary_free(struct binary *binary);
 DEFINE_OWNED(binary)
 // A file that was found could not be read after all, for this reason; with 0, it was overwritten.
 void binary_note_loss(struct binary *binary, int errnum);
-
-// What was wrong with the file at the recorded path, if there was one.
-struct obstacle {
-    char *mismatch; // how it differed
-    int errnum;     // why it could not be opened
-};
-
-// The rest return a descriptor or -1. These need the binary's lock.
-int binary_search(struct binary *binary, struct obstacle *obstacle);
-int binary_search_path(const struct binary *binary, struct obstacle *obstacle);
-// Reaches files that are deleted, in memory, or in another mount namespace.
-int binary_search_process(const struct binary *binary);
-int vdso_search(const struct binary *binary);
-// Whether a file that one of those gave is the recorded one even now.
-bool binary_is_still(const struct binary *binary, int fd);
-
-// Sets `*is_elsewhere` if the file is neither the system's nor in a cache.
-int debug_file_search(struct binary *binary, bool may_download, bool *is_elsewhere);

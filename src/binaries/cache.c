@@ -39,9 +39,7 @@ char *build_id_path(const char *root, const struct build_id *key)
 static int open_in_perf_layout(const char *root, const struct build_id *key, const char *part)
 {
     g_autofree char *entry = build_id_path(root, key);
-    int fd = file_open("%s/%s", entry, part);
-    // Before 4.8, perf's entry was the file itself.
-    return fd >= 0 || g_str_equal(part, "debug") ? fd : file_open("%s", entry);
+    return file_open("%s/%s", entry, part);
 }
 
 static int open_entry(const struct cache_location *location, const struct build_id *key,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finds the separate files that hold a binary's debug information.
+#include "binaries/debug_file.h"
+
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
@@ -89,6 +90,11 @@ int debug_file_search(struct binary *binary, bool may_download, bool *is_elsewhe
     if (fd < 0 && may_download && !binary_is_vdso(binary))
         fd = downloader_fetch(set->downloader, DOWNLOAD_DEBUG_FILE, &id, binary->path);
     return fd;
+}
+
+int binary_open_debug(struct binary *binary, bool may_download)
+{
+    return debug_file_search(binary, may_download, &(bool){false});
 }
 
 static int search_supplement(const struct binary *binary, const char *root, const char *path,

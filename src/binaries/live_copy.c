@@ -6,6 +6,8 @@
 #include "binaries/debug_sections.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
+#include "binaries/search.h"
+#include "binaries/debug_file.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finds the very file that was mapped, or none.
-#include "binaries/binary.h"
+#include "binaries/search.h"
+
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
+#include "binaries/vdso.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 #include "process/machine.h"
 
 #include "perfdata/note.h"
+#include "binaries/notes.h"
 
 #include <stdio.h>
 

@@ -8,6 +8,7 @@
 #include "record/jit_cache.h"
 #include "symbols/kernel/map.h"
 #include "symbols/kernel/running_kernel.h"
+#include "binaries/notes.h"
 
 struct sampled_code {
     struct binaries *binaries;

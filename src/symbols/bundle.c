@@ -7,6 +7,7 @@
 #include "symbols/dwarf/companions.h"
 #include "symbols/elf/image.h"
 #include "symbols/symbolizer.h"
+#include "binaries/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

@@ -4,6 +4,7 @@
 #include "base/diag.h"
 #include "base/parallel.h"
 #include "symbols/kernel/names.h"
+#include "binaries/debug_file.h"
 
 enum {
     WARNINGS_MAX = 5 // about files that are missing or unchecked

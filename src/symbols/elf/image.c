@@ -2,6 +2,7 @@
 #include "symbols/elf/image.h"
 
 #include "binaries/debug_sections.h"
+#include "binaries/debug_file.h"
 
 static void read_segments(struct image *image)
 {

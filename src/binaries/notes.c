@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Where a mapping has only an inode, a note tells what the recorder found there.
-#include "binaries/binary.h"
+#include "binaries/notes.h"
 
+#include "binaries/elf_file.h"
+#include "binaries/vdso.h"
+
+// Where a mapping has only an inode, a note tells what the recorder found there.
 struct file_note {
     uint32_t major, minor;
     uint64_t inode, generation;
@@ -42,4 +45,27 @@ void binaries_read_file_note(struct binaries *binaries, struct cursor payload)
     if (!binary->was_sought)
         *(note.is_stamp ? &binary->stamp : &binary->build_id) =
             build_id_from(note.key.bytes, note.key.size);
+}
+
+bool binary_write_vdso_note(struct binary *binary, GByteArray *payload)
+{
+    OWNED_FD fd = binary_is_vdso(binary) ? binary_open(binary) : -1;
+    g_autoptr(GMappedFile) image = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
+    if (!image || g_mapped_file_get_length(image) > VDSO_IMAGE_MAX)
+        return false;
+    uint32_t bits = binary->recorded.is_32_bit_address ? 32 : 64;
+    g_byte_array_append(payload, (const void *)&bits, sizeof bits);
+    g_byte_array_append(payload, (const void *)g_mapped_file_get_contents(image),
+                        g_mapped_file_get_length(image));
+    return true;
+}
+
+void binaries_read_vdso_note(struct binaries *binaries, struct cursor payload)
+{
+    struct file_identity identity = {.path = "[vdso]",
+                                     .is_32_bit_address = cursor_u32(&payload) == 32};
+    struct binary *binary = binaries_intern(binaries, &identity);
+    LOCK_FOR_SCOPE(&binary->lock);
+    if (binary->vdso_image < 0 && cursor_left(&payload))
+        binary->vdso_image = file_from_bytes(payload.at, cursor_left(&payload));
 }
