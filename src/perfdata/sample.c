@@ -72,6 +72,7 @@ static void parse_fixed_fields(struct cursor *body, const struct record *record,
     sample->ip = word_if(body, type & PERF_SAMPLE_IP);
     sample->pid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(body) : -1;
     sample->tid = type & PERF_SAMPLE_TID ? (int32_t)cursor_u32(body) : -1;
+    sample->time_offset = body->at - record->bytes;
     sample->time = word_if(body, type & PERF_SAMPLE_TIME);
     sample->address = word_if(body, type & PERF_SAMPLE_ADDR);
     if (type & PERF_SAMPLE_ID)

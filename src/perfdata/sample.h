@@ -18,8 +18,8 @@ struct sample {
     uint64_t stack_capacity; // the room that the copy has in the record
     // Where fields lie, from the start of the record, for those who rewrite it. An absent field
     // has the offset at which it would stand.
-    uint16_t period_offset, callchain_offset, raw_offset, registers_offset, stack_offset,
-        after_stack_offset;
+    uint16_t time_offset, period_offset, callchain_offset, raw_offset, registers_offset,
+        stack_offset, after_stack_offset;
     struct cursor trailer; // what follows the last field
 };
 

@@ -17,15 +17,10 @@ struct absence {
     int32_t tid;
     enum absence_state state;
     uint64_t exit_number; // if it has exited
-    uint16_t period_offset;
+    uint16_t time_offset, period_offset;
     bool was_preempted;
     uint64_t start;
     GByteArray *held;
-};
-
-// In our samples, the time is followed by the CPU and then the period.
-enum {
-    TIME_BEFORE_PERIOD = 2 * sizeof(uint64_t)
 };
 
 enum {
@@ -47,6 +42,7 @@ GByteArray *off_cpu_hold(struct off_cpu *off_cpu, const struct sample *sample)
         return NULL;
     *absence = (struct absence){.tid = sample->tid,
                                 .state = SAMPLED,
+                                .time_offset = sample->time_offset,
                                 .period_offset = sample->period_offset,
                                 .start = sample->time,
                                 .held = absence->held ?: g_byte_array_new()};
@@ -70,9 +66,8 @@ static void release(const struct absence *absence, uint64_t now, GByteArray *rec
         struct cursor body = record_body(&record);
         bytes_put(records, body.at, cursor_left(&body));
         record_end(records, start);
-        uint8_t *period_field = records->data + start + absence->period_offset;
-        memcpy(period_field, &period, sizeof period);
-        memcpy(period_field - TIME_BEFORE_PERIOD, &now, sizeof now);
+        memcpy(records->data + start + absence->period_offset, &period, sizeof period);
+        memcpy(records->data + start + absence->time_offset, &now, sizeof now);
     }
 }
 
