@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
-#include "unwind/analysis/analysis.h"
+#include "unwind/arch/x86/analysis.h"
 #include "unwind/cursor.h"
 
 #include <libelf.h>

@@ -2,7 +2,7 @@
 // Walks a made-up stack through made-up tables and code, by the fast path and by the general one.
 // The input is a byte of options, and then six pieces that each follow a 16-bit size.
 #include "tests/unit/toy_process.h"
-#include "unwind/module/go.h"
+#include "unwind/tables/go.h"
 #include "unwind/module/module.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -4,7 +4,7 @@
 #include "binaries/kernel_file.h"
 #include "perfdata/kernel_notes.h"
 #include "stacks/kernel_stacks.h"
-#include "unwind/orc/orc.h"
+#include "unwind/arch/x86/orc.h"
 
 #define TEXT 0xffffffff9a000000
 

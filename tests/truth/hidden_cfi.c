@@ -2,9 +2,9 @@
 // hidden_cfi FILE STRIDE: scores instruction analysis against the file's own .eh_frame, at every
 // instruction and every return address of every STRIDEth function. Prints each wrong rule, then the
 // totals.
-#include "unwind/analysis/analysis.h"
-#include "unwind/analysis/layout.h"
-#include "unwind/cfi/cfi.h"
+#include "unwind/arch/x86/analysis.h"
+#include "unwind/arch/x86/layout.h"
+#include "unwind/tables/cfi/cfi.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // hidden_cfi_aarch64 FILE: scores the rules that we derive from aarch64 code against the file's own
 // CFI, at every instruction and every return address. Prints each wrong one, then the totals.
-#include "unwind/arch/aarch64_code.h"
+#include "unwind/arch/aarch64/analysis.h"
 #include "unwind/module/module.h"
 #include "unwind/module/sections.h"
 

@@ -2,7 +2,7 @@
 // Rules derived from short pieces of x86 code, and the pieces for which there must be none.
 #include "toy_process.h"
 #include "unit.h"
-#include "unwind/analysis/analysis.h"
+#include "unwind/arch/x86/analysis.h"
 
 #define CODE(string) string, sizeof(string) - 1
 #define UNKNOWN_CALL "\xe8\x00\x00\x00\x10"

@@ -2,9 +2,9 @@
 // Seeded properties of the CFI parser, the expression evaluator and the cache. Each test writes
 // random input together with what it must mean, which it works out on its own.
 #include "toy_test.h"
-#include "unwind/cfi/expression.h"
+#include "unwind/frame/expression.h"
 #include "unwind/module/module.h"
-#include "unwind/walk/store.h"
+#include "unwind/walk/rule_cache.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Go's table in the layouts of 1.18, 1.20 and 1.26, of which a machine has a compiler for one.
 #include "unit.h"
-#include "unwind/module/go.h"
+#include "unwind/tables/go.h"
 
 enum {
     TEXT = 0x401000

@@ -2,7 +2,7 @@
 // One kernel stack, described in each of the four ORC formats and walked.
 #include "tests/unit/unit.h"
 #include "unwind/arch/registers.h"
-#include "unwind/orc/orc.h"
+#include "unwind/arch/x86/orc.h"
 
 #define TEXT 0xffffffff81000000
 #define IRQ_STACK 0xffffc90000003fd0

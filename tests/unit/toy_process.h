@@ -4,7 +4,7 @@
 #pragma once
 
 #include "unwind/arch/arch.h"
-#include "unwind/cfi/dwarf.h"
+#include "unwind/dwarf.h"
 #include "unwind/walk/walk.h"
 
 #include <libelf.h>

@@ -3,7 +3,7 @@
 #include "module.h"
 
 #include "sections.h"
-#include "unwind/analysis/analysis.h"
+#include "unwind/arch/x86/analysis.h"
 
 #include <errno.h>
 #include <stdlib.h>

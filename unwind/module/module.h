@@ -2,8 +2,8 @@
 // The inside of a module. Addresses here are link-time ones.
 #pragma once
 
-#include "unwind/cfi/cfi.h"
-#include "unwind/module/go.h"
+#include "unwind/tables/cfi/cfi.h"
+#include "unwind/tables/go.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

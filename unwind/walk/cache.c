@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "cache.h"
 
-#include "unwind/module/calls.h"
-#include "unwind/module/rules.h"
-#include "unwind/orc/orc.h"
+#include "unwind/lookup/calls.h"
+#include "unwind/lookup/rules.h"
+#include "unwind/arch/x86/orc.h"
 
 #include <sys/mman.h>
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "unwind/walk/quick_rule.h"
-#include "unwind/walk/store.h"
+#include "unwind/walk/rule_cache.h"
 
 enum verdict {
     VERDICT_UNMAPPED,

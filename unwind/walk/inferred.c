@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "inferred.h"
 
-#include "step.h"
-#include "unwind/analysis/edges.h"
+#include "unwind/frame/step.h"
+#include "unwind/arch/x86/edges.h"
 
 enum {
     SEARCHED_WORDS = 512

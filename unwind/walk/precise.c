@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "precise.h"
 
-#include "unwind/analysis/analysis.h"
-#include "unwind/module/calls.h"
+#include "unwind/arch/x86/analysis.h"
+#include "unwind/lookup/calls.h"
 
 enum {
     MAX_SKID = 64,    // instructions

@@ -5,7 +5,7 @@
 #include "fast_path.h"
 #include "inferred.h"
 #include "precise.h"
-#include "step.h"
+#include "unwind/frame/step.h"
 
 static enum unspool_stop step_by_table(const struct cache *cache, struct frame *frame,
                                        const struct stored_rule *stored)

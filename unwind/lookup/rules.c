@@ -2,9 +2,9 @@
 #include "rules.h"
 
 #include "calls.h"
-#include "unwind/analysis/analysis.h"
-#include "unwind/analysis/edges.h"
-#include "unwind/arch/aarch64_code.h"
+#include "unwind/arch/x86/analysis.h"
+#include "unwind/arch/x86/edges.h"
+#include "unwind/arch/aarch64/analysis.h"
 
 static const struct signature *find_signature(const struct unspool_module *module, struct pc pc,
                                               unsigned *offset)

@@ -2,7 +2,7 @@
 // What is known of the thread at one frame: some registers, and the copies of its stack.
 #pragma once
 
-#include "arch/arch.h"
+#include "unwind/arch/arch.h"
 
 // In place of a stop reason: all is well so far.
 #define STOP_NONE UNSPOOL_STOP_COUNT

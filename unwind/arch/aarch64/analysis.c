@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Follows the code forwards to a return, and notes where that takes sp, x29 and x30 from.
-#include "aarch64_code.h"
+#include "analysis.h"
 
 enum {
     INSTRUCTION_SIZE = 4,

@@ -2,7 +2,7 @@
 // The general step: applies any rule to a frame, with all registers.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/frame/frame_state.h"
 
 // A bit for each register that has a location other than LOCATION_SAME.
 uint32_t rule_changed_registers(const struct rule *rule);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "expression.h"
 
-#include "dwarf.h"
+#include "unwind/dwarf.h"
 
 enum {
     MAX_DEPTH = 64,

@@ -2,7 +2,7 @@
 // Where a call can lead, through the callee's tail calls and cold parts.
 #pragma once
 
-#include "unwind/analysis/code.h"
+#include "unwind/arch/x86/code.h"
 #include "unwind/module/module.h"
 
 // The executable segment at `address`, for the decoder.

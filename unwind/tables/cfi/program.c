@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Runs a CIE's and an FDE's instructions up to an address, which gives the rule there.
-#include "dwarf.h"
+#include "unwind/dwarf.h"
 #include "entry.h"
-#include "expression.h"
+#include "unwind/frame/expression.h"
 
 enum {
     MAX_REMEMBERED_ROWS = 16 // compilers use one

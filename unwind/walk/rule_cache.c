@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "store.h"
+#include "rule_cache.h"
 
-#include "step.h"
+#include "unwind/frame/step.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 // Chooses among a module's sources of unwind information.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/frame/frame_state.h"
 #include "unwind/module/module.h"
 
 // `pc` is a link-time address in the module's code. There is always a rule, if only one that stops.

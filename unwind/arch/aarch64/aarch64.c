@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "arch.h"
+#include "unwind/arch/arch.h"
 
 static const uint8_t context_registers[] = {
     0,  1,  2,  3,  4,  5,  6,  7,          8,          9,          10,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Finds the FDE for an address.
-#include "dwarf.h"
+#include "unwind/dwarf.h"
 #include "entry.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "step.h"
 
-#include "unwind/cfi/expression.h"
+#include "unwind/frame/expression.h"
 
 uint32_t rule_changed_registers(const struct rule *rule)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Reads the ORC sections of a kernel or module into one table, sorted by run-time address.
-#include "orc.h"
+#include "unwind/arch/x86/orc.h"
 
 #include "unwind/cursor.h"
 

@@ -3,7 +3,7 @@
 // the vDSO. Only a handful of instructions touch sp, x29 and x30, so no decoder library is needed.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/frame/frame_state.h"
 
 // Declines rather than guess.
 bool aarch64_find_rule(const struct region *code, struct pc pc, struct rule *rule);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "arch.h"
+#include "unwind/arch/arch.h"
 
 enum {
     SKIP = UINT8_MAX

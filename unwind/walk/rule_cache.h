@@ -3,7 +3,7 @@
 // map a file share them. Equal rules are kept once.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/frame/frame_state.h"
 
 // Everything that a rule depends on.
 struct site {

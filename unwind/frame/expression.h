@@ -2,7 +2,7 @@
 // DWARF expressions, as far as they are allowed in call frame information.
 #pragma once
 
-#include "unwind/frame.h"
+#include "unwind/frame/frame_state.h"
 
 // `kind` is LOCATION_EXPRESSION or LOCATION_AT_EXPRESSION. Most expressions only say "register plus
 // offset", and become a plain location.

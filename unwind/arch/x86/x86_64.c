@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "arch.h"
+#include "unwind/arch/arch.h"
 
 static const uint8_t context_registers[] = {
     X86_64_R8,  X86_64_R9,  X86_64_R10, X86_64_R11, X86_64_R12, X86_64_R13,
