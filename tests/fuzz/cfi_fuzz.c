@@ -24,8 +24,8 @@ static void read_table(const struct toy *toy, bool is_debug_frame)
     struct cfi_table table = {
         .arch = toy->arch, .section = {bytes, TOY_FRAMES, size}, .is_debug_frame = is_debug_frame};
     cfi_table_index(&table, &(struct region){0});
-    struct go_runtime go = {0};
-    go_runtime_read(&go, table.section, table.section);
+    struct go_table go = {0};
+    go_table_read(&go, table.section, table.section);
     for (uint64_t address = TOY_CODE; address < TOY_CODE + 0x100; address += 0x3b) {
         struct rule rule = {0};
         cfi_find_rule(&table, address, &rule);

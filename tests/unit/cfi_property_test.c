@@ -198,7 +198,7 @@ TEST(an_expression_has_the_value_that_c_gives_it)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     const uint8_t stack[] = {1, 2, 3, 4};
-    struct frame frame = {
+    struct frame_state frame = {
         .arch = &arch_x86_64,
         .known = 1 << X86_64_SP,
         .registers = {[X86_64_SP] = TOY_STACK},
@@ -284,23 +284,24 @@ TEST(damaged_tables_end_every_walk_with_a_reason)
     walk_at_random(true);
 }
 
-TEST(the_store_keeps_equal_rules_once_and_has_a_limit)
+TEST(the_rule_cache_keeps_equal_rules_once_and_has_a_limit)
 {
-    struct store store;
-    assert_true(store_init(&store));
+    struct rule_cache cache;
+    assert_true(rule_cache_init(&cache));
     struct site site = {.kind = SITE_RETURN};
-    while (store_add(&store, &site, &(struct rule){.cfa = location_value(X86_64_SP, site.key / 2)}))
+    while (rule_cache_add(&cache, &site,
+                          &(struct rule){.cfa = location_value(X86_64_SP, site.key / 2)}))
         site.key++;
-    assert_int_equal(store.rule_count, (site.key + 1) / 2);
+    assert_int_equal(cache.rule_count, (site.key + 1) / 2);
     while (site.key-- > 0) {
-        assert_true(store_find(&store, &site));
-        assert_int_equal(store.rules[site.rule].rule.cfa.offset, site.key / 2);
+        assert_true(rule_cache_find(&cache, &site));
+        assert_int_equal(cache.rules[site.rule].rule.cfa.offset, site.key / 2);
     }
-    store_empty(&store);
+    rule_cache_empty(&cache);
     site.key = 0;
-    assert_false(store_find(&store, &site));
-    assert_true(store_add(&store, &site, &(struct rule){0}));
-    store_destroy(&store);
+    assert_false(rule_cache_find(&cache, &site));
+    assert_true(rule_cache_add(&cache, &site, &(struct rule){0}));
+    rule_cache_destroy(&cache);
 }
 
 int main(void)
@@ -310,7 +311,7 @@ int main(void)
         cmocka_unit_test(an_expression_has_the_value_that_c_gives_it),
         cmocka_unit_test(the_fast_path_equals_the_general_one),
         cmocka_unit_test(damaged_tables_end_every_walk_with_a_reason),
-        cmocka_unit_test(the_store_keeps_equal_rules_once_and_has_a_limit),
+        cmocka_unit_test(the_rule_cache_keeps_equal_rules_once_and_has_a_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

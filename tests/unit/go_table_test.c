@@ -47,9 +47,9 @@ static void check_layout(uint32_t magic, unsigned flags_offset, bool has_text_in
         section.records[i].rest[flags_offset - offsetof(struct record, rest)] = i;
     }
     const uint64_t module_data[23] = {[22] = has_text_in_header ? 0 : TEXT};
-    struct go_runtime go = {0};
-    go_runtime_read(&go, (struct region){(const uint8_t *)&section, 0, sizeof section},
-                    (struct region){(const uint8_t *)module_data, 0, sizeof module_data});
+    struct go_table go = {0};
+    go_table_read(&go, (struct region){(const uint8_t *)&section, 0, sizeof section},
+                  (struct region){(const uint8_t *)module_data, 0, sizeof module_data});
 
     uint64_t start, end;
     assert_true(go_find_function(&go, TEXT + 0x1ff, &start, &end));

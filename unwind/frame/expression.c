@@ -10,7 +10,7 @@ enum {
 
 struct evaluation {
     struct cursor whole, code;
-    const struct frame *frame;
+    const struct frame_state *frame;
     enum unspool_stop stop; // the first failure
     unsigned depth;
     uint64_t stack[MAX_DEPTH];
@@ -209,7 +209,7 @@ static void operate(struct evaluation *state, uint8_t opcode)
     }
 }
 
-enum unspool_stop expression_evaluate(struct cursor expression, const struct frame *frame,
+enum unspool_stop expression_evaluate(struct cursor expression, const struct frame_state *frame,
                                       const uint64_t *cfa, uint64_t *result)
 {
     struct evaluation state = {

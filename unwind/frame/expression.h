@@ -9,5 +9,5 @@
 struct location expression_to_location(struct cursor expression, enum location_kind kind);
 
 // `cfa`, unless NULL, is on the stack at the start.
-enum unspool_stop expression_evaluate(struct cursor expression, const struct frame *frame,
+enum unspool_stop expression_evaluate(struct cursor expression, const struct frame_state *frame,
                                       const uint64_t *cfa, uint64_t *result);

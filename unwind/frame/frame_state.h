@@ -19,7 +19,7 @@ static inline uint64_t pc_lookup_address(struct pc pc)
     return pc.value - !pc.is_interrupted;
 }
 
-struct frame {
+struct frame_state {
     const struct arch *arch;
     struct pc pc;
     uint8_t method;             // how this frame was found
@@ -34,12 +34,12 @@ struct frame {
     uint64_t registers[UNSPOOL_REGISTER_COUNT];
 };
 
-static inline bool frame_knows(const struct frame *frame, uint64_t number)
+static inline bool frame_knows(const struct frame_state *frame, uint64_t number)
 {
     return number < UNSPOOL_REGISTER_COUNT && frame->known >> number & 1;
 }
 
-static inline enum unspool_stop frame_register(const struct frame *frame, uint64_t number,
+static inline enum unspool_stop frame_register(const struct frame_state *frame, uint64_t number,
                                                uint64_t *value)
 {
     if (number == frame->arch->ip)
@@ -52,7 +52,8 @@ static inline enum unspool_stop frame_register(const struct frame *frame, uint64
 }
 
 // Why the bytes at `address` are not in the copy.
-static inline enum unspool_stop frame_explain_absence(const struct frame *frame, uint64_t address)
+static inline enum unspool_stop frame_explain_absence(const struct frame_state *frame,
+                                                      uint64_t address)
 {
     const uint64_t largest_frame = 8 << 20; // the usual limit of a whole stack
     const uint64_t red_zone = 128;
@@ -64,8 +65,8 @@ static inline enum unspool_stop frame_explain_absence(const struct frame *frame,
 }
 
 // Reads `size` bytes, at most 8.
-static inline enum unspool_stop frame_read(const struct frame *frame, uint64_t address, size_t size,
-                                           uint64_t *value)
+static inline enum unspool_stop frame_read(const struct frame_state *frame, uint64_t address,
+                                           size_t size, uint64_t *value)
 {
     bool is_near = region_contains(&frame->stack, address);
     struct cursor cursor = region_cursor(is_near ? &frame->stack : &frame->other_stack, address);
@@ -77,7 +78,7 @@ static inline enum unspool_stop frame_read(const struct frame *frame, uint64_t a
     return cursor.failed ? frame_explain_absence(frame, address) : STOP_NONE;
 }
 
-static inline enum unspool_stop frame_read_word(const struct frame *frame, uint64_t address,
+static inline enum unspool_stop frame_read_word(const struct frame_state *frame, uint64_t address,
                                                 uint64_t *value)
 {
     return frame_read(frame, address & frame->arch->word_mask, frame->arch->word_size, value);

@@ -12,7 +12,7 @@ uint32_t rule_changed_registers(const struct rule *rule)
 }
 
 // `cfa` is NULL while the CFA itself is being found.
-static inline enum unspool_stop find_base_plus_offset(const struct frame *frame,
+static inline enum unspool_stop find_base_plus_offset(const struct frame_state *frame,
                                                       const struct location *location,
                                                       const uint64_t *cfa, uint64_t *value)
 {
@@ -24,7 +24,7 @@ static inline enum unspool_stop find_base_plus_offset(const struct frame *frame,
     return stop;
 }
 
-static enum unspool_stop evaluate(const struct frame *frame, const struct location *location,
+static enum unspool_stop evaluate(const struct frame_state *frame, const struct location *location,
                                   const uint64_t *cfa, uint64_t *value)
 {
     enum unspool_stop stop;
@@ -52,7 +52,7 @@ static enum unspool_stop evaluate(const struct frame *frame, const struct locati
 // In an epilogue, gcc's CFI goes on naming a register's slot after the register has been popped.
 // The slot is then below the stack pointer, where no copy reaches. In a realigned frame it is
 // reckoned from the frame pointer, and once that has been popped too, it is nowhere in the frame.
-static bool is_restored_already(const struct frame *frame, const struct location *location,
+static bool is_restored_already(const struct frame_state *frame, const struct location *location,
                                 uint64_t cfa)
 {
     uint64_t sp = frame->registers[frame->arch->sp], slot;
@@ -66,7 +66,7 @@ static bool is_restored_already(const struct frame *frame, const struct location
 
 // After a frame record on aarch64, only the frame pointer is known: a record can lie anywhere in
 // its frame. If the caller keeps one too, its rule says where, and so where its stack pointer is.
-static enum unspool_stop recover_stack_pointer(struct frame *frame, const struct rule *rule)
+static enum unspool_stop recover_stack_pointer(struct frame_state *frame, const struct rule *rule)
 {
     const struct arch *arch = frame->arch;
     const struct location *record = &rule->registers[arch->fp];
@@ -87,7 +87,7 @@ static bool region_reaches(const struct region *region, uint64_t sp)
 
 // A walk ends because the stack pointer rises with every step, or with every second one where the
 // return address was in a register, and because it leaves each stack once and for all.
-static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct rule *rule,
+static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const struct rule *rule,
                                               uint64_t sp)
 {
     const unsigned largest_signal_frame = 16384; // with every register of AMX or SVE
@@ -108,8 +108,8 @@ static enum unspool_stop follow_stack_pointer(struct frame *frame, const struct 
     return UNSPOOL_STOP_BAD_ADDRESS;
 }
 
-static enum unspool_stop check_kernel_entry(const struct frame *frame, const struct rule *rule,
-                                            uint64_t cfa)
+static enum unspool_stop check_kernel_entry(const struct frame_state *frame,
+                                            const struct rule *rule, uint64_t cfa)
 {
     const unsigned privilege_level = 3;
     struct location slot = rule->return_address;
@@ -120,8 +120,9 @@ static enum unspool_stop check_kernel_entry(const struct frame *frame, const str
 }
 
 // A register that cannot be found becomes unknown, which matters only if a later rule needs it.
-static void restore_registers(const struct frame *frame, const struct rule *rule, uint32_t changed,
-                              uint64_t cfa, uint64_t values[], uint32_t *restored, uint32_t *lost)
+static void restore_registers(const struct frame_state *frame, const struct rule *rule,
+                              uint32_t changed, uint64_t cfa, uint64_t values[], uint32_t *restored,
+                              uint32_t *lost)
 {
     for (; changed; changed &= changed - 1) {
         unsigned number = __builtin_ctz(changed);
@@ -133,7 +134,7 @@ static void restore_registers(const struct frame *frame, const struct rule *rule
     }
 }
 
-enum unspool_stop frame_step(struct frame *frame, const struct rule *rule, uint32_t changed)
+enum unspool_stop frame_step(struct frame_state *frame, const struct rule *rule, uint32_t changed)
 {
     const struct arch *arch = frame->arch;
     uint32_t sp_bit = 1U << arch->sp;

@@ -8,4 +8,4 @@
 uint32_t rule_changed_registers(const struct rule *rule);
 
 // Turns `frame` into its caller's and returns STOP_NONE, or says why not. `changed` is as above.
-enum unspool_stop frame_step(struct frame *frame, const struct rule *rule, uint32_t changed);
+enum unspool_stop frame_step(struct frame_state *frame, const struct rule *rule, uint32_t changed);

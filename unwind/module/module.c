@@ -27,7 +27,8 @@ static void read_segments(struct unspool_module *module, uint64_t entry)
     for (int index = 0; elf_next_segment(module->elf, &index, &segment);) {
         struct region bytes = elf_segment_bytes(module->elf, &segment);
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-            module->segments[module->segment_count++] = (struct segment){bytes, segment.p_offset};
+            module->segments[module->segment_count++] =
+                (struct text_segment){bytes, segment.p_offset};
         if (segment.p_type == PT_GNU_EH_FRAME)
             module->eh_frame_header = bytes;
         has_interpreter |= segment.p_type == PT_INTERP;
@@ -49,7 +50,7 @@ struct unspool_module *unspool_module_open(Elf *elf, const struct unspool_module
         return NULL;
     }
     struct unspool_module *module = calloc(1, sizeof *module);
-    struct segment *segments = calloc(segment_count + 1, sizeof *segments);
+    struct text_segment *segments = calloc(segment_count + 1, sizeof *segments);
     if (!module || !segments) {
         free(module);
         free(segments);
@@ -88,7 +89,7 @@ bool module_address_of_offset(const struct unspool_module *module, uint64_t file
                               uint64_t *address)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
-        const struct segment *segment = &module->segments[i];
+        const struct text_segment *segment = &module->segments[i];
         *address = file_offset - segment->file_offset + segment->code.address;
         if (region_contains(&segment->code, *address))
             return true;
@@ -139,7 +140,7 @@ static void load_go(struct unspool_module *module)
     struct region section = {0};
     for (size_t i = 0; i < sizeof names / sizeof *names && !section.size; i++)
         section = elf_section_named(module->elf, names[i]);
-    go_runtime_read(&module->go, section, elf_section_named(module->elf, ".go.module"));
+    go_table_read(&module->go, section, elf_section_named(module->elf, ".go.module"));
 }
 
 static void load_once(struct unspool_module *module, enum module_part part,
@@ -175,7 +176,7 @@ const struct analysis *module_analysis(struct unspool_module *module)
     return module->analysis;
 }
 
-const struct go_runtime *module_go(struct unspool_module *module)
+const struct go_table *module_go(struct unspool_module *module)
 {
     load_once(module, PART_GO, load_go);
     return &module->go;

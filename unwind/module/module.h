@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct segment {
+struct text_segment {
     struct region code;
     uint64_t file_offset;
 };
@@ -25,8 +25,8 @@ enum module_part {
 struct unspool_module {
     struct Elf *elf;
     struct unspool_module_options options;
-    const struct arch *arch;  // NULL if we cannot unwind it
-    struct segment *segments; // the executable ones
+    const struct arch *arch;       // NULL if we cannot unwind it
+    struct text_segment *segments; // the executable ones
     size_t segment_count;
     uint64_t entry; // 0 unless the kernel can start a process here
     struct region eh_frame_header;
@@ -35,7 +35,7 @@ struct unspool_module {
     atomic_bool is_loaded[PART_COUNT];
     struct cfi_table eh_frame, debug_frame;
     struct analysis *analysis;
-    struct go_runtime go;
+    struct go_table go;
 };
 
 bool module_address_of_offset(const struct unspool_module *module, uint64_t file_offset,
@@ -48,4 +48,4 @@ enum cfi_result module_find_fde(struct unspool_module *module, uint64_t address,
                                 const struct cfi_table **table, struct fde *fde);
 // NULL except on x86.
 const struct analysis *module_analysis(struct unspool_module *module);
-const struct go_runtime *module_go(struct unspool_module *module);
+const struct go_table *module_go(struct unspool_module *module);

@@ -35,7 +35,7 @@ static struct cursor skip(struct cursor cursor, uint64_t size)
 }
 
 // The header is the magic number, two zeros, the unit of instructions, and the size of a word.
-static bool read_table(struct go_runtime *go, struct cursor table, struct region module_data)
+static bool read_table(struct go_table *go, struct cursor table, struct region module_data)
 {
     struct cursor header = table;
     uint32_t magic = cursor_u32(&header), zeros = cursor_u16(&header);
@@ -55,7 +55,7 @@ static bool read_table(struct go_runtime *go, struct cursor table, struct region
     }
     if (header.failed || !fields[TEXT_START])
         return false;
-    *go = (struct go_runtime){
+    *go = (struct go_table){
         .functions = skip(table, fields[FUNCTIONS]),
         .names = skip(table, fields[NAMES]),
         .values = skip(table, fields[VALUES]),
@@ -67,7 +67,7 @@ static bool read_table(struct go_runtime *go, struct cursor table, struct region
     return true;
 }
 
-void go_runtime_read(struct go_runtime *go, struct region section, struct region module_data)
+void go_table_read(struct go_table *go, struct region section, struct region module_data)
 {
     struct cursor rest = cursor_over(section.bytes, section.size);
     while (cursor_left(&rest) && !read_table(go, rest, module_data))
@@ -81,7 +81,7 @@ static uint32_t u32_at(struct cursor cursor, uint64_t offset)
 }
 
 // The list holds pairs of a function's start and its record's offset, and then the last one's end.
-static bool find_function(const struct go_runtime *go, uint64_t address, struct function *function)
+static bool find_function(const struct go_table *go, uint64_t address, struct function *function)
 {
     uint64_t low = 0, high = go->function_count + 1;
     while (low < high) {
@@ -107,7 +107,7 @@ static bool find_function(const struct go_runtime *go, uint64_t address, struct 
 }
 
 // The sizes are pairs of varints: a zigzag change of the size, and for how long the result holds.
-static bool find_frame_size(const struct go_runtime *go, const struct function *function,
+static bool find_frame_size(const struct go_table *go, const struct function *function,
                             uint64_t address, uint32_t *size)
 {
     struct cursor pairs = skip(go->values, function->frame_sizes);
@@ -122,7 +122,7 @@ static bool find_frame_size(const struct go_runtime *go, const struct function *
     return *size < INT32_MAX / 2;
 }
 
-bool go_find_function(const struct go_runtime *go, uint64_t address, uint64_t *start, uint64_t *end)
+bool go_find_function(const struct go_table *go, uint64_t address, uint64_t *start, uint64_t *end)
 {
     struct function function;
     if (!find_function(go, address, &function) || function.start > address)
@@ -132,7 +132,7 @@ bool go_find_function(const struct go_runtime *go, uint64_t address, uint64_t *s
     return true;
 }
 
-bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,
+bool go_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
                   struct rule *rule)
 {
     struct function function;

@@ -5,7 +5,7 @@
 
 #include "unwind/arch/arch.h"
 
-struct go_runtime {
+struct go_table {
     struct cursor functions, names, values; // all empty unless this is a Go program
     uint64_t function_count;
     uint64_t text_start;
@@ -14,9 +14,8 @@ struct go_runtime {
 };
 
 // Leaves `go` as it is unless `section` holds, somewhere, a table in a form that we know.
-void go_runtime_read(struct go_runtime *go, struct region section, struct region module_data);
+void go_table_read(struct go_table *go, struct region section, struct region module_data);
 // These return false if the table lacks the address.
-bool go_find_function(const struct go_runtime *go, uint64_t address, uint64_t *start,
-                      uint64_t *end);
-bool go_find_rule(const struct go_runtime *go, const struct arch *arch, uint64_t address,
+bool go_find_function(const struct go_table *go, uint64_t address, uint64_t *start, uint64_t *end);
+bool go_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
                   struct rule *rule);

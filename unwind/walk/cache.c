@@ -14,7 +14,7 @@ struct unspool_walker *unspool_walker_new(void)
         mmap(NULL, sizeof *walker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (walker == MAP_FAILED)
         return NULL;
-    if (!store_init(&walker->store)) {
+    if (!rule_cache_init(&walker->rule_cache)) {
         unspool_walker_free(walker);
         return NULL;
     }
@@ -25,7 +25,7 @@ void unspool_walker_free(struct unspool_walker *walker)
 {
     if (!walker)
         return;
-    store_destroy(&walker->store);
+    rule_cache_destroy(&walker->rule_cache);
     munmap(walker, sizeof *walker);
 }
 
@@ -85,20 +85,20 @@ static void compile(const struct site *site, struct rule *rule)
     }
 }
 
-static const struct stored_rule *find_or_compile(struct unspool_walker *walker, struct site *site)
+static const struct cached_rule *find_or_compile(struct unspool_walker *walker, struct site *site)
 {
-    if (!store_find(&walker->store, site)) {
+    if (!rule_cache_find(&walker->rule_cache, site)) {
         struct rule rule;
         compile(site, &rule);
-        while (!store_add(&walker->store, site, &rule)) {
-            store_empty(&walker->store);
+        while (!rule_cache_add(&walker->rule_cache, site, &rule)) {
+            rule_cache_empty(&walker->rule_cache);
             memset(walker->sets, 0, sizeof walker->sets);
         }
     }
-    return &walker->store.rules[site->rule];
+    return &walker->rule_cache.rules[site->rule];
 }
 
-const struct stored_rule *cache_analyse(const struct cache *cache, struct pc pc)
+const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc)
 {
     struct site site = find_site(cache, pc);
     site.ignores_tables = true;

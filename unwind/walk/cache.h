@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // A walker's cache. Its first level goes straight from a virtual address to a rule, with no look at
-// the mappings; behind it is the store.
+// the mappings; behind it is the rule cache.
 #pragma once
 
 #include "unwind/walk/quick_rule.h"
@@ -16,7 +16,7 @@ enum verdict {
 struct cache_entry {
     uint64_t pc;
     uint64_t tag;  // stands for the space
-    uint32_t rule; // in the store
+    uint32_t rule; // in the rule cache
     struct quick_rule quick;
     uint8_t verdict; // enum verdict
     bool has_module;
@@ -57,7 +57,7 @@ struct unspool_walker {
     struct cache_set sets[2][CACHE_SETS];
     struct checked_call checked_calls[CHECKED_CALL_SLOTS];
     struct trail trails[TRAILS];
-    struct store store;
+    struct rule_cache rule_cache;
 };
 
 static inline struct trail *walker_trail(struct unspool_walker *walker, uint64_t sp)
@@ -104,14 +104,14 @@ static inline struct cache_entry *cache_lookup(const struct cache *cache, struct
     return entry ? entry : cache_fill(cache, pc);
 }
 
-static inline const struct stored_rule *cache_rule(const struct cache *cache,
+static inline const struct cached_rule *cache_rule(const struct cache *cache,
                                                    const struct cache_entry *entry)
 {
-    return &cache->walker->store.rules[entry->rule];
+    return &cache->walker->rule_cache.rules[entry->rule];
 }
 
 // What the instructions at `pc` say, whatever the tables do. It counts as a lookup.
-const struct stored_rule *cache_analyse(const struct cache *cache, struct pc pc);
+const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc);
 // Whether the entry's address is executable and, as far as its code can be seen, follows a call.
 bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry);
 // Whether `caller` is a return address whose call can have led to the address `callee`.

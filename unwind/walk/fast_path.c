@@ -60,7 +60,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_tra
     return true;
 }
 
-static ALWAYS_INLINE void run(const struct cache *cache, struct frame *frame,
+static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *frame,
                               struct unspool_trace *trace, size_t word_size,
                               uint64_t code_address_mask)
 {
@@ -95,7 +95,8 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame *frame,
     frame->has_skipped_registers = true;
 }
 
-void fast_path_run(const struct cache *cache, struct frame *frame, struct unspool_trace *trace)
+void fast_path_run(const struct cache *cache, struct frame_state *frame,
+                   struct unspool_trace *trace)
 {
     const struct arch *arch = frame->arch;
     uint32_t needed = 1U << arch->sp | 1U << arch->fp;

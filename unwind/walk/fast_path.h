@@ -6,4 +6,5 @@
 #include "unwind/walk/cache.h"
 
 // Adds each frame that it gets past to `trace`.
-void fast_path_run(const struct cache *cache, struct frame *frame, struct unspool_trace *trace);
+void fast_path_run(const struct cache *cache, struct frame_state *frame,
+                   struct unspool_trace *trace);

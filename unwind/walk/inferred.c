@@ -45,7 +45,7 @@ static bool can_call_generated_code(const struct cache *cache, struct pc caller)
 // Code that keeps no frame pointer often leaves an ancestor's in place. That record is sound, but
 // to follow it would drop the frames in between without a word. Their return addresses give them
 // away. A stale one can only make us stop.
-static bool hides_frames(const struct cache *cache, const struct frame *frame, uint64_t sp,
+static bool hides_frames(const struct cache *cache, const struct frame_state *frame, uint64_t sp,
                          uint64_t fp, bool is_generated)
 {
     const struct arch *arch = frame->arch;
@@ -65,7 +65,7 @@ static bool hides_frames(const struct cache *cache, const struct frame *frame, u
 }
 
 // NO_INFO stands for every sign that the rule was wrong.
-static enum unspool_stop step_and_check(const struct cache *cache, struct frame *frame,
+static enum unspool_stop step_and_check(const struct cache *cache, struct frame_state *frame,
                                         const struct rule *rule, uint32_t changed)
 {
     enum unspool_stop stop = frame_step(frame, rule, changed);
@@ -86,7 +86,7 @@ static enum unspool_stop step_and_check(const struct cache *cache, struct frame 
     }
 }
 
-static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct frame *frame,
+static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct frame_state *frame,
                                               bool has_module)
 {
     const struct arch *arch = frame->arch;
@@ -116,7 +116,7 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
     return stop;
 }
 
-static bool find_rule_at_edge(const struct frame *frame, struct rule *rule)
+static bool find_rule_at_edge(const struct frame_state *frame, struct rule *rule)
 {
     const struct region *bytes = &frame->generated_code;
     struct code code = {bytes->address, region_cursor(bytes, bytes->address),
@@ -126,26 +126,26 @@ static bool find_rule_at_edge(const struct frame *frame, struct rule *rule)
 }
 
 // The stack is aligned while the word of padding is on it, and not before or after.
-static enum unspool_stop leave_trampoline(const struct cache *cache, struct frame *frame)
+static enum unspool_stop leave_trampoline(const struct cache *cache, struct frame_state *frame)
 {
     static const struct rule rules[] = {TRAMPOLINE_FRAME(16), TRAMPOLINE_FRAME(8)};
     return step_and_check(cache, frame, &rules[frame->registers[X86_64_SP] / 8 % 2], 0);
 }
 
-enum unspool_stop inferred_step(const struct cache *cache, struct frame *frame,
+enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,
                                 const struct cache_entry *entry)
 {
-    const struct stored_rule *stored = cache_rule(cache, entry);
+    const struct cached_rule *cached = cache_rule(cache, entry);
     bool has_module = entry->has_module;
     if (!has_module && frame->generated_code_is_trampolines && frame->arch == &arch_x86_64)
         return leave_trampoline(cache, frame);
     struct rule at_edge;
     if (!has_module && frame->generated_code.size && find_rule_at_edge(frame, &at_edge))
         return step_and_check(cache, frame, &at_edge, rule_changed_registers(&at_edge));
-    if (stored->rule.kind != RULE_UNKNOWN) {
-        struct frame callee = *frame;
+    if (cached->rule.kind != RULE_UNKNOWN) {
+        struct frame_state callee = *frame;
         enum unspool_stop stop =
-            step_and_check(cache, frame, &stored->rule, stored->changed_registers);
+            step_and_check(cache, frame, &cached->rule, cached->changed_registers);
         if (stop != UNSPOOL_STOP_NO_INFO)
             return stop;
         *frame = callee;
@@ -153,22 +153,22 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame *frame,
     return follow_frame_pointer(cache, frame, has_module);
 }
 
-enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame *frame)
+enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame_state *frame)
 {
-    const struct stored_rule *stored = cache_analyse(cache, frame->pc);
-    if (stored->rule.kind != RULE_CALL)
+    const struct cached_rule *cached = cache_analyse(cache, frame->pc);
+    if (cached->rule.kind != RULE_CALL)
         return UNSPOOL_STOP_BAD_ADDRESS;
-    enum unspool_stop stop = step_and_check(cache, frame, &stored->rule, stored->changed_registers);
+    enum unspool_stop stop = step_and_check(cache, frame, &cached->rule, cached->changed_registers);
     return stop == STOP_NONE || stop == UNSPOOL_STOP_NO_REGISTERS ? stop : UNSPOOL_STOP_BAD_ADDRESS;
 }
 
 // OpenSSL's SHA-2 keeps its first stack pointer in the red zone, and once more in its frame. That
 // word is known by what it points at: the return address of a call that leads here.
-enum unspool_stop inferred_step_past_red_zone(const struct cache *cache, struct frame *frame,
+enum unspool_stop inferred_step_past_red_zone(const struct cache *cache, struct frame_state *frame,
                                               const struct rule *described)
 {
     const struct arch *arch = frame->arch;
-    const struct frame callee = *frame;
+    const struct frame_state callee = *frame;
     struct rule rule = *described;
     // DW_OP_breg7 -8; DW_OP_deref; DW_OP_plus_uconst 8
     static const uint8_t in_red_zone[] = {0x77, 0x78, 0x06, 0x23, 0x08};
@@ -191,11 +191,12 @@ enum unspool_stop inferred_step_past_red_zone(const struct cache *cache, struct 
 
 // The frame also holds libgcc's description of its caller, in which the CFA is followed by the
 // return address as it was.
-enum unspool_stop inferred_step_from_overwritten(const struct cache *cache, struct frame *frame,
+enum unspool_stop inferred_step_from_overwritten(const struct cache *cache,
+                                                 struct frame_state *frame,
                                                  const struct rule *described)
 {
     const struct arch *arch = frame->arch;
-    const struct frame callee = *frame;
+    const struct frame_state callee = *frame;
     struct rule rule = *described;
     rule.kind = RULE_CALL;
     uint32_t changed = rule_changed_registers(&rule);

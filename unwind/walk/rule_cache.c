@@ -20,10 +20,10 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 }
 
 // The place that holds `site`, or the empty one that would.
-static struct site *site_place(const struct store *store, const struct site *site)
+static struct site *site_place(const struct rule_cache *cache, const struct site *site)
 {
     for (uint64_t i = mix(mix(0, (uintptr_t)site->module), site->key);; i++) {
-        struct site *place = &store->sites[i & (store->site_capacity - 1)];
+        struct site *place = &cache->sites[i & (cache->site_capacity - 1)];
         if (!place->kind ||
             (place->key == site->key && place->module == site->module &&
              place->kind == site->kind && place->ignores_tables == site->ignores_tables))
@@ -47,92 +47,92 @@ static bool rules_are_equal(const struct rule *a, const struct rule *b)
                   (const char *)b + offsetof(struct rule, cfa), locations_size) == 0;
 }
 
-static uint32_t *rule_place(const struct store *store, const struct rule *rule)
+static uint32_t *rule_place(const struct rule_cache *cache, const struct rule *rule)
 {
     uint64_t hash = mix_location(mix_location(rule->stop, &rule->cfa), &rule->return_address);
     for (unsigned number = 0; number < UNSPOOL_REGISTER_COUNT; number++)
         hash = mix_location(hash, &rule->registers[number]);
     for (;; hash++) {
-        uint32_t *place = &store->rule_table[hash & (2 * store->rule_capacity - 1)];
-        if (!*place || rules_are_equal(&store->rules[*place - 1].rule, rule))
+        uint32_t *place = &cache->rule_table[hash & (2 * cache->rule_capacity - 1)];
+        if (!*place || rules_are_equal(&cache->rules[*place - 1].rule, rule))
             return place;
     }
 }
 
-static bool grow_sites(struct store *store)
+static bool grow_sites(struct rule_cache *cache)
 {
-    uint32_t old_capacity = store->site_capacity;
+    uint32_t old_capacity = cache->site_capacity;
     uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_SITE_CAPACITY;
-    struct site *old = store->sites;
+    struct site *old = cache->sites;
     struct site *sites = capacity <= MAX_SITE_CAPACITY ? calloc(capacity, sizeof *sites) : NULL;
     if (!sites)
         return false;
-    store->sites = sites;
-    store->site_capacity = capacity;
+    cache->sites = sites;
+    cache->site_capacity = capacity;
     for (uint32_t i = 0; i < old_capacity; i++)
         if (old[i].kind)
-            *site_place(store, &old[i]) = old[i];
+            *site_place(cache, &old[i]) = old[i];
     free(old);
     return true;
 }
 
-static bool grow_rules(struct store *store)
+static bool grow_rules(struct rule_cache *cache)
 {
-    uint32_t capacity = store->rule_capacity ? 2 * store->rule_capacity : FIRST_RULE_CAPACITY;
+    uint32_t capacity = cache->rule_capacity ? 2 * cache->rule_capacity : FIRST_RULE_CAPACITY;
     uint32_t *table = capacity <= MAX_RULE_CAPACITY ? calloc(2 * capacity, sizeof *table) : NULL;
-    struct stored_rule *rules = table ? reallocarray(store->rules, capacity, sizeof *rules) : NULL;
+    struct cached_rule *rules = table ? reallocarray(cache->rules, capacity, sizeof *rules) : NULL;
     if (!rules) {
         free(table);
         return false;
     }
-    free(store->rule_table);
-    store->rule_table = table;
-    store->rules = rules;
-    store->rule_capacity = capacity;
-    for (uint32_t i = 0; i < store->rule_count; i++)
-        *rule_place(store, &rules[i].rule) = i + 1;
+    free(cache->rule_table);
+    cache->rule_table = table;
+    cache->rules = rules;
+    cache->rule_capacity = capacity;
+    for (uint32_t i = 0; i < cache->rule_count; i++)
+        *rule_place(cache, &rules[i].rule) = i + 1;
     return true;
 }
 
-bool store_init(struct store *store)
+bool rule_cache_init(struct rule_cache *cache)
 {
-    *store = (struct store){0};
-    return grow_sites(store) && grow_rules(store);
+    *cache = (struct rule_cache){0};
+    return grow_sites(cache) && grow_rules(cache);
 }
 
-void store_destroy(struct store *store)
+void rule_cache_destroy(struct rule_cache *cache)
 {
-    free(store->sites);
-    free(store->rules);
-    free(store->rule_table);
+    free(cache->sites);
+    free(cache->rules);
+    free(cache->rule_table);
 }
 
-void store_empty(struct store *store)
+void rule_cache_empty(struct rule_cache *cache)
 {
-    memset(store->sites, 0, store->site_capacity * sizeof *store->sites);
-    memset(store->rule_table, 0, 2 * store->rule_capacity * sizeof *store->rule_table);
-    store->site_count = store->rule_count = 0;
+    memset(cache->sites, 0, cache->site_capacity * sizeof *cache->sites);
+    memset(cache->rule_table, 0, 2 * cache->rule_capacity * sizeof *cache->rule_table);
+    cache->site_count = cache->rule_count = 0;
 }
 
-bool store_find(const struct store *store, struct site *site)
+bool rule_cache_find(const struct rule_cache *cache, struct site *site)
 {
-    const struct site *place = site_place(store, site);
+    const struct site *place = site_place(cache, site);
     site->rule = place->rule;
     return place->kind != 0;
 }
 
-bool store_add(struct store *store, struct site *site, const struct rule *rule)
+bool rule_cache_add(struct rule_cache *cache, struct site *site, const struct rule *rule)
 {
-    if ((2 * store->site_count >= store->site_capacity && !grow_sites(store)) ||
-        (store->rule_count == store->rule_capacity && !grow_rules(store)))
+    if ((2 * cache->site_count >= cache->site_capacity && !grow_sites(cache)) ||
+        (cache->rule_count == cache->rule_capacity && !grow_rules(cache)))
         return false;
-    uint32_t *place = rule_place(store, rule);
+    uint32_t *place = rule_place(cache, rule);
     if (!*place) {
-        store->rules[store->rule_count] = (struct stored_rule){*rule, rule_changed_registers(rule)};
-        *place = ++store->rule_count;
+        cache->rules[cache->rule_count] = (struct cached_rule){*rule, rule_changed_registers(rule)};
+        *place = ++cache->rule_count;
     }
     site->rule = *place - 1;
-    *site_place(store, site) = *site;
-    store->site_count++;
+    *site_place(cache, site) = *site;
+    cache->site_count++;
     return true;
 }

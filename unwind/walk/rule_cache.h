@@ -19,24 +19,24 @@ struct site {
     uint32_t rule; // its index, once stored
 };
 
-struct stored_rule {
+struct cached_rule {
     struct rule rule;
     uint32_t changed_registers;
 };
 
-struct store {
+struct rule_cache {
     struct site *sites; // open addressing
     uint32_t site_count, site_capacity;
-    struct stored_rule *rules;
+    struct cached_rule *rules;
     uint32_t *rule_table; // open addressing, twice as long as `rules`; holds an index plus one
     uint32_t rule_count, rule_capacity;
 };
 
-bool store_init(struct store *store);
-void store_destroy(struct store *store);
-void store_empty(struct store *store);
+bool rule_cache_init(struct rule_cache *cache);
+void rule_cache_destroy(struct rule_cache *cache);
+void rule_cache_empty(struct rule_cache *cache);
 
 // Sets `site->rule` if the site is there.
-bool store_find(const struct store *store, struct site *site);
-// Sets `site->rule`, and may move the rules. False if there is no room until the store is emptied.
-bool store_add(struct store *store, struct site *site, const struct rule *rule);
+bool rule_cache_find(const struct rule_cache *cache, struct site *site);
+// Sets `site->rule`, and may move the rules. False if there is no room until the cache is emptied.
+bool rule_cache_add(struct rule_cache *cache, struct site *site, const struct rule *rule);

@@ -7,15 +7,15 @@
 #include "precise.h"
 #include "unwind/frame/step.h"
 
-static enum unspool_stop step_by_table(const struct cache *cache, struct frame *frame,
-                                       const struct stored_rule *stored)
+static enum unspool_stop step_by_table(const struct cache *cache, struct frame_state *frame,
+                                       const struct cached_rule *cached)
 {
-    if (stored->rule.kind != RULE_CALL || stored->rule.method != UNSPOOL_METHOD_CFI)
-        return frame_step(frame, &stored->rule, stored->changed_registers);
-    struct frame callee = *frame;
-    enum unspool_stop stop = frame_step(frame, &stored->rule, stored->changed_registers);
+    if (cached->rule.kind != RULE_CALL || cached->rule.method != UNSPOOL_METHOD_CFI)
+        return frame_step(frame, &cached->rule, cached->changed_registers);
+    struct frame_state callee = *frame;
+    enum unspool_stop stop = frame_step(frame, &cached->rule, cached->changed_registers);
     if (stop == UNSPOOL_STOP_RED_ZONE)
-        return inferred_step_past_red_zone(cache, frame, &stored->rule);
+        return inferred_step_past_red_zone(cache, frame, &cached->rule);
     if (stop != STOP_NONE || cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
         return stop;
     *frame = callee;
@@ -23,7 +23,7 @@ static enum unspool_stop step_by_table(const struct cache *cache, struct frame *
 }
 
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
-static enum unspool_stop take_general_step(const struct cache *cache, struct frame *frame,
+static enum unspool_stop take_general_step(const struct cache *cache, struct frame_state *frame,
                                            struct unspool_trace *trace)
 {
     struct cache_entry *entry = cache_lookup(cache, frame->pc);
@@ -31,8 +31,8 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return UNSPOOL_STOP_BAD_ADDRESS;
     if (trace->count == trace->capacity)
         return UNSPOOL_STOP_TOO_DEEP;
-    const struct stored_rule *stored = cache_rule(cache, entry);
-    const struct rule *rule = &stored->rule;
+    const struct cached_rule *cached = cache_rule(cache, entry);
+    const struct rule *rule = &cached->rule;
     trace->addresses[trace->count] = pc_lookup_address(frame->pc) + rule->address_shift;
     trace->methods[trace->count++] = frame->method;
 
@@ -52,7 +52,7 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return inferred_step(cache, frame, entry);
     if (rule->kind == RULE_OVERWRITTEN)
         return inferred_step_from_overwritten(cache, frame, rule);
-    return step_by_table(cache, frame, stored);
+    return step_by_table(cache, frame, cached);
 }
 
 static struct region stack_copy(const struct arch *arch, const void *bytes, uint64_t address,
@@ -62,7 +62,7 @@ static struct region stack_copy(const struct arch *arch, const void *bytes, uint
     return (struct region){bytes, address, size < room ? size : room};
 }
 
-static void frame_init(struct frame *frame, const struct arch *arch,
+static void frame_init(struct frame_state *frame, const struct arch *arch,
                        const struct unspool_sample *sample)
 {
     frame->arch = arch;
@@ -86,7 +86,7 @@ static void frame_init(struct frame *frame, const struct arch *arch,
 static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
                               struct unspool_trace *trace, bool has_fast_path)
 {
-    struct frame frame;
+    struct frame_state frame;
     frame_init(&frame, cache->arch, sample);
     trace->count = 0;
     enum unspool_stop stop;

@@ -16,9 +16,9 @@ enum {
 struct path {
     uint64_t address;
     struct location sp, fp, lr;
-    struct store {
+    struct spill {
         struct location slot, value;
-    } stores[2]; // the path's own first ones of x29 and x30, which the copy of the stack lacks
+    } spills[2]; // the path's own first ones of x29 and x30, which the copy of the stack lacks
 };
 
 static uint32_t fetch(const struct region *code, uint64_t address)
@@ -91,16 +91,16 @@ static void transfer(struct path *path, bool is_load, unsigned number, struct lo
 {
     if (number != AARCH64_FP && number != AARCH64_LR)
         return;
-    struct store *store = &path->stores[number - AARCH64_FP];
+    struct spill *spill = &path->spills[number - AARCH64_FP];
     if (slot.kind != LOCATION_VALUE) {
         if (is_load)
             assign(path, number, location_undefined());
     } else if (!is_load) {
-        if (!store->slot.kind)
-            *store = (struct store){slot, number == AARCH64_FP ? path->fp : path->lr};
-    } else if (store->slot.base == slot.base && store->slot.offset == slot.offset) {
-        assign(path, number, store->value);
-        *store = (struct store){0}; // a tail call may lead to another prologue
+        if (!spill->slot.kind)
+            *spill = (struct spill){slot, number == AARCH64_FP ? path->fp : path->lr};
+    } else if (spill->slot.base == slot.base && spill->slot.offset == slot.offset) {
+        assign(path, number, spill->value);
+        *spill = (struct spill){0}; // a tail call may lead to another prologue
     } else if (slot.base == AARCH64_SP && slot.offset < 0) {
         assign(path, number, location_undefined());
     } else {
