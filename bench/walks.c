@@ -41,7 +41,8 @@ static struct error *next_record(struct source *source, struct record *record)
 }
 
 static struct error *ignore_record(void *context G_GNUC_UNUSED,
-                                   const struct record *record G_GNUC_UNUSED)
+                                   const struct record *record G_GNUC_UNUSED,
+                                   const struct task *task G_GNUC_UNUSED)
 {
     return NULL;
 }
@@ -134,11 +135,10 @@ static struct error *measure(const char *path, struct bench *bench)
     bench->unread = cursor_over(bench->file, MIN(header.data_end, input.file_size));
     cursor_take(&bench->unread, input_offset(&input));
 
-    OWNED(binaries) *binaries =
-        binaries_new(&(struct binaries_options){.kernel_release = recording->os_release});
-    OWNED(machine) *machine = machine_new(recording, binaries);
+    const struct pipeline_options options = {.threads = 1};
+    OWNED(pipeline) *pipeline = pipeline_new(&bench->source, &options);
     TRY(pipeline_run(
-        &bench->source, machine, &(struct pipeline_options){.threads = 1},
+        pipeline,
         &(struct sink){.sample = note_sample, .record = ignore_record, .context = bench}));
     if (!bench->kept.count)
         return error_new("it has no plain stack copies");

@@ -3,17 +3,14 @@
 #pragma once
 
 #include "events/event_spec.h"
-
-#include <time.h>
+#include "base/clock.h"
 
 // The clock of every time in a recording. JIT runtimes stamp their code with it too.
 #define CAPTURE_CLOCK CLOCK_MONOTONIC
 
 static inline uint64_t capture_clock_now(void)
 {
-    struct timespec now;
-    clock_gettime(CAPTURE_CLOCK, &now);
-    return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    return clock_now(CAPTURE_CLOCK);
 }
 
 struct access {

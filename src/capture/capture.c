@@ -130,17 +130,20 @@ static void describe(struct capture *capture)
     }
 }
 
-// For other tools. The build id keeps them from taking names from another kernel.
 static void describe_kernel(struct capture *capture)
 {
-    OWNED(kernel_layout) *layout = capture->access.sees_kernel ? kernel_layout_outline() : NULL;
+    struct module_watch *modules = &capture->modules;
+    if (!modules->layout && capture->access.sees_kernel)
+        modules->layout = kernel_layout_outline();
+    const struct kernel_layout *layout = modules->layout;
     if (!layout)
         return;
-    snapshot_kernel(&capture->snapshot, layout);
+    module_watch_start(modules, &capture->snapshot);
+    // The build id keeps other tools from taking names from another kernel.
     struct build_id id = layout->kernel->build_id;
     if (id.size)
         vec_push(&capture->source.recording->files,
-                 (struct listed_file){g_strdup(KERNEL_FILE_NAME), id, .is_kernel = true});
+                 (struct listed_file){g_strdup(KERNEL_PATH), id, .is_kernel = true});
 }
 
 static struct error *next_record(struct source *source, struct record *record)
@@ -159,13 +162,15 @@ struct error *capture_open(const struct capture_options *options, struct capture
 {
     OWNED(capture) *capture = g_new(struct capture, 1);
     *capture = (struct capture){
-        .source = {.next = next_record, .is_live = true},
+        .source = {.next = next_record},
         .options = options,
         .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
         .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
         .queue = queue_new(),
         .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
         .snapshot_block.references = 1};
+    capture->code = code_copier_new(capture->binaries);
+    capture->source.live = code_copier_target(capture->code);
     TRY(access_probe(&capture->access));
     TRY(plan_events(options, &capture->access, &capture->events));
     if (options->command)
@@ -175,7 +180,7 @@ struct error *capture_open(const struct capture_options *options, struct capture
     soft_limit_raise(RLIMIT_NOFILE);
     soft_limit_raise(RLIMIT_MEMLOCK);
     if (options->copy_kernel_stack)
-        TRY(kernel_copier_new(options->vmlinux, &capture->copier));
+        TRY(kernel_copier_new(options->vmlinux, &capture->modules.layout, &capture->copier));
     TRY(open_rings(capture));
     TRY(open_events(capture));
     if (capture->copier)
@@ -192,11 +197,6 @@ struct error *capture_open(const struct capture_options *options, struct capture
 struct source *capture_source(struct capture *capture)
 {
     return &capture->source;
-}
-
-struct binaries *capture_binaries(struct capture *capture)
-{
-    return capture->binaries;
 }
 
 char *capture_kernel_remedy(const struct capture *capture)
@@ -269,6 +269,8 @@ void capture_free(struct capture *capture)
     capture_stop(capture);
     stop_condition_clear(&capture->stop);
     queue_free(capture->queue);
+    code_copier_free(capture->code);
+    module_watch_clear(&capture->modules);
     binaries_free(capture->binaries);
     g_byte_array_unref(capture->snapshot.records);
     g_clear_pointer(&capture->source.recording, recording_free);

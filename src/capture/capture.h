@@ -2,7 +2,6 @@
 // The kernel's rings as a source of records, whose stack copies have been trimmed.
 #pragma once
 
-#include "binaries/binaries.h"
 #include "capture/options.h"
 #include "perfdata/record.h"
 
@@ -18,8 +17,6 @@ DEFINE_OWNED(capture)
 // Its recording is complete from the start. It ends when the target does, or when time is up, or
 // on SIGINT, SIGTERM or SIGHUP.
 struct source *capture_source(struct capture *capture);
-// They include the files that were caught before they vanished.
-struct binaries *capture_binaries(struct capture *capture);
 // What it would take to record the kernel's part too, in words; or NULL if nothing is lacking.
 char *capture_kernel_remedy(const struct capture *capture);
 MUST_CHECK struct error *capture_start(struct capture *capture);

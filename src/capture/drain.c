@@ -103,6 +103,8 @@ static void end_round(struct drain *drain)
 // A record is in order only after the round that follows its own, so one comes straight away.
 static void offer_records(struct drain *drain)
 {
+    module_watch_look(&drain->capture->modules, drain->notes);
+    put_notes(drain);
     if (drain->records) {
         end_round(drain);
         drain_rings(drain);
@@ -129,6 +131,7 @@ static void finish(struct drain *drain)
     sampling_enable(&capture->sampling, false);
     counters_enable(&capture->counters, false);
     drain_rings(drain);
+    module_watch_look(&capture->modules, drain->notes);
 
     g_autofree struct count *totals = g_new0(struct count, capture->events.specs.count);
     sampling_read(&capture->sampling, totals);

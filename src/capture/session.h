@@ -9,6 +9,8 @@
 #include "capture/live/mapping_watch.h"
 #include "capture/queue.h"
 #include "capture/live/snapshot.h"
+#include "capture/kernel/module_watch.h"
+#include "capture/live/code_copy.h"
 
 struct capture {
     struct source source; // first, so that a pointer to it is one to the capture
@@ -20,6 +22,8 @@ struct capture {
     struct sampling sampling;
     struct counters counters;
     struct kernel_copier *copier; // or NULL
+    struct module_watch modules;
+    struct code_copier *code;
     struct doorbell bell;
     struct binaries *binaries;
     struct mapping_watch *watch;

@@ -61,16 +61,15 @@ static const struct argp argp = {
 static struct error *place_frames(void *symbols, const struct unwound *unwound)
 {
     const struct chain *chain = &unwound->chain;
-    for (uint32_t i = 0; i < chain->kernel_count; i++)
-        symbols_place_kernel(symbols, chain->addresses[i]);
-    for (uint32_t i = chain->kernel_count; i < chain->count; i++)
-        symbols_place_user(symbols, &unwound->task, chain->addresses[i], unwound->sample.time);
+    for (uint32_t i = 0; i < chain->count; i++)
+        symbols_place(symbols, &unwound->task, chain->addresses[i], i < chain->kernel_count,
+                      unwound->sample.time);
     return NULL;
 }
 
-static struct error *observe(void *symbols, const struct record *record)
+static struct error *observe(void *symbols, const struct record *record, const struct task *task)
 {
-    symbols_observe(symbols, record);
+    symbols_observe(symbols, record, task);
     return NULL;
 }
 
@@ -81,15 +80,10 @@ static struct error *gather(const struct reading *reading, const char *root, siz
     OWNED(reader) *reader = NULL;
     TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
     struct source *source = progress_watch(&progress, reader);
-    OWNED(binaries) *binaries = binaries_new(&(struct binaries_options){
-        .symfs = load->symfs, .kernel_release = source->recording->os_release});
-    OWNED(machine) *machine = machine_new(source->recording, binaries);
-    OWNED(symbols) *symbols = symbols_new(
-        source->recording, binaries,
-        &(struct symbols_options){.symfs = load->symfs, .vmlinux = load->pipeline.vmlinux});
+    OWNED(pipeline) *pipeline = pipeline_new(source, &load->pipeline);
+    OWNED(symbols) *symbols = symbols_for(pipeline, load);
     TRY(pipeline_run(
-        source, machine, &load->pipeline,
-        &(struct sink){.sample = place_frames, .record = observe, .context = symbols}));
+        pipeline, &(struct sink){.sample = place_frames, .record = observe, .context = symbols}));
     TRY(bundle_write(symbols, root, file_count));
 
     // tar follows the link, which spares a copy of the largest file.

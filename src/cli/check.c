@@ -48,7 +48,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         argp_error(state, "check names the frames where stacks end, so --hide does not apply");
         return 0;
     case ARGP_KEY_END:
-        if (arguments->compares && load->focus)
+        if (arguments->compares && load->selection.focus)
             argp_error(state, "--against compares addresses, so --focus does not apply");
         if (!arguments->has_limit && arguments->format == FORMAT_TEXT)
             arguments->limit = TEXT_LIMIT;
@@ -100,7 +100,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     if (arguments.compares)
         return compare(&arguments);
-    reading.load.no_inlines |= !reading.load.focus;
+    reading.load.selection.no_inlines |= !reading.load.selection.focus;
     OWNED(profile) *profile = NULL;
     TRY(reading_load(&reading, &profile));
     check_print(profile, arguments.limit, arguments.format, stdout);

@@ -6,7 +6,7 @@
 
 static bool has_time(const struct load_options *options)
 {
-    return options->filter.start_time || options->filter.end_time;
+    return options->selection.filter.start_time || options->selection.filter.end_time;
 }
 
 char *filter_hint_options(const struct load_options *options, bool of_frames)
@@ -15,13 +15,13 @@ char *filter_hint_options(const struct load_options *options, bool of_frames)
         const char *name;
         bool is_given;
     } all[] = {
-        {"--pid", options->filter.pids.count > 0},
-        {"--tid", options->filter.tids.count > 0},
-        {"--comm", options->filter.comms.count > 0},
+        {"--pid", options->selection.filter.pids.count > 0},
+        {"--tid", options->selection.filter.tids.count > 0},
+        {"--comm", options->selection.filter.comms.count > 0},
         {"--time", has_time(options)},
-        {"--focus", options->focus != NULL},
-        {"--hide", of_frames && options->hide},
-        {"--no-inline", of_frames && options->no_inlines},
+        {"--focus", options->selection.focus != NULL},
+        {"--hide", of_frames && options->selection.hide},
+        {"--no-inline", of_frames && options->selection.no_inlines},
     };
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)

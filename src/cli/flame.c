@@ -75,7 +75,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     if (!is_html && g_ascii_strcasecmp(extension, ".svg") != 0)
         return error_usage("cannot draw a %s file; name one that ends in .svg or .html", extension);
     reading.load.want_timeline = reading.load.want_lines = is_html;
-    reading.load.all_events = is_html && !reading.load.event;
+    reading.load.selection.all_events = is_html && !reading.load.selection.event;
     OWNED(profile) *profile = NULL;
     TRY(stacks_input_load(&reading, &profile));
 

@@ -83,7 +83,7 @@ static error_t parse_search_option(int key, char *argument, struct argp_state *s
     case OPTION_SYMFS:
         if (!g_file_test(argument, G_FILE_TEST_IS_DIR))
             argp_error(state, "--symfs takes a directory, and '%s' is not one", argument);
-        reading->load.symfs = pipeline->symfs = argument;
+        pipeline->symfs = argument;
         return 0;
     case OPTION_VMLINUX:
         check_vmlinux(state, argument);
@@ -176,27 +176,28 @@ static error_t parse_reading_option(int key, char *argument, struct argp_state *
         reading->input = argument;
         return 0;
     case 'e':
-        load->event = argument;
+        load->selection.event = argument;
         return 0;
     case OPTION_WEIGHT:
-        load->weigh_samples = g_str_equal(argument, "samples");
-        if (!load->weigh_samples && !g_str_equal(argument, "period"))
+        load->selection.weigh_samples = g_str_equal(argument, "samples");
+        if (!load->selection.weigh_samples && !g_str_equal(argument, "period"))
             argp_error(state, "--weight takes period or samples, not '%s'", argument);
         return 0;
     case OPTION_PID:
     case OPTION_TID:
     case OPTION_COMM:
-        add_to_filter(state, key, argument, &load->filter);
+        add_to_filter(state, key, argument, &load->selection.filter);
         return 0;
     case OPTION_TIME:
-        parse_time_range(state, argument, &load->filter);
+        parse_time_range(state, argument, &load->selection.filter);
         return 0;
     case OPTION_HIDE:
     case OPTION_FOCUS:
-        add_pattern(state, argument, key == OPTION_HIDE ? &load->hide : &load->focus);
+        add_pattern(state, argument,
+                    key == OPTION_HIDE ? &load->selection.hide : &load->selection.focus);
         return 0;
     case OPTION_NO_INLINE:
-        load->no_inlines = true;
+        load->selection.no_inlines = true;
         return 0;
     case OPTION_FULL_NAMES:
         load->full_names = true;
@@ -259,10 +260,7 @@ const struct argp reading_argp = LAYER(input_options, shaping_argp);
 
 void reading_clear(struct reading *reading)
 {
-    struct load_options *load = &reading->load;
-    sample_filter_clear(&load->filter);
-    g_clear_pointer(&load->hide, g_regex_unref);
-    g_clear_pointer(&load->focus, g_regex_unref);
+    selection_clear(&reading->load.selection);
 }
 
 bool input_is_file(const char *input, const struct stat *file)
@@ -297,8 +295,10 @@ struct error *reading_load(const struct reading *reading, struct profile **resul
     OWNED(reader) *reader = NULL;
     TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
     struct progress progress;
-    TRY(profile_load(progress_watch(&progress, reader), &reading->load, result));
-    describe(*result, reading->load.all_events);
+    uint32_t event;
+    TRY(profile_load(progress_watch(&progress, reader), &reading->load, result, &event));
+    (*result)->event = event;
+    describe(*result, reading->load.selection.all_events);
     if (!(*result)->buckets.count)
         filter_hint_print(&reading->load, (*result)->recorded);
     return NULL;

@@ -62,8 +62,8 @@ static struct error *record(struct capture *capture, struct writing *writing,
     struct recorder_summary summary;
     writing->destination.gives_up = is_interrupted;
     writing->destination.context = capture;
-    TRY(recorder_open(capture_source(capture), capture_binaries(capture), &writing->destination,
-                      &options->recorder, &recorder));
+    TRY(recorder_open(capture_source(capture), &writing->destination, &options->recorder,
+                      &recorder));
     if (!options->capture.is_quiet)
         mention_user_only(capture);
     TRY(capture_start(capture));

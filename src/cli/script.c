@@ -55,7 +55,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     reading.load.want_timeline = true;
     reading.load.want_lines = arguments.script.show_lines;
-    reading.load.all_events = !reading.load.event;
+    reading.load.selection.all_events = !reading.load.selection.event;
     OWNED(profile) *profile = NULL;
     TRY(reading_load(&reading, &profile));
     script_print(profile, &arguments.script, stdout);

@@ -42,9 +42,9 @@ static bool is_recording(int fd, bool is_pipe)
 static struct error *load_folded(int fd, const struct load_options *options,
                                  struct profile **result)
 {
-    const struct sample_filter *filter = &options->filter;
-    if (options->event || options->weigh_samples || filter->pids.count || filter->tids.count ||
-        filter->comms.count || filter->start_time || filter->end_time)
+    const struct sample_filter *filter = &options->selection.filter;
+    if (options->selection.event || options->selection.weigh_samples || filter->pids.count ||
+        filter->tids.count || filter->comms.count || filter->start_time || filter->end_time)
         return error_usage("folded text has no events, threads or times to choose from; "
                            "--focus picks stacks by name");
     g_autoptr(GString) text = g_string_new(NULL);

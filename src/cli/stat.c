@@ -28,7 +28,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[0] = options->reading;
         return 0;
     case 'e':
-        options->reading->load.event = argument;
+        options->reading->load.selection.event = argument;
         return 0;
     case 'o':
         options->output = argument;

@@ -61,15 +61,12 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct recorder_summary summary;
     OWNED(reader) *reader = NULL;
     OWNED_WRITING writing = {0};
-    OWNED(binaries) *binaries = NULL;
     OWNED(recorder) *recorder = NULL;
     TRY(reader_open(options.reading.input, options.reading.load.pipeline.threads, &reader));
     TRY(writing_open(options.output, &writing));
     TRY(writing_spare(&writing, options.reading.input));
     struct source *source = progress_watch(&progress, reader);
-    binaries = binaries_new(&(struct binaries_options){
-        .symfs = options.reading.load.symfs, .kernel_release = source->recording->os_release});
-    TRY(recorder_open(source, binaries, &writing.destination, &recorder_options, &recorder));
+    TRY(recorder_open(source, &writing.destination, &recorder_options, &recorder));
     TRY(recorder_run(recorder, &summary));
     TRY(writing_publish(&writing));
     writing_summarize(&writing, &summary);

@@ -3,6 +3,52 @@
 
 #include "base/bytes.h"
 
+enum {
+    SYMBOL_NOTE_MAX = 2048 // four times the kernel's limit for a name
+};
+
+bool kernel_symbol_is_in_module(const struct kernel_symbol *symbol)
+{
+    return symbol->module[0] && !g_str_equal(symbol->module, BPF_MODULE) &&
+           !g_str_has_prefix(symbol->module, "[__builtin__");
+}
+
+void kernel_symbol_append_note(const struct kernel_symbol *symbol, uint64_t time,
+                               GByteArray *stream)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    bytes_put_u64(payload, symbol->start);
+    bytes_put_u64(payload, symbol->end);
+    bytes_put_string(payload, symbol->name);
+    bytes_put_string(payload, symbol->module);
+    if (payload->len <= SYMBOL_NOTE_MAX)
+        note_append(stream, NOTE_KERNEL_SYMBOLS, time, payload->data, payload->len);
+}
+
+void kernel_build_id_append_note(const struct build_id *id, GByteArray *stream)
+{
+    uint8_t payload[8 + BUILD_ID_MAX] = {0};
+    memcpy(payload + 8, id->bytes, id->size);
+    note_append(stream, NOTE_KERNEL_SYMBOLS, 0, payload, 8 + id->size);
+}
+
+bool kernel_symbol_parse(struct cursor payload, struct kernel_symbol *symbol)
+{
+    symbol->start = cursor_u64(&payload);
+    symbol->end = cursor_u64(&payload);
+    symbol->name = cursor_string(&payload);
+    symbol->module = cursor_string(&payload);
+    return symbol->start && !payload.failed;
+}
+
+bool kernel_build_id_parse(struct cursor payload, struct build_id *id)
+{
+    if (cursor_u64(&payload))
+        return false;
+    *id = build_id_from(payload.at, cursor_left(&payload));
+    return true;
+}
+
 void kernel_image_append_note(const struct kernel_image *image, uint64_t time, GByteArray *stream)
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();

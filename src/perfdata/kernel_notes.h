@@ -1,8 +1,31 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The payloads of the notes that `record --kernel-stack copy` writes.
+// The payloads of the notes that describe the kernel.
 #pragma once
 
 #include "perfdata/note.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define BPF_MODULE "[bpf]"
+
+struct kernel_symbol {
+    uint64_t start, end;
+    const char *name;
+    const char *module; // as in "[ext4]"; empty for the kernel itself
+};
+
+// The kernel also lists the code that it generates as if that were in modules.
+bool kernel_symbol_is_in_module(const struct kernel_symbol *symbol);
+
+// NOTE_KERNEL_SYMBOLS is either u64 start, u64 end, string name and string module; or a u64 of 0
+// and the kernel's build id.
+void kernel_symbol_append_note(const struct kernel_symbol *symbol, uint64_t time,
+                               GByteArray *stream);
+void kernel_build_id_append_note(const struct build_id *id, GByteArray *stream);
+// Each is false for the other form. The strings point into the payload.
+bool kernel_symbol_parse(struct cursor payload, struct kernel_symbol *symbol);
+bool kernel_build_id_parse(struct cursor payload, struct build_id *id);
+
+// The rest is written by `record --kernel-stack copy`.
 
 struct kernel_section {
     uint64_t address;

@@ -91,6 +91,7 @@ struct source {
     // Waits for a record, which lives until the next call unless its block is held.
     // At the end, `record->bytes` is NULL.
     struct error *(*next)(struct source *source, struct record *record);
-    // Rounds come at the pace of the clock, so pass each on as soon as it can be.
-    bool is_live;
+    // NULL for a recording. Otherwise rounds come at the pace of the clock, and each should be
+    // passed on as soon as it can be.
+    struct live_target *live;
 };

@@ -65,6 +65,17 @@ bool fork_record_parse(const struct record *record, struct fork_record *fork)
     return !body.failed;
 }
 
+bool ksymbol_record_parse(const struct record *record, struct ksymbol_record *ksymbol)
+{
+    struct cursor body = record_body(record);
+    ksymbol->start = cursor_u64(&body);
+    ksymbol->end = ksymbol->start + cursor_u32(&body);
+    ksymbol->is_bpf = cursor_u16(&body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
+    ksymbol->is_removal = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+    ksymbol->name = cursor_string(&body);
+    return !body.failed;
+}
+
 uint64_t lost_record_count(const struct record *record)
 {
     struct cursor body = record_body(record);

@@ -32,11 +32,19 @@ struct fork_record {
     uint64_t time;
 };
 
+// PERF_RECORD_KSYMBOL: code that the kernel has made, or is about to free.
+struct ksymbol_record {
+    uint64_t start, end;
+    bool is_bpf, is_removal;
+    const char *name;
+};
+
 bool mmap_record_parse(const struct record *record, struct mmap_record *mmap);
 // Changes the bytes of a PERF_RECORD_MMAP2 that has no build id.
 void mmap_record_set_generation(struct record *record, uint64_t generation);
 bool comm_record_parse(const struct record *record, struct comm_record *comm);
 bool fork_record_parse(const struct record *record, struct fork_record *fork);
+bool ksymbol_record_parse(const struct record *record, struct ksymbol_record *ksymbol);
 // How many samples a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES stands for.
 uint64_t lost_record_count(const struct record *record);
 

@@ -3,6 +3,8 @@
 
 #include "perfdata/note.h"
 #include "binaries/notes.h"
+#include "perfdata/counts.h"
+#include "process/kernel_history.h"
 
 #include <stdio.h>
 
@@ -18,6 +20,7 @@ struct holder {
     int32_t number;
     uint32_t thread;
     int32_t thread_pid;
+    bool is_named;      // by a record, so that a fork passes the name on
     bool is_needed;     // while compacting
     uint64_t exit_time; // of the thread, or 0
     const char *comm;   // NULL until there is a thread
@@ -28,11 +31,13 @@ struct holder {
 struct machine {
     const struct recording *recording;
     struct binaries *binaries;
+    struct kernel_history *kernel;
     struct space_pool *spaces;
     GStringChunk *names;
     struct idmap holder_by_number;
     VEC(struct holder *) holders;
-    VEC(struct process *) processes;
+    VEC(struct process *) processes; // by index; NULL where one has been forgotten
+    VEC(uint32_t) free_indexes;
     uint32_t thread_count;
     uint64_t process_count;
     uint64_t time, compacted_at;
@@ -46,6 +51,7 @@ struct machine *machine_new(const struct recording *recording, struct binaries *
     struct machine *machine = g_new0(struct machine, 1);
     machine->recording = recording;
     machine->binaries = binaries;
+    machine->kernel = kernel_history_new(recording);
     machine->spaces = space_pool_new();
     machine->names = g_string_chunk_new(1024);
     machine->listed_ids = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
@@ -60,6 +66,8 @@ void machine_free(struct machine *machine)
         g_free(*process);
     vec_free(&machine->holders);
     vec_free(&machine->processes);
+    vec_free(&machine->free_indexes);
+    kernel_history_free(machine->kernel);
     idmap_clear(&machine->holder_by_number);
     g_hash_table_unref(machine->listed_ids);
     g_string_chunk_free(machine->names);
@@ -82,9 +90,16 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
                           const struct holder *parent)
 {
     struct process *process = g_new(struct process, 1);
-    *process = (struct process){++machine->process_count, pid, time,
-                                .jit_quirks = parent ? parent->process->jit_quirks : 0};
-    vec_push(&machine->processes, process);
+    *process = (struct process){
+        .serial = ++machine->process_count,
+        .index = machine->free_indexes.count
+                     ? machine->free_indexes.items[--machine->free_indexes.count]
+                     : vec_push(&machine->processes, NULL),
+        .pid = pid,
+        .start_time = time,
+        .parent = parent ? parent->process : NULL,
+    };
+    machine->processes.items[process->index] = process;
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
     holder->process = process;
@@ -114,42 +129,66 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
 {
     const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
-    return (struct task){thread->thread, pid, tid, thread->comm, process->process, process->space};
+    return (struct task){thread->thread,
+                         pid,
+                         tid,
+                         thread->comm,
+                         process->process,
+                         process->space,
+                         kernel_history_view(machine->kernel)};
 }
 
-static void apply_fork(struct machine *machine, const struct record *record)
+static struct task no_task(const struct machine *machine)
+{
+    return (struct task){.thread = NO_ID, .kernel = kernel_history_view(machine->kernel)};
+}
+
+static struct task apply_fork(struct machine *machine, const struct record *record)
 {
     struct fork_record fork;
     // perf makes up a fork for each thread that it found running. Their own records follow.
     if (!fork_record_parse(record, &fork) || (record->misc & PERF_RECORD_MISC_FORK_EXEC) ||
         (!record->time && (!fork.time || fork.time == UINT64_MAX)))
-        return;
+        return no_task(machine);
+    const struct holder parent = *holder_of(machine, fork.parent_tid);
     struct holder *child = holder_of(machine, fork.tid);
     child->thread_pid = fork.pid;
     child->exit_time = 0;
-    child->comm = holder_of(machine, fork.parent_tid)->comm;
+    child->is_named = parent.is_named;
+    child->comm = parent.is_named ? parent.comm : NULL;
     if (child->comm)
         child->thread = machine->thread_count++;
     if (fork.pid != fork.parent_pid)
         start_process(machine, fork.pid, record->time, process_of(machine, fork.parent_pid));
+    return machine_task(machine, fork.pid, fork.tid);
 }
 
-static void apply_exit(struct machine *machine, const struct record *record)
+static struct task apply_exit(struct machine *machine, const struct record *record)
 {
     struct fork_record exit;
-    if (fork_record_parse(record, &exit))
-        holder_of(machine, exit.tid)->exit_time = record->time;
+    if (!fork_record_parse(record, &exit))
+        return no_task(machine);
+    holder_of(machine, exit.tid)->exit_time = record->time;
+    if (exit.tid == exit.pid)
+        process_of(machine, exit.pid)->process->end_time = record->time;
+    return machine_task(machine, exit.pid, exit.tid);
 }
 
-static void apply_comm(struct machine *machine, const struct record *record)
+static struct task apply_comm(struct machine *machine, const struct record *record)
 {
     struct comm_record comm;
     if (!comm_record_parse(record, &comm))
-        return;
-    thread_of(machine, comm.pid, comm.tid)->comm =
-        g_string_chunk_insert_const(machine->names, comm.comm);
-    if (comm.is_exec)
+        return no_task(machine);
+    struct holder *thread = thread_of(machine, comm.pid, comm.tid);
+    thread->comm = g_string_chunk_insert_const(machine->names, comm.comm);
+    thread->is_named = true;
+    if (comm.is_exec) {
+        struct process *replaced = holder_of(machine, comm.pid)->process;
+        if (replaced)
+            replaced->end_time = record->time;
         start_process(machine, comm.pid, record->time, NULL);
+    }
+    return machine_task(machine, comm.pid, comm.tid);
 }
 
 static struct build_id listed_build_id(struct machine *machine, const char *path)
@@ -195,17 +234,17 @@ bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity
     return !is_anonymous(mmap->path);
 }
 
-static void apply_mmap(struct machine *machine, const struct record *record)
+static struct task apply_mmap(struct machine *machine, const struct record *record)
 {
     struct mmap_record mmap;
     if (!mmap_record_parse(record, &mmap) || mmap.is_kernel || mmap.start + mmap.size <= mmap.start)
-        return;
+        return no_task(machine);
     struct holder *process = process_of(machine, mmap.pid);
     // An exec may follow an exit: that of the main thread, or the one made up for a set-uid
     // program.
     if (mmap.tid == mmap.pid)
         process->exit_time = 0;
-    struct mapping mapping = {mmap.start, mmap.start + mmap.size, mmap.offset, NULL};
+    struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
         if (!mmap.build_id.size)
             mmap.build_id = listed_build_id(machine, mmap.path);
@@ -216,48 +255,48 @@ static void apply_mmap(struct machine *machine, const struct record *record)
     } else {
         process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);
     }
+    return machine_task(machine, mmap.pid, mmap.tid);
 }
 
-static void apply_note(struct machine *machine, const struct record *record)
+static struct task apply_note(struct machine *machine, const struct record *record)
 {
     struct note note;
+    struct count count;
     if (!note_parse(record, &note))
-        return;
-    if (note.kind == NOTE_VDSO)
+        return no_task(machine);
+    if (note.kind == NOTE_VDSO) {
         binaries_read_vdso_note(machine->binaries, note.payload);
-    else if (note.kind == NOTE_FILE)
+    } else if (note.kind == NOTE_FILE) {
         binaries_read_file_note(machine->binaries, note.payload);
+    } else if (note.kind == NOTE_JIT) {
+        int32_t pid = (int32_t)cursor_u32(&note.payload);
+        return machine_task(machine, pid, pid);
+    } else if (count_parse(record, &count) && count.tid != COUNT_TOTAL) {
+        return machine_task(machine, count.pid, count.tid);
+    }
+    return no_task(machine);
 }
 
-void machine_apply(struct machine *machine, const struct record *record)
+struct task machine_apply(struct machine *machine, const struct record *record)
 {
     machine->time = MAX(machine->time, record->time);
     machine->compacted_at = machine->compacted_at ?: machine->time;
+    kernel_history_apply(machine->kernel, record);
     switch (record->type) {
     case PERF_RECORD_EXIT:
-        apply_exit(machine, record);
-        break;
+        return apply_exit(machine, record);
     case PERF_RECORD_FORK:
-        apply_fork(machine, record);
-        break;
+        return apply_fork(machine, record);
     case PERF_RECORD_COMM:
-        apply_comm(machine, record);
-        break;
+        return apply_comm(machine, record);
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        apply_mmap(machine, record);
-        break;
+        return apply_mmap(machine, record);
     case RECORD_NOTE:
-        apply_note(machine, record);
-        break;
+        return apply_note(machine, record);
     default:
-        break;
+        return no_task(machine);
     }
-}
-
-struct binaries *machine_binaries(const struct machine *machine)
-{
-    return machine->binaries;
 }
 
 bool machine_wants_compacting(const struct machine *machine)
@@ -294,23 +333,31 @@ static void drop_ended_holders(struct machine *machine)
     machine->holders.count = kept;
 }
 
+static bool is_current(const struct machine *machine, const struct process *process)
+{
+    uint32_t index = idmap_find(&machine->holder_by_number, (uint32_t)process->pid, 0);
+    return index != NO_ID && machine->holders.items[index]->process == process;
+}
+
 static void drop_ended_processes(struct machine *machine)
 {
-    size_t kept = 0;
     VEC_FOREACH(process, &machine->processes) {
-        uint32_t index = idmap_find(&machine->holder_by_number, (uint32_t)(*process)->pid, 0);
-        if (index != NO_ID && machine->holders.items[index]->process == *process)
-            machine->processes.items[kept++] = *process;
-        else
-            g_free(*process);
+        if (*process && (*process)->parent && !is_current(machine, (*process)->parent))
+            (*process)->parent = NULL;
     }
-    machine->processes.count = kept;
+    VEC_FOREACH(process, &machine->processes) {
+        if (*process && !is_current(machine, *process)) {
+            vec_push(&machine->free_indexes, (*process)->index);
+            g_clear_pointer(process, g_free);
+        }
+    }
 }
 
 void machine_compact(struct machine *machine, GHashTable *mapped)
 {
     drop_ended_holders(machine);
     drop_ended_processes(machine);
+    kernel_history_compact(machine->kernel);
     GStringChunk *old_names = machine->names;
     machine->names = g_string_chunk_new(1024);
     OWNED_VEC(const struct space **) spaces = {0};

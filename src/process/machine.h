@@ -3,16 +3,16 @@
 #pragma once
 
 #include "perfdata/sideband.h"
-#include "process/space.h"
+#include "process/kernel_view.h"
 
 // One program image: a fork or an exec starts a new one.
 struct process {
     uint64_t serial; // from 1
+    uint32_t index;  // dense, from 0; after a compaction, another process may get it
     int32_t pid;
     uint64_t start_time;
-    // The recorder's own.
-    uint8_t jit_quirks; // a fork passes them on
-    bool has_jit_note;
+    uint64_t end_time;            // of its main thread's exit, or of its exec; else 0
+    const struct process *parent; // whose code it inherited; NULL once that has been forgotten
 };
 
 // A thread at one moment. What it points to lives until the machine is compacted or freed.
@@ -20,8 +20,9 @@ struct task {
     uint32_t thread; // dense, from 0; a tid that is used again gets a new one
     int32_t pid, tid;
     const char *comm; // raw bytes; equal names are one pointer
-    struct process *process;
+    const struct process *process;
     const struct space *space;
+    const struct kernel_view *kernel;
 };
 
 struct machine;
@@ -31,11 +32,10 @@ struct machine *machine_new(const struct recording *recording, struct binaries *
 void machine_free(struct machine *machine);
 DEFINE_OWNED(machine)
 
-// Ignores the records that do not concern it.
-void machine_apply(struct machine *machine, const struct record *record);
+// Takes every record that is not a sample. Returns the thread that it tells of, as that is
+// afterwards. Where there is none, only `kernel` is set.
+struct task machine_apply(struct machine *machine, const struct record *record);
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid);
-
-struct binaries *machine_binaries(const struct machine *machine);
 
 // Whether compacting would now be worth its cost.
 bool machine_wants_compacting(const struct machine *machine);

@@ -29,6 +29,7 @@ union cell {
 struct space_pool {
     VEC(union cell *) chunks;
     size_t used;
+    bool keeps_only_latest;
     uint64_t seed; // random, so that no recording can make the tree deep
 };
 
@@ -36,6 +37,13 @@ struct space_pool *space_pool_new(void)
 {
     struct space_pool *pool = g_new0(struct space_pool, 1);
     pool->seed = hash_pair((uintptr_t)pool, g_get_monotonic_time());
+    return pool;
+}
+
+struct space_pool *space_pool_new_latest_only(void)
+{
+    struct space_pool *pool = space_pool_new();
+    pool->keeps_only_latest = true;
     return pool;
 }
 
@@ -74,36 +82,42 @@ static uint64_t priority(const struct space *node)
     return ((const struct ranked_mapping *)node->mapping)->priority;
 }
 
+static const struct space *with_children(struct space_pool *pool, const struct space *node,
+                                         const struct space *below, const struct space *above)
+{
+    if (below == node->below && above == node->above)
+        return node;
+    if (!pool->keeps_only_latest)
+        return make_node(pool, node->mapping, below, above);
+    *(struct space *)node = (struct space){node->mapping, below, above};
+    return node;
+}
+
 static const struct space *join(struct space_pool *pool, const struct space *low,
                                 const struct space *high)
 {
     if (!low || !high)
         return low ?: high;
     if (priority(low) > priority(high))
-        return make_node(pool, low->mapping, low->below, join(pool, low->above, high));
-    return make_node(pool, high->mapping, join(pool, low, high->below), high->above);
+        return with_children(pool, low, low->below, join(pool, low->above, high));
+    return with_children(pool, high, join(pool, low, high->below), high->above);
 }
 
-static const struct space *wholly_below(struct space_pool *pool, const struct space *node,
-                                        uint64_t address)
-{
-    if (!node)
-        return NULL;
-    if (node->mapping->end > address)
-        return wholly_below(pool, node->below, address);
-    const struct space *above = wholly_below(pool, node->above, address);
-    return above == node->above ? node : make_node(pool, node->mapping, node->below, above);
-}
+struct halves {
+    const struct space *low, *high; // the mappings that start below an address, and the others
+};
 
-static const struct space *wholly_from(struct space_pool *pool, const struct space *node,
-                                       uint64_t address)
+static struct halves split(struct space_pool *pool, const struct space *node, uint64_t address)
 {
     if (!node)
-        return NULL;
-    if (node->mapping->start < address)
-        return wholly_from(pool, node->above, address);
-    const struct space *below = wholly_from(pool, node->below, address);
-    return below == node->below ? node : make_node(pool, node->mapping, below, node->above);
+        return (struct halves){0};
+    bool is_low = node->mapping->start < address;
+    struct halves halves = split(pool, is_low ? node->above : node->below, address);
+    if (is_low)
+        halves.low = with_children(pool, node, node->below, halves.low);
+    else
+        halves.high = with_children(pool, node, halves.high, node->above);
+    return halves;
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
@@ -113,6 +127,27 @@ const struct mapping *space_find(const struct space *space, uint64_t address)
     return space ? space->mapping : NULL;
 }
 
+const struct mapping *space_find_first(const struct space *space, uint64_t start, uint64_t end)
+{
+    const struct mapping *first = NULL;
+    while (space) {
+        bool is_candidate = space->mapping->end > start;
+        first = is_candidate ? space->mapping : first;
+        space = is_candidate ? space->below : space->above;
+    }
+    return first && first->start < end ? first : NULL;
+}
+
+// Puts `middle` in the place of every mapping that overlaps the range.
+static const struct space *put_between(struct space_pool *pool, const struct space *space,
+                                       uint64_t start, uint64_t end, const struct space *middle)
+{
+    const struct mapping *first = space_find(space, start);
+    struct halves halves = split(pool, space, first ? first->start : start);
+    return join(pool, join(pool, halves.low, middle), split(pool, halves.high, end).high);
+}
+
+// The same, but keeps their parts outside the range.
 static const struct space *replace(struct space_pool *pool, const struct space *space,
                                    uint64_t start, uint64_t end, const struct space *middle)
 {
@@ -128,8 +163,7 @@ static const struct space *replace(struct space_pool *pool, const struct space *
         tail.start = end;
         middle = join(pool, middle, make_leaf(pool, tail));
     }
-    return join(pool, join(pool, wholly_below(pool, space, start), middle),
-                wholly_from(pool, space, end));
+    return put_between(pool, space, start, end, middle);
 }
 
 const struct space *space_map(struct space_pool *pool, const struct space *space,
@@ -146,10 +180,15 @@ const struct space *space_map(struct space_pool *pool, const struct space *space
 const struct space *space_unmap(struct space_pool *pool, const struct space *space, uint64_t start,
                                 uint64_t end)
 {
-    const struct space *node = space;
-    while (node && (end <= node->mapping->start || start >= node->mapping->end))
-        node = end <= node->mapping->start ? node->below : node->above;
-    return node ? replace(pool, space, start, end, NULL) : space;
+    return space_find_first(space, start, end) ? replace(pool, space, start, end, NULL) : space;
+}
+
+const struct space *space_overwrite(struct space_pool *pool, const struct space *space,
+                                    const struct mapping *mapping)
+{
+    if (mapping->end <= mapping->start)
+        return space;
+    return put_between(pool, space, mapping->start, mapping->end, make_leaf(pool, *mapping));
 }
 
 size_t space_pool_size(const struct space_pool *pool)
@@ -170,8 +209,8 @@ static const struct mapping *copy_mapping(struct compaction *compaction, const s
         copy = &allocate(compaction->pool)->ranked;
         *copy = *(const struct ranked_mapping *)old;
         g_hash_table_insert(compaction->copies, (void *)old, copy);
-        if (old->binary)
-            g_hash_table_add(compaction->mapped, old->binary);
+        if (old->contents)
+            g_hash_table_add(compaction->mapped, (void *)old->contents);
     }
     return &copy->mapping;
 }

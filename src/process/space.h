@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The executable mappings of a process at one moment. A space never changes and lives as long as
-// its pool, so any thread may read it, and its address identifies it. NULL is the empty space.
+// What lay at each address at one moment: the executable mappings of a process, the kernel's
+// modules, or generated functions. It is the one answer to "what was here then?". A space never
+// changes and lives as long as its pool, so any thread may read it, and its address identifies it.
+// NULL is the empty space.
 #pragma once
 
 #include "binaries/binaries.h"
 
 struct mapping {
     uint64_t start, end, offset;
-    struct binary *binary; // NULL for anonymous memory
+    union {
+        struct binary *binary; // in a process; NULL for anonymous memory
+        const void *contents;  // in other spaces, whatever their maker put there
+    };
 };
 
 bool mapping_is_generated(const struct mapping *mapping);
@@ -15,17 +20,21 @@ bool mapping_is_generated(const struct mapping *mapping);
 struct space;
 
 const struct mapping *space_find(const struct space *space, uint64_t address);
+// The lowest mapping that overlaps the range, or NULL.
+const struct mapping *space_find_first(const struct space *space, uint64_t start, uint64_t end);
 
 // Owns spaces, which share most of their memory with those they were made from.
 struct space_pool;
 
 struct space_pool *space_pool_new(void);
+// In this one, a change uses up the space that it is given, and so copies nothing.
+struct space_pool *space_pool_new_latest_only(void);
 void space_pool_free(struct space_pool *pool);
 DEFINE_OWNED(space_pool)
 
 // How many cells the pool has given out. Most belong to spaces that have been replaced.
 size_t space_pool_size(const struct space_pool *pool);
-// Copies spaces into a new pool, which is returned, and adds their binaries to the set `mapped`.
+// Copies spaces into a new pool, which is returned, and adds their contents to the set `mapped`.
 // What they shared, the copies share.
 struct space_pool *space_pool_compact(const struct space **const *spaces, size_t count,
                                       GHashTable *mapped);
@@ -35,3 +44,7 @@ const struct space *space_map(struct space_pool *pool, const struct space *space
                               const struct mapping *mapping);
 const struct space *space_unmap(struct space_pool *pool, const struct space *space, uint64_t start,
                                 uint64_t end);
+// For functions, which are dead once they have been partly overwritten: all that it overlaps goes
+// whole. Ignores a range that is empty or wraps around.
+const struct space *space_overwrite(struct space_pool *pool, const struct space *space,
+                                    const struct mapping *mapping);

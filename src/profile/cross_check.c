@@ -3,15 +3,12 @@
 
 #include "base/text.h"
 #include "profile/short_name.h"
-#include "symbols/symbols.h"
 
 struct checker {
     const struct recording *recording;
     const struct load_options *options;
     struct cross_check *result;
     struct symbols *symbols;
-    struct idmap place_index;
-    VEC(struct place) places;
     bool saw_kernel_copy;
 };
 
@@ -53,15 +50,9 @@ static uint32_t frame_at(struct checker *checker, const struct unwound *unwound,
 {
     if (depth >= half.count)
         return NO_ID;
-    struct place place = checker->options->pipeline.against_kernel
-                             ? symbols_place_kernel(checker->symbols, half.addresses[depth])
-                             : symbols_place_user(checker->symbols, &unwound->task,
-                                                  half.addresses[depth], unwound->sample.time);
-    uint32_t id = idmap_intern(&checker->place_index, place.offset,
-                               (uint32_t)place.object << 2 | place.kind, checker->places.count);
-    if (id == checker->places.count)
-        vec_push(&checker->places, place);
-    return id;
+    return symbols_place(checker->symbols, &unwound->task, half.addresses[depth],
+                         checker->options->pipeline.against_kernel, unwound->sample.time)
+        .id;
 }
 
 static struct error *take_sample(void *context, const struct unwound *unwound)
@@ -70,14 +61,14 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     const struct load_options *options = checker->options;
     bool of_kernel = options->pipeline.against_kernel;
     uint32_t event = unwound->record->event->index;
-    if (options->event)
-        TRY(recording_pick_event(checker->recording, options->event, &event));
+    if (options->selection.event)
+        TRY(recording_pick_event(checker->recording, options->selection.event, &event));
     checker->saw_kernel_copy |= unwound->kernel_copy != NULL;
     if (event != unwound->record->event->index || (of_kernel && !unwound->kernel_copy))
         return NULL;
     sample_span_add(&checker->result->recorded, unwound->sample.time);
-    if (!sample_filter_allows_task(&options->filter, &unwound->task) ||
-        !sample_filter_allows_time(&options->filter, unwound->sample.time))
+    if (!sample_filter_allows_task(&options->selection.filter, &unwound->task) ||
+        !sample_filter_allows_time(&options->selection.filter, unwound->sample.time))
         return NULL;
 
     struct half ours = half_of(&unwound->chain, of_kernel);
@@ -102,25 +93,25 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     return NULL;
 }
 
-static struct error *take_record(void *context, const struct record *record)
+static struct error *take_record(void *context, const struct record *record,
+                                 const struct task *task)
 {
-    symbols_observe(((struct checker *)context)->symbols, record);
+    symbols_observe(((struct checker *)context)->symbols, record, task);
     return NULL;
 }
 
 static void name_frames(struct checker *checker)
 {
-    size_t count = checker->places.count;
-    g_autofree struct resolution *resolutions = g_new0(struct resolution, count + 1);
-    symbols_resolve(checker->symbols, checker->places.items, count, resolutions);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = resolutions[i].frames[0].function;
-        bool keeps_name = checker->options->full_names || checker->places.items[i].kind == CODE_JIT;
+    symbols_resolve(checker->symbols, NULL);
+    for (uint32_t i = 0; i < symbols_place_count(checker->symbols); i++) {
+        const struct resolution *resolution = symbols_resolution(checker->symbols, i);
+        const char *name = resolution->frames[0].function;
+        bool keeps_name =
+            checker->options->full_names || symbols_kind(checker->symbols, i) == CODE_JIT;
         g_autofree char *shortened = keeps_name ? NULL : short_name(name);
         vec_push(&checker->result->frames,
                  (struct compared_frame){text_clean(shortened ?: name),
-                                         text_clean(resolutions[i].object_path),
-                                         resolutions[i].address});
+                                         text_clean(resolution->object_path), resolution->address});
     }
 }
 
@@ -131,30 +122,19 @@ static int compare_differences(const void *left_item, const void *right_item)
                ?: COMPARE(left->time, right->time) ?: COMPARE(left->tid, right->tid);
 }
 
-static void checker_clear(struct checker *checker)
-{
-    idmap_clear(&checker->place_index);
-    vec_free(&checker->places);
-}
-
 struct error *cross_check_load(struct source *source, const struct load_options *options,
                                struct cross_check **result)
 {
     const struct pipeline_options *pipeline = &options->pipeline;
-    struct binaries_options search = {.symfs = options->symfs,
-                                      .kernel_release = source->recording->os_release};
-    struct symbols_options naming = {
-        .symfs = options->symfs, .vmlinux = pipeline->vmlinux, .threads = pipeline->threads};
-    OWNED(binaries) *binaries = binaries_new(&search);
-    OWNED(machine) *machine = machine_new(source->recording, binaries);
-    OWNED(symbols) *symbols = symbols_new(source->recording, binaries, &naming);
+    OWNED(pipeline) *running = pipeline_new(source, pipeline);
+    OWNED(symbols) *symbols = symbols_for(
+        running, &(struct load_options){.selection.no_inlines = true, .pipeline = *pipeline});
     OWNED(cross_check) *check = g_new0(struct cross_check, 1);
     check->our_name = (pipeline->engine ?: &engine_unspool)->name;
     check->their_name = pipeline->against_kernel ? "kernel" : pipeline->against->name;
-    CLEANUP(checker_clear)
     struct checker checker = {source->recording, options, check, .symbols = symbols};
     struct sink sink = {.sample = take_sample, .record = take_record, .context = &checker};
-    TRY(pipeline_run(source, machine, pipeline, &sink));
+    TRY(pipeline_run(running, &sink));
     if (pipeline->against_kernel && !checker.saw_kernel_copy)
         return error_new("the recording has no copies of the kernel's stack; make one with "
                          "'unspool record --raw --kernel-stack copy'");

@@ -3,25 +3,22 @@
 
 #include "profile/call_tree.h"
 #include "profile/short_name.h"
+#include "profile/shaping.h"
 
 enum {
     // Half of all stacks are not seen this often, so weights like these are periods.
     SMALLEST_PERIOD = 10000,
 };
 
-struct verdict {
-    uint32_t frame;
-    bool is_hidden, is_focus;
-};
-
 struct parser {
     struct profile *profile;
     const struct load_options *options;
-    GHashTable *verdicts; // by a frame's text
+    GHashTable *frames; // by their text, one more than their index
+    uint64_t weight;
     struct idmap stack_ids;
 };
 
-static struct verdict add_frame(struct parser *parser, const char *text)
+static uint32_t add_frame(struct parser *parser, const char *text)
 {
     struct profile *profile = parser->profile;
     const struct load_options *options = parser->options;
@@ -44,24 +41,17 @@ static struct verdict add_frame(struct parser *parser, const char *text)
         .kind = is_inlined ? FUNCTION_USER : (enum function_kind)kind,
     };
     struct frame frame = {vec_push(&profile->functions, function), .is_inlined = is_inlined};
-    return (struct verdict){
-        .frame = vec_push(&profile->frames, frame),
-        .is_hidden = (is_inlined && options->no_inlines) ||
-                     (options->hide && kind != LABEL_INCOMPLETE &&
-                      g_regex_match(options->hide, function.name, 0, NULL)),
-        .is_focus = !options->focus || g_regex_match(options->focus, function.name, 0, NULL),
-    };
+    return vec_push(&profile->frames, frame);
 }
 
-static struct verdict find_frame(struct parser *parser, const char *text)
+static uint32_t find_frame(struct parser *parser, const char *text)
 {
-    struct verdict *verdict = g_hash_table_lookup(parser->verdicts, text);
-    if (!verdict) {
-        verdict = g_new(struct verdict, 1);
-        *verdict = add_frame(parser, text);
-        g_hash_table_insert(parser->verdicts, g_strdup(text), verdict);
+    uint32_t frame = GPOINTER_TO_UINT(g_hash_table_lookup(parser->frames, text)) - 1;
+    if (frame == NO_ID) {
+        frame = add_frame(parser, text);
+        g_hash_table_insert(parser->frames, g_strdup(text), GUINT_TO_POINTER(frame + 1));
     }
-    return *verdict;
+    return frame;
 }
 
 static uint32_t add_stack(struct parser *parser, uint32_t caller, uint32_t frame)
@@ -91,25 +81,17 @@ static struct error *parse_line(struct parser *parser, char *line)
         return NULL;
     uint64_t weight = 0;
     TRY(parse_weight(number > line ? number : "", &weight));
-    struct profile_event *event = parser->profile->events.items;
-    if (weight > INT64_MAX - event->weight)
+    if (weight > INT64_MAX - parser->weight)
         return error_new("the weights add up to more than 2^63");
     number[-1] = '\0';
 
     uint32_t stack = NO_ID;
-    bool is_focus = false;
-    for (char *rest = line; rest;) {
-        struct verdict verdict = find_frame(parser, g_strchomp(strsep(&rest, ";")));
-        is_focus |= verdict.is_focus;
-        // The first frame, often a thread's name, has no caller to take its weight.
-        if (!verdict.is_hidden || stack == NO_ID)
-            stack = add_stack(parser, stack, verdict.frame);
-    }
+    for (char *rest = line; rest;)
+        stack = add_stack(parser, stack, find_frame(parser, g_strchomp(strsep(&rest, ";"))));
     parser->profile->recorded.samples += weight > 0;
-    if (!is_focus || !weight)
-        return NULL;
-    vec_push(&parser->profile->buckets, (struct bucket){.stack = stack, .weight = weight});
-    event->weight += weight;
+    parser->weight += weight;
+    if (weight)
+        vec_push(&parser->profile->buckets, (struct bucket){.stack = stack, .weight = weight});
     return NULL;
 }
 
@@ -133,20 +115,9 @@ static uint64_t estimate_period(const struct profile *profile)
 
 static void count_samples(struct profile *profile)
 {
-    g_autofree bool *is_incomplete = g_new(bool, profile->stacks.count);
-    for (size_t i = 0; i < profile->stacks.count; i++) {
-        uint32_t caller = profile->stacks.items[i].caller;
-        is_incomplete[i] = (caller != NO_ID && is_incomplete[caller]) ||
-                           profile->functions.items[profile_leaf(profile, i)->function].kind ==
-                               FUNCTION_INCOMPLETE;
-    }
     uint64_t period = estimate_period(profile);
-    VEC_FOREACH(bucket, &profile->buckets) {
+    VEC_FOREACH(bucket, &profile->buckets)
         bucket->samples = MAX(bucket->weight / period, 1);
-        profile->events.items->samples += bucket->samples;
-        if (is_incomplete[bucket->stack])
-            profile->events.items->incomplete += bucket->samples;
-    }
 }
 
 // Returns a new string, or NULL for what is no text.
@@ -166,8 +137,8 @@ struct error *folded_parse(const char *text, size_t size, const struct load_opti
     OWNED(profile) *profile = profile_new();
     vec_push(&profile->events, (struct profile_event){.name = "folded stacks"});
     vec_push(&profile->threads, (struct thread){0});
-    g_autoptr(GHashTable) verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct parser parser = {profile, options, verdicts, {0}};
+    g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct parser parser = {profile, options, .frames = frames};
 
     struct error *error = NULL;
     const char *line_end = strchr(decoded, '\n') ? "\n" : "\r";
@@ -181,7 +152,9 @@ struct error *folded_parse(const char *text, size_t size, const struct load_opti
     }
     idmap_clear(&parser.stack_ids);
     TRY(error);
+    profile_shape(profile, &options->selection);
     count_samples(profile);
+    profile_total_events(profile);
     *result = g_steal_pointer(&profile);
     return NULL;
 }

@@ -71,15 +71,6 @@ static uint32_t intern_node(struct interner *interner, uint32_t caller, uint32_t
     return id;
 }
 
-static uint32_t intern_place(struct interner *interner, struct place place)
-{
-    uint32_t id = idmap_intern(&interner->place_index, place.offset,
-                               (uint32_t)place.object << 2 | place.kind, interner->places.count);
-    if (id == interner->places.count)
-        vec_push(&interner->places, place);
-    return id;
-}
-
 uint32_t interner_add_marker(struct interner *interner, uint32_t caller, enum marker marker)
 {
     return intern_node(interner, caller, NO_ID, marker);
@@ -92,7 +83,7 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
     fingerprint print = unwound->fingerprint;
     uint32_t node = NO_ID, unknown = 0;
     while (unknown < chain->count && (node = follow_shortcut(interner, print)) == NO_ID)
-        print -= fingerprint_of_frame(chain, unknown++);
+        print -= fingerprint_step(chain, &unwound->task, unknown++);
     if (node == NO_ID && !chain_is_whole(chain))
         node = interner_add_marker(interner, NO_ID,
                                    (enum marker)(chain->user_stop ?: chain->kernel_stop));
@@ -104,13 +95,11 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
         // Without a marker in the gap, the user's frame would seem to have made the call.
         if (i + 1 == chain->kernel_count && i + 1 < chain->count && chain->kernel_stop)
             node = interner_add_marker(interner, node, (enum marker)chain->kernel_stop);
-        struct place place = i < chain->kernel_count
-                                 ? symbols_place_kernel(interner->symbols, chain->addresses[i])
-                                 : symbols_place_user(interner->symbols, &unwound->task,
-                                                      chain->addresses[i], unwound->sample.time);
-        node = intern_node(interner, node, intern_place(interner, place), chain->methods[i]);
+        struct place place = symbols_place(interner->symbols, &unwound->task, chain->addresses[i],
+                                           i < chain->kernel_count, unwound->sample.time);
+        node = intern_node(interner, node, place.id, chain->methods[i]);
         is_timeless &= place.kind != CODE_JIT;
-        print += fingerprint_of_frame(chain, i);
+        print += fingerprint_step(chain, &unwound->task, i);
         if (is_timeless)
             *slot_for(interner, print) = shortcut_for(print, node);
     }
@@ -119,7 +108,6 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
 
 void interner_finish(struct interner *interner)
 {
-    idmap_clear(&interner->place_index);
     idmap_clear(&interner->node_index);
     g_clear_pointer(&interner->shortcuts, g_free);
 }
@@ -127,6 +115,5 @@ void interner_finish(struct interner *interner)
 void interner_clear(struct interner *interner)
 {
     interner_finish(interner);
-    vec_free(&interner->places);
     vec_free(&interner->nodes);
 }

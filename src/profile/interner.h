@@ -27,9 +27,8 @@ struct shortcut;
 // Start with `symbols` set and the rest zero.
 struct interner {
     struct symbols *symbols;
-    VEC(struct place) places;
     VEC(struct node) nodes;
-    struct idmap place_index, node_index;
+    struct idmap node_index;
     struct shortcut *shortcuts;
     size_t shortcut_count; // a power of two
 };

@@ -3,10 +3,6 @@
 
 #include "profile/short_name.h"
 
-struct verdict {
-    bool is_hidden, is_focus;
-};
-
 // The frames of one place, outermost first.
 struct frame_range {
     uint32_t first, count;
@@ -14,12 +10,12 @@ struct frame_range {
 
 struct naming {
     struct profile *profile;
-    const struct load_options *options;
+    const struct symbols *symbols;
+    bool full_names;
     // The symbolizer's strings are told apart by address, which spares most of the hashing.
     struct idmap object_by_raw_path, object_by_path, object_names, function_by_raw_name,
         function_by_name, file_by_raw_path, range_by_point;
     VEC(const char *) files;
-    VEC(struct verdict) verdicts; // by function
     VEC(struct frame_range) ranges;
 };
 
@@ -53,24 +49,13 @@ static const char *file_of(struct naming *naming, const char *raw)
     return naming->files.items[id];
 }
 
-static bool matches(const GRegex *pattern, const char *name)
-{
-    return pattern && g_regex_match(pattern, name, 0, NULL);
-}
-
 static uint32_t intern_function(struct naming *naming, struct function function)
 {
     struct profile *profile = naming->profile;
     uint32_t id = idmap_intern(&naming->function_by_name, (uintptr_t)function.name, function.object,
                                profile->functions.count);
-    if (id == profile->functions.count) {
+    if (id == profile->functions.count)
         vec_push(&profile->functions, function);
-        // Patterns see the name as it is shown, so 'std::' spares a function with std:: arguments.
-        vec_push(&naming->verdicts,
-                 (struct verdict){function.kind != FUNCTION_INCOMPLETE &&
-                                      matches(naming->options->hide, function.name),
-                                  matches(naming->options->focus, function.name)});
-    }
     return id;
 }
 
@@ -88,7 +73,7 @@ static uint32_t function_of(struct naming *naming, const char *raw, uint32_t obj
                                     : FUNCTION_USER,
     };
     function.name = function.full_name;
-    if (code == CODE_USER && !naming->options->full_names && strpbrk(function.name, "<([")) {
+    if (code == CODE_USER && !naming->full_names && strpbrk(function.name, "<([")) {
         g_autofree char *shortened = short_name(function.full_name);
         function.name = profile_string(naming->profile, shortened);
     }
@@ -103,11 +88,8 @@ static void add_aliases(struct naming *naming, uint32_t id, const char *const *a
         return;
     size_t count = g_strv_length((char **)aliases);
     function->aliases = g_new0(const char *, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        const char *alias = function->aliases[i] = profile_string(naming->profile, aliases[i]);
-        naming->verdicts.items[id].is_hidden |= matches(naming->options->hide, alias);
-        naming->verdicts.items[id].is_focus |= matches(naming->options->focus, alias);
-    }
+    for (size_t i = 0; i < count; i++)
+        function->aliases[i] = profile_string(naming->profile, aliases[i]);
 }
 
 static void add_code_frames(struct naming *naming, const struct resolution *resolution,
@@ -144,74 +126,41 @@ static void add_marker_frame(struct naming *naming, enum marker marker)
              (struct frame){.function = intern_function(naming, function)});
 }
 
-// The places that the buckets need, in the order of the interner's, with their names.
-struct named_places {
-    uint32_t *index; // by the interner's number
-    VEC(struct place) places;
-    struct resolution *resolutions;
-};
-
-static struct frame_range frames_of(struct naming *naming, const struct named_places *named,
-                                    const struct node *node)
+static struct frame_range frames_of(struct naming *naming, const struct node *node)
 {
     uint32_t id =
         idmap_intern(&naming->range_by_point, node->place, node->detail, naming->ranges.count);
     if (id == naming->ranges.count) {
         uint32_t first = naming->profile->frames.count;
-        if (node->place == NO_ID) {
+        if (node->place == NO_ID)
             add_marker_frame(naming, node->detail);
-        } else {
-            uint32_t index = named->index[node->place];
-            add_code_frames(naming, &named->resolutions[index], named->places.items[index].kind,
-                            node->detail);
-        }
+        else
+            add_code_frames(naming, symbols_resolution(naming->symbols, node->place),
+                            symbols_kind(naming->symbols, node->place), node->detail);
         vec_push(&naming->ranges,
                  (struct frame_range){first, naming->profile->frames.count - first});
     }
     return naming->ranges.items[id];
 }
 
-struct node_fate {
-    uint32_t stack;
-    bool is_used, is_in_focus;
-};
-
-static void name_used_places(const struct profile *profile, const struct interner *interner,
-                             struct node_fate *fates, struct named_places *named)
+// Returns, by node, whether a bucket needs it. The places of those have names afterwards.
+static bool *name_used_places(const struct profile *profile, const struct interner *interner)
 {
+    bool *is_used = g_new0(bool, interner->nodes.count + 1);
     VEC_FOREACH(bucket, &profile->buckets) {
         if (bucket->stack != NO_ID)
-            fates[bucket->stack].is_used = true;
+            is_used[bucket->stack] = true;
     }
-    named->index = g_new0(uint32_t, interner->places.count + 1);
+    g_autofree bool *wanted = g_new0(bool, symbols_place_count(interner->symbols) + 1);
     for (size_t i = interner->nodes.count; i-- > 0;) {
         const struct node *node = &interner->nodes.items[i];
-        if (fates[i].is_used && node->caller != NO_ID)
-            fates[node->caller].is_used = true;
-        if (fates[i].is_used && node->place != NO_ID)
-            named->index[node->place] = 1;
+        if (is_used[i] && node->caller != NO_ID)
+            is_used[node->caller] = true;
+        if (is_used[i] && node->place != NO_ID)
+            wanted[node->place] = true;
     }
-    for (size_t i = 0; i < interner->places.count; i++) {
-        if (named->index[i])
-            named->index[i] = vec_push(&named->places, interner->places.items[i]);
-    }
-    named->resolutions = g_new0(struct resolution, named->places.count + 1);
-    symbols_resolve(interner->symbols, named->places.items, named->places.count,
-                    named->resolutions);
-}
-
-static struct node_fate push_frames(struct naming *naming, struct node_fate fate,
-                                    struct frame_range range)
-{
-    struct profile *profile = naming->profile;
-    for (uint32_t frame = range.first; frame < range.first + range.count; frame++) {
-        struct verdict verdict = naming->verdicts.items[profile->frames.items[frame].function];
-        fate.is_in_focus |= verdict.is_focus;
-        // The outermost frame has no caller to take its weight.
-        if (!verdict.is_hidden || fate.stack == NO_ID)
-            fate.stack = vec_push(&profile->stacks, (struct stack){fate.stack, frame});
-    }
-    return fate;
+    symbols_resolve(interner->symbols, wanted);
+    return is_used;
 }
 
 static void naming_clear(struct naming *naming)
@@ -224,30 +173,26 @@ static void naming_clear(struct naming *naming)
     idmap_clear(&naming->file_by_raw_path);
     idmap_clear(&naming->range_by_point);
     vec_free(&naming->files);
-    vec_free(&naming->verdicts);
     vec_free(&naming->ranges);
 }
 
-void profile_name_stacks(struct profile *profile, const struct interner *interner,
-                         const struct load_options *options)
+void profile_name_stacks(struct profile *profile, const struct interner *interner, bool full_names)
 {
-    CLEANUP(naming_clear) struct naming naming = {.profile = profile, .options = options};
-    g_autofree struct node_fate *fates = g_new0(struct node_fate, interner->nodes.count + 1);
-    struct named_places named = {0};
-    name_used_places(profile, interner, fates, &named);
-
-    const struct node_fate outside = {.stack = NO_ID, .is_in_focus = !options->focus};
+    CLEANUP(naming_clear)
+    struct naming naming = {profile, interner->symbols, .full_names = full_names};
+    g_autofree bool *is_used = name_used_places(profile, interner);
+    g_autofree uint32_t *stacks = g_new0(uint32_t, interner->nodes.count + 1); // by node
     for (size_t i = 0; i < interner->nodes.count; i++) {
         const struct node *node = &interner->nodes.items[i];
-        if (fates[i].is_used)
-            fates[i] = push_frames(&naming, node->caller == NO_ID ? outside : fates[node->caller],
-                                   frames_of(&naming, &named, node));
+        if (!is_used[i])
+            continue;
+        struct frame_range range = frames_of(&naming, node);
+        stacks[i] = node->caller == NO_ID ? NO_ID : stacks[node->caller];
+        for (uint32_t frame = range.first; frame < range.first + range.count; frame++)
+            stacks[i] = vec_push(&profile->stacks, (struct stack){stacks[i], frame});
     }
     VEC_FOREACH(bucket, &profile->buckets) {
         if (bucket->stack != NO_ID)
-            bucket->stack = fates[bucket->stack].is_in_focus ? fates[bucket->stack].stack : NO_ID;
+            bucket->stack = stacks[bucket->stack];
     }
-    g_free(named.index);
-    g_free(named.resolutions);
-    vec_free(&named.places);
 }

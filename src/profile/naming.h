@@ -3,9 +3,7 @@
 #pragma once
 
 #include "profile/interner.h"
-#include "profile/load.h"
 
-// The buckets come with a node in place of their stack. They leave with a stack, or with NO_ID if
-// --focus rules them out; one that comes with NO_ID keeps it.
-void profile_name_stacks(struct profile *profile, const struct interner *interner,
-                         const struct load_options *options);
+// The buckets come with a node in place of their stack. They leave with a stack, but one that
+// comes with NO_ID keeps it.
+void profile_name_stacks(struct profile *profile, const struct interner *interner, bool full_names);

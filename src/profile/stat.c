@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "profile/stat.h"
 
-#include "perfdata/order.h"
 #include "perfdata/sideband.h"
 #include "perfdata/weights.h"
 
@@ -14,7 +13,6 @@ struct stat_sink {
     const struct recording *recording;
     const struct sample_filter *filter;
     struct stat_table *stats;
-    struct machine *machine;
     struct weights weights;
     struct idmap row_by_thread;
     VEC(struct fate) fates; // by thread
@@ -23,44 +21,43 @@ struct stat_sink {
     VEC(struct losses) losses_by_event;
 };
 
-static struct stat_thread *row_of(struct stat_sink *sink, int32_t pid, int32_t tid)
+static struct stat_thread *row_of(struct stat_sink *sink, const struct task *task)
 {
     struct stat_table *stats = sink->stats;
-    struct task task = machine_task(sink->machine, pid, tid);
-    uint32_t index = idmap_intern(&sink->row_by_thread, task.thread, 0, stats->threads.count);
+    uint32_t index = idmap_intern(&sink->row_by_thread, task->thread, 0, stats->threads.count);
     vec_extend_to(&stats->threads, index + 1);
     struct stat_thread *row = &stats->threads.items[index];
-    if (g_strcmp0(row->comm, task.comm) != 0) {
+    if (g_strcmp0(row->comm, task->comm) != 0) {
         g_free(row->comm);
-        row->comm = g_strdup(task.comm);
+        row->comm = g_strdup(task->comm);
     }
-    row->thread = task.thread;
-    row->pid = pid;
-    row->tid = tid;
+    row->thread = task->thread;
+    row->pid = task->pid;
+    row->tid = task->tid;
     return row;
 }
 
-static struct stat_cell *cell_of(struct stat_sink *sink, int32_t pid, int32_t tid, uint32_t event)
+static struct stat_cell *cell_of(struct stat_sink *sink, const struct task *task, uint32_t event)
 {
-    struct stat_thread *row = row_of(sink, pid, tid);
+    struct stat_thread *row = row_of(sink, task);
     vec_extend_to(&row->cells, event + 1);
     return &row->cells.items[event];
 }
 
-static void take_sample(struct stat_sink *sink, const struct record *record)
+static struct error *take_sample(void *context, const struct unwound *unwound)
 {
-    struct sample sample;
-    if (!record->event || !sample_parse(record, &sample))
-        return;
-    weights_update(&sink->weights, sink->recording, record->event, &sample);
-    sample_span_add(&sink->stats->recorded, sample.time);
-    if (!sample_filter_allows_time(sink->filter, sample.time))
-        return;
+    struct stat_sink *sink = context;
+    const struct sample *sample = &unwound->sample;
+    weights_update(&sink->weights, sink->recording, unwound->record->event, sample);
+    sample_span_add(&sink->stats->recorded, sample->time);
+    if (!sample_filter_allows_time(sink->filter, sample->time))
+        return NULL;
     VEC_FOREACH(weight, &sink->weights.of_sample) {
-        struct stat_cell *cell = cell_of(sink, sample.pid, sample.tid, weight->event->index);
+        struct stat_cell *cell = cell_of(sink, &unwound->task, weight->event->index);
         cell->samples++;
         cell->period_sum += weight->period;
     }
+    return NULL;
 }
 
 // A counter knows nothing of a span of time, and that of off-cpu counts switches.
@@ -78,20 +75,6 @@ static void add_count(struct stat_cell *cell, const struct count *count)
     cell->is_scaled |= count_is_scaled(count);
 }
 
-// A thread of a command has a row even if it has neither samples nor a count.
-static void take_naming(struct stat_sink *sink, const struct record *record)
-{
-    struct comm_record comm;
-    struct fork_record fork;
-    machine_apply(sink->machine, record);
-    if (!sink->recording->is_ours || !record->event || !record->event->attr.inherit)
-        return;
-    if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm))
-        row_of(sink, comm.pid, comm.tid);
-    else if (record->type == PERF_RECORD_FORK && fork_record_parse(record, &fork))
-        row_of(sink, fork.pid, fork.tid);
-}
-
 static struct fate *fate_of(struct stat_sink *sink, uint32_t thread)
 {
     vec_extend_to(&sink->fates, thread + 1);
@@ -100,50 +83,50 @@ static struct fate *fate_of(struct stat_sink *sink, uint32_t thread)
 
 // An exec by another thread ends the main one, and takes over its tid. Counts cannot be split
 // there.
-static void take_exec(struct stat_sink *sink, int32_t pid)
+static void take_exec(struct stat_sink *sink, const struct task *task)
 {
-    struct fate *main = fate_of(sink, machine_task(sink->machine, pid, pid).thread);
+    struct fate *main = fate_of(sink, task->thread);
     if (!main->has_exited)
         return;
     *main = (struct fate){.is_miscounted = true};
     VEC_FOREACH(row, &sink->stats->threads) {
         struct fate *fate = fate_of(sink, row->thread);
-        fate->is_miscounted |= row->pid == pid && !fate->has_exited;
+        fate->is_miscounted |= row->pid == task->pid && !fate->has_exited;
     }
 }
 
-static void follow_fates(struct stat_sink *sink, const struct record *record)
-{
-    bool is_detached = coverage_observe(&sink->coverage, record);
-    struct comm_record comm;
-    struct fork_record exit;
-    if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.is_exec) {
-        take_exec(sink, comm.pid);
-    } else if (record->type == PERF_RECORD_EXIT && fork_record_parse(record, &exit)) {
-        struct fate *fate = fate_of(sink, machine_task(sink->machine, exit.pid, exit.tid).thread);
-        fate->has_exited = true;
-        fate->is_miscounted |= is_detached;
-    }
-}
-
-static void take_record(struct stat_sink *sink, const struct record *record)
+static void follow_thread(struct stat_sink *sink, const struct record *record,
+                          const struct task *task, bool is_detached)
 {
     struct count count;
-    if (record->type == PERF_RECORD_SAMPLE) {
-        take_sample(sink, record);
-        return;
-    }
-    follow_fates(sink, record);
+    if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+        take_exec(sink, task);
     if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK) {
-        take_naming(sink, record);
-    } else if (count_parse(record, &count)) {
-        if (count.tid != COUNT_TOTAL && count_applies(sink, &count))
-            add_count(cell_of(sink, count.pid, count.tid, count.event), &count);
+        // A thread of a command has a row even if it has neither samples nor a count.
+        if (sink->recording->is_ours && record->event && record->event->attr.inherit)
+            row_of(sink, task);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        struct fate *fate = fate_of(sink, task->thread);
+        fate->has_exited = true;
+        fate->is_miscounted |= is_detached;
+    } else if (count_parse(record, &count) && count_applies(sink, &count)) {
+        add_count(cell_of(sink, task, count.event), &count);
+    }
+}
+
+static struct error *take_record(void *context, const struct record *record,
+                                 const struct task *task)
+{
+    struct stat_sink *sink = context;
+    bool is_detached = coverage_observe(&sink->coverage, record);
+    if (task->process) {
+        follow_thread(sink, record, task, is_detached);
     } else if (record->event) {
         vec_extend_to(&sink->losses_by_event, record->event->index + 1);
         losses_observe(&sink->losses_by_event.items[record->event->index], record);
         losses_observe(&sink->losses, record);
     }
+    return NULL;
 }
 
 static void drop_false_counts(struct stat_sink *sink)
@@ -246,23 +229,13 @@ struct error *stat_load(struct source *source, const struct load_options *option
                         struct stat_table **result)
 {
     OWNED(stat_table) *stats = g_new0(struct stat_table, 1);
-    OWNED(binaries) *binaries = binaries_new(&(struct binaries_options){0});
-    OWNED(machine) *machine = machine_new(source->recording, binaries);
-    CLEANUP(order_clear) struct order order = {.source = source};
+    const struct pipeline_options counting = {.skip_unwinding = true};
+    OWNED(pipeline) *pipeline = pipeline_new(source, &counting);
     CLEANUP(stat_sink_clear)
-    struct stat_sink sink = {.recording = source->recording,
-                             .filter = &options->filter,
-                             .stats = stats,
-                             .machine = machine};
-    for (;;) {
-        struct record record;
-        TRY(order_next(&order, &record));
-        if (!record.bytes)
-            break;
-        take_record(&sink, &record);
-        block_release(record.block);
-    }
-    TRY(finish(&sink, options->event));
+    struct stat_sink sink = {source->recording, &options->selection.filter, .stats = stats};
+    TRY(pipeline_run(
+        pipeline, &(struct sink){.sample = take_sample, .record = take_record, .context = &sink}));
+    TRY(finish(&sink, options->selection.event));
     *result = g_steal_pointer(&stats);
     return NULL;
 }

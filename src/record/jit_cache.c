@@ -6,7 +6,7 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "perfdata/sideband.h"
-#include "symbols/jit/processes.h"
+#include "symbols/jit/files.h"
 #include "base/procfs.h"
 
 #include <errno.h>
@@ -21,9 +21,10 @@ struct copy {
 };
 
 struct followed {
-    struct jit_process process; // it has a key once a sample has hit its generated code
-    char *root;                 // where we see its root directory
-    uint32_t early_owner;       // as the recorder saw it when code was first mapped
+    uint64_t serial;          // of the process
+    struct jit_source source; // it has a key once a sample has hit its generated code
+    char *root;               // where we see its root directory
+    uint32_t early_owner;     // as the recorder saw it when code was first mapped
     bool has_early_owner;
     bool has_lost_main_thread;
     int container[2]; // its mount namespace and its root, or -1
@@ -32,19 +33,22 @@ struct followed {
 
 struct jit_cache {
     GHashTable *by_pid;
+    // By its index, the serial of each process that has its note. A last sample may come after we
+    // have finished with the process.
+    VEC(uint64_t) noted;
 };
 
 static int open_original(const struct followed *followed, enum jit_format format)
 {
-    const struct jit_process *process = &followed->process;
-    g_autofree char *path = jit_process_path(process, format, process->origin.inner_pid);
+    const struct jit_source *source = &followed->source;
+    g_autofree char *path = jit_source_path(source, format, source->origin.inner_pid);
     if (!path)
         return -1;
     g_autofree char *inside = g_strconcat(followed->root, path, NULL);
-    OWNED_FD fd = jit_file_open(inside, process->origin.owner);
-    if (fd < 0 && *followed->root && process->origin.inner_pid == process->pid)
-        fd = jit_file_open(path, process->origin.owner);
-    return fd >= 0 && jit_origin_may_have_written(&process->origin, 0, fd) ? fd_steal(&fd) : -1;
+    OWNED_FD fd = jit_file_open(inside, source->origin.owner);
+    if (fd < 0 && *followed->root && source->origin.inner_pid == source->pid)
+        fd = jit_file_open(path, source->origin.owner);
+    return fd >= 0 && jit_origin_may_have_written(&source->origin, 0, fd) ? fd_steal(&fd) : -1;
 }
 
 static void update_copy(struct followed *followed, enum jit_format format, bool is_last)
@@ -65,11 +69,11 @@ static void update_copy(struct followed *followed, enum jit_format format, bool 
     copy->inode = status.st_ino;
     if (status.st_size == copy->size || !cache_bound())
         return;
-    OWNED_FD target = cache_create(&followed->process.key, jit_format_part(format), original);
+    OWNED_FD target = cache_create(&followed->source.key, jit_format_part(format), original);
     copy->has_failed = target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
                        !file_copy(original, &copy->size, target);
     if (copy->has_failed)
-        diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->process.pid,
+        diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->source.pid,
                   g_strerror(errno));
     // A part would give replaced code its old name.
     (void)!ftruncate(target, copy->has_failed ? 0 : copy->size);
@@ -89,14 +93,14 @@ static void finish(void *item)
         fd_cleanup(&followed->copies[format].held);
     for (size_t i = 0; i < G_N_ELEMENTS(followed->container); i++)
         fd_cleanup(&followed->container[i]);
-    g_free(followed->process.dump_path);
+    jit_source_clear(&followed->source);
     g_free(followed->root);
     g_free(followed);
 }
 
 struct jit_cache *jit_cache_new(void)
 {
-    struct jit_cache *cache = g_new(struct jit_cache, 1);
+    struct jit_cache *cache = g_new0(struct jit_cache, 1);
     cache->by_pid = g_hash_table_new_full(NULL, NULL, NULL, finish);
     return cache;
 }
@@ -104,55 +108,49 @@ struct jit_cache *jit_cache_new(void)
 void jit_cache_free(struct jit_cache *cache)
 {
     g_hash_table_destroy(cache->by_pid);
+    vec_free(&cache->noted);
     g_free(cache);
 }
 
-static struct followed *followed_of(struct jit_cache *cache, int32_t pid)
+// Finishes with any earlier program that had the pid.
+static struct followed *find_followed(struct jit_cache *cache, const struct process *process)
 {
-    struct followed *followed = g_hash_table_lookup(cache->by_pid, GINT_TO_POINTER(pid));
+    struct followed *followed = g_hash_table_lookup(cache->by_pid, GINT_TO_POINTER(process->pid));
+    if (!followed || followed->serial == process->serial)
+        return followed;
+    g_hash_table_remove(cache->by_pid, GINT_TO_POINTER(process->pid));
+    return NULL;
+}
+
+static struct followed *followed_of(struct jit_cache *cache, const struct process *process)
+{
+    struct followed *followed = find_followed(cache, process);
     if (!followed) {
         followed = g_new(struct followed, 1);
-        *followed = (struct followed){
-            .process.pid = pid, .container = {-1, -1}, .copies = {{.held = -1}, {.held = -1}}};
-        g_hash_table_insert(cache->by_pid, GINT_TO_POINTER(pid), followed);
+        *followed = (struct followed){.serial = process->serial,
+                                      .source.pid = process->pid,
+                                      .container = {-1, -1},
+                                      .copies = {{.held = -1}, {.held = -1}}};
+        g_hash_table_insert(cache->by_pid, GINT_TO_POINTER(process->pid), followed);
     }
+    followed->has_lost_main_thread = process->end_time;
     return followed;
 }
 
-static void observe_main_thread(struct jit_cache *cache, int32_t pid, bool has_exited)
+void jit_cache_observe(struct jit_cache *cache, const struct process *process,
+                       const struct record *record)
 {
-    struct followed *followed = g_hash_table_lookup(cache->by_pid, GINT_TO_POINTER(pid));
-    if (followed && has_exited)
-        followed->has_lost_main_thread = true;
-    else
-        g_hash_table_remove(cache->by_pid, GINT_TO_POINTER(pid));
-}
-
-static void observe_mapping(struct jit_cache *cache, const struct mmap_record *mmap)
-{
-    if (jit_is_dump_path(mmap->path)) {
-        jit_process_set_dump(&followed_of(cache, mmap->pid)->process, mmap->path);
-    } else if (!mmap->inode && (mmap->generation & MMAP_HAS_USER)) {
-        struct followed *followed = followed_of(cache, mmap->pid);
-        followed->early_owner = (uint32_t)mmap->generation;
-        followed->has_early_owner = true;
-    }
-}
-
-void jit_cache_observe(struct jit_cache *cache, const struct record *record)
-{
-    struct fork_record task;
-    struct comm_record comm;
     struct mmap_record mmap;
-    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
-        if (fork_record_parse(record, &task) && task.pid == task.tid)
-            observe_main_thread(cache, task.pid, record->type == PERF_RECORD_EXIT);
-    } else if (record->type == PERF_RECORD_COMM) {
-        if (comm_record_parse(record, &comm) && comm.is_exec)
-            g_hash_table_remove(cache->by_pid, GINT_TO_POINTER(comm.pid));
-    } else if (record->type == PERF_RECORD_MMAP2) {
-        if (mmap_record_parse(record, &mmap))
-            observe_mapping(cache, &mmap);
+    struct followed *followed = find_followed(cache, process);
+    if (jit_source_is_told_by(record)) {
+        jit_source_observe(&followed_of(cache, process)->source, record);
+    } else if (record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap) &&
+               !mmap.inode && (mmap.generation & MMAP_HAS_USER)) {
+        followed = followed_of(cache, process);
+        followed->early_owner = (uint32_t)mmap.generation;
+        followed->has_early_owner = true;
+    } else if (followed) {
+        followed->has_lost_main_thread = process->end_time;
     }
 }
 
@@ -177,19 +175,18 @@ static char *find_root(int32_t pid, int container[2])
     return g_strdup_printf("/proc/self/fd/%d", container[1]);
 }
 
-void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t time,
+void jit_cache_follow(struct jit_cache *cache, const struct process *process, uint64_t time,
                       GByteArray *notes)
 {
-    if (process->has_jit_note)
+    vec_extend_to(&cache->noted, process->index + 1);
+    if (cache->noted.items[process->index] == process->serial)
         return;
-    process->has_jit_note = true;
-    struct followed *followed = followed_of(cache, process->pid);
-    if (followed->root)
-        return;
-    followed->process.origin = jit_origin_of(process->pid, process->start_time);
-    if (!followed->process.origin.birth && followed->has_early_owner)
-        followed->process.origin.owner = followed->early_owner;
-    jit_process_append_note(&followed->process, time, notes);
+    cache->noted.items[process->index] = process->serial;
+    struct followed *followed = followed_of(cache, process);
+    followed->source.origin = jit_origin_of(process->pid, process->start_time);
+    if (!followed->source.origin.birth && followed->has_early_owner)
+        followed->source.origin.owner = followed->early_owner;
+    jit_source_append_note(&followed->source, time, notes);
     followed->root = find_root(process->pid, followed->container);
     update_copies(followed, false);
 }
@@ -198,7 +195,7 @@ void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t
 static bool has_ended(const struct followed *followed)
 {
     return followed->has_lost_main_thread &&
-           proc_status_number(followed->process.pid, "Threads", 0) <= 1;
+           proc_status_number(followed->source.pid, "Threads", 0) <= 1;
 }
 
 void jit_cache_flush(struct jit_cache *cache)

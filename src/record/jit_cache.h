@@ -11,8 +11,10 @@ struct jit_cache *jit_cache_new(void);
 // Completes the copies.
 void jit_cache_free(struct jit_cache *cache);
 
-void jit_cache_observe(struct jit_cache *cache, const struct record *record);
+// Takes every record that tells of a process.
+void jit_cache_observe(struct jit_cache *cache, const struct process *process,
+                       const struct record *record);
 // A sample has hit generated code in this process.
-void jit_cache_follow(struct jit_cache *cache, struct process *process, uint64_t time,
+void jit_cache_follow(struct jit_cache *cache, const struct process *process, uint64_t time,
                       GByteArray *notes);
 void jit_cache_flush(struct jit_cache *cache);

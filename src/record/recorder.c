@@ -15,7 +15,8 @@ struct recorder {
     const struct recorder_options *options;
     VEC(struct perf_event_attr) attrs; // as the file has them
     struct writer *writer;
-    struct machine *machine;
+    struct pipeline_options pipeline_options;
+    struct pipeline *pipeline;
     struct sampled_code *code;
     struct rewriter rewriter;
     struct off_cpu off_cpu;
@@ -31,7 +32,7 @@ static void choose_attrs(struct recorder *recorder)
         struct perf_event_attr attr = (*event)->attr;
         if (!recorder->options->keeps_copies && rewrite_applies(&attr))
             rewrite_attr(&attr);
-        if (recorder->source->is_live && event_is_off_cpu(*event)) {
+        if (recorder->source->live && event_is_off_cpu(*event)) {
             recorder->pairs_switches = true;
             attr.context_switch = false;
         }
@@ -39,15 +40,16 @@ static void choose_attrs(struct recorder *recorder)
     }
 }
 
-struct error *recorder_open(struct source *source, struct binaries *binaries,
-                            const struct destination *destination,
+struct error *recorder_open(struct source *source, const struct destination *destination,
                             const struct recorder_options *options, struct recorder **result)
 {
     OWNED(recorder) *recorder = g_new0(struct recorder, 1);
     recorder->source = source;
     recorder->options = options;
-    recorder->machine = machine_new(source->recording, binaries);
-    recorder->code = sampled_code_new(source->recording, binaries);
+    recorder->pipeline_options = options->pipeline;
+    recorder->pipeline_options.forgets = true;
+    recorder->pipeline = pipeline_new(source, &recorder->pipeline_options);
+    recorder->code = sampled_code_new(source->recording, pipeline_binaries(recorder->pipeline));
     choose_attrs(recorder);
     struct description description = {.recording = source->recording,
                                       .attrs = recorder->attrs.items,
@@ -62,7 +64,7 @@ void recorder_free(struct recorder *recorder)
 {
     g_clear_pointer(&recorder->writer, writer_free);
     g_clear_pointer(&recorder->code, sampled_code_free);
-    machine_free(recorder->machine);
+    pipeline_free(recorder->pipeline);
     rewriter_clear(&recorder->rewriter);
     detached_clear(&recorder->detached);
     off_cpu_clear(&recorder->off_cpu);
@@ -89,15 +91,15 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
                          record->event->name);
     const struct chain *chain = &unwound->chain;
     GByteArray *records = writer_records(recorder->writer);
-    sampled_code_sample(recorder->code, &unwound->task, chain->addresses, chain->count,
-                        chain->kernel_count, records);
+    sampled_code_keep(recorder->code, unwound, records);
     if (recorder->pairs_switches && event_is_off_cpu(record->event))
         records = off_cpu_hold(&recorder->off_cpu, &unwound->sample);
     if (!records)
         return NULL;
     count_sample(&recorder->summary, chain);
     if (recorder->options->keeps_copies && unwound->kernel_copy)
-        kernel_stack_keep(unwound->kernel_view, unwound->kernel_copy, chain, records);
+        kernel_stack_keep(pipeline_kernel_stacks(recorder->pipeline), unwound->task.kernel,
+                          unwound->kernel_copy, chain, records);
     if (!recorder->options->keeps_copies && rewrite_applies(&record->event->attr))
         rewrite_sample(&recorder->rewriter, unwound, records);
     else
@@ -122,13 +124,14 @@ static bool keeps_record(struct recorder *recorder, const struct record *record)
     return record->type < RECORD_HEADER_ATTR && record->type != RECORD_CALLCHAIN_DEFERRED;
 }
 
-static struct error *take_record(void *context, const struct record *record)
+static struct error *take_record(void *context, const struct record *record,
+                                 const struct task *task)
 {
     struct recorder *recorder = context;
     GByteArray *records = writer_records(recorder->writer);
     losses_observe(&recorder->losses, record);
     detached_observe(&recorder->detached, record);
-    sampled_code_observe(recorder->code, record);
+    sampled_code_observe(recorder->code, record, task);
     bool is_switch =
         recorder->pairs_switches && off_cpu_observe(&recorder->off_cpu, record, records);
     if (!is_switch && keeps_record(recorder, record))
@@ -147,14 +150,12 @@ struct error *recorder_run(struct recorder *recorder, struct recorder_summary *s
 {
     struct sink sink = {
         .sample = take_sample, .record = take_record, .caught_up = flush, .context = recorder};
-    struct pipeline_options options = recorder->options->pipeline;
-    options.forgets = true;
-    TRY(pipeline_run(recorder->source, recorder->machine, &options, &sink));
-    g_clear_pointer(&recorder->code,
-                    sampled_code_free); // a reader of our pipe will want its copies
+    TRY(pipeline_run(recorder->pipeline, &sink));
+    // A reader of our pipe will want the copies.
+    g_clear_pointer(&recorder->code, sampled_code_free);
     off_cpu_finish(&recorder->off_cpu, writer_records(recorder->writer));
     bool was_cut =
-        !recorder->source->is_live && recorder->source->recording->is_ours && !recorder->saw_end;
+        !recorder->source->live && recorder->source->recording->is_ours && !recorder->saw_end;
     TRY(writer_finish(recorder->writer, !was_cut));
     *summary = recorder->summary;
     summary->lost = losses_samples(&recorder->losses);

@@ -20,8 +20,7 @@ struct recorder_summary {
 struct recorder;
 
 // Writes the header. Borrows all that the arguments point to.
-MUST_CHECK struct error *recorder_open(struct source *source, struct binaries *binaries,
-                                       const struct destination *destination,
+MUST_CHECK struct error *recorder_open(struct source *source, const struct destination *destination,
                                        const struct recorder_options *options,
                                        struct recorder **result);
 // Runs until the source ends or a write fails.

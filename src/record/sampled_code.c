@@ -2,13 +2,11 @@
 #include "record/sampled_code.h"
 
 #include "binaries/cache.h"
-#include "binaries/elf_file.h"
 #include "perfdata/note.h"
 #include "record/build_id_cache.h"
 #include "record/jit_cache.h"
-#include "symbols/kernel/map.h"
-#include "symbols/kernel/running_kernel.h"
 #include "binaries/notes.h"
+#include "record/kernel_symbols.h"
 
 struct sampled_code {
     struct binaries *binaries;
@@ -17,20 +15,8 @@ struct sampled_code {
     struct jit_cache *jit;
     uint64_t last_time; // of the records that were observed
 
-    struct kernel_map *kernel;
-    struct running_kernel *running_kernel; // while recording the kernel
-    struct kallsyms *kallsyms;             // while converting
-    bool has_met_kernel;
-    struct idmap kernel_addresses; // that have their names
+    struct kernel_symbols *kernel;
 };
-
-static bool samples_kernel(const struct recording *recording)
-{
-    VEC_FOREACH(event, &recording->events)
-        if (!(*event)->attr.exclude_kernel)
-            return true;
-    return false;
-}
 
 struct sampled_code *sampled_code_new(const struct recording *recording, struct binaries *binaries)
 {
@@ -39,11 +25,9 @@ struct sampled_code *sampled_code_new(const struct recording *recording, struct 
     code->is_live = binaries_are_live(binaries);
     code->is_idle = recording->is_ours && !code->is_live; // it has its notes
     code->jit = jit_cache_new();
-    code->kernel = kernel_map_new(recording);
+    code->kernel = kernel_symbols_new(recording, code->is_live, binaries_symfs(binaries));
     if (code->is_live)
         code->files = build_id_cache_new();
-    if (code->is_live && samples_kernel(recording))
-        code->running_kernel = running_kernel_new();
     return code;
 }
 
@@ -51,55 +35,18 @@ void sampled_code_free(struct sampled_code *code)
 {
     jit_cache_free(code->jit);
     g_clear_pointer(&code->files, build_id_cache_free);
-    g_clear_pointer(&code->running_kernel, running_kernel_free);
+    kernel_symbols_free(code->kernel);
     if (code->is_live)
         cache_trim();
-    g_clear_pointer(&code->kallsyms, kallsyms_free);
-    kernel_map_free(code->kernel);
-    idmap_clear(&code->kernel_addresses);
     g_free(code);
 }
 
-void sampled_code_observe(struct sampled_code *code, const struct record *record)
+void sampled_code_observe(struct sampled_code *code, const struct record *record,
+                          const struct task *task)
 {
     code->last_time = MAX(code->last_time, record->time);
-    kernel_map_observe(code->kernel, record);
-    jit_cache_observe(code->jit, record);
-}
-
-static void meet_kernel(struct sampled_code *code, GByteArray *notes)
-{
-    code->has_met_kernel = true;
-    OWNED_FD fd = -1;
-    if (!code->is_live)
-        code->kallsyms =
-            kernel_map_open_kallsyms(code->kernel, binaries_symfs(code->binaries), NULL, &fd);
-    struct build_id id = code->is_live ? running_kernel_build_id() : code->kernel->build_id;
-    kernel_build_id_append_note(&id, notes);
-}
-
-static bool find_kernel_symbol(struct sampled_code *code, uint64_t address,
-                               struct kernel_symbol *symbol)
-{
-    if (code->running_kernel)
-        return running_kernel_find(code->running_kernel, address, symbol);
-    return kernel_map_find_listed(code->kernel, code->kallsyms, address, symbol);
-}
-
-static void keep_kernel_symbol(struct sampled_code *code, uint64_t address, GByteArray *notes)
-{
-    if (idmap_find(&code->kernel_addresses, address, 0) != NO_ID)
-        return;
-    if (!code->has_met_kernel)
-        meet_kernel(code, notes);
-    struct kernel_symbol symbol;
-    if (kernel_map_find_symbol(code->kernel, address) == NO_ID) {
-        if (!find_kernel_symbol(code, address, &symbol))
-            return;
-        kernel_map_add_symbol(code->kernel, symbol);
-        kernel_symbol_append_note(&symbol, notes);
-    }
-    idmap_intern(&code->kernel_addresses, address, 0, 0);
+    if (code->is_live && task->process)
+        jit_cache_observe(code->jit, task->process, record);
 }
 
 static void keep_binary(struct sampled_code *code, struct binary *binary, GByteArray *notes)
@@ -117,16 +64,18 @@ static void keep_binary(struct sampled_code *code, struct binary *binary, GByteA
         binary_release(binary);
 }
 
-void sampled_code_sample(struct sampled_code *code, const struct task *task,
-                         const uint64_t *addresses, size_t count, size_t kernel_count,
-                         GByteArray *notes)
+void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound, GByteArray *notes)
 {
     if (code->is_idle)
         return;
-    for (size_t i = 0; i < kernel_count; i++)
-        keep_kernel_symbol(code, addresses[i], notes);
+    const struct task *task = &unwound->task;
+    const struct chain *chain = &unwound->chain;
+    const uint64_t *addresses = chain->addresses;
+    for (size_t i = 0; i < chain->kernel_count; i++)
+        kernel_symbols_note(code->kernel, task->kernel, addresses[i], unwound->sample.time, notes);
+
     const struct mapping *mapping = NULL;
-    for (size_t i = kernel_count; i < count; i++) {
+    for (size_t i = chain->kernel_count; i < chain->count; i++) {
         if (mapping && addresses[i] >= mapping->start && addresses[i] < mapping->end)
             continue;
         mapping = space_find(task->space, addresses[i]);

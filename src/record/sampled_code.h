@@ -3,7 +3,7 @@
 // and the rest into notes. It never fails: what it cannot keep costs a warning.
 #pragma once
 
-#include "process/machine.h"
+#include "stacks/pipeline.h"
 
 struct sampled_code;
 
@@ -12,14 +12,11 @@ struct sampled_code;
 struct sampled_code *sampled_code_new(const struct recording *recording, struct binaries *binaries);
 // Waits for the copies that are under way.
 void sampled_code_free(struct sampled_code *code);
-DEFINE_OWNED(sampled_code)
 
 // Takes every record that is not a sample, in order.
-void sampled_code_observe(struct sampled_code *code, const struct record *record);
-// Takes a sample's chain, of which the first `kernel_count` addresses are the kernel's, and appends
-// to `notes` the records that must be written before the sample. There are seldom any.
-void sampled_code_sample(struct sampled_code *code, const struct task *task,
-                         const uint64_t *addresses, size_t count, size_t kernel_count,
-                         GByteArray *notes);
+void sampled_code_observe(struct sampled_code *code, const struct record *record,
+                          const struct task *task);
+// Appends to `notes` the records that must be written before the sample. There are seldom any.
+void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound, GByteArray *notes);
 // Call it whenever the recording is flushed: it brings the copies of JIT maps up to date.
 void sampled_code_flush(struct sampled_code *code);

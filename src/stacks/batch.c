@@ -29,6 +29,7 @@ struct entry *batch_add(struct batch *batch, const struct record *record)
         prefetch_to_write(entry + FIELDS_AHEAD, offsetof(struct entry, unwound.record));
     entry->record = *record;
     entry->companion.bytes = NULL;
+    entry->is_parsed = false;
     entry->state = record->type == PERF_RECORD_SAMPLE ? ENTRY_SAMPLE : ENTRY_OTHER_RECORD;
     batch->bytes += record->size;
     return entry;
@@ -46,7 +47,7 @@ static void parse_entry(struct entry *entry, struct sample_unwinder *unwinder)
     struct sample *sample = &entry->unwound.sample;
     entry->unwound.record = &entry->record;
     entry->unwound.chain = entry->unwound.second_opinion = (struct chain){0};
-    if (!entry->record.event || !sample_parse(&entry->record, sample))
+    if (!entry->is_parsed && !(entry->record.event && sample_parse(&entry->record, sample)))
         entry->state = ENTRY_DAMAGED_SAMPLE;
     else if (unwinder)
         sample_unwinder_prefetch(unwinder, &entry->unwound);
@@ -68,7 +69,7 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
                                  SAMPLE_UNWIND_ROOM, 0};
     if (!sample_unwind(unwinder, unwound, is_kernel_copy ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
-    unwound->fingerprint = fingerprint_of_chain(&unwound->chain, unwound->task.space);
+    unwound->fingerprint = fingerprint_of_chain(&unwound->chain, &unwound->task);
     batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
 }
 

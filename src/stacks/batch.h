@@ -17,7 +17,8 @@ struct entry {
     _Alignas(CACHE_LINE) struct record record;
     struct record companion; // a sample's kernel stack or deferred chain, if `bytes` is set
     enum entry_state state;
-    struct unwound unwound; // just the task and the kernel view, until the batch is unwound
+    bool is_parsed;         // as a live sample is, before its turn
+    struct unwound unwound; // just the task, until the batch is unwound
 };
 
 void entry_release(struct entry *entry);

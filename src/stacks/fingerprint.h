@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A 128-bit hash of a chain and the space that it lies in. It is a sum with a term for each frame,
+// A 128-bit hash of a chain and the code that it lies in. It is a sum with a term for each frame,
 // so that taking away the innermost terms leaves the fingerprint of the callers.
 #pragma once
 
 #include "stacks/chain.h"
+#include "process/machine.h"
 
 typedef __uint128_t fingerprint;
 
@@ -22,11 +23,25 @@ static inline fingerprint fingerprint_of_frame(const struct chain *chain, uint32
                                                          (index < chain->kernel_count));
 }
 
-static inline fingerprint fingerprint_of_chain(const struct chain *chain, const void *space)
+// It goes with the outermost kernel frame, so that a change in the kernel leaves the user's alone.
+static inline fingerprint fingerprint_of_kernel(const struct task *task)
+{
+    return fingerprint_pair((uintptr_t)task->kernel, UINT32_MAX);
+}
+
+// What one frame adds.
+static inline fingerprint fingerprint_step(const struct chain *chain, const struct task *task,
+                                           uint32_t index)
+{
+    fingerprint term = fingerprint_of_frame(chain, index);
+    return index + 1 == chain->kernel_count ? term + fingerprint_of_kernel(task) : term;
+}
+
+static inline fingerprint fingerprint_of_chain(const struct chain *chain, const struct task *task)
 {
     fingerprint sum =
-        fingerprint_pair((uintptr_t)space, chain->user_stop << 8 | chain->kernel_stop);
+        fingerprint_pair((uintptr_t)task->space, chain->user_stop << 8 | chain->kernel_stop);
     for (uint32_t i = 0; i < chain->count; i++)
         sum += fingerprint_of_frame(chain, i);
-    return sum;
+    return chain->kernel_count ? sum + fingerprint_of_kernel(task) : sum;
 }

@@ -8,93 +8,60 @@
 // The kernel, its modules and all code that it generates lie in the top 2 GiB.
 #define KERNEL_CODE_START 0xffffffff80000000
 
-// An image, and its tables from the first time that they are needed.
-struct object {
-    struct kernel_image *image;
-    const struct kernel_search *search;
-    pthread_mutex_t lock;
-    bool was_sought;
-    struct unspool_orc *tables; // or NULL, and then:
+struct tables {
+    struct unspool_orc *orc; // or NULL, and then:
     enum unspool_stop absence;
-};
-
-struct kernel_view {
-    struct object *object;
-    const struct kernel_view *rest;
 };
 
 struct kernel_stacks {
     struct kernel_search search;
-    GHashTable *objects; // by their note's payload, which each new list repeats
-    GPtrArray *views;
-    const struct kernel_view *view;
+    pthread_mutex_t lock;
+    GHashTable *by_image; // each is opened the first time that it is needed
 };
 
-static void object_free(void *pointer)
+static void tables_free(void *pointer)
 {
-    struct object *object = pointer;
-    unspool_orc_close(object->tables);
-    kernel_image_free(object->image);
-    g_free(object);
-}
-
-static struct error *object_seek_tables(struct object *object)
-{
-    LOCK_FOR_SCOPE(&object->lock);
-    if (object->was_sought)
-        return NULL;
-    object->was_sought = true;
-    return kernel_tables_open(object->image, object->search, &object->tables, &object->absence);
+    struct tables *tables = pointer;
+    unspool_orc_close(tables->orc);
+    g_free(tables);
 }
 
 struct kernel_stacks *kernel_stacks_new(const char *symfs, const char *vmlinux)
 {
-    struct kernel_stacks *stacks = g_new0(struct kernel_stacks, 1);
-    stacks->search = (struct kernel_search){.symfs = symfs, .vmlinux = vmlinux};
-    stacks->objects = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-                                            (GDestroyNotify)g_bytes_unref, object_free);
-    stacks->views = g_ptr_array_new_with_free_func(g_free);
+    struct kernel_stacks *stacks = g_new(struct kernel_stacks, 1);
+    *stacks =
+        (struct kernel_stacks){.search = {.symfs = symfs, .vmlinux = vmlinux},
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .by_image = g_hash_table_new_full(NULL, NULL, NULL, tables_free)};
     return stacks;
 }
 
 void kernel_stacks_free(struct kernel_stacks *stacks)
 {
-    g_hash_table_destroy(stacks->objects);
-    g_ptr_array_unref(stacks->views);
+    g_hash_table_destroy(stacks->by_image);
     g_free(stacks);
 }
 
-static struct object *intern_object(struct kernel_stacks *stacks, struct cursor payload)
+// Sets `*result` in any case, and fails only the first time.
+static struct error *tables_of(struct kernel_stacks *stacks, const struct kernel_image *image,
+                               const struct tables **result)
 {
-    g_autoptr(GBytes) key = g_bytes_new(payload.at, cursor_left(&payload));
-    struct object *object = g_hash_table_lookup(stacks->objects, key);
-    struct kernel_image *image = object ? NULL : kernel_image_parse(payload);
-    if (image) {
-        object = g_new(struct object, 1);
-        *object = (struct object){
-            .image = image, .search = &stacks->search, .lock = PTHREAD_MUTEX_INITIALIZER};
-        g_hash_table_insert(stacks->objects, g_steal_pointer(&key), object);
-    }
-    return object;
-}
-
-struct error *kernel_stacks_observe(struct kernel_stacks *stacks, const struct note *note)
-{
-    struct object *object =
-        note->kind == NOTE_KERNEL_LAYOUT ? intern_object(stacks, note->payload) : NULL;
-    if (!object)
+    LOCK_FOR_SCOPE(&stacks->lock);
+    if ((*result = g_hash_table_lookup(stacks->by_image, image)))
         return NULL;
-    bool is_kernel = !*object->image->module;
-    struct kernel_view *view = g_new(struct kernel_view, 1);
-    *view = (struct kernel_view){.object = object, .rest = is_kernel ? NULL : stacks->view};
-    g_ptr_array_add(stacks->views, view);
-    stacks->view = view;
-    return is_kernel && stacks->search.vmlinux ? object_seek_tables(object) : NULL;
+    struct tables *tables = g_new0(struct tables, 1);
+    g_hash_table_insert(stacks->by_image, (void *)image, tables);
+    *result = tables;
+    return kernel_tables_open(image, &stacks->search, &tables->orc, &tables->absence);
 }
 
-const struct kernel_view *kernel_stacks_view(const struct kernel_stacks *stacks)
+struct error *kernel_stacks_check(struct kernel_stacks *stacks, const struct kernel_view *view)
 {
-    return stacks->view;
+    const struct mapping *lowest = space_find_first(view->images, 0, UINT64_MAX);
+    const struct kernel_image *image = lowest ? lowest->contents : NULL;
+    const struct tables *tables;
+    return image && !*image->module && stacks->search.vmlinux ? tables_of(stacks, image, &tables)
+                                                              : NULL;
 }
 
 static bool find_kept_entry(struct cursor entries, uint64_t address, uint64_t *entry)
@@ -110,6 +77,7 @@ static bool find_kept_entry(struct cursor entries, uint64_t address, uint64_t *e
 }
 
 struct lookup {
+    struct kernel_stacks *stacks;
     const struct kernel_view *view;
     struct cursor kept_entries;
 };
@@ -124,22 +92,20 @@ static bool find_mapping(void *context, uint64_t address, struct unspool_mapping
         .start = address, .end = address + 1, .absence = UNSPOOL_STOP_NO_INFO};
     if (find_kept_entry(lookup->kept_entries, address, &mapping->orc_entry))
         return true;
-    if (!lookup->view)
+    if (!lookup->view->images)
         mapping->absence = UNSPOOL_STOP_FILE_MISSING;
-    for (const struct kernel_view *view = lookup->view; view; view = view->rest) {
-        struct object *object = view->object;
-        if (address < object->image->start || address >= object->image->end)
-            continue;
-        struct error *error = object_seek_tables(object);
-        if (error)
-            diag_warn("some kernel stacks end early: %s", error->message);
-        error_free(error);
-        if (object->tables)
-            unspool_orc_find(object->tables, address, mapping);
-        else
-            mapping->absence = object->absence;
-        break;
-    }
+    const struct kernel_image *image = kernel_view_image(lookup->view, address);
+    if (!image)
+        return true;
+    const struct tables *tables;
+    struct error *error = tables_of(lookup->stacks, image, &tables);
+    if (error)
+        diag_warn("some kernel stacks end early: %s", error->message);
+    error_free(error);
+    if (tables->orc)
+        unspool_orc_find(tables->orc, address, mapping);
+    else
+        mapping->absence = tables->absence;
     return true;
 }
 
@@ -171,16 +137,17 @@ static struct unspool_sample make_sample(const struct kernel_stack *stack)
     return sample;
 }
 
-bool kernel_walk(const struct kernel_view *view, struct unspool_walker *walker, struct cursor copy,
-                 uint64_t ip, struct unspool_trace *trace, enum unspool_stop *stop)
+bool kernel_walk(struct kernel_stacks *stacks, const struct kernel_view *view,
+                 struct unspool_walker *walker, struct cursor copy, uint64_t ip,
+                 struct unspool_trace *trace, enum unspool_stop *stop)
 {
     struct kernel_stack stack;
     if (!kernel_stack_parse(copy, &stack) || stack.header.registers[KERNEL_IP] != ip)
         return false;
-    struct lookup lookup = {.view = view, .kept_entries = stack.entries};
+    struct lookup lookup = {stacks, view, stack.entries};
     struct unspool_space space = {
         .size = sizeof space,
-        .id = view ? (uintptr_t)view : KERNEL_CODE_START,
+        .id = (uintptr_t)view->images ?: KERNEL_CODE_START,
         .find = find_mapping,
         .context = &lookup,
     };
@@ -189,8 +156,8 @@ bool kernel_walk(const struct kernel_view *view, struct unspool_walker *walker, 
     return true;
 }
 
-void kernel_stack_keep(const struct kernel_view *view, const struct record *copy,
-                       const struct chain *chain, GByteArray *stream)
+void kernel_stack_keep(struct kernel_stacks *stacks, const struct kernel_view *view,
+                       const struct record *copy, const struct chain *chain, GByteArray *stream)
 {
     struct note note;
     struct kernel_stack stack;
@@ -199,7 +166,7 @@ void kernel_stack_keep(const struct kernel_view *view, const struct record *copy
         return;
     g_autoptr(GByteArray) payload = g_byte_array_new();
     g_byte_array_append(payload, note.payload.at, stack.size);
-    struct lookup lookup = {.view = view, .kept_entries = stack.entries};
+    struct lookup lookup = {stacks, view, stack.entries};
     for (uint32_t i = 0; i < chain->kernel_count; i++) {
         struct unspool_mapping mapping;
         if (!find_mapping(&lookup, chain->addresses[i], &mapping) ||

@@ -5,8 +5,8 @@
 #include "perfdata/callchain.h"
 #include "perfdata/note.h"
 #include "perfdata/order.h"
-#include "stacks/code_copy.h"
 #include "stacks/worker_pool.h"
+#include "process/live_target.h"
 
 #include <inttypes.h>
 
@@ -25,15 +25,14 @@ typedef VEC(struct deferral) deferral_list;
 
 struct pipeline {
     struct order order;
+    struct live_target *live; // or NULL
+    struct binaries *binaries;
     struct machine *machine;
-    const struct pipeline_options *options;
-    const struct sink *sink;
-    struct modules *modules;
+    struct unwind_context context;
     struct worker_pool *pool;
-    struct kernel_stacks *kernel;
-    struct code_copier *code_copier; // if the source is live
-    struct record kernel_copy;       // if `bytes` is set, it waits for the next sample
-    VEC(deferral_list) deferrals;    // by thread
+    const struct sink *sink;
+    struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
+    VEC(deferral_list) deferrals; // by thread
     uint64_t damaged_samples;
 };
 
@@ -42,7 +41,7 @@ static struct error *deliver_entry(struct pipeline *pipeline, const struct entry
     const struct sink *sink = pipeline->sink;
     switch (entry->state) {
     case ENTRY_OTHER_RECORD:
-        return sink->record(sink->context, &entry->record);
+        return sink->record(sink->context, &entry->record, &entry->unwound.task);
     case ENTRY_SAMPLE:
         return sink->sample(sink->context, &entry->unwound);
     case ENTRY_DAMAGED_SAMPLE:
@@ -84,12 +83,11 @@ static struct error *pass_on(struct pipeline *pipeline, bool everything)
     return deliver(pipeline, everything);
 }
 
-static struct entry *add_sample(struct pipeline *pipeline, const struct record *record,
-                                const struct task *task)
+static struct entry *add_entry(struct pipeline *pipeline, const struct record *record,
+                               const struct task *task)
 {
     struct entry *entry = batch_add(worker_pool_open_batch(pipeline->pool), record);
     entry->unwound.task = *task;
-    entry->unwound.kernel_view = kernel_stacks_view(pipeline->kernel);
     return entry;
 }
 
@@ -103,7 +101,7 @@ static struct error *settle_deferrals(struct pipeline *pipeline, deferral_list *
             block_release(deferral->record.block);
             continue;
         }
-        struct entry *entry = add_sample(pipeline, &deferral->record, &deferral->task);
+        struct entry *entry = add_entry(pipeline, &deferral->record, &deferral->task);
         if (chain && callchain_of_deferred(chain).cookie == deferral->cookie) {
             block_hold(chain->block);
             entry->companion = *chain;
@@ -139,14 +137,21 @@ static bool defer(struct pipeline *pipeline, const struct record *record, const 
     return chain.is_deferred;
 }
 
+static void show_to_target(struct live_target *live, struct entry *entry)
+{
+    struct unwound *unwound = &entry->unwound;
+    entry->is_parsed = entry->record.event && sample_parse(&entry->record, &unwound->sample) &&
+                       !live->extend(live, &unwound->task, &unwound->sample, &entry->record);
+}
+
 static struct error *take_sample(struct pipeline *pipeline, const struct record *record)
 {
     struct task task = task_of(pipeline, record);
     if (defer(pipeline, record, &task))
         return NULL;
-    struct entry *entry = add_sample(pipeline, record, &task);
-    if (pipeline->code_copier)
-        code_copier_add(pipeline->code_copier, &task, &entry->record);
+    struct entry *entry = add_entry(pipeline, record, &task);
+    if (pipeline->live)
+        show_to_target(pipeline->live, entry);
     if (pipeline->kernel_copy.bytes) {
         entry->companion = pipeline->kernel_copy;
         pipeline->kernel_copy.bytes = NULL;
@@ -169,42 +174,26 @@ static void drop_kernel_copy(struct pipeline *pipeline)
     pipeline->kernel_copy.bytes = NULL;
 }
 
-static struct worker_pool *new_worker_pool(const struct pipeline *pipeline)
-{
-    return worker_pool_new(pipeline->options, pipeline->modules,
-                           cpu_family_of(pipeline->order.source->recording));
-}
-
 // No sample may be under way. The walkers go too, since they know spaces and modules by address.
 static void forget_the_past(struct pipeline *pipeline)
 {
     g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
     worker_pool_free(pipeline->pool);
     machine_compact(pipeline->machine, mapped);
-    modules_retain(pipeline->modules, mapped);
-    binaries_retain(machine_binaries(pipeline->machine), mapped);
-    pipeline->pool = new_worker_pool(pipeline);
+    modules_retain(pipeline->context.modules, mapped);
+    binaries_retain(pipeline->binaries, mapped);
+    pipeline->pool = worker_pool_new(&pipeline->context);
 }
 
 static struct error *end_round(struct pipeline *pipeline, const struct record *record)
 {
     block_release(record->block);
-    if (!pipeline->order.source->is_live)
+    if (!pipeline->live)
         return NULL;
     TRY(pass_on(pipeline, true));
-    if (pipeline->options->forgets && machine_wants_compacting(pipeline->machine))
+    if (pipeline->context.options->forgets && machine_wants_compacting(pipeline->machine))
         forget_the_past(pipeline);
     return pipeline->sink->caught_up ? pipeline->sink->caught_up(pipeline->sink->context) : NULL;
-}
-
-static void note_mapping(struct pipeline *pipeline, const struct record *record)
-{
-    struct mmap_record mmap;
-    if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
-        !mmap_record_parse(record, &mmap) || mmap.is_kernel || !mmap.is_executable)
-        return;
-    struct task task = machine_task(pipeline->machine, mmap.pid, mmap.tid);
-    code_copier_note_mapping(pipeline->code_copier, &task, mmap.start);
 }
 
 // Takes over the record's block.
@@ -224,12 +213,12 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
         pipeline->kernel_copy = *record;
         return NULL;
     }
-    machine_apply(pipeline->machine, record);
-    if (pipeline->code_copier)
-        note_mapping(pipeline, record);
-    batch_add(worker_pool_open_batch(pipeline->pool), record);
-    if (is_note && !pipeline->options->skip_unwinding)
-        TRY(kernel_stacks_observe(pipeline->kernel, &note));
+    struct task task = machine_apply(pipeline->machine, record);
+    if (pipeline->live && task.process)
+        pipeline->live->observe(pipeline->live, &task, record);
+    add_entry(pipeline, record, &task);
+    if (is_note && note.kind == NOTE_KERNEL_LAYOUT && !pipeline->context.options->skip_unwinding)
+        TRY(kernel_stacks_check(pipeline->context.kernel, task.kernel));
     return pass_on(pipeline, false);
 }
 
@@ -250,32 +239,64 @@ static struct error *run(struct pipeline *pipeline)
     return NULL;
 }
 
-struct error *pipeline_run(struct source *source, struct machine *machine,
-                           const struct pipeline_options *options, const struct sink *sink)
+struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
 {
-    OWNED(kernel_stacks) *kernel = kernel_stacks_new(options->symfs, options->vmlinux);
-    enum cpu_family family = cpu_family_of(source->recording);
-    OWNED(modules) *modules = modules_new();
-    OWNED(code_copier) *code_copier = source->is_live ? code_copier_new(family) : NULL;
-    struct pipeline pipeline = {
-        .order.source = source,
-        .machine = machine,
-        .options = options,
-        .sink = sink,
-        .modules = modules,
-        .kernel = kernel,
-        .code_copier = code_copier,
-    };
-    pipeline.pool = new_worker_pool(&pipeline);
-    struct error *error = run(&pipeline);
-    worker_pool_free(pipeline.pool);
-    VEC_FOREACH(waiting, &pipeline.deferrals) {
+    const struct pipeline_options *options = pipeline->context.options;
+    pipeline->sink = sink;
+    pipeline->context.family = cpu_family_of(pipeline_recording(pipeline));
+    pipeline->context.modules = modules_new();
+    pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
+    pipeline->pool = worker_pool_new(&pipeline->context);
+    struct error *error = run(pipeline);
+
+    // Naming comes next, and can use this memory.
+    worker_pool_free(pipeline->pool);
+    g_clear_pointer(&pipeline->context.kernel, kernel_stacks_free);
+    modules_free(pipeline->context.modules);
+    VEC_FOREACH(waiting, &pipeline->deferrals) {
         VEC_FOREACH(deferral, waiting)
             block_release(deferral->record.block);
         vec_free(waiting);
     }
-    vec_free(&pipeline.deferrals);
-    drop_kernel_copy(&pipeline);
-    order_clear(&pipeline.order);
+    vec_free(&pipeline->deferrals);
+    drop_kernel_copy(pipeline);
+    order_clear(&pipeline->order);
     return error;
+}
+
+struct pipeline *pipeline_new(struct source *source, const struct pipeline_options *options)
+{
+    const struct binaries_options search = {.symfs = options->symfs,
+                                            .kernel_release = source->recording->os_release};
+    struct pipeline pipeline = {
+        .order.source = source,
+        .live = source->live,
+        .binaries = source->live ? source->live->binaries : binaries_new(&search),
+        .context.options = options,
+    };
+    pipeline.machine = machine_new(source->recording, pipeline.binaries);
+    return g_memdup2(&pipeline, sizeof pipeline);
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    machine_free(pipeline->machine);
+    if (!pipeline->live)
+        binaries_free(pipeline->binaries);
+    g_free(pipeline);
+}
+
+const struct recording *pipeline_recording(const struct pipeline *pipeline)
+{
+    return pipeline->order.source->recording;
+}
+
+struct binaries *pipeline_binaries(const struct pipeline *pipeline)
+{
+    return pipeline->binaries;
+}
+
+struct kernel_stacks *pipeline_kernel_stacks(const struct pipeline *pipeline)
+{
+    return pipeline->context.kernel;
 }

@@ -11,7 +11,6 @@
 // Valid during the sink's call. What every sink reads comes first, to share cache lines.
 struct unwound {
     struct task task; // as it was at the sample's time
-    const struct kernel_view *kernel_view;
     const struct record *record;
     const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
     fingerprint fingerprint;          // of `chain`
@@ -20,11 +19,11 @@ struct unwound {
     struct chain second_opinion; // if the options asked for one
 };
 
-// Called in time order, on the thread that runs the pipeline. The machine may be further on.
+// Called in time order, on the thread that runs the pipeline.
 struct sink {
     struct error *(*sample)(void *context, const struct unwound *unwound);
-    // Every other record, but for framing such as FINISHED_ROUND.
-    struct error *(*record)(void *context, const struct record *record);
+    // Every other record, but for framing such as FINISHED_ROUND. The task is machine_apply()'s.
+    struct error *(*record)(void *context, const struct record *record, const struct task *task);
     // Optional. All that a live source has released so far has been delivered.
     struct error *(*caught_up)(void *context);
     // Optional. This sample comes soon, so now is the time to prefetch.
@@ -39,13 +38,24 @@ struct pipeline_options {
     const struct engine *against;
     bool against_kernel;
     bool skip_unwinding;         // chains are empty
-    const char *symfs, *vmlinux; // where to find the kernel's tables; or NULL
+    const char *symfs, *vmlinux; // where to find files; or NULL
     // The sink keeps nothing that a sample points to, so with a live source the past is forgotten.
     bool forgets;
     unsigned threads; // results do not depend on it
 };
 
-// Runs until the source ends or something fails.
-MUST_CHECK struct error *pipeline_run(struct source *source, struct machine *machine,
-                                      const struct pipeline_options *options,
-                                      const struct sink *sink);
+struct pipeline;
+
+// Borrows both arguments.
+struct pipeline *pipeline_new(struct source *source, const struct pipeline_options *options);
+// What the tasks point to lives until now, unless the options let it be forgotten.
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_OWNED(pipeline)
+
+const struct recording *pipeline_recording(const struct pipeline *pipeline);
+struct binaries *pipeline_binaries(const struct pipeline *pipeline);
+// Only for the sink, during the run.
+struct kernel_stacks *pipeline_kernel_stacks(const struct pipeline *pipeline);
+
+// Runs once, until the source ends or something fails.
+MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink);

@@ -2,7 +2,7 @@
 #include "stacks/sample_unwinder.h"
 
 #include "perfdata/callchain.h"
-#include "stacks/code_copy.h"
+#include "perfdata/code_trailer.h"
 
 struct running_engine {
     const struct engine *engine;
@@ -10,8 +10,7 @@ struct running_engine {
 };
 
 struct sample_unwinder {
-    const struct pipeline_options *options;
-    struct modules *modules;
+    const struct unwind_context *context;
     struct register_layout layout;
     struct running_engine first, second;
     struct unspool_walker *walker; // for all but the user half's own walk
@@ -30,15 +29,13 @@ static struct running_engine start_engine(const struct engine *engine, struct mo
     return (struct running_engine){engine, engine ? engine->create(modules) : NULL};
 }
 
-struct sample_unwinder *sample_unwinder_new(const struct pipeline_options *options,
-                                            struct modules *modules, enum cpu_family family)
+struct sample_unwinder *sample_unwinder_new(const struct unwind_context *context)
 {
     struct sample_unwinder unwinder = {
-        .options = options,
-        .modules = modules,
-        .layout.family = family,
-        .first = start_engine(options->engine ?: &engine_unspool, modules),
-        .second = start_engine(options->against, modules),
+        .context = context,
+        .layout.family = context->family,
+        .first = start_engine(context->options->engine ?: &engine_unspool, context->modules),
+        .second = start_engine(context->options->against, context->modules),
         .walker = unspool_walker_new(),
     };
     if (!unwinder.walker)
@@ -99,8 +96,8 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
 {
     enum unspool_stop stop;
     if (cursor_left(&job->kernel_copy) &&
-        kernel_walk(job->unwound->kernel_view, unwinder->walker, job->kernel_copy,
-                    job->unwound->sample.ip, trace, &stop))
+        kernel_walk(unwinder->context->kernel, job->unwound->task.kernel, unwinder->walker,
+                    job->kernel_copy, job->unwound->sample.ip, trace, &stop))
         return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
     if (trace->count || !job->in_kernel)
@@ -117,7 +114,7 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     bool was_capped =
         fills_kernels_limit(job, trace->count + cursor_left(&job->by_kernel.kernel) / 8);
     struct module_space mapped;
-    module_space_init(&mapped, unwinder->modules, space);
+    module_space_init(&mapped, unwinder->context->modules, space);
     // The kernel follows whatever the register holds. From a first stray address on, it is data.
     for (size_t i = 0; i < trace->count; i++) {
         if (!space_find(space, trace->addresses[i])) {
@@ -128,6 +125,18 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     if (unspool_is_root(unwinder->walker, &mapped.view, trace->addresses[trace->count - 1]))
         return UNSPOOL_STOP_ROOT;
     return was_capped ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_FRAME_POINTERS;
+}
+
+static void describe_generated_code(const struct sample *sample, struct unspool_sample *state)
+{
+    if (!cursor_left(&sample->trailer))
+        return;
+    struct cursor code;
+    uint8_t frames = code_trailer_parse(sample, &code);
+    state->generated_code_omits_fp = frames & JIT_FRAMES_WITHOUT_FP;
+    state->generated_code_is_trampolines = frames & JIT_FRAMES_ONLY_PADDING;
+    state->code = code.at;
+    state->code_size = cursor_left(&code);
 }
 
 static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
@@ -142,7 +151,7 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
         obstacle = user_state_read(&unwinder->layout, unwound->record, sample, &state);
-        code_copy_load(sample, &state);
+        describe_generated_code(sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
         if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
             !space_find(unwound->task.space, state.ip))
@@ -175,7 +184,7 @@ static struct chain trace_both(struct sample_unwinder *unwinder,
 bool sample_unwind(struct sample_unwinder *unwinder, struct unwound *unwound,
                    const struct record *deferred, struct unspool_trace room)
 {
-    const struct pipeline_options *options = unwinder->options;
+    const struct pipeline_options *options = unwinder->context->options;
     bool engine_was_named = options->engine || options->against;
     room.capacity = CHAIN_MAX_FRAMES;
     if (chain_load(&unwound->sample, &room, &unwound->chain))

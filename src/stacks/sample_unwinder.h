@@ -5,12 +5,19 @@
 #include "stacks/pipeline.h"
 #include "stacks/user_state.h"
 
+// What the threads share.
+struct unwind_context {
+    const struct pipeline_options *options;
+    enum cpu_family family;
+    struct modules *modules;
+    struct kernel_stacks *kernel;
+};
+
 // Serves one thread.
 struct sample_unwinder;
 
-// Borrows its arguments.
-struct sample_unwinder *sample_unwinder_new(const struct pipeline_options *options,
-                                            struct modules *modules, enum cpu_family family);
+// Borrows the context.
+struct sample_unwinder *sample_unwinder_new(const struct unwind_context *context);
 void sample_unwinder_free(struct sample_unwinder *unwinder);
 
 // A hint that this sample, which has been parsed, comes soon.

@@ -12,9 +12,7 @@ struct slot {
 };
 
 struct worker_pool {
-    const struct pipeline_options *options;
-    enum cpu_family family;
-    struct modules *modules;
+    const struct unwind_context *context;
     struct sample_unwinder *own_unwinder;
     unsigned wanted_workers;
     VEC(pthread_t) workers;
@@ -28,9 +26,7 @@ struct worker_pool {
 
 static struct sample_unwinder *new_unwinder(const struct worker_pool *pool)
 {
-    const struct pipeline_options *options = pool->options;
-    return options->skip_unwinding ? NULL
-                                   : sample_unwinder_new(options, pool->modules, pool->family);
+    return pool->context->options->skip_unwinding ? NULL : sample_unwinder_new(pool->context);
 }
 
 static bool is_thread_safe(const struct engine *engine)
@@ -38,14 +34,12 @@ static bool is_thread_safe(const struct engine *engine)
     return !engine || engine->is_thread_safe;
 }
 
-struct worker_pool *worker_pool_new(const struct pipeline_options *options, struct modules *modules,
-                                    enum cpu_family family)
+struct worker_pool *worker_pool_new(const struct unwind_context *context)
 {
+    const struct pipeline_options *options = context->options;
     struct worker_pool *pool = g_new(struct worker_pool, 1);
     *pool = (struct worker_pool){
-        .options = options,
-        .family = family,
-        .modules = modules,
+        .context = context,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .has_result = PTHREAD_COND_INITIALIZER,

@@ -7,8 +7,8 @@
 
 struct worker_pool;
 
-struct worker_pool *worker_pool_new(const struct pipeline_options *options, struct modules *modules,
-                                    enum cpu_family family);
+// Borrows the context.
+struct worker_pool *worker_pool_new(const struct unwind_context *context);
 void worker_pool_free(struct worker_pool *pool);
 DEFINE_OWNED(worker_pool)
 

@@ -8,6 +8,7 @@
 #include "symbols/elf/image.h"
 #include "symbols/symbolizer.h"
 #include "binaries/debug_file.h"
+#include "symbols/kernel/kallsyms_search.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -79,18 +80,19 @@ static void add_binary(struct bundle *bundle, struct binary *binary)
     add_debug_files(bundle, binary);
 }
 
-static void add_jit_files(void *context, const struct jit_process *process)
+static void add_jit_files(void *context, const struct jit_source *source, uint64_t end_time)
 {
     struct bundle *bundle = context;
     for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
         CLEANUP(jit_files_close)
-        struct jit_files files = jit_process_open(process, format, bundle->symbols->options.symfs);
-        g_autofree char *path = jit_process_path(process, format, process->pid);
+        struct jit_files files =
+            jit_source_open(source, end_time, format, bundle->symbols->options.symfs);
+        g_autofree char *path = jit_source_path(source, format, source->pid);
         if (!path)
             continue;
         // Only the key tells apart two processes with one pid, so the best file goes under that.
         bool has_copy = file_size(files.kept) > 0;
-        add(bundle, has_copy ? files.kept : files.original, &process->key, jit_format_part(format),
+        add(bundle, has_copy ? files.kept : files.original, &source->key, jit_format_part(format),
             path);
         if (has_copy)
             add(bundle, files.original, &(struct build_id){0}, NULL, path);
@@ -100,15 +102,15 @@ static void add_jit_files(void *context, const struct jit_process *process)
 static void add_kernel_files(struct bundle *bundle)
 {
     const struct symbols *symbols = bundle->symbols;
-    const struct kernel_map *map = symbols->kernel;
+    const struct kernel_view *view = symbols->kernel;
     OWNED_FD fd = -1;
     OWNED(kallsyms) *kallsyms =
-        kernel_map_open_kallsyms(map, symbols->options.symfs, &(address_list){0}, &fd);
-    add(bundle, fd, &map->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
+        kallsyms_search(symbols->recording, view, symbols->options.symfs, &(address_list){0}, &fd);
+    add(bundle, fd, &view->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
     const char *vmlinux = symbols->options.vmlinux;
     struct file_identity kernel = {
-        .path = vmlinux ?: KERNEL_PATH, .build_id = map->build_id, .is_given = vmlinux};
-    if (map->build_id.size && (vmlinux || !kallsyms))
+        .path = vmlinux ?: KERNEL_PATH, .build_id = view->build_id, .is_given = vmlinux};
+    if (view->build_id.size && (vmlinux || !kallsyms))
         add_binary(bundle, binaries_intern(symbols->binaries, &kernel));
 }
 
@@ -123,7 +125,7 @@ struct error *bundle_write(struct symbols *symbols, const char *root, size_t *fi
     }
     jit_names_visit(symbols->jit, add_jit_files, &bundle);
     // Our own recordings hold their kernel's names, and need not give away the rest.
-    if (symbols->needs_kernel_files && !symbols->kernel->recording->is_ours)
+    if (symbols->needs_kernel_files && !symbols->recording->is_ours)
         add_kernel_files(&bundle);
     *file_count = bundle.file_count;
     return bundle.error;

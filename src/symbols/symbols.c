@@ -3,7 +3,6 @@
 
 #include "base/diag.h"
 #include "base/parallel.h"
-#include "symbols/kernel/names.h"
 #include "binaries/debug_file.h"
 
 enum {
@@ -26,6 +25,7 @@ struct resolving {
     struct symbols *symbols;
     VEC(struct file_job) files;
     VEC(struct turn) turns;
+    jit_queries jit;
     kernel_queries kernel;
     const char *kernel_warning;
 };
@@ -34,11 +34,11 @@ struct symbols *symbols_new(const struct recording *recording, struct binaries *
                             const struct symbols_options *options)
 {
     struct symbols *symbols = g_new0(struct symbols, 1);
+    symbols->recording = recording;
     symbols->binaries = binaries;
     symbols->options = *options;
     symbols->arena = arena_new();
-    symbols->kernel = kernel_map_new(recording);
-    symbols->jit_processes = jit_processes_new();
+    symbols->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     symbols->jit = jit_names_new(recording, &symbols->options, symbols->arena);
     return symbols;
 }
@@ -46,41 +46,69 @@ struct symbols *symbols_new(const struct recording *recording, struct binaries *
 void symbols_free(struct symbols *symbols)
 {
     jit_names_free(symbols->jit);
-    jit_processes_free(symbols->jit_processes);
-    kernel_map_free(symbols->kernel);
+    g_hash_table_unref(symbols->warnings);
+    vec_free(&symbols->places);
+    idmap_clear(&symbols->place_ids);
+    vec_free(&symbols->resolutions);
+    vec_free(&symbols->occupants);
+    idmap_clear(&symbols->occupant_ids);
     vec_free(&symbols->hit);
     arena_free(symbols->arena);
     g_free(symbols);
 }
 
-void symbols_observe(struct symbols *symbols, const struct record *record)
+void symbols_observe(struct symbols *symbols, const struct record *record, const struct task *task)
 {
-    kernel_map_observe(symbols->kernel, record);
-    jit_processes_observe(symbols->jit_processes, record);
+    symbols->kernel = task->kernel;
+    if (task->process)
+        jit_names_observe(symbols->jit, task->process, record);
 }
 
-struct place symbols_place_user(struct symbols *symbols, const struct task *task, uint64_t address,
-                                uint64_t time)
+static struct place_key locate_in_process(struct symbols *symbols, const struct task *task,
+                                          uint64_t address, uint64_t time)
 {
     const struct mapping *mapping = space_find(task->space, address);
     if (!mapping)
-        return (struct place){.offset = address, .kind = CODE_UNMAPPED};
-    if (mapping_is_generated(mapping)) {
-        const struct jit_process *process = jit_processes_get(symbols->jit_processes, task->pid);
-        return (struct place){.offset = jit_names_spot(symbols->jit, process, address, time),
-                              .kind = CODE_JIT};
-    }
+        return (struct place_key){.offset = address, .kind = CODE_UNMAPPED};
+    if (mapping_is_generated(mapping))
+        return (struct place_key){
+            .offset = jit_names_spot(symbols->jit, task->process, address, time), .kind = CODE_JIT};
     uint32_t index = binary_index(mapping->binary);
     vec_extend_to(&symbols->hit, index + 1);
     symbols->hit.items[index] = mapping->binary;
-    return (struct place){address - mapping->start + mapping->offset, index, CODE_USER};
+    return (struct place_key){address - mapping->start + mapping->offset, index, CODE_USER};
 }
 
-struct place symbols_place_kernel(struct symbols *symbols, uint64_t address)
+static struct place_key locate_in_kernel(struct symbols *symbols, const struct kernel_view *view,
+                                         uint64_t address)
 {
-    uint32_t symbol = kernel_map_find_symbol(symbols->kernel, address);
-    symbols->needs_kernel_files |= symbol == NO_ID;
-    return (struct place){address, symbol + 1, CODE_KERNEL};
+    struct kernel_occupant occupant = {kernel_view_module(view, address),
+                                       kernel_view_symbol(view, address)};
+    uint32_t id =
+        idmap_intern(&symbols->occupant_ids, (uintptr_t)occupant.symbol,
+                     occupant.module ? occupant.module->number : 0, symbols->occupants.count);
+    if (id == symbols->occupants.count)
+        vec_push(&symbols->occupants, occupant);
+    symbols->kernel = symbols->kernel ?: view;
+    symbols->needs_kernel_files |= !occupant.symbol;
+    return (struct place_key){address, id, CODE_KERNEL};
+}
+
+struct place symbols_place(struct symbols *symbols, const struct task *task, uint64_t address,
+                           bool is_kernel, uint64_t time)
+{
+    struct place_key key = is_kernel ? locate_in_kernel(symbols, task->kernel, address)
+                                     : locate_in_process(symbols, task, address, time);
+    uint32_t id = idmap_intern(&symbols->place_ids, key.offset,
+                               (uint32_t)key.object << 2 | key.kind, symbols->places.count);
+    if (id == symbols->places.count)
+        vec_push(&symbols->places, key);
+    return (struct place){id, key.kind};
+}
+
+uint32_t symbols_place_count(const struct symbols *symbols)
+{
+    return symbols->places.count;
 }
 
 static void resolve_file(struct symbols *symbols, struct file_job *job)
@@ -111,8 +139,8 @@ static void run_job(void *argument, size_t index)
         resolve_file(symbols, resolving->turns.items[index].job);
     else if (resolving->kernel.count)
         resolving->kernel_warning =
-            kernel_resolve(symbols->kernel, symbols->binaries, &resolving->kernel,
-                           &symbols->options, symbols->arena);
+            kernel_resolve(symbols->recording, symbols->kernel, symbols->binaries,
+                           &resolving->kernel, &symbols->options, symbols->arena);
 }
 
 // A long job that starts last leaves the other threads idle. The size of the debug file and the
@@ -132,9 +160,9 @@ static void choose_turns(struct resolving *resolving)
     vec_sort(&resolving->turns, compare_leading_address);
 }
 
-static void warn(const char *warning)
+static void warn(struct symbols *symbols, const char *warning)
 {
-    if (warning)
+    if (warning && g_hash_table_add(symbols->warnings, g_strdup(warning)))
         diag_warn("%s", warning);
 }
 
@@ -145,45 +173,63 @@ static void warn_about_files(const struct resolving *resolving)
     VEC_FOREACH(job, &resolving->files) {
         const char *problem = job->wanted.count ? binary_problem(job->binary) : NULL;
         if (problem && (binary_state(job->binary) == BINARY_CHANGED || ++lesser <= WARNINGS_MAX))
-            warn(problem);
-        warn(job->warning);
+            warn(resolving->symbols, problem);
+        warn(resolving->symbols, job->warning);
     }
     if (lesser > WARNINGS_MAX)
         diag_warn("%zu more files are missing or unchecked", lesser - WARNINGS_MAX);
 }
 
-void symbols_resolve(struct symbols *symbols, const struct place *places, size_t count,
-                     struct resolution *resolutions)
+static void add_query(struct resolving *resolving, struct place_key key, struct resolution *result)
 {
     static const struct source_frame unknown = {.function = "[unknown]"};
+    // A runtime may announce its code after it has begun to run.
+    if (result->frames && jit_resolution_is_named(result))
+        return;
+    if (key.kind == CODE_USER)
+        vec_push(&resolving->files.items[key.object].wanted,
+                 (struct query){.address = key.offset, .result = result});
+    else if (key.kind == CODE_KERNEL)
+        vec_push(&resolving->kernel,
+                 (struct kernel_query){key.offset, resolving->symbols->occupants.items[key.object],
+                                       result});
+    else if (key.kind == CODE_JIT)
+        vec_push(&resolving->jit, (struct jit_query){key.offset, result});
+    else
+        *result =
+            (struct resolution){&unknown, 1, .object_path = "[unknown]", .address = key.offset};
+}
+
+void symbols_resolve(struct symbols *symbols, const bool *wanted)
+{
     struct resolving resolving = {.symbols = symbols};
     VEC_FOREACH(binary, &symbols->hit)
         vec_push(&resolving.files, (struct file_job){.binary = *binary});
-    warn(jit_names_resolve(symbols->jit));
-
-    for (size_t i = 0; i < count; i++) {
-        struct place place = places[i];
-        struct resolution *result = &resolutions[i];
-        if (place.kind == CODE_USER && place.object < resolving.files.count)
-            vec_push(&resolving.files.items[place.object].wanted,
-                     (struct query){.address = place.offset, .result = result});
-        else if (place.kind == CODE_KERNEL)
-            vec_push(&resolving.kernel,
-                     (struct kernel_query){place.offset, place.object - 1, result});
-        else if (place.kind == CODE_JIT)
-            *result = jit_names_resolution(symbols->jit, place.offset);
-        else
-            *result = (struct resolution){&unknown, 1, .object_path = "[unknown]",
-                                          .address = place.offset};
+    vec_extend_to(&symbols->resolutions, symbols->places.count);
+    for (size_t i = 0; i < symbols->places.count; i++) {
+        if (!wanted || wanted[i])
+            add_query(&resolving, symbols->places.items[i], &symbols->resolutions.items[i]);
     }
+    warn(symbols, jit_names_resolve(symbols->jit, &resolving.jit));
     choose_turns(&resolving);
     parallel_for(resolving.turns.count + 1, symbols->options.threads, run_job, &resolving);
 
-    warn(resolving.kernel_warning);
+    warn(symbols, resolving.kernel_warning);
     warn_about_files(&resolving);
     VEC_FOREACH(job, &resolving.files)
         vec_free(&job->wanted);
     vec_free(&resolving.files);
     vec_free(&resolving.turns);
+    vec_free(&resolving.jit);
     vec_free(&resolving.kernel);
+}
+
+const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place)
+{
+    return &symbols->resolutions.items[place];
+}
+
+enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place)
+{
+    return symbols->places.items[place].kind;
 }

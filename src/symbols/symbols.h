@@ -11,11 +11,10 @@ enum code_kind {
     CODE_UNMAPPED,
 };
 
-// Code, apart from where and when it was mapped. Equal places have equal names.
+// Code, apart from where and when it was mapped. It has one name, whenever it is hit.
 struct place {
-    uint64_t offset;
-    uint32_t object : 30; // with `offset`, means something only to the symbolizer
-    uint32_t kind : 2;    // enum code_kind
+    uint32_t id; // dense, from 0
+    enum code_kind kind;
 };
 
 // Strings are raw bytes, and live as long as the symbolizer.
@@ -52,14 +51,18 @@ struct symbols *symbols_new(const struct recording *recording, struct binaries *
 void symbols_free(struct symbols *symbols);
 DEFINE_OWNED(symbols)
 
-// Takes every record that is not a sample, in order, for notes and the kernel's mappings.
-void symbols_observe(struct symbols *symbols, const struct record *record);
+// Takes every record that is not a sample, in order, with the task that it tells of.
+void symbols_observe(struct symbols *symbols, const struct record *record, const struct task *task);
 
-// Cheap. Only a CODE_JIT result depends on more than `task->space` and the address.
-struct place symbols_place_user(struct symbols *symbols, const struct task *task, uint64_t address,
-                                uint64_t time);
-struct place symbols_place_kernel(struct symbols *symbols, uint64_t address);
+// Cheap. Only a CODE_JIT result depends on more than the address and the task's space or kernel.
+// What the task points to must outlive the symbolizer.
+struct place symbols_place(struct symbols *symbols, const struct task *task, uint64_t address,
+                           bool is_kernel, uint64_t time);
+uint32_t symbols_place_count(const struct symbols *symbols);
 
-// Names all places at once, after the last record.
-void symbols_resolve(struct symbols *symbols, const struct place *places, size_t count,
-                     struct resolution *resolutions);
+// Names the places that are `wanted`, by id, or all for NULL. It opens each file once for all of
+// them, so calls should be few. Places keep their names, and no warning is given twice.
+void symbols_resolve(struct symbols *symbols, const bool *wanted);
+// Of a place that has been named. Valid until the next call above.
+const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place);
+enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place);

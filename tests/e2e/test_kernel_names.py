@@ -25,10 +25,10 @@ KALLSYMS = f"""{TEXT:x} T _text
 DD = "dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=20000"
 
 
-def kernel_mapping(start, size, path, hex_id="", offset=0):
+def kernel_mapping(start, size, path, hex_id="", offset=0, time=0):
     body = struct.pack("<iiQQQB3x20sII", -1, 0, start, size, offset, len(hex_id) // 2,
                        bytes.fromhex(hex_id), 5, 0) + synthetic.padded(path)
-    return synthetic.sideband(10, body, 0, 0, synthetic.KERNEL | 1 << 14)
+    return synthetic.sideband(10, body, 0, time, synthetic.KERNEL | 1 << 14)
 
 
 def record_kernel(addresses, text=TEXT, hex_id=KERNEL_ID, module=MODULE, module_id="", more=()):
@@ -149,10 +149,82 @@ def test_a_function_keeps_its_name_at_a_sections_boundary(boundary):
     assert leaves() == ["__x86_indirect_thunk_rax"]
 
 
+def announcement(start, size, name, time=0, is_bpf=True, is_removal=False):
+    body = struct.pack("<QIHH", start, size, is_bpf, is_removal) + synthetic.padded(name)
+    return synthetic.sideband(17, body, 0, time)
+
+
+def hits(address, *times):
+    return [synthetic.sample(0, time, kernel=[address]) for time in times]
+
+
 def test_announced_bpf_program():
-    body = struct.pack("<QIHH", MODULE - 0x5000, 0x40, 1, 0) + synthetic.padded("bpf_prog_filter")
-    record_kernel([MODULE - 0x4fc1, MODULE - 0x4fc0], more=[synthetic.sideband(17, body, 0, 0)])
+    record_kernel([MODULE - 0x4fc1, MODULE - 0x4fc0],
+                  more=[announcement(MODULE - 0x5000, 0x40, "bpf_prog_filter")])
     assert leaves() == ["bpf_prog_filter", None]
+
+
+def readings():
+    """The recording as it is, and as `unwind` rewrites it, which then needs no other file."""
+    unspool("unwind", "-o", "converted.data")
+    Path("empty").mkdir()
+    return [(), ("-i", "converted.data", "--symfs", "empty")]
+
+
+@pytest.mark.parametrize("is_removal_lost", [False, True])
+def test_bpf_program_that_takes_the_address_of_another(is_removal_lost):
+    start = MODULE - 0x5000
+    removal = [] if is_removal_lost else [announcement(start, 64, "old", 3, is_removal=True)]
+    record_kernel([], more=[announcement(start, 64, "old", 1), *hits(start + 8, 2), *removal,
+                            announcement(start, 64, "new", 4), *hits(start + 8, *range(5, 14))])
+    for options in readings():
+        assert leaves(*options) == ["old"] + ["new"] * 9
+
+
+def test_unloaded_code_names_nothing():
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    start = MODULE - 0x5000
+    record_kernel([], more=[
+        announcement(start, 64, "filter", 1), *hits(start + 8, 2), *hits(MODULE + 8, 3),
+        announcement(start, 64, "filter", 4, is_removal=True),
+        announcement(MODULE, 0x8000, "snd_hda", 4, is_bpf=False, is_removal=True),
+        *hits(start + 8, 5, 6), *hits(start + 16, 7), *hits(MODULE + 8, 8)])
+    for options in readings():
+        assert leaves(*options) == ["filter", "hda_read", None, None, None, None]
+
+
+@pytest.mark.parametrize("shift", [0, -0x1000])
+@pytest.mark.parametrize("listed", ["snd_hda", "wifi"])
+def test_module_that_takes_the_address_of_another(listed, shift):
+    """A list of symbols is from one moment, so it can name only one of the two."""
+    start = MODULE + shift
+    listing = KALLSYMS if listed == "snd_hda" else KALLSYMS.replace(
+        f"{MODULE:x} t hda_read\t[snd_hda]", f"{start:x} t wifi_send\t[wifi]")
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", listing.encode())
+    record_kernel([MODULE + 8], more=[kernel_mapping(start, 0x8000, "[wifi]", time=2),
+                                      *hits(MODULE + 8, 3)])
+    for options in readings():
+        assert [frames[0].object for frames in samples(*options)] == [
+            "/lib/modules/snd-hda.ko.xz", "[wifi]"]
+        assert leaves(*options) == (["hda_read", None] if listed == "snd_hda"
+                                    else [None, "wifi_send"])
+
+
+def test_module_whose_size_runs_into_the_next_ends_there():
+    others = [kernel_mapping(MODULE - 0x2000, 0x9000, "[lower]"),
+              kernel_mapping(MODULE + 0x1000, 0x1000, "[upper]")]
+    record_kernel([MODULE - 1, MODULE, MODULE + 0x1000, MODULE + 0x2000], more=others)
+    assert [frames[0].object for frames in samples()] == [
+        "[lower]", "/lib/modules/snd-hda.ko.xz", "[upper]", "[kernel.kallsyms]"]
+
+
+def test_modules_that_are_listed_after_the_samples():
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    Path("perf.data").write_bytes(synthetic.as_file([
+        *hits(MODULE + 8, 1), synthetic.ROUND, synthetic.ROUND,
+        kernel_mapping(TEXT, 1 << 24, "[kernel.kallsyms]_text", KERNEL_ID, TEXT),
+        kernel_mapping(MODULE, 0x8000, "/lib/modules/snd-hda.ko.xz")]))
+    assert leaves() == ["hda_read"]
 
 
 def build_kernel(*flags):

@@ -191,3 +191,12 @@ def test_public_recordings_have_perfs_totals_also_when_unwound(row):
         assert sum(event["period_sum"] for event in events) == int(row["period_sum"])
         assert expected == sorted("{name} {samples} {period_sum}".format(**event)
                                   for event in events if event["samples"])
+
+
+@pytest.mark.parametrize("command", ["stat", "fold"])
+def test_damaged_samples_are_told(command):
+    whole = s.sample(1, 5, [0x1000])
+    without_chain = s.record(9, whole[8:-16], s.USER)
+    Path("perf.data").write_bytes(s.as_file([whole, without_chain, without_chain]))
+    assert "2 damaged samples were left out" in unspool(command).stderr
+    assert stat()["events"][0]["samples"] == 1

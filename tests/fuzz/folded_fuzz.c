@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error *error =
         error_first(folded_parse((const char *)data, size, &(struct load_options){0}, &whole),
                     folded_parse((const char *)data, size / 2,
-                                 &(struct load_options){.no_inlines = true}, &half));
+                                 &(struct load_options){.selection.no_inlines = true}, &half));
     if (error)
         error_free(error);
     if (!whole)

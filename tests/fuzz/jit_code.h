@@ -11,7 +11,8 @@ static inline int fuzz_jit_code(enum jit_format format, const uint8_t *bytes, si
     struct jit_code *code = jit_code_new(format, cursor_over(bytes, size));
     for (uint64_t step = 0; step <= 64; step++) {
         uint64_t address = step < 64 ? 0x1000 + step % 16 * 0x10 : UINT64_MAX - 1;
-        const struct range *function = jit_code_find(code, address, step < 48 ? step : UINT64_MAX);
+        const struct mapping *function =
+            jit_code_find(code, address, step < 48 ? step : UINT64_MAX);
         if (!function)
             continue;
         g_autofree char *name = jit_code_name(code, function);

@@ -15,13 +15,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
     // The paths in the input must lead to no real file.
-    struct load_options options = {.symfs = "/proc/self/none",
-                                   .all_events = true,
-                                   .want_timeline = true,
-                                   .pipeline.threads = 1};
+    struct load_options options = {.want_timeline = true,
+                                   .selection.all_events = true,
+                                   .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
     OWNED(reader) *reader = NULL;
     OWNED(profile) *profile = NULL;
     error_free(reader_open(path, 1, &reader)
-                   ?: profile_load(reader_source(reader), &options, &profile));
+                   ?: profile_load(reader_source(reader), &options, &profile, &(uint32_t){0}));
     return 0;
 }

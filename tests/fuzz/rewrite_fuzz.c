@@ -17,9 +17,9 @@ static struct error *open_file(int fd, struct reader **reader)
 static struct error *total(int fd)
 {
     OWNED(reader) *reader = NULL;
-    OWNED(tally) *tally = NULL;
+    OWNED(stat_table) *stats = NULL;
     TRY(open_file(fd, &reader));
-    return tally_load(reader_source(reader), &(struct load_options){0}, &tally);
+    return stat_load(reader_source(reader), &(struct load_options){0}, &stats);
 }
 
 static struct error *rewrite(int from, const struct destination *to, bool compresses)
@@ -29,11 +29,9 @@ static struct error *rewrite(int from, const struct destination *to, bool compre
                                        .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
     struct recorder_summary summary;
     OWNED(reader) *reader = NULL;
-    OWNED(binaries) *binaries =
-        binaries_new(&(struct binaries_options){.symfs = options.pipeline.symfs});
     OWNED(recorder) *recorder = NULL;
     TRY(open_file(from, &reader));
-    TRY(recorder_open(reader_source(reader), binaries, to, &options, &recorder));
+    TRY(recorder_open(reader_source(reader), to, &options, &recorder));
     TRY(recorder_run(recorder, &summary));
     if (total(to->fd))
         abort(); // what we write, we must be able to read

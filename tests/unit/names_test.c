@@ -56,18 +56,6 @@ static void finds_the_innermost_symbol(void **state G_GNUC_UNUSED)
     assert_string_equal(name_at(&table, UINT64_MAX), "none");
 }
 
-static void overlapping_modules_yield(void **state G_GNUC_UNUSED)
-{
-    struct range_map *map = range_map_new();
-    range_map_add_yielding(map, (struct range){20, 90, 2});
-    range_map_add_yielding(map, (struct range){10, 90, 1});
-    range_map_add_yielding(map, (struct range){30, 40, 3});
-    for (uint64_t value = 1; value <= 3; value++)
-        assert_int_equal(range_map_find(map, 10 * value + 9)->value, value);
-    assert_null(range_map_find(map, 40));
-    range_map_free(map);
-}
-
 static void follows_moved_code_in_a_dump_cut_anywhere(void **state G_GNUC_UNUSED)
 {
     const uint64_t dump[] = {
@@ -80,7 +68,7 @@ static void follows_moved_code_in_a_dump_cut_anywhere(void **state G_GNUC_UNUSED
         assert_null(jit_code_find(code, 0x1000, 99));
         assert_int_equal(jit_code_find(code, 0x1000, 100) != NULL, size >= 104);
         assert_null(jit_code_find(code, 0x2000, 199));
-        const struct range *moved = jit_code_find(code, 0x200f, 200);
+        const struct mapping *moved = jit_code_find(code, 0x200f, 200);
         g_autofree char *name = moved ? jit_code_name(code, moved) : g_strdup("none");
         assert_string_equal(name, size == sizeof dump ? "f" : "none");
         jit_code_free(code);
@@ -92,7 +80,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(demangles_and_drops_suffixes),
         cmocka_unit_test(finds_the_innermost_symbol),
-        cmocka_unit_test(overlapping_modules_yield),
         cmocka_unit_test(follows_moved_code_in_a_dump_cut_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,8 +37,7 @@ static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **
         *next = snapshots[g_rand_int_range(random, MAX(0, step - 3), step)];
         int start = g_rand_int_range(random, 0, PAGES);
         int end = g_rand_int_range(random, start, MIN(start + 12, PAGES)) + 1;
-        struct mapping mapping = {start, end, g_rand_int_range(random, 0, 8),
-                                  (struct binary *)pool};
+        struct mapping mapping = {start, end, g_rand_int_range(random, 0, 8), .contents = pool};
         bool maps = g_rand_int_range(random, 0, 4);
         next->space = maps ? space_map(pool, next->space, &mapping)
                            : space_unmap(pool, next->space, start, end);
@@ -60,10 +59,42 @@ static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **
         check(&snapshots[STEPS - 1 - i]);
 }
 
+static void overwrite_in(struct space_pool *pool)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    const struct space *space = NULL;
+    uint64_t owner_of_page[PAGES] = {0};
+    for (uint64_t owner = 1; owner < STEPS; owner++) {
+        int start = g_rand_int_range(random, 0, PAGES);
+        int end = g_rand_int_range(random, start, MIN(start + 6, PAGES) + 1);
+        space = space_overwrite(pool, space, &(struct mapping){start, end, .offset = owner});
+        for (int page = start; page < end; page++) {
+            uint64_t evicted = owner_of_page[page];
+            for (int other = 0; other < PAGES; other++)
+                owner_of_page[other] *= owner_of_page[other] != evicted;
+            owner_of_page[page] = owner;
+        }
+        for (int page = 0; page < PAGES; page++) {
+            const struct mapping *mapping = space_find(space, page);
+            assert_int_equal(mapping ? mapping->offset : 0, owner_of_page[page]);
+        }
+    }
+}
+
+static void what_is_partly_overwritten_goes_whole(void **state G_GNUC_UNUSED)
+{
+    OWNED(space_pool) *every = space_pool_new();
+    OWNED(space_pool) *latest = space_pool_new_latest_only();
+    overwrite_in(every);
+    overwrite_in(latest);
+    assert_true(space_pool_size(latest) <= 2 * STEPS); // a node and a mapping for each
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_space_keeps_its_mappings_while_others_are_made_from_it),
+        cmocka_unit_test(what_is_partly_overwritten_goes_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,6 +42,10 @@ class Kernel:
     def module(self, name):
         return next(self.root.rglob(f"{name}.ko*"))
 
+    def module_bytes(self, name):
+        path = self.module(name)
+        return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+
 
 LINUX_6_1 = Kernel("6.1", "amd64")
 LINUX_6_12 = Kernel("6.12", "amd64")
@@ -124,8 +128,7 @@ def install_kernel(kernel, modules, root):
     for name in modules:
         module = kernel.module(name)
         install(module, root / module.relative_to(kernel.root))
-        with (lzma.open if module.suffix == ".xz" else open)(module, "rb") as contents:
-            (root / "modules" / f"{name}.ko").write_bytes(contents.read())
+        (root / "modules" / f"{name}.ko").write_bytes(kernel.module_bytes(name))
 
 
 def emulate(kernel, directory, cpus):

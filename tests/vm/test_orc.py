@@ -1,6 +1,7 @@
 """`record --kernel-stack copy` on real kernels, and what an ordinary user may do there."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -20,6 +21,12 @@ STEPS = {
         rmmod brd
         {COPY} --raw -F 250 -e cpu-clock -e page-faults/period=17/ -- sh -c '
             insmod /modules/brd.ko; kernel_work 200 /dev/ram0; kernel_work 100 /dev/ram0 filter'""",
+    # The kernel is slow to use a module's address again, so they take turns.
+    "swapped": """
+        cp /bin/kernel_work twin_work
+        unspool record -F 250 -- sh -ec 'for turn in 1 2 3; do
+            rmmod brd; insmod /bin/xrd.ko; ./twin_work 40 /dev/ram0
+            rmmod xrd; insmod /modules/brd.ko; kernel_work 40 /dev/ram0; done'""",
     "no-module": f"mv /lib/modules /lib/away; {COPY} --raw kernel_work 100 /dev/ram0",
     "no-image": f"mv /boot /away; {COPY} touch ran",
     "other-image": f"{COPY} --vmlinux /bin/unspool touch ran",
@@ -32,11 +39,19 @@ STEPS = {
 }
 
 
+def twin_of_brd(kernel, path):
+    """The same code under other names, and so without its signature."""
+    code = kernel.module_bytes("brd").removesuffix(b"~Module signature appended~\n")
+    path.write_bytes(code.replace(b"brd", b"xrd"))
+    return path
+
+
 @pytest.fixture(scope="module", params=[LINUX_6_1, LINUX_6_12], ids=str)
 def guest(request, tmp_path_factory):
     directory = tmp_path_factory.mktemp("guest")
     program = build("kernel_work.c", output=directory / "kernel_work")
-    return boot(request.param, directory, STEPS, [program], modules=["brd"])
+    twin = twin_of_brd(request.param, directory / "xrd.ko")
+    return boot(request.param, directory, STEPS, [program, twin], modules=["brd"])
 
 
 def reading(guest, step, name="perf.data"):
@@ -116,7 +131,7 @@ def test_unwinding_later_gives_the_same_stacks(guest):
     assert fold("--symfs", guest.root) == fold(*reading(guest, "late"))
 
 
-@pytest.mark.parametrize("step", ["late", "shallow"])
+@pytest.mark.parametrize("step", ["late", "shallow", "swapped"])
 def test_perf_opens_the_recording(guest, step):
     need("perf")
     path = guest.step(step) / "perf.data"
@@ -131,6 +146,17 @@ def test_late_module_generated_code_and_a_second_event(guest):
     faults = workload(fold(*reading(guest, "late"), "-e", "page-faults/period=17/"))
     in_reads = Counter({stack: faults[stack] for stack in faults if "fault_pages" in stack})
     assert count(in_reads, "entry_SYSCALL", "read_zero") == in_reads.total() > 0
+
+
+def test_modules_that_take_turns_at_one_address_keep_their_names(guest):
+    pages = {"kernel_work": set(), "twin_work": set()}
+    for sample in unspool("script", *reading(guest, "swapped")).stdout.split("\n\n")[:-1]:
+        comm = sample.split()[0]
+        for address, prefix, module in re.findall(r"(\w{16}) ([bx]rd)_\S+ \((.*)\)", sample):
+            if comm in pages:
+                assert prefix == module.strip("[]") == ("brd" if comm == "kernel_work" else "xrd")
+                pages[comm].add(int(address, 16) >> 12)
+    assert pages["kernel_work"] & pages["twin_work"]
 
 
 def test_module_that_was_missing_is_found_later(guest):

@@ -33,7 +33,7 @@ static int image_compare(const void *left, const void *right)
     return COMPARE((*first)->start, (*second)->start);
 }
 
-static GPtrArray *list_modules(const char *release)
+GPtrArray *kernel_layout_list_modules(const struct kernel_layout *layout)
 {
     GPtrArray *modules = g_ptr_array_new_with_free_func((GDestroyNotify)kernel_image_free);
     CLEANUP(vec_cleanup) proc_modules listed = {0};
@@ -41,7 +41,8 @@ static GPtrArray *list_modules(const char *release)
     VEC_FOREACH(module, &listed) {
         struct kernel_image image = {.start = module->start,
                                      .end = module->start + module->size,
-                                     .release = g_strdup(release),
+                                     .build_id = running_module_build_id(module->name),
+                                     .release = g_strdup(layout->kernel->release),
                                      .module = g_strdup(module->name)};
         g_ptr_array_add(modules, g_memdup2(&image, sizeof image));
     }
@@ -57,7 +58,6 @@ static GPtrArray *list_modules(const char *release)
 // False if this user may not see the module's sections.
 static bool describe_module(struct kernel_image *module)
 {
-    module->build_id = running_module_build_id(module->module);
     g_auto(GStrv) names = sysfs_list("/sys/module/%s/sections", module->module);
     for (char **name = names; *name; name++) {
         // The memory of .init.text was freed, and may hold other code by now.
@@ -91,8 +91,8 @@ struct kernel_layout *kernel_layout_outline(void)
     struct kernel_layout layout = {
         .kernel = g_memdup2(&kernel, sizeof kernel),
         .marker = marker,
-        .modules = list_modules(system.release),
     };
+    layout.modules = kernel_layout_list_modules(&layout);
     return g_memdup2(&layout, sizeof layout);
 }
 
@@ -108,6 +108,7 @@ struct error *kernel_layout_read(struct kernel_layout **result)
         if (!describe_module(layout->modules->pdata[i]))
             return error_new("the addresses in /sys/module/*/sections cannot be read; that takes "
                              "root or CAP_DAC_READ_SEARCH");
+    layout->has_sections = true;
     *result = g_steal_pointer(&layout);
     return NULL;
 }
@@ -119,26 +120,19 @@ void kernel_layout_free(struct kernel_layout *layout)
     g_free(layout);
 }
 
-bool kernel_layout_refresh(struct kernel_layout *layout)
+void kernel_layout_set_modules(struct kernel_layout *layout, GPtrArray *modules)
 {
-    g_autoptr(GPtrArray) modules = list_modules(layout->kernel->release);
-    bool is_same = modules->len == layout->modules->len;
-    for (unsigned i = 0; is_same && i < modules->len; i++) {
-        const struct kernel_image *now = modules->pdata[i], *before = layout->modules->pdata[i];
-        is_same = now->start == before->start && strcmp(now->module, before->module) == 0;
-    }
-    if (is_same)
-        return false;
-    for (unsigned i = 0; i < modules->len; i++)
+    for (unsigned i = 0; layout->has_sections && i < modules->len; i++)
         describe_module(modules->pdata[i]);
     g_ptr_array_unref(layout->modules);
-    layout->modules = g_steal_pointer(&modules);
-    return true;
+    layout->modules = modules;
 }
 
 void kernel_layout_append_notes(const struct kernel_layout *layout, uint64_t time,
                                 GByteArray *stream)
 {
+    if (!layout->has_sections)
+        return;
     kernel_image_append_note(layout->kernel, time, stream);
     for (unsigned i = 0; i < layout->modules->len; i++)
         kernel_image_append_note(layout->modules->pdata[i], time, stream);

@@ -8,16 +8,20 @@ struct kernel_layout {
     struct kernel_image *kernel;
     const char *marker; // the symbol at the kernel's start
     GPtrArray *modules; // struct kernel_image, by address
+    bool has_sections;  // of the modules, which it takes to unwind the kernel's stacks
 };
 
-// Without the modules' sections and build ids. NULL if the kernel hides its addresses.
+// Without the modules' sections. NULL if the kernel hides its addresses.
 struct kernel_layout *kernel_layout_outline(void);
-// With all that it takes to unwind the kernel's stacks.
+// With them.
 MUST_CHECK struct error *kernel_layout_read(struct kernel_layout **result);
 void kernel_layout_free(struct kernel_layout *layout);
 DEFINE_OWNED(kernel_layout)
 
-// Returns whether a module has come or gone.
-bool kernel_layout_refresh(struct kernel_layout *layout);
+// The modules that are loaded now, without sections.
+GPtrArray *kernel_layout_list_modules(const struct kernel_layout *layout);
+// Takes over such a list.
+void kernel_layout_set_modules(struct kernel_layout *layout, GPtrArray *modules);
+// Appends nothing for a layout without sections.
 void kernel_layout_append_notes(const struct kernel_layout *layout, uint64_t time,
                                 GByteArray *stream);

@@ -4,16 +4,11 @@
 #include "base/diag.h"
 #include "binaries/kernel_tables.h"
 #include "capture/access.h"
-#include "capture/kernel/layout.h"
 #include "capture/kernel/bpf_program.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
-
-enum {
-    LAYOUT_REFRESH_NS = 50 * 1000 * 1000
-};
 
 struct cpu_output {
     int fd;
@@ -25,13 +20,12 @@ struct cpu_output {
 
 struct kernel_copier {
     struct kernel_program *program;
-    struct kernel_layout *layout;
-    uint64_t layout_time; // when it was last looked at; 0 until it has been written
     struct cpu_output *outputs;
     bool has_told_of_exception;
 };
 
-static struct error *prepare(struct kernel_copier *copier, const char *vmlinux)
+static struct error *prepare(struct kernel_copier *copier, const char *vmlinux,
+                             struct kernel_layout **layout)
 {
     struct utsname system;
     uname(&system);
@@ -41,21 +35,22 @@ static struct error *prepare(struct kernel_copier *copier, const char *vmlinux)
                          system.machine);
     TRY(kernel_program_load(&copier->program));
     copier->outputs = g_new0(struct cpu_output, copier->program->cpu_count);
-    TRY(kernel_layout_read(&copier->layout));
+    TRY(kernel_layout_read(layout));
 
     struct unspool_orc *tables;
     enum unspool_stop absence;
     struct kernel_search search = {.vmlinux = vmlinux};
-    TRY(error_wrap(kernel_tables_open(copier->layout->kernel, &search, &tables, &absence),
+    TRY(error_wrap(kernel_tables_open((*layout)->kernel, &search, &tables, &absence),
                    "it needs ORC tables"));
     unspool_orc_close(tables);
     return NULL;
 }
 
-struct error *kernel_copier_new(const char *vmlinux, struct kernel_copier **result)
+struct error *kernel_copier_new(const char *vmlinux, struct kernel_layout **layout,
+                                struct kernel_copier **result)
 {
     OWNED(kernel_copier) *copier = g_new0(struct kernel_copier, 1);
-    TRY(error_wrap(prepare(copier, vmlinux), "cannot use --kernel-stack copy"));
+    TRY(error_wrap(prepare(copier, vmlinux, layout), "cannot use --kernel-stack copy"));
     *result = g_steal_pointer(&copier);
     return NULL;
 }
@@ -69,7 +64,6 @@ void kernel_copier_free(struct kernel_copier *copier)
         }
     }
     g_free(copier->outputs);
-    g_clear_pointer(&copier->layout, kernel_layout_free);
     g_clear_pointer(&copier->program, kernel_program_free);
     g_free(copier);
 }
@@ -140,15 +134,6 @@ static void hold_copy(struct cpu_output *output, struct cursor record)
     }
 }
 
-static void describe_layout(struct kernel_copier *copier, uint64_t time, GByteArray *notes)
-{
-    if (copier->layout_time && time < copier->layout_time + LAYOUT_REFRESH_NS)
-        return;
-    if (kernel_layout_refresh(copier->layout) || !copier->layout_time)
-        kernel_layout_append_notes(copier->layout, copier->layout_time ? time : 0, notes);
-    copier->layout_time = time;
-}
-
 bool kernel_copier_filter(struct kernel_copier *copier, int cpu, const uint8_t *bytes, size_t size,
                           GByteArray *notes)
 {
@@ -164,7 +149,6 @@ bool kernel_copier_filter(struct kernel_copier *copier, int cpu, const uint8_t *
         return false;
     cursor_take(&sample, 2 * sizeof(int32_t)); // pid and tid
     uint64_t time = cursor_u64(&sample);
-    describe_layout(copier, time, notes);
     note_append(notes, NOTE_KERNEL_STACK, time, output->copy->data, output->copy->len);
     g_byte_array_set_size(output->copy, 0);
     return false;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/guard.h"
+#include "capture/kernel/layout.h"
 
 #include <linux/perf_event.h>
 #include <stdint.h>
@@ -12,7 +13,9 @@
 struct kernel_copier;
 
 // Fails, and says which is missing, without privilege, BPF or ORC tables. `vmlinux` may be NULL.
-MUST_CHECK struct error *kernel_copier_new(const char *vmlinux, struct kernel_copier **result);
+// `*layout` is the caller's, even after a failure.
+MUST_CHECK struct error *kernel_copier_new(const char *vmlinux, struct kernel_layout **layout,
+                                           struct kernel_copier **result);
 void kernel_copier_free(struct kernel_copier *copier);
 DEFINE_OWNED(kernel_copier)
 

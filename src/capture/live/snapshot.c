@@ -22,7 +22,8 @@ static void end_record(struct snapshot *snapshot, size_t start, const char *name
     bytes_put(records, name, strnlen(name, PATH_MAX - 1));
     bytes_put(records, "", 1);
     bytes_pad(records, start);
-    bytes_put(records, &(struct identity){.id = snapshot->event_id}, sizeof(struct identity));
+    bytes_put(records, &(struct identity){.time = snapshot->time, .id = snapshot->event_id},
+              sizeof(struct identity));
     record_end(records, start);
 }
 
@@ -107,11 +108,27 @@ static void put_kernel_mapping(struct snapshot *snapshot, const char *name,
 
 void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layout)
 {
-    g_autofree char *kernel_name = g_strconcat(KERNEL_FILE_NAME, layout->marker, NULL);
+    g_autofree char *kernel_name = g_strconcat(KERNEL_PATH, layout->marker, NULL);
     put_kernel_mapping(snapshot, kernel_name, layout->kernel, layout->kernel->start);
-    for (guint i = 0; i < layout->modules->len; i++) {
-        const struct kernel_image *module = layout->modules->pdata[i];
-        g_autofree char *name = g_strdup_printf("[%s]", module->module);
-        put_kernel_mapping(snapshot, name, module, 0);
-    }
+    for (guint i = 0; i < layout->modules->len; i++)
+        snapshot_module(snapshot, layout->modules->pdata[i]);
+}
+
+void snapshot_module(struct snapshot *snapshot, const struct kernel_image *module)
+{
+    g_autofree char *name = g_strdup_printf("[%s]", module->module);
+    put_kernel_mapping(snapshot, name, module, 0);
+}
+
+void snapshot_module_removal(struct snapshot *snapshot, const struct kernel_image *module)
+{
+    struct {
+        uint64_t start;
+        uint32_t size;
+        uint16_t type, flags;
+    } fields = {module->start, module->end - module->start, PERF_RECORD_KSYMBOL_TYPE_UNKNOWN,
+                PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER};
+    size_t start = record_begin(snapshot->records, PERF_RECORD_KSYMBOL, 0);
+    bytes_put(snapshot->records, &fields, sizeof fields);
+    end_record(snapshot, start, module->module);
 }

@@ -5,10 +5,9 @@
 #include "capture/attach.h"
 #include "capture/kernel/layout.h"
 
-#define KERNEL_FILE_NAME "[kernel.kallsyms]"
-
 struct snapshot {
-    GByteArray *records; // all with time 0
+    GByteArray *records;
+    uint64_t time; // of those records; 0 at the start
     uint64_t event_id;
     bool has_data_maps;
     bool has_hidden_mappings; // those of some process might not be read
@@ -19,3 +18,5 @@ void snapshot_threads(struct snapshot *snapshot, const thread_list *threads);
 void snapshot_all_threads(struct snapshot *snapshot);
 // Where the kernel and its modules lie.
 void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layout);
+void snapshot_module(struct snapshot *snapshot, const struct kernel_image *module);
+void snapshot_module_removal(struct snapshot *snapshot, const struct kernel_image *module);

@@ -16,8 +16,15 @@ struct jit_code {
     enum jit_format format;
     struct cursor whole, unread;
     bool has_clock_times;
-    struct range_map *functions; // to the offset of the name
+    struct space_pool *pool;
+    const struct space *functions;
 };
+
+static void add_function(struct jit_code *code, uint64_t start, uint64_t size, uint64_t name_offset)
+{
+    code->functions = space_overwrite(
+        code->pool, code->functions, &(struct mapping){start, start + size, .offset = name_offset});
+}
 
 static void skip_any(struct cursor *cursor, const char *characters)
 {
@@ -68,9 +75,8 @@ static void read_map(struct jit_code *code)
         skip_any(&line, " \t");
         uint64_t start = read_hex(&line), size = read_hex(&line);
         // A last line that has no end may have half a name, which must not replace a whole one.
-        if (cursor_left(&line) && (has_end || !range_map_find(code->functions, start)))
-            range_map_add(code->functions,
-                          (struct range){start, start + size, line.at - code->whole.at});
+        if (cursor_left(&line) && (has_end || !space_find(code->functions, start)))
+            add_function(code, start, size, line.at - code->whole.at);
     }
 }
 
@@ -94,14 +100,12 @@ static void read_dump_record(struct jit_code *code, uint32_t kind, struct cursor
         cursor_take(&body, 8); // serial number
         const uint8_t *name = (const uint8_t *)cursor_string(&body);
         if (!body.failed)
-            range_map_add(code->functions,
-                          (struct range){address, address + size, name - code->whole.at});
+            add_function(code, address, size, name - code->whole.at);
     } else if (kind == DUMP_CODE_MOVE) {
         uint64_t destination = cursor_u64(&body), size = cursor_u64(&body);
-        const struct range *moved = range_map_find(code->functions, address);
+        const struct mapping *moved = space_find(code->functions, address);
         if (moved && !body.failed)
-            range_map_add(code->functions,
-                          (struct range){destination, destination + size, moved->value});
+            add_function(code, destination, size, moved->offset);
     }
 }
 
@@ -122,7 +126,7 @@ static void read_dump_until(struct jit_code *code, uint64_t time)
 struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes)
 {
     struct jit_code *code = g_new(struct jit_code, 1);
-    *code = (struct jit_code){format, bytes, bytes, .functions = range_map_new()};
+    *code = (struct jit_code){format, bytes, bytes, .pool = space_pool_new_latest_only()};
     if (format == JIT_MAP)
         read_map(code);
     else
@@ -132,21 +136,21 @@ struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes)
 
 void jit_code_free(struct jit_code *code)
 {
-    range_map_free(code->functions);
+    space_pool_free(code->pool);
     g_free(code);
 }
 
-const struct range *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time)
+const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time)
 {
     if (code->format == JIT_DUMP)
         read_dump_until(code, time);
-    return range_map_find(code->functions, address);
+    return space_find(code->functions, address);
 }
 
-char *jit_code_name(const struct jit_code *code, const struct range *function)
+char *jit_code_name(const struct jit_code *code, const struct mapping *function)
 {
     struct cursor text = code->whole;
-    cursor_take(&text, function->value);
+    cursor_take(&text, function->offset);
     return g_strchomp(g_strndup((const char *)text.at, line_length(text)));
 }
 

@@ -2,7 +2,7 @@
 // The code that a JIT compiler has announced, in a perf map or a jitdump file.
 #pragma once
 
-#include "symbols/range_map.h"
+#include "process/space.h"
 #include "unwind/cursor.h"
 
 enum jit_format {
@@ -18,9 +18,10 @@ struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes);
 void jit_code_free(struct jit_code *code);
 
 // The function at an address, as of a time that is not before that of the last call; or NULL.
-// A map has no times, so there the last line for an address wins.
-const struct range *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time);
+// A map has no times, so there the last line for an address wins. The result's `offset` is
+// that of its name in the file.
+const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time);
 // A new string.
-char *jit_code_name(const struct jit_code *code, const struct range *function);
+char *jit_code_name(const struct jit_code *code, const struct mapping *function);
 // False if the times of a dump are from a processor's own counter.
 bool jit_code_has_clock_times(const struct jit_code *code);

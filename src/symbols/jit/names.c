@@ -24,26 +24,28 @@ struct announced {
 };
 
 struct compiler {
-    const struct jit_process *process; // NULL until a spot needs it
+    const struct process *process; // NULL until a spot needs it
+    struct jit_source source;
     struct announced files[JIT_FORMAT_COUNT];
 };
 
 struct spot {
-    const struct jit_process *process;
+    const struct process *process;
     uint64_t address, first_time;
-    struct resolution resolution;
 };
 
 struct jit_names {
     const struct recording *recording;
     const struct symbols_options *options;
     struct arena *arena;
-    VEC(struct compiler) compilers; // by process
+    VEC(struct compiler) compilers; // by the index of the process
     VEC(struct spot) spots;
     struct idmap occupants, spot_by_address;
-    bool lacked_times;
+    bool is_resolving, lacked_times;
     const char *doubt; // the first about an original that a spot needed
 };
+
+static const struct source_frame unnamed = {.function = "[generated code]"};
 
 struct jit_names *jit_names_new(const struct recording *recording,
                                 const struct symbols_options *options, struct arena *arena)
@@ -70,6 +72,8 @@ static void close_files(struct jit_names *names)
 void jit_names_free(struct jit_names *names)
 {
     close_files(names);
+    VEC_FOREACH(compiler, &names->compilers)
+        jit_source_clear(&compiler->source);
     vec_free(&names->compilers);
     vec_free(&names->spots);
     idmap_clear(&names->occupants);
@@ -77,18 +81,34 @@ void jit_names_free(struct jit_names *names)
     g_free(names);
 }
 
-static struct announced *open_files(struct jit_names *names, const struct jit_process *process,
-                                    enum jit_format format)
+static struct compiler *compiler_of(struct jit_names *names, const struct process *process)
 {
     vec_extend_to(&names->compilers, process->index + 1);
-    struct compiler *compiler = &names->compilers.items[process->index];
+    names->compilers.items[process->index].source.pid = process->pid;
+    return &names->compilers.items[process->index];
+}
+
+void jit_names_observe(struct jit_names *names, const struct process *process,
+                       const struct record *record)
+{
+    if (jit_source_is_told_by(record))
+        jit_source_observe(&compiler_of(names, process)->source, record);
+}
+
+static struct announced *open_files(struct jit_names *names, const struct process *process,
+                                    enum jit_format format)
+{
+    struct compiler *compiler = compiler_of(names, process);
     struct announced *announced = &compiler->files[format];
     compiler->process = process;
-    if (announced->was_sought || (format == JIT_DUMP && !process->dump_path))
+    if (announced->was_sought || (format == JIT_DUMP && !compiler->source.dump_path))
         return announced;
     announced->was_sought = true;
+    // While samples arrive, the process model is ahead by a distance that depends on the threads.
+    uint64_t end_time = names->is_resolving ? process->end_time : 0;
     CLEANUP(jit_files_close)
-    struct jit_files files = jit_process_open(process, format, names->options->symfs);
+    struct jit_files files =
+        jit_source_open(&compiler->source, end_time, format, names->options->symfs);
     announced->verdict = files.verdict;
     for (enum version version = 0; version < VERSION_COUNT; version++) {
         int fd = version == KEPT ? files.kept : files.original;
@@ -107,7 +127,7 @@ static struct jit_code *code_of(struct announced *announced, enum version versio
     return announced->codes[version];
 }
 
-static void note_doubt(struct jit_names *names, const struct jit_process *process,
+static void note_doubt(struct jit_names *names, const struct process *process,
                        enum jit_format format, enum jit_verdict verdict)
 {
     static const char *const doubts[] = {
@@ -120,7 +140,8 @@ static void note_doubt(struct jit_names *names, const struct jit_process *proces
     };
     if (names->doubt || verdict == JIT_TRUSTED)
         return;
-    g_autofree char *path = jit_process_path(process, format, process->pid);
+    g_autofree char *path =
+        jit_source_path(&compiler_of(names, process)->source, format, process->pid);
     names->doubt = arena_printf(names->arena, "%s %s", path, doubts[verdict]);
 }
 
@@ -130,13 +151,13 @@ static bool has_monotonic_times(const struct recording *recording)
     return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 }
 
-static const struct range *find_in(struct jit_names *names, const struct jit_process *process,
-                                   enum version version, enum jit_format format,
-                                   const struct spot *spot, struct jit_code **code)
+static const struct mapping *find_in(struct jit_names *names, const struct process *process,
+                                     enum version version, enum jit_format format,
+                                     const struct spot *spot, struct jit_code **code)
 {
     bool has_times = has_monotonic_times(names->recording);
     struct announced *announced = open_files(names, process, format);
-    const struct range *function = NULL;
+    const struct mapping *function = NULL;
     if ((*code = code_of(announced, version, format))) {
         names->lacked_times |=
             format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
@@ -148,11 +169,11 @@ static const struct range *find_in(struct jit_names *names, const struct jit_pro
 }
 
 // Looks in the files of the process, and then in those of the processes that it was forked from.
-static const struct range *find(struct jit_names *names, const struct spot *spot,
-                                enum jit_format last_format, struct jit_code **code)
+static const struct mapping *find(struct jit_names *names, const struct spot *spot,
+                                  enum jit_format last_format, struct jit_code **code)
 {
-    const struct range *function = NULL;
-    const struct jit_process *process = spot->process;
+    const struct mapping *function = NULL;
+    const struct process *process = spot->process;
     for (int i = 0; process && i < ANCESTORS_MAX; i++, process = process->parent)
         for (enum version version = 0; version < VERSION_COUNT; version++)
             for (enum jit_format format = 0; format <= last_format; format++)
@@ -161,13 +182,13 @@ static const struct range *find(struct jit_names *names, const struct spot *spot
     return NULL;
 }
 
-uint32_t jit_names_spot(struct jit_names *names, const struct jit_process *process,
-                        uint64_t address, uint64_t time)
+uint32_t jit_names_spot(struct jit_names *names, const struct process *process, uint64_t address,
+                        uint64_t time)
 {
     struct spot spot = {.process = process, .address = address, .first_time = time};
     struct jit_code *code;
-    const struct range *function = find(names, &spot, JIT_DUMP, &code);
-    uint32_t occupant = idmap_intern(&names->occupants, function ? function->value : 0,
+    const struct mapping *function = find(names, &spot, JIT_DUMP, &code);
+    uint32_t occupant = idmap_intern(&names->occupants, function ? function->offset : 0,
                                      process->index, names->occupants.count);
     uint32_t index = idmap_intern(&names->spot_by_address, address, occupant, names->spots.count);
     if (index == names->spots.count)
@@ -178,7 +199,7 @@ uint32_t jit_names_spot(struct jit_names *names, const struct jit_process *proce
 // V8 names a regular expression's code after its text, which a program may have built from a
 // secret: "RegExp:TEXT", or in later versions "RegExp.> src: 'TEXT' flags: 'g'".
 static const char *name_of(struct jit_names *names, const struct jit_code *code,
-                           const struct range *function)
+                           const struct mapping *function)
 {
     g_autofree char *name = jit_code_name(code, function);
     bool is_pattern = g_str_has_prefix(name, "RegExp:") ||
@@ -188,38 +209,46 @@ static const char *name_of(struct jit_names *names, const struct jit_code *code,
                : arena_adopt(names->arena, g_steal_pointer(&name));
 }
 
-const char *jit_names_resolve(struct jit_names *names)
+const char *jit_names_resolve(struct jit_names *names, jit_queries *wanted)
 {
-    // Read afresh: when a recording comes through a pipe, the files were still growing.
+    // Read afresh: while a recording is made or comes through a pipe, the files still grow.
     close_files(names);
     names->doubt = NULL;
-    VEC_FOREACH(spot, &names->spots) {
+    names->is_resolving = true;
+    vec_sort(wanted, compare_leading_address);
+    VEC_FOREACH(query, wanted) {
+        const struct spot *spot = &names->spots.items[query->spot];
         struct jit_code *code;
-        const struct range *function = find(names, spot, JIT_MAP, &code);
-        spot->resolution = (struct resolution){
+        const struct mapping *function = find(names, spot, JIT_MAP, &code);
+        *query->result = (struct resolution){
+            &unnamed,
+            1,
             .object_path = "[jit]",
             .address = spot->address,
             .function_offset = function ? spot->address - function->start : 0,
         };
-        resolution_set_function(&spot->resolution,
-                                function ? name_of(names, code, function) : "[generated code]",
-                                names->arena);
+        if (function)
+            resolution_set_function(query->result, name_of(names, code, function), names->arena);
     }
+    names->is_resolving = false;
+    close_files(names);
     return names->lacked_times
                ? "the times in a jitdump file are from another clock than the samples', so code "
                  "that was replaced has its last name; record with perf's -k mono"
                : names->doubt;
 }
 
-struct resolution jit_names_resolution(const struct jit_names *names, uint32_t spot)
+bool jit_resolution_is_named(const struct resolution *resolution)
 {
-    return names->spots.items[spot].resolution;
+    return resolution->frames != &unnamed;
 }
 
 void jit_names_visit(const struct jit_names *names,
-                     void (*visit)(void *context, const struct jit_process *process), void *context)
+                     void (*visit)(void *context, const struct jit_source *source,
+                                   uint64_t end_time),
+                     void *context)
 {
     VEC_FOREACH(compiler, &names->compilers)
         if (compiler->process)
-            visit(context, compiler->process);
+            visit(context, &compiler->source, compiler->process->end_time);
 }

@@ -3,14 +3,7 @@
 #pragma once
 
 #include "symbols/symbol_table.h"
-
-#define BPF_MODULE "[bpf]"
-
-struct kernel_symbol {
-    uint64_t start, end;
-    const char *name;
-    const char *module; // as in "[ext4]"; empty for the kernel itself
-};
+#include "perfdata/kernel_notes.h"
 
 typedef VEC(uint64_t) address_list;
 

@@ -2,14 +2,15 @@
 #include "symbols/kernel/names.h"
 
 #include "symbols/demangle.h"
+#include "symbols/kernel/kallsyms_search.h"
 
 struct naming {
-    const struct kernel_map *map;
+    const struct recording *recording;
+    const struct kernel_view *view;
     struct binaries *binaries;
     const kernel_queries *wanted;
     const struct symbols_options *options;
     struct arena *arena;
-    uint32_t *modules; // for each query, an index or NO_ID
     const char *warning;
 };
 
@@ -24,52 +25,53 @@ static bool find_marker(const struct image *image, const char *marker, uint64_t 
     return false;
 }
 
-static bool has_unnamed(const struct naming *naming, uint32_t module)
+static bool is_unnamed_in(const struct kernel_query *query, const struct kernel_module *module)
 {
-    for (size_t i = 0; i < naming->wanted->count; i++)
-        if (naming->modules[i] == module && !naming->wanted->items[i].result->frames)
+    return query->occupant.module == module && !query->result->frames;
+}
+
+static bool has_unnamed(const struct naming *naming, const struct kernel_module *module)
+{
+    VEC_FOREACH(query, naming->wanted)
+        if (is_unnamed_in(query, module))
             return true;
     return false;
 }
 
-// Names what is still unnamed within one module, or within the kernel itself for NO_ID.
+// Names what is still unnamed within one module, or within the kernel itself for NULL.
 static void name_from_file(struct naming *naming, const struct file_identity *identity,
-                           uint32_t module)
+                           const struct kernel_module *module)
 {
     if (!has_unnamed(naming, module))
         return;
-    const struct kernel_map *map = naming->map;
+    const struct kernel_view *view = naming->view;
     struct binary *binary = binaries_intern(naming->binaries, identity);
     OWNED(image) *image = image_open(binary);
     uint64_t linked_at = 0;
-    uint64_t loaded_at = module == NO_ID ? map->marker_address : map->modules.items[module].start;
-    bool is_usable =
-        image && loaded_at && (module != NO_ID || find_marker(image, map->marker, &linked_at));
+    uint64_t loaded_at = module ? module->start : view->marker_address;
+    bool is_usable = image && loaded_at && (module || find_marker(image, view->marker, &linked_at));
     if (identity->is_given && (image || binary_state(binary) == BINARY_CHANGED))
         naming->warning = binary_problem(binary);
     if (!is_usable)
         return;
 
     CLEANUP(vec_cleanup) queries within = {0};
-    for (size_t i = 0; i < naming->wanted->count; i++) {
-        const struct kernel_query *query = &naming->wanted->items[i];
+    VEC_FOREACH(query, naming->wanted) {
         uint64_t address = query->address - loaded_at + linked_at;
-        if (naming->modules[i] == module && !query->result->frames &&
-            symbol_table_find(&image->table, address))
+        if (is_unnamed_in(query, module) && symbol_table_find(&image->table, address))
             vec_push(&within, (struct query){.address = address, .result = query->result});
     }
     naming->warning =
         object_resolve(image, &within, naming->options, naming->arena) ?: naming->warning;
 }
 
-static void name_from_symbol(struct naming *naming, size_t index,
+static void name_from_symbol(struct naming *naming, const struct kernel_query *query,
                              const struct kernel_symbol *symbol)
 {
-    const struct kernel_query *query = &naming->wanted->items[index];
     resolution_set_function(query->result, arena_adopt(naming->arena, demangle(symbol->name)),
                             naming->arena);
     query->result->function_offset = query->address - symbol->start;
-    if (symbol->module[0] && naming->modules[index] == NO_ID) {
+    if (symbol->module[0] && !(query->occupant.module && kernel_symbol_is_in_module(symbol))) {
         query->result->object_path = arena_printf(naming->arena, "%s", symbol->module);
         query->result->build_id = (struct build_id){0};
     }
@@ -77,21 +79,21 @@ static void name_from_symbol(struct naming *naming, size_t index,
 
 static void name_from_recording(struct naming *naming)
 {
-    for (size_t i = 0; i < naming->wanted->count; i++) {
-        const struct kernel_query *query = &naming->wanted->items[i];
-        if (!query->result->frames && query->symbol != NO_ID)
-            name_from_symbol(naming, i, &naming->map->symbols.items[query->symbol]);
+    VEC_FOREACH(query, naming->wanted) {
+        if (!query->result->frames && query->occupant.symbol)
+            name_from_symbol(naming, query, query->occupant.symbol);
     }
 }
 
 static void name_from_modules(struct naming *naming)
 {
-    for (size_t i = 0; i < naming->map->modules.count; i++) {
-        const struct kernel_module *module = &naming->map->modules.items[i];
-        if (module->build_id.size)
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    VEC_FOREACH(query, naming->wanted) {
+        const struct kernel_module *module = query->occupant.module;
+        if (module && module->build_id.size && g_hash_table_add(tried, (void *)module))
             name_from_file(
                 naming, &(struct file_identity){.path = module->path, .build_id = module->build_id},
-                i);
+                module);
     }
 }
 
@@ -106,48 +108,46 @@ static void name_from_kallsyms(struct naming *naming)
     vec_sort(&unnamed, compare_leading_address);
     OWNED_FD fd = -1;
     OWNED(kallsyms) *kallsyms =
-        kernel_map_open_kallsyms(naming->map, naming->options->symfs, &unnamed, &fd);
+        kallsyms_search(naming->recording, naming->view, naming->options->symfs, &unnamed, &fd);
     struct kernel_symbol symbol;
-    for (size_t i = 0; i < naming->wanted->count; i++) {
-        const struct kernel_query *query = &naming->wanted->items[i];
+    VEC_FOREACH(query, naming->wanted) {
         if (!query->result->frames &&
-            kernel_map_find_listed(naming->map, kallsyms, query->address, &symbol))
-            name_from_symbol(naming, i, &symbol);
+            kallsyms_find_recorded(kallsyms, query->occupant.module, query->address, &symbol))
+            name_from_symbol(naming, query, &symbol);
     }
 }
 
-static void place_in_objects(struct naming *naming)
+static void place_in_object(const struct kernel_view *view, struct kernel_query *query)
 {
-    const struct kernel_map *map = naming->map;
-    for (size_t i = 0; i < naming->wanted->count; i++) {
-        const struct kernel_query *query = &naming->wanted->items[i];
-        uint32_t index = naming->modules[i] = kernel_map_find_module(map, query->address);
-        const struct kernel_module *module = index == NO_ID ? NULL : &map->modules.items[index];
-        *query->result = (struct resolution){.object_path = module ? module->path : KERNEL_PATH,
-                                             .build_id = module ? module->build_id : map->build_id};
-    }
+    // With --tail-synthesize, perf lists the modules after the samples, and without a time.
+    const struct kernel_module *listed = kernel_view_module(view, query->address);
+    if (!query->occupant.module && listed && !listed->load_time)
+        query->occupant.module = listed;
+    const struct kernel_module *module = query->occupant.module;
+    *query->result = (struct resolution){.object_path = module ? module->path : KERNEL_PATH,
+                                         .build_id = module ? module->build_id : view->build_id};
 }
 
-const char *kernel_resolve(const struct kernel_map *map, struct binaries *binaries,
-                           const kernel_queries *wanted, const struct symbols_options *options,
-                           struct arena *arena)
+const char *kernel_resolve(const struct recording *recording, const struct kernel_view *view,
+                           struct binaries *binaries, kernel_queries *wanted,
+                           const struct symbols_options *options, struct arena *arena)
 {
-    g_autofree uint32_t *modules = g_new(uint32_t, wanted->count);
-    struct naming naming = {map, binaries, wanted, options, arena, modules, NULL};
-    place_in_objects(&naming);
+    struct naming naming = {recording, view, binaries, wanted, options, arena, NULL};
+    VEC_FOREACH(query, wanted)
+        place_in_object(view, query);
 
     // From the source that says most to the one that costs most.
     struct file_identity kernel = {
-        .path = options->vmlinux, .build_id = map->build_id, .is_given = true};
+        .path = options->vmlinux, .build_id = view->build_id, .is_given = true};
     if (options->vmlinux)
-        name_from_file(&naming, &kernel, NO_ID);
+        name_from_file(&naming, &kernel, NULL);
     name_from_recording(&naming);
     name_from_modules(&naming);
-    if (!map->recording->is_ours || !map->symbols.count)
+    if (!recording->is_ours || !view->functions)
         name_from_kallsyms(&naming);
-    kernel = (struct file_identity){.path = KERNEL_PATH, .build_id = map->build_id};
-    if (map->build_id.size && !map->symbols.count)
-        name_from_file(&naming, &kernel, NO_ID);
+    kernel = (struct file_identity){.path = KERNEL_PATH, .build_id = view->build_id};
+    if (view->build_id.size && !view->functions)
+        name_from_file(&naming, &kernel, NULL);
 
     bool has_names = false;
     VEC_FOREACH(query, wanted) {

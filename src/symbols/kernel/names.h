@@ -2,18 +2,24 @@
 // Names kernel addresses: from the recording itself, or from files that are provably its kernel's.
 #pragma once
 
-#include "symbols/kernel/map.h"
+#include "process/kernel_view.h"
 #include "symbols/object.h"
+
+// What the recording had at an address when a sample hit it.
+struct kernel_occupant {
+    const struct kernel_module *module; // or NULL
+    const struct kernel_symbol *symbol; // or NULL
+};
 
 struct kernel_query {
     uint64_t address;
-    uint32_t symbol; // as kernel_map_find_symbol() gave it at the time
+    struct kernel_occupant occupant;
     struct resolution *result;
 };
 
 typedef VEC(struct kernel_query) kernel_queries;
 
-// Returns a warning, or NULL.
-const char *kernel_resolve(const struct kernel_map *map, struct binaries *binaries,
-                           const kernel_queries *wanted, const struct symbols_options *options,
-                           struct arena *arena);
+// `view` is the latest. Returns a warning, or NULL.
+const char *kernel_resolve(const struct recording *recording, const struct kernel_view *view,
+                           struct binaries *binaries, kernel_queries *wanted,
+                           const struct symbols_options *options, struct arena *arena);

@@ -10,6 +10,7 @@
 #include "symbols/kernel/kallsyms_index.h"
 #include "base/procfs.h"
 #include "base/sysfs.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 
@@ -20,8 +21,9 @@ struct running_kernel {
     GMappedFile *cached;     // or NULL, once the list has been read
     struct kallsyms *listed; // or NULL
     struct background reader;
+    uint64_t read_at; // either of those is no older
     gint64 reread_at, reread_interval;
-    struct idmap bpf_sizes;
+    struct bpf_sizes bpf_sizes;
     bool has_bpf_sizes;
 };
 
@@ -45,11 +47,12 @@ static struct build_id layout_key(void)
 
 static void read_list(struct running_kernel *kernel)
 {
+    kernel->read_at = clock_now(CLOCK_MONOTONIC);
     OWNED_FD fd = file_open("/proc/kallsyms");
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
     kernel->listed = kallsyms_read(fd, NULL);
-    idmap_clear(&kernel->bpf_sizes);
+    bpf_sizes_clear(&kernel->bpf_sizes);
     kernel->has_bpf_sizes = false;
 }
 
@@ -71,6 +74,7 @@ static void *read_list_into_cache(void *argument)
 struct running_kernel *running_kernel_new(void)
 {
     struct running_kernel *kernel = g_new0(struct running_kernel, 1);
+    kernel->read_at = clock_now(CLOCK_MONOTONIC);
     kernel->key = layout_key();
     kernel->reread_interval = G_TIME_SPAN_SECOND;
     OWNED_FD fd = cache_open(NULL, &kernel->key, CACHE_PART);
@@ -85,42 +89,48 @@ void running_kernel_free(struct running_kernel *kernel)
     background_finish(&kernel->reader);
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
-    idmap_clear(&kernel->bpf_sizes);
+    bpf_sizes_clear(&kernel->bpf_sizes);
     g_free(kernel);
 }
 
 // BPF functions are packed together with code that is not listed, such as seccomp filters.
-static bool is_within_bpf_function(struct running_kernel *kernel, uint64_t address,
-                                   struct kernel_symbol *symbol)
+static uint64_t end_of_bpf_function(struct running_kernel *kernel, uint64_t start, uint64_t time)
 {
     if (!kernel->has_bpf_sizes)
         bpf_sizes_read(&kernel->bpf_sizes);
     kernel->has_bpf_sizes = true;
-    uint32_t size = idmap_find(&kernel->bpf_sizes, symbol->start, 0);
-    symbol->end = symbol->start + (size == NO_ID ? 0 : size);
-    return address < symbol->end;
+    return start + bpf_sizes_find(&kernel->bpf_sizes, start, time);
 }
 
-static bool find_in_list(struct running_kernel *kernel, uint64_t address,
-                         struct kernel_symbol *symbol)
+static bool look_up(struct running_kernel *kernel, const struct kernel_view *view, uint64_t address,
+                    uint64_t time, struct kernel_symbol *symbol)
 {
-    return kallsyms_find(kernel->listed, address, symbol) &&
-           (!g_str_equal(symbol->module, BPF_MODULE) ||
-            is_within_bpf_function(kernel, address, symbol));
+    if (kernel->cached ? !kallsyms_index_find(mapped_bytes(kernel->cached), address, symbol)
+                       : !kallsyms_find(kernel->listed, address, symbol))
+        return false;
+    if (kernel_symbol_is_in_module(symbol)) {
+        const struct kernel_module *module = kernel_view_module(view, address);
+        return module && kernel_module_is_named(module, symbol->module);
+    }
+    if (g_str_equal(symbol->module, BPF_MODULE))
+        symbol->end = end_of_bpf_function(kernel, symbol->start, time);
+    return address < symbol->end && !kernel_view_was_unloaded(view, address);
 }
 
-bool running_kernel_find(struct running_kernel *kernel, uint64_t address,
-                         struct kernel_symbol *symbol)
+bool running_kernel_find(struct running_kernel *kernel, const struct kernel_view *view,
+                         uint64_t address, uint64_t time, struct kernel_symbol *symbol)
 {
     background_finish(&kernel->reader);
-    if (kernel->cached ? kallsyms_index_find(mapped_bytes(kernel->cached), address, symbol)
-                       : find_in_list(kernel, address, symbol))
+    const struct kernel_module *module = kernel_view_module(view, address);
+    if (module && module->load_time > kernel->read_at)
+        read_list(kernel);
+    if (look_up(kernel, view, address, time, symbol))
         return true;
-    // A module may have been loaded. Since some code never gets a name, try ever less often.
+    // The cache has no BPF functions. Since some code never gets a name, try ever less often.
     if (g_get_monotonic_time() < kernel->reread_at)
         return false;
     read_list(kernel);
     kernel->reread_at = g_get_monotonic_time() + kernel->reread_interval;
     kernel->reread_interval *= 2;
-    return find_in_list(kernel, address, symbol);
+    return look_up(kernel, view, address, time, symbol);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symbols/kernel/kallsyms.h"
+#include "process/kernel_view.h"
 
 struct running_kernel;
 
@@ -10,6 +11,7 @@ struct running_kernel;
 struct running_kernel *running_kernel_new(void);
 void running_kernel_free(struct running_kernel *kernel);
 
+// Gives no name that may be of other code than `view` had there at `time`, by CLOCK_MONOTONIC.
 // The strings live until the next call.
-bool running_kernel_find(struct running_kernel *kernel, uint64_t address,
-                         struct kernel_symbol *symbol);
+bool running_kernel_find(struct running_kernel *kernel, const struct kernel_view *view,
+                         uint64_t address, uint64_t time, struct kernel_symbol *symbol);

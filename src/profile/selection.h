@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Which samples count. Zero lets everything through.
+// Which samples a profile shows, and how. Zero lets everything through.
 #pragma once
 
 #include "process/machine.h"
@@ -10,6 +10,14 @@ struct sample_filter {
     uint64_t start_time, end_time; // an end of 0 is no end
 };
 
+struct selection {
+    const char *event; // or NULL for the first that has samples
+    bool all_events;   // keep the buckets of the other events too
+    bool weigh_samples, no_inlines;
+    struct sample_filter filter;
+    GRegex *hide, *focus; // or NULL
+};
+
 bool sample_filter_allows_task(const struct sample_filter *filter, const struct task *task);
 
 static inline bool sample_filter_allows_time(const struct sample_filter *filter, uint64_t time)
@@ -17,4 +25,4 @@ static inline bool sample_filter_allows_time(const struct sample_filter *filter,
     return time >= filter->start_time && (!filter->end_time || time <= filter->end_time);
 }
 
-void sample_filter_clear(struct sample_filter *filter);
+void selection_clear(struct selection *selection);

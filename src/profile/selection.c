@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-#include "profile/filter.h"
+#include "profile/selection.h"
 
 bool sample_filter_allows_task(const struct sample_filter *filter, const struct task *task)
 {
@@ -13,8 +13,11 @@ bool sample_filter_allows_task(const struct sample_filter *filter, const struct 
     return by_pid && by_tid && by_comm;
 }
 
-void sample_filter_clear(struct sample_filter *filter)
+void selection_clear(struct selection *selection)
 {
+    struct sample_filter *filter = &selection->filter;
+    g_clear_pointer(&selection->hide, g_regex_unref);
+    g_clear_pointer(&selection->focus, g_regex_unref);
     VEC_FOREACH(comm, &filter->comms)
         g_free(*comm);
     vec_free(&filter->comms);

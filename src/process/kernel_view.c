@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "process/kernel_view.h"
+
+static const void *contents_at(const struct space *space, uint64_t address)
+{
+    const struct mapping *mapping = space_find(space, address);
+    return mapping ? mapping->contents : NULL;
+}
+
+const struct kernel_module *kernel_view_module(const struct kernel_view *view, uint64_t address)
+{
+    return contents_at(view->modules, address);
+}
+
+const struct kernel_symbol *kernel_view_symbol(const struct kernel_view *view, uint64_t address)
+{
+    const struct known_function *function = contents_at(view->functions, address);
+    if (!function || (kernel_symbol_is_in_module(&function->symbol) &&
+                      function->module != kernel_view_module(view, function->symbol.start)))
+        return NULL;
+    return &function->symbol;
+}
+
+const struct kernel_image *kernel_view_image(const struct kernel_view *view, uint64_t address)
+{
+    return contents_at(view->images, address);
+}
+
+bool kernel_view_was_unloaded(const struct kernel_view *view, uint64_t address)
+{
+    const struct mapping *mapping = space_find(view->functions, address);
+    return mapping && !mapping->contents;
+}
+
+bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name)
+{
+    g_autofree char *file = g_strdelimit(g_path_get_basename(module->path), "-", '_');
+    const char *name = file + (file[0] == '[');
+    size_t length = strcspn(name, ".]");
+    return bracketed_name[0] && strncmp(bracketed_name + 1, name, length) == 0 &&
+           bracketed_name[1 + length] == ']';
+}

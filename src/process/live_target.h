@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The part of a source that reads the running target. Some of that takes the process model, so the
+// pipeline shows it each record in time order. All that it learns goes into the records, and the
+// later stages treat those like a file's.
+#pragma once
+
+#include "perfdata/sample.h"
+#include "process/machine.h"
+
+struct live_target {
+    struct binaries *binaries; // with the files that were caught before they vanished
+    // Takes every record that tells of a thread, but for samples.
+    void (*observe)(struct live_target *target, const struct task *task,
+                    const struct record *record);
+    // May replace the sample's record, and its block, by a longer one. Returns whether it did.
+    bool (*extend)(struct live_target *target, const struct task *task, const struct sample *sample,
+                   struct record *record);
+};

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "profile/build.h"
+
+#include "profile/naming.h"
+#include "profile/shaping.h"
+
+static void copy_events_and_threads(struct profile *profile, const struct collector *collector)
+{
+    VEC_FOREACH(item, &collector->recording->events) {
+        const struct event *event = *item;
+        vec_push(&profile->events,
+                 (struct profile_event){
+                     .name = profile_string(profile, event->name),
+                     .is_nanoseconds = event_is_clock(&event->attr) || event_is_off_cpu(event),
+                 });
+    }
+    VEC_FOREACH(thread, &collector->threads) {
+        const struct task *task = &thread->task;
+        vec_push(&profile->threads,
+                 (struct thread){task->pid, task->tid, profile_string(profile, task->comm)});
+    }
+}
+
+// Adds up the buckets anew, from the samples within the filter's time.
+static struct sample_span recount(struct profile *profile, const struct collector *collector,
+                                  const struct sample_filter *filter, const bool *passes)
+{
+    struct sample_span span = {0};
+    VEC_FOREACH(bucket, &profile->buckets)
+        bucket->samples = bucket->weight = 0;
+    VEC_FOREACH(sample, &collector->timeline) {
+        struct bucket *bucket = &profile->buckets.items[sample->bucket];
+        if (passes[bucket->thread] && sample_filter_allows_time(filter, sample->time)) {
+            bucket->samples++;
+            bucket->weight += sample->weight;
+            sample_span_add(&span, sample->time);
+        }
+    }
+    return span;
+}
+
+// The buckets keep their indexes, and those that are ruled out lose their stack.
+static void copy_samples(struct profile *profile, const struct collector *collector,
+                         const struct sample_filter *filter)
+{
+    g_autofree bool *passes = g_new(bool, collector->threads.count + 1);
+    struct sample_span span = {0};
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const struct collected_thread *thread = &collector->threads.items[i];
+        passes[i] = sample_filter_allows_task(filter, &thread->task);
+        if (passes[i] && thread->span.samples) {
+            sample_span_add(&span, thread->span.first_time);
+            sample_span_add(&span, thread->span.last_time);
+        }
+    }
+    vec_append(&profile->buckets, &collector->buckets);
+    const struct sample_filter *own = &collector->options->selection.filter;
+    if (filter->start_time != own->start_time || filter->end_time != own->end_time)
+        span = recount(profile, collector, filter, passes);
+    profile->first_time = span.first_time;
+    profile->last_time = span.last_time;
+
+    VEC_FOREACH(bucket, &profile->buckets) {
+        if (!passes[bucket->thread] || !bucket->samples)
+            bucket->stack = NO_ID;
+        if (profile->weighs_samples)
+            bucket->weight = bucket->samples;
+    }
+    VEC_FOREACH(sample, &collector->timeline) {
+        if (!sample_filter_allows_time(filter, sample->time))
+            continue;
+        vec_push(&profile->timeline, *sample);
+        if (profile->weighs_samples)
+            vec_last(&profile->timeline).weight = 1;
+    }
+}
+
+// The first that has samples within the filter, or else outside it.
+static uint32_t default_event(const struct profile *profile, const struct collector *collector)
+{
+    uint32_t event = NO_ID;
+    VEC_FOREACH(bucket, &profile->buckets) {
+        if (bucket->stack != NO_ID)
+            event = MIN(event, bucket->event);
+    }
+    for (uint32_t i = 0; event == NO_ID && i < collector->totals.count; i++) {
+        if (collector->totals.items[i].span.samples)
+            event = i;
+    }
+    return event == NO_ID ? 0 : event;
+}
+
+// They are counted, but need no names.
+static void set_other_events_aside(struct profile *profile, uint32_t event)
+{
+    VEC_FOREACH(bucket, &profile->buckets) {
+        if (bucket->event != event && bucket->stack != NO_ID) {
+            profile->events.items[bucket->event].samples += bucket->samples;
+            profile->events.items[bucket->event].weight += bucket->weight;
+            bucket->stack = NO_ID;
+        }
+    }
+}
+
+static int compare_times(const void *left_item, const void *right_item)
+{
+    const struct timed_sample *left = left_item, *right = right_item;
+    return COMPARE(left->time, right->time) ?: COMPARE(left->bucket, right->bucket);
+}
+
+struct error *profile_build(struct collector *collector, const struct selection *selection,
+                            struct profile **result, uint32_t *event)
+{
+    if (selection->event)
+        TRY(recording_pick_event(collector->recording, selection->event, event));
+    collector_settle(collector);
+    vec_extend_to(&collector->totals, collector->recording->events.count);
+
+    struct profile *profile = *result = profile_new();
+    profile->weighs_samples = selection->weigh_samples;
+    profile->lost = losses_samples(&collector->losses);
+    profile->throttles = collector->losses.throttles;
+    copy_events_and_threads(profile, collector);
+    copy_samples(profile, collector, &selection->filter);
+    if (!selection->event)
+        *event = default_event(profile, collector);
+    profile->recorded =
+        selection->all_events ? collector->span : collector->totals.items[*event].span;
+    if (!selection->all_events)
+        set_other_events_aside(profile, *event);
+
+    profile_name_stacks(profile, &collector->interner, collector->options->full_names);
+    profile_shape(profile, selection);
+    profile_total_events(profile);
+    if (collector->is_unordered)
+        vec_sort(&profile->timeline, compare_times);
+    return NULL;
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "symbols/kernel/kallsyms_search.h"
+
+#include "binaries/cache.h"
+#include "binaries/elf_file.h"
+
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+enum {
+    MODULE_HEAD_MAX = 256 // of padding before a module's first symbol
+};
+
+// Takes over `candidate`.
+static struct kallsyms *read_if_in_place(const struct kernel_view *view, int candidate,
+                                         const address_list *wanted, int *fd)
+{
+    OWNED(kallsyms) *kallsyms = kallsyms_read(candidate, wanted);
+    if (!kallsyms_has_marker(kallsyms, view->marker, view->marker_address)) {
+        fd_cleanup(&candidate);
+        return NULL;
+    }
+    *fd = candidate;
+    return g_steal_pointer(&kallsyms);
+}
+
+// With -z or through a pipe, perf records no build ids.
+static bool may_be_running_kernel(const struct recording *recording, const struct kernel_view *view)
+{
+    struct build_id running = running_kernel_build_id();
+    if (view->build_id.size)
+        return build_id_equal(&running, &view->build_id);
+    struct utsname system;
+    struct sysinfo state;
+    return uname(&system) == 0 && g_strcmp0(system.release, recording->os_release) == 0 &&
+           sysinfo(&state) == 0 && recording->written_at >= time(NULL) - state.uptime;
+}
+
+struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,
+                                 const char *symfs, const address_list *wanted, int *fd)
+{
+    int candidate = symfs && !view->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
+                                                  : cache_open(symfs, &view->build_id, "kallsyms");
+    struct kallsyms *kept = read_if_in_place(view, candidate, wanted, fd);
+    if (kept || symfs || !may_be_running_kernel(recording, view))
+        return kept;
+    return read_if_in_place(view, file_open("/proc/kallsyms"), wanted, fd);
+}
+
+static bool starts_as_recorded(const struct kallsyms *kallsyms, const struct kernel_module *module)
+{
+    struct kernel_symbol edge;
+    if (kallsyms_find(kallsyms, module->start - 1, &edge) &&
+        kernel_module_is_named(module, edge.module))
+        return false;
+    return kallsyms_find(kallsyms, module->start + MODULE_HEAD_MAX, &edge) &&
+           kernel_module_is_named(module, edge.module);
+}
+
+bool kallsyms_find_recorded(const struct kallsyms *kallsyms, const struct kernel_module *module,
+                            uint64_t address, struct kernel_symbol *symbol)
+{
+    if (!kallsyms_find(kallsyms, address, symbol))
+        return false;
+    return !symbol->module[0] || (module && kernel_module_is_named(module, symbol->module) &&
+                                  starts_as_recorded(kallsyms, module));
+}

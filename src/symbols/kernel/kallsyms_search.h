@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finds a list of kernel symbols that is provably from the recorded kernel, at the recorded place.
+#pragma once
+
+#include "process/kernel_view.h"
+#include "symbols/kernel/kallsyms.h"
+
+// Where a bundle holds the symbols of a kernel whose build id was not recorded.
+#define BUNDLED_KALLSYMS_PATH "/kallsyms"
+
+// Tries a cache and the running kernel. `*fd` is then that file. NULL if there is no such list.
+struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,
+                                 const char *symfs, const address_list *wanted, int *fd);
+// A module's symbol counts only if it is of `module`, which lay at the address then, or is NULL.
+bool kallsyms_find_recorded(const struct kallsyms *kallsyms, const struct kernel_module *module,
+                            uint64_t address, struct kernel_symbol *symbol);
