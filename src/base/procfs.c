@@ -87,8 +87,11 @@ void proc_modules_read(proc_modules *modules)
     g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
     for (char **line = lines; *line; line++) {
         struct proc_module module;
-        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s Live %" SCNx64, module.name, &module.size,
-                   &module.start) == 3)
-            vec_push(modules, module);
+        char state[16];
+        if (sscanf(*line, "%63s %" SCNu64 " %*s %*s %15s %" SCNx64, module.name, &module.size,
+                   state, &module.start) != 4)
+            continue;
+        module.is_live = g_str_equal(state, "Live");
+        vec_push(modules, module);
     }
 }

@@ -30,9 +30,9 @@ bool proc_has_argument(int32_t pid, const char *argument);
 struct proc_module {
     char name[64];
     uint64_t start, size;
+    bool is_live; // neither loading nor unloading
 };
 
 typedef VEC(struct proc_module) proc_modules;
 
-// Appends those that are neither loading nor unloading.
 void proc_modules_read(proc_modules *modules);

@@ -21,12 +21,14 @@ STEPS = {
         rmmod brd
         {COPY} --raw -F 250 -e cpu-clock -e page-faults/period=17/ -- sh -c '
             insmod /modules/brd.ko; kernel_work 200 /dev/ram0; kernel_work 100 /dev/ram0 filter'""",
-    # The kernel is slow to use a module's address again, so they take turns.
+    # Each module stays until the recorder has written one of its names.
     "swapped": """
         cp /bin/kernel_work twin_work
-        unspool record -F 250 -- sh -ec 'for turn in 1 2 3; do
-            rmmod brd; insmod /bin/xrd.ko; ./twin_work 40 /dev/ram0
-            rmmod xrd; insmod /modules/brd.ko; kernel_work 40 /dev/ram0; done'""",
+        unspool record -F 250 -- sh -ec '
+            until strings perf.data | grep -q "[b]rd_"; do kernel_work 40 /dev/ram0; done
+            rmmod brd; insmod /bin/xrd.ko
+            until strings perf.data | grep -q "[x]rd_"; do ./twin_work 40 /dev/ram0; done
+            rmmod xrd; insmod /modules/brd.ko; kernel_work 40 /dev/ram0'""",
     "no-module": f"mv /lib/modules /lib/away; {COPY} --raw kernel_work 100 /dev/ram0",
     "no-image": f"mv /boot /away; {COPY} touch ran",
     "other-image": f"{COPY} --vmlinux /bin/unspool touch ran",

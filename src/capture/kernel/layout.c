@@ -33,12 +33,14 @@ static int image_compare(const void *left, const void *right)
     return COMPARE((*first)->start, (*second)->start);
 }
 
-GPtrArray *kernel_layout_list_modules(const struct kernel_layout *layout)
+GPtrArray *kernel_layout_list_modules(struct kernel_layout *layout)
 {
     GPtrArray *modules = g_ptr_array_new_with_free_func((GDestroyNotify)kernel_image_free);
     CLEANUP(vec_cleanup) proc_modules listed = {0};
     proc_modules_read(&listed);
+    layout->is_settled = true;
     VEC_FOREACH(module, &listed) {
+        layout->is_settled &= module->is_live;
         struct kernel_image image = {.start = module->start,
                                      .end = module->start + module->size,
                                      .build_id = running_module_build_id(module->name),
@@ -105,7 +107,7 @@ struct error *kernel_layout_read(struct kernel_layout **result)
     if (!find_symbol((const char *[]){"handle_stack_overflow", NULL}, &(uint64_t){0}))
         return error_new("this kernel lacks CONFIG_VMAP_STACK, so a stack's end cannot be found");
     for (unsigned i = 0; i < layout->modules->len; i++)
-        if (!describe_module(layout->modules->pdata[i]))
+        if (!describe_module(layout->modules->pdata[i]) && layout->is_settled)
             return error_new("the addresses in /sys/module/*/sections cannot be read; that takes "
                              "root or CAP_DAC_READ_SEARCH");
     layout->has_sections = true;

@@ -8,6 +8,7 @@ struct kernel_layout {
     struct kernel_image *kernel;
     const char *marker; // the symbol at the kernel's start
     GPtrArray *modules; // struct kernel_image, by address
+    bool is_settled;    // no module was loading or unloading when they were last listed
     bool has_sections;  // of the modules, which it takes to unwind the kernel's stacks
 };
 
@@ -19,7 +20,7 @@ void kernel_layout_free(struct kernel_layout *layout);
 DEFINE_OWNED(kernel_layout)
 
 // The modules that are loaded now, without sections.
-GPtrArray *kernel_layout_list_modules(const struct kernel_layout *layout);
+GPtrArray *kernel_layout_list_modules(struct kernel_layout *layout);
 // Takes over such a list.
 void kernel_layout_set_modules(struct kernel_layout *layout, GPtrArray *modules);
 // Appends nothing for a layout without sections.

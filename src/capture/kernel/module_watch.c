@@ -44,12 +44,12 @@ static void add_new(struct kernel_layout *layout, GPtrArray *loaded, struct snap
     kernel_layout_append_notes(layout, snapshot->time, snapshot->records);
 }
 
-// Every load and unload counts as a uevent, and an unload does so before its memory is freed.
+// Every load and unload ends with a uevent, and an unload's comes before the memory is freed.
 static bool may_have_changed(struct module_watch *watch)
 {
     g_autofree char *before = watch->uevent_count;
     watch->uevent_count = sysfs_read("/sys/kernel/uevent_seqnum");
-    return !before || g_strcmp0(before, watch->uevent_count) != 0;
+    return !before || !watch->layout->is_settled || g_strcmp0(before, watch->uevent_count) != 0;
 }
 
 void module_watch_look(struct module_watch *watch, GByteArray *records)
