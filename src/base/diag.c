@@ -40,12 +40,7 @@ static void call_hook(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, co
     hook->show(hook, level & LEVEL_WARNING, line);
 }
 
-unsigned diag_add_hook(const struct diag_hook *hook)
+void diag_set_hook(const struct diag_hook *hook)
 {
-    return g_log_set_handler(DOMAIN, LEVEL_WARNING | LEVEL_NOTE, call_hook, (void *)hook);
-}
-
-void diag_remove_hook(unsigned id)
-{
-    g_log_remove_handler(DOMAIN, id);
+    g_log_set_handler(DOMAIN, LEVEL_WARNING | LEVEL_NOTE, call_hook, (void *)hook);
 }

@@ -14,6 +14,5 @@ struct diag_hook {
     void (*show)(const struct diag_hook *hook, bool is_warning, const char *line);
 };
 
-// The hook is borrowed, and takes the place of any earlier one until it is removed.
-unsigned diag_add_hook(const struct diag_hook *hook);
-void diag_remove_hook(unsigned id);
+// The hook is borrowed, and takes the place of any earlier one.
+void diag_set_hook(const struct diag_hook *hook);

@@ -4,6 +4,7 @@
 
 #include "capture/access.h"
 #include "capture/options.h"
+#include "events/parse.h"
 
 // Chooses the default event if none was named, and completes every event's attributes.
 // Says on standard error where the system gives less than was asked for.

@@ -106,7 +106,7 @@ static void check_output(int exit_status, void *unused G_GNUC_UNUSED)
 int main(int argc, char **argv)
 {
     static const struct diag_hook to_standard_error = {print_diagnostic};
-    diag_add_hook(&to_standard_error);
+    diag_set_hook(&to_standard_error);
     argp_err_exit_status = EXIT_USAGE;
     elf_version(EV_CURRENT);
     // Freed memory is soon wanted again, and getting it back from the kernel costs a fault a page.

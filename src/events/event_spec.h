@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Events as the user names them, in perf's spellings.
+// The events that the user has named, as the kernel will be asked for them.
 #pragma once
 
 #include "base/sysfs.h"
@@ -22,8 +22,6 @@ struct event_list {
     VEC(struct event_spec) specs;
 };
 
-// Appends the events of one -e option.
-MUST_CHECK struct error *event_list_parse(struct event_list *list, const char *text);
 void event_list_truncate(struct event_list *list, size_t count);
 void event_list_clear(struct event_list *list);
 #define OWNED_EVENT_LIST CLEANUP(event_list_clear) struct event_list

@@ -76,7 +76,7 @@ bool ksymbol_record_parse(const struct record *record, struct ksymbol_record *ks
     return !body.failed;
 }
 
-uint64_t lost_record_count(const struct record *record)
+static uint64_t lost_record_count(const struct record *record)
 {
     struct cursor body = record_body(record);
     if (record->type == PERF_RECORD_LOST)

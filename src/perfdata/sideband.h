@@ -45,9 +45,6 @@ void mmap_record_set_generation(struct record *record, uint64_t generation);
 bool comm_record_parse(const struct record *record, struct comm_record *comm);
 bool fork_record_parse(const struct record *record, struct fork_record *fork);
 bool ksymbol_record_parse(const struct record *record, struct ksymbol_record *ksymbol);
-// How many samples a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES stands for.
-uint64_t lost_record_count(const struct record *record);
-
 // Zero is none.
 struct losses {
     uint64_t in_rings, by_event, throttles;

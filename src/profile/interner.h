@@ -11,7 +11,6 @@ enum marker {
     MARKER_INCOMPLETE = 0, // plus the stop reason
     MARKER_BLOCKED = UNSPOOL_STOP_COUNT,
     MARKER_PREEMPTED,
-    MARKER_COUNT,
 };
 
 // Nodes form a tree, as a profile's stacks do.

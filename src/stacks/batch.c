@@ -13,7 +13,7 @@ enum {
     STACKS_AHEAD = 5,
 };
 
-void entry_release(struct entry *entry)
+static void entry_release(struct entry *entry)
 {
     block_release(entry->record.block);
     if (entry->companion.bytes)

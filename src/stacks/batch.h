@@ -21,8 +21,6 @@ struct entry {
     struct unwound unwound; // just the task, until the batch is unwound
 };
 
-void entry_release(struct entry *entry);
-
 // Zero is empty.
 struct batch {
     VEC(struct entry) entries;
