@@ -41,9 +41,8 @@ enum call_frame_instruction {
     DW_CFA_val_offset,
     DW_CFA_val_offset_sf,
     DW_CFA_val_expression,
-    DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
-    DW_CFA_AARCH64_negate_ra_state,
-    DW_CFA_GNU_args_size,
+    DW_CFA_lo_user = 0x1c,
+    DW_CFA_GNU_args_size = 0x2e,
     DW_CFA_GNU_negative_offset_extended,
     // These three have an operand in the low six bits.
     DW_CFA_advance_loc = 0x40,

@@ -34,12 +34,11 @@ struct location {
 enum rule_kind {
     RULE_CALL,         // leads to a return address
     RULE_SIGNAL,       // leads to an interrupted address, perhaps on another stack
-    RULE_KERNEL_ENTRY, // the same, but a root if the x86 code segment after that address is a
-                       // user's
+    RULE_KERNEL_ENTRY, // the same, but a root if the kernel was entered from user mode
     RULE_KERNEL_TRAP,  // as RULE_KERNEL_ENTRY, but leads to a return address
-    RULE_OVERWRITTEN, // as RULE_CALL, but what the frame saved may be an exception handler's by now
-    RULE_UNKNOWN,     // nothing describes this address, so frame pointers are the last resort
-    RULE_STOP,        // the walk ends here, for the reason in `stop`
+    RULE_UNSAFE,       // a RULE_CALL that may mislead: it ends in `stop` unless a quirk gets past
+    RULE_UNKNOWN,      // nothing describes this address, so frame pointers are the last resort
+    RULE_STOP,         // the walk ends here, for the reason in `stop`
 };
 
 struct rule {

@@ -1,22 +1,28 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
-#include "unwind/arch/x86/analysis.h"
-#include "unwind/cursor.h"
+#include "unwind/lookup/calls.h"
+#include "unwind/lookup/rules.h"
+#include "unwind/lookup/skid.h"
 
 #include <libelf.h>
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void ask(const struct analysis *analysis, uint64_t address)
+static void ask(struct unspool_module *module, uint64_t address)
 {
+    const struct code *code = module_code(module, address - 1);
     struct rule rule;
-    analysis_find_rule(analysis, address, false, &rule);
-    if (analysis_find_rule(analysis, address, true, &rule) &&
-        !analysis_follows_call(analysis, address))
+    module_analyse(module, (struct pc){address, true}, &rule);
+    module_analyse(module, (struct pc){address, false}, &rule);
+    // An analysis that can tell where calls lead starts from the call.
+    if (rule.kind != RULE_UNKNOWN && module->arch->call_target &&
+        !arch_follows_call(module->arch, code, address))
         abort();
-    analysis_runs_to(analysis, address, analysis_entry_end(analysis, address), 128);
+    module_call_can_reach(module, address, &address);
+    struct pc end = {arch_entry_end(module->arch, code, address), true};
+    module_skids_to(module, address, end, 128);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,10 +33,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *file = memcpy(malloc(size), data, size);
     elf_version(EV_CURRENT);
     Elf *elf = elf_memory(file, size);
-    struct analysis *analysis =
-        analysis_open(elf, data[EI_CLASS] == ELFCLASS64 ? UNSPOOL_ARCH_X86_64 : UNSPOOL_ARCH_X86);
-    ask(analysis, cursor_u32(&padding));
-    analysis_close(analysis);
+    struct unspool_module *module = unspool_module_open(elf, NULL);
+    if (module && module->arch)
+        ask(module, cursor_u32(&padding));
+    unspool_module_close(module);
     elf_end(elf);
     free(file);
     return 0;

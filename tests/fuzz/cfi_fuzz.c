@@ -2,8 +2,8 @@
 // Walks a made-up stack through made-up tables and code, by the fast path and by the general one.
 // The input is a byte of options, and then six pieces that each follow a 16-bit size.
 #include "tests/unit/toy_process.h"
+#include "unwind/tables/cfi/cfi.h"
 #include "unwind/tables/go.h"
-#include "unwind/module/module.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -28,8 +28,10 @@ static void read_table(const struct toy *toy, bool is_debug_frame)
     go_table_read(&go, table.section, table.section);
     for (uint64_t address = TOY_CODE; address < TOY_CODE + 0x100; address += 0x3b) {
         struct rule rule = {0};
-        cfi_find_rule(&table, address, &rule);
-        go_find_rule(&go, toy->arch, address, &rule);
+        struct fde fde;
+        if (cfi_find_fde(&table, address, &fde) == TABLE_FOUND)
+            cfi_run(&table, &fde, address, &rule);
+        go_table_find_rule(&go, toy->arch, address, &rule);
     }
     cfi_table_clear(&table);
     free(bytes);

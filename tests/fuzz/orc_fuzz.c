@@ -4,7 +4,7 @@
 #include "binaries/kernel_file.h"
 #include "perfdata/kernel_notes.h"
 #include "stacks/kernel_stacks.h"
-#include "unwind/arch/x86/orc.h"
+#include "unwind/tables/orc.h"
 
 #define TEXT 0xffffffff9a000000
 
@@ -27,7 +27,7 @@ static void read_tables(const uint8_t *bytes, size_t size)
         struct unspool_mapping mapping;
         if (unspool_orc_find(orc, address, &mapping)) {
             g_assert(mapping.start <= address && address < mapping.end);
-            orc_rule(mapping.orc_entry, &(struct rule){0});
+            orc_find_rule(&(struct table_query){.orc_entry = mapping.orc_entry}, &(struct rule){0});
         }
     }
     unspool_orc_close(orc);

@@ -2,8 +2,8 @@
 // hidden_cfi FILE STRIDE: scores instruction analysis against the file's own .eh_frame, at every
 // instruction and every return address of every STRIDEth function. Prints each wrong rule, then the
 // totals.
-#include "unwind/arch/x86/analysis.h"
 #include "unwind/arch/x86/layout.h"
+#include "unwind/lookup/rules.h"
 #include "unwind/tables/cfi/cfi.h"
 
 #include <err.h>
@@ -22,7 +22,7 @@ enum verdict {
 
 struct subject {
     struct cfi_table table;
-    struct analysis *analysis;
+    struct unspool_module *module;
     struct code text;
     uint64_t function_start;
     uint64_t counts[VERDICTS];
@@ -95,11 +95,15 @@ static enum verdict judge(const struct subject *subject, uint64_t address, const
 static void score(struct subject *subject, uint64_t address, bool is_return_address)
 {
     struct rule truth, found;
-    if (cfi_find_rule(&subject->table, address - is_return_address, &truth) != CFI_FOUND)
+    struct pc pc = {address, !is_return_address};
+    struct fde fde;
+    if (cfi_find_fde(&subject->table, pc_lookup_address(pc), &fde) != TABLE_FOUND ||
+        !cfi_run(&subject->table, &fde, pc_lookup_address(pc), &truth))
         return;
-    enum verdict verdict = analysis_find_rule(subject->analysis, address, is_return_address, &found)
-                               ? judge(subject, address - is_return_address, &found, &truth)
-                               : DECLINED;
+    module_analyse(subject->module, pc, &found);
+    enum verdict verdict = found.kind == RULE_UNKNOWN
+                               ? DECLINED
+                               : judge(subject, pc_lookup_address(pc), &found, &truth);
     subject->counts[verdict]++;
     if (verdict == WRONG)
         printf("%#" PRIx64 "%s: r%d%+d, but CFI has r%d%+d\n", address,
@@ -148,7 +152,7 @@ int main(int argc, char **argv)
     struct region text = find_section(elf, ".text"), header = find_section(elf, ".eh_frame_hdr");
     struct subject subject = {
         .table = {.arch = arch_by_id(arch), .section = find_section(elf, ".eh_frame")},
-        .analysis = analysis_open(elf, arch),
+        .module = unspool_module_open(elf, NULL),
         .text = {text.address, cursor_over(text.bytes, text.size), is_64_bit ? 8 : 4},
     };
     cfi_table_index(&subject.table, &header);
@@ -156,7 +160,7 @@ int main(int argc, char **argv)
     unsigned functions = 0, stride = atoi(argv[2]);
     for (uint64_t address = text.address; code_contains(&subject.text, address); address++) {
         struct fde fde;
-        if (cfi_find_fde(&subject.table, address, &fde) == CFI_FOUND) {
+        if (cfi_find_fde(&subject.table, address, &fde) == TABLE_FOUND) {
             // Signal trampolines are recognised by other means.
             if (functions++ % stride == 0 && !fde.cie.is_signal_frame)
                 score_function(&subject, &fde);
@@ -166,7 +170,7 @@ int main(int argc, char **argv)
     printf("right %" PRIu64 " declined %" PRIu64 " wrong %" PRIu64 "\n", subject.counts[RIGHT],
            subject.counts[DECLINED], subject.counts[WRONG]);
     cfi_table_clear(&subject.table);
-    analysis_close(subject.analysis);
+    unspool_module_close(subject.module);
     elf_end(elf);
     return EXIT_SUCCESS;
 }

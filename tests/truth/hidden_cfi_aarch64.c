@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // hidden_cfi_aarch64 FILE: scores the rules that we derive from aarch64 code against the file's own
 // CFI, at every instruction and every return address. Prints each wrong one, then the totals.
-#include "unwind/arch/aarch64/analysis.h"
-#include "unwind/module/module.h"
+#include "unwind/arch/aarch64/aarch64.h"
 #include "unwind/module/sections.h"
+#include "unwind/tables/cfi/sections.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -43,17 +43,17 @@ struct totals {
     uint64_t right, declined, incomparable, wrong;
 };
 
-static void score(struct unspool_module *module, const struct region *text, struct pc pc,
+static void score(struct unspool_module *module, const struct code *text, struct pc pc,
                   struct totals *totals)
 {
     const struct cfi_table *table;
     struct fde fde;
     struct rule truth, later, found;
     uint64_t address = pc_lookup_address(pc);
-    if (module_find_fde(module, address, &table, &fde) != CFI_FOUND ||
-        !cfi_run(table, &fde, address, &truth) || !cfi_run(table, &fde, address + LATER, &later))
+    if (!module_find_fde(module, address, &table, &fde) || !cfi_run(table, &fde, address, &truth) ||
+        !cfi_run(table, &fde, address + LATER, &later))
         return;
-    if (!aarch64_find_rule(text, pc, &found)) {
+    if (!aarch64_analyse(text, NULL, pc, &found)) {
         totals->declined++;
     } else if (found.cfa.base == AARCH64_SP && truth.cfa.base == AARCH64_FP) {
         totals->incomparable++; // CFI does not say where sp is
@@ -77,13 +77,14 @@ int main(int argc, char **argv)
         err(EXIT_FAILURE, "%s", argv[1]);
 
     struct region text = elf_section_named(elf, ".text");
+    const struct code code = {text.address, cursor_over(text.bytes, text.size), 8};
     struct totals totals = {0};
-    for (struct cursor code = region_cursor(&text, text.address); cursor_left(&code);) {
-        uint64_t address = region_address_of(&text, &code);
-        if (cursor_u32(&code) != NOP) // padding
-            score(module, &text, (struct pc){address, true}, &totals);
-        if (aarch64_follows_call(&text, address))
-            score(module, &text, (struct pc){address, false}, &totals);
+    for (struct cursor rest = code.bytes; cursor_left(&rest);) {
+        uint64_t address = region_address_of(&text, &rest);
+        if (cursor_u32(&rest) != NOP) // padding
+            score(module, &code, (struct pc){address, true}, &totals);
+        if (aarch64_follows_call(&code, address))
+            score(module, &code, (struct pc){address, false}, &totals);
     }
     printf("%" PRIu64 " right, %" PRIu64 " declined, %" PRIu64 " incomparable, %" PRIu64 " wrong\n",
            totals.right, totals.declined, totals.incomparable, totals.wrong);

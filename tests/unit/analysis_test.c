@@ -2,19 +2,19 @@
 // Rules derived from short pieces of x86 code, and the pieces for which there must be none.
 #include "toy_process.h"
 #include "unit.h"
-#include "unwind/arch/x86/analysis.h"
+#include "unwind/lookup/rules.h"
+#include "unwind/lookup/skid.h"
 
 #define CODE(string) string, sizeof(string) - 1
 #define UNKNOWN_CALL "\xe8\x00\x00\x00\x10"
 
 struct subject {
     struct toy *toy;
-    struct analysis *analysis;
+    const struct code *code;
 };
 
 static void subject_clear(struct subject *subject)
 {
-    analysis_close(subject->analysis);
     toy_free(subject->toy);
 }
 #define SUBJECT __attribute__((cleanup(subject_clear))) struct subject
@@ -25,14 +25,32 @@ static struct subject subject_of(enum unspool_arch arch, const char *code, size_
     struct toy *toy = toy_new(arch);
     toy_add_code(toy, code, size);
     toy_open(toy);
-    return (struct subject){toy, analysis_open(toy->elf, arch)};
+    return (struct subject){toy, module_code(toy->module, TOY_CODE)};
+}
+
+static bool find_rule(const struct subject *subject, unsigned offset, bool is_return_address,
+                      struct rule *rule)
+{
+    module_analyse(subject->toy->module, (struct pc){TOY_CODE + offset, !is_return_address}, rule);
+    return rule->kind != RULE_UNKNOWN;
+}
+
+static bool follows_call(const struct subject *subject, uint64_t address)
+{
+    return arch_follows_call(subject->toy->arch, subject->code, address);
+}
+
+static bool runs_to(const struct subject *subject, unsigned offset, unsigned max_instructions)
+{
+    return module_skids_to(subject->toy->module, TOY_CODE, (struct pc){TOY_CODE + offset, true},
+                           max_instructions);
 }
 
 static struct rule assert_cfa(const struct subject *subject, unsigned offset, unsigned base,
                               int distance)
 {
     struct rule rule;
-    assert_true(analysis_find_rule(subject->analysis, TOY_CODE + offset, false, &rule));
+    assert_true(find_rule(subject, offset, false, &rule));
     assert_int_equal(rule.return_address.kind, LOCATION_MEMORY);
     assert_int_equal(rule.cfa.base, base);
     assert_int_equal(rule.cfa.offset, distance);
@@ -42,8 +60,7 @@ static struct rule assert_cfa(const struct subject *subject, unsigned offset, un
 static void assert_declined(const struct subject *subject, unsigned offset, bool is_return_address)
 {
     struct rule rule;
-    assert_false(
-        analysis_find_rule(subject->analysis, TOY_CODE + offset, is_return_address, &rule));
+    assert_false(find_rule(subject, offset, is_return_address, &rule));
 }
 
 static void pushes_and_pops(void **state)
@@ -146,7 +163,7 @@ static void outermost_frame(void **state)
     SUBJECT code = subject_of(UNSPOOL_ARCH_X86_64,
                               CODE("\xe8\x01\x00\x00\x00\xf4\x31\xed\x5f\x41\xff\xd1\xf4"));
     struct rule rule;
-    assert_true(analysis_find_rule(code.analysis, TOY_CODE + 12, true, &rule));
+    assert_true(find_rule(&code, 12, true, &rule));
     assert_int_equal(rule.return_address.kind, LOCATION_UNDEFINED);
 }
 
@@ -169,10 +186,10 @@ static void what_precedes_an_address(void **state)
     SUBJECT code = subject_of(UNSPOOL_ARCH_X86_64,
                               CODE("\xff\xd0\xff\x54\x24\x08\xff\xe0\xe8\xfb\xff\xff\xff"));
     for (unsigned offset = 0; offset < 16; offset++)
-        assert_int_equal(analysis_follows_call(code.analysis, TOY_CODE + offset),
+        assert_int_equal(follows_call(&code, TOY_CODE + offset),
                          offset == 2 || offset == 6 || offset == 13);
-    assert_false(analysis_follows_call(code.analysis, 0));
-    assert_false(analysis_follows_call(code.analysis, UINT64_MAX));
+    assert_false(follows_call(&code, 0));
+    assert_false(follows_call(&code, UINT64_MAX));
 }
 
 static void straight_runs(void **state)
@@ -180,10 +197,10 @@ static void straight_runs(void **state)
     (void)state;
     // nop; je 1f; call *rax; nop; ret; 1: nop; ret
     SUBJECT code = subject_of(UNSPOOL_ARCH_X86_64, CODE("\x90\x74\x04\xff\xd0\x90\xc3\x90\xc3"));
-    assert_true(analysis_runs_to(code.analysis, TOY_CODE, TOY_CODE + 8, 3));
-    assert_false(analysis_runs_to(code.analysis, TOY_CODE, TOY_CODE + 8, 2));
-    assert_false(analysis_runs_to(code.analysis, TOY_CODE, TOY_CODE + 5, 100));
-    assert_int_equal(analysis_entry_end(code.analysis, TOY_CODE), TOY_CODE + 7);
+    assert_true(runs_to(&code, 8, 3));
+    assert_false(runs_to(&code, 8, 2));
+    assert_false(runs_to(&code, 5, 100));
+    assert_int_equal(arch_entry_end(code.toy->arch, code.code, TOY_CODE), TOY_CODE + 7);
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 // random input together with what it must mean, which it works out on its own.
 #include "toy_test.h"
 #include "unwind/frame/expression.h"
-#include "unwind/module/module.h"
+#include "unwind/tables/cfi/sections.h"
 #include "unwind/walk/rule_cache.h"
 
 #include <glib.h>
@@ -129,14 +129,15 @@ TEST(every_address_gets_the_row_that_was_written)
         toy_open(toy);
         const struct cfi_table *table;
         struct fde fde;
-        assert_int_equal(module_find_fde(toy->module, TOY_CODE - 1, &table, &fde), CFI_ABSENT);
-        assert_int_equal(module_find_fde(toy->module, TOY_CODE, &table, &fde), CFI_FOUND);
+        assert_false(module_find_fde(toy->module, TOY_CODE - 1, &table, &fde));
+        assert_true(module_find_fde(toy->module, TOY_CODE, &table, &fde));
         for (unsigned i = 0; i < TOY_FUNCTION_SIZE; i++) {
-            assert_int_equal(cfi_find_rule(table, TOY_CODE + i, &rule), CFI_FOUND);
+            assert_int_equal(cfi_find_fde(table, TOY_CODE + i, &fde), TABLE_FOUND);
+            assert_true(cfi_run(table, &fde, TOY_CODE + i, &rule));
             assert_memory_equal(&rule.cfa, &rows[i].cfa, sizeof rule.cfa);
             assert_memory_equal(rule.registers, rows[i].registers, sizeof rule.registers);
         }
-        assert_int_equal(cfi_find_rule(table, TOY_CODE + TOY_FUNCTION_SIZE, &rule), CFI_ABSENT);
+        assert_int_equal(cfi_find_fde(table, TOY_CODE + TOY_FUNCTION_SIZE, &fde), TABLE_ABSENT);
     }
 }
 

@@ -52,21 +52,21 @@ static void check_layout(uint32_t magic, unsigned flags_offset, bool has_text_in
                   (struct region){(const uint8_t *)module_data, 0, sizeof module_data});
 
     uint64_t start, end;
-    assert_true(go_find_function(&go, TEXT + 0x1ff, &start, &end));
+    assert_true(go_table_find_function(&go, TEXT + 0x1ff, &start, &end));
     assert_int_equal(start, TEXT + 0x100);
     assert_int_equal(end, TEXT + 0x200);
 
     struct rule rule = {0};
-    assert_false(go_find_rule(&go, &arch_x86_64, TEXT - 1, &rule));
-    assert_false(go_find_rule(&go, &arch_x86_64, TEXT + 0x300, &rule));
-    assert_true(go_find_rule(&go, &arch_x86_64, TEXT + 3, &rule));
+    assert_false(go_table_find_rule(&go, &arch_x86_64, TEXT - 1, &rule));
+    assert_false(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x300, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 3, &rule));
     assert_int_equal(rule.cfa.offset, 8);
-    assert_true(go_find_rule(&go, &arch_x86_64, TEXT + 4, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 4, &rule));
     assert_int_equal(rule.cfa.offset, 32);
     assert_false(rule_is_root(&rule));
-    assert_true(go_find_rule(&go, &arch_x86_64, TEXT + 0x100, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x100, &rule));
     assert_true(rule_is_root(&rule));
-    assert_true(go_find_rule(&go, &arch_x86_64, TEXT + 0x2ff, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x2ff, &rule));
     assert_int_equal(rule.stop, UNSPOOL_STOP_OTHER_STACK);
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // One kernel stack, described in each of the four ORC formats and walked.
 #include "tests/unit/unit.h"
-#include "unwind/arch/registers.h"
 #include "unwind/arch/x86/orc.h"
+#include "unwind/arch/x86/registers.h"
 
 #define TEXT 0xffffffff81000000
 #define IRQ_STACK 0xffffc90000003fd0
@@ -21,6 +21,14 @@ static const struct spelling spellings[] = {
     {ORC_FORMAT_6_4, 0x205, 0x215, 0x214, 0x209, 0x206, 0xb05, 0xc05, 0x100, 0x000},
     {ORC_FORMAT_7_1, 0x203, 0x283, 0x284, 0x209, 0x206, 0xb03, 0xc03, 0x100, 0x000},
 };
+
+// As recordings keep it: the six bytes of the file, with the format in the top byte.
+static uint64_t orc_entry(enum orc_format format, int16_t sp_offset, int16_t bp_offset,
+                          uint16_t bits)
+{
+    return (uint64_t)format << 56 | (uint64_t)bits << 32 | (uint64_t)(uint16_t)bp_offset << 16 |
+           (uint16_t)sp_offset;
+}
 
 // Function n is the 256 bytes from TEXT + 256 n.
 #define IN(function, offset) (TEXT + 256 * (function) + (offset))

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "unwind/arch/arch.h"
+#include "unwind/arch/registers.h"
 #include "unwind/dwarf.h"
 #include "unwind/walk/walk.h"
 
@@ -122,6 +123,8 @@ static inline uint64_t toy_add_frame(struct toy *toy, bool is_signal, const uint
     const struct arch *arch = toy->arch;
     bool pushes = !arch->link_register_bit;
     uint8_t column = pushes ? arch->ip : AARCH64_LR;
+    // The letter that stands in for 'S' keeps all CIEs at one length: 'B' is aarch64's own.
+    uint8_t letter = is_signal ? 'S' : pushes ? 'L' : 'B';
     const uint8_t cie[] = {
         0,
         0,
@@ -130,13 +133,14 @@ static inline uint64_t toy_add_frame(struct toy *toy, bool is_signal, const uint
         1,
         'z',
         'R',
-        is_signal ? 'S' : 'B',
+        letter,
         0, // id, version, augmentation
         1,
         0x80 - arch->word_size,
         column,
-        1,
-        DW_EH_PE_udata4, // alignments, column, its data
+        2,
+        DW_EH_PE_udata4,
+        0xff, // alignments, column, its data
         DW_CFA_def_cfa,
         arch->sp,
         pushes ? arch->word_size : 0,

@@ -4,6 +4,7 @@
 
 #define WORDS(...) (const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__})
 #define SIGNED(address) ((address) | UINT64_C(0x35) << 48)
+#define DW_CFA_AARCH64_negate_ra_state 0x2d
 // paciasp; stp x29, x30, [sp, #-32]!
 #define PROLOGUE                                                                          \
     BYTES(DW_CFA_advance_loc + 4, DW_CFA_AARCH64_negate_ra_state, DW_CFA_advance_loc + 4, \

@@ -1,43 +1,102 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// An architecture is run-time data, so every build unwinds all of them.
+// All that the unwinder knows of an instruction set is in one table, so the rest of it names no
+// architecture, and every build unwinds all of them.
 #pragma once
 
-#include "unwind/region.h"
+#include "unwind/arch/signature.h"
+#include "unwind/pc.h"
 #include "unwind/rule.h"
-#include "registers.h"
 
-// A few pieces of C libraries and of the vDSO have no unwind information, or a false one. They are
-// hand-written and never change, so their bytes identify them even in a stripped file.
-struct signature {
-    const char *bytes;
-    uint8_t size;
-    uint8_t first, last; // the addresses that it speaks for, as offsets from its start
-    enum {
-        SIGNATURE_ROOT,
-        SIGNATURE_CLONE,     // just after the system call
-        SIGNATURE_HANDLER,   // libgcc's jump to an exception's handler
-        SIGNATURE_SIGRETURN, // a signal handler returns here
-    } meaning;
-    int16_t context_offset; // for SIGRETURN: from the stack pointer to the saved registers
-    const char *mask;       // the bits of `bytes` that count, or NULL for all
+// How far a function has got with entering an exception's handler.
+enum throw_stage {
+    THROW_NONE,
+    THROW_OVERWRITING, // what its frame saved may be the handler's by now
+    THROW_JUMPING,     // nothing of its caller is left
 };
 
-#define SIGNATURE(what, string, from, to)                                                        \
-    .meaning = SIGNATURE_##what, .bytes = (string), .size = sizeof(string) - 1, .first = (from), \
-    .last = (to)
+// The entries of the kernel's ORC tables. All fields are required. Of an entry's 64 bits, the low
+// 48 are as in the file, the next 8 hold the architecture's id, and the top 8 its format, which is
+// not 0.
+struct orc_operations {
+    uint8_t entry_size;  // at most 6
+    unsigned relocation; // the type of those in a module's .rela.orc_unwind_ip
+    // Gives 0 for a format that is not known. `header` is NULL if there is no .orc_header.
+    unsigned (*identify)(const uint8_t *header, size_t size, const char *release);
+    // Whether the entry only says that nothing is known, as one does after each text section.
+    bool (*is_gap)(uint64_t entry);
+    // The entry as it applies to an interrupted address.
+    uint64_t (*when_interrupted)(uint64_t entry);
+    // Fills a zeroed rule. False if the entry is damaged.
+    bool (*find_rule)(uint64_t entry, struct rule *rule);
+    // Judges the word that an entry to the kernel saves after the interrupted address.
+    bool (*is_user_mode)(uint64_t status);
+};
 
+// To add an architecture:
+//
+//  1. Add its id at the end of `enum unspool_arch` in unspool.h.
+//  2. Make a folder beside this file, with its DWARF numbers in registers.h and a `struct arch`.
+//     List the files in unwind/local.am, and the struct below and in arch.c.
+//  3. Fill in the first group of fields. That is enough to unwind by CFI.
+//  4. Fill in the second group, for signal handlers, new threads and code without CFI.
+//  5. Fill in as much of the third as applies.
+//  6. Outside the library, map perf's registers to DWARF's in src/stacks/user_state.c.
+//  7. Test it as tests/unit/walk_aarch64_test.c and tests/truth/hidden_cfi_aarch64.c do, and add
+//     its names to tests/unit/test_unwinder_seams.py.
+//
+// Any field after the first group may be left zero. The unwinder then has no answer to that
+// question, and a walk that needs one ends with a reason. Call the operations through the arch_
+// functions below, which see to that.
 struct arch {
+    // Required.
     enum unspool_arch id;
-    uint8_t word_size;
-    uint8_t sp, fp, ip, result; // DWARF numbers
+    uint16_t elf_machine;
+    uint8_t word_size;          // 4 or 8
+    uint8_t sp, fp, ip, result; // DWARF numbers; all but `ip` are below UNSPOOL_REGISTER_COUNT
     uint64_t word_mask;
-    uint64_t code_address_mask; // clears a return address's signature
+    uint64_t code_address_mask; // clears what pointer authentication adds to a return address
     uint32_t link_register_bit; // or 0, where a call pushes its return address
+    // Its own additions to CFI that have no operand and change no rule, as strings or NULL.
+    const char *ignored_augmentations, *ignored_cfa_opcodes;
+
+    // For whole stacks in ordinary programs.
+    const struct signature *signatures;
+    uint8_t signature_count;
     // The DWARF number of each word of the kernel's `struct sigcontext`, up to the last we need.
     const uint8_t *context_registers;
     uint8_t context_size;
-    const struct signature *signatures;
-    uint8_t signature_count;
+    // The rule that follows the frame pointer, and whether its CFA is the caller's stack pointer.
+    const struct rule *frame_record;
+    bool frame_record_gives_sp;
+    // Without this, no frame from analysis or from a frame pointer is accepted in a file's code.
+    bool (*follows_call)(const struct code *code, uint64_t return_address);
+    // The rule at `pc` by the instructions alone. It declines rather than guess.
+    bool (*analyse)(const struct code *code, const struct function_starts *functions, struct pc pc,
+                    struct rule *rule);
+    // Where the straight-line code that starts at a program's entry ends.
+    uint64_t (*entry_end)(const struct code *code, uint64_t entry);
+
+    // To check that a call can have led to a function, and to undo the skid of precise events.
+    bool (*decode_flow)(const struct code *code, uint64_t address, struct flow *flow);
+    // The callee, if the call before `return_address` is a direct one.
+    bool (*call_target)(const struct code *code, uint64_t return_address, uint64_t *target);
+    // Whether the function from `start` to `end` holds a direct call of itself.
+    bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
+    uint8_t shortest_call, longest_call; // in bytes
+    // For generated code that keeps a frame pointer: the rule at `address` if the frame has not
+    // been set up yet, or is gone already. Within the frame, or in doubt, it declines.
+    bool (*analyse_edge)(const struct code *code, uint64_t address, struct rule *rule);
+    // For generated code whose frames only align the stack: the rule for this stack pointer.
+    const struct rule *(*padding_frame)(uint64_t sp);
+    // Corrects the CFI of the dynamic loader's lazy resolver, and leaves any other rule alone.
+    void (*mend_resolver)(struct rule *rule);
+    // `rule` is what CFI gives at `address`.
+    enum throw_stage (*throw_stage)(const struct code *code, uint64_t address,
+                                    const struct rule *rule);
+    // Fills a zeroed rule for a frame of `size` bytes, as Go's table counts them. A preemption is
+    // the function that a signal handler makes an interrupted goroutine call.
+    void (*go_frame)(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
+    const struct orc_operations *orc;
 };
 
 extern const struct arch arch_x86_64, arch_x86, arch_aarch64;
@@ -45,9 +104,91 @@ extern const struct arch arch_x86_64, arch_x86, arch_aarch64;
 // These return NULL if there is none.
 const struct arch *arch_by_id(enum unspool_arch id);
 const struct arch *arch_by_elf(unsigned machine, unsigned elf_class);
-// `*offset` is that of `pc` from the signature's start.
-const struct signature *arch_find_signature(const struct arch *arch, const struct region *code,
-                                            uint64_t pc, unsigned *offset);
 
-void arch_sigreturn_rule(const struct arch *arch, const struct signature *signature,
-                         struct rule *rule);
+static inline bool arch_ignores(const char *list, uint8_t byte)
+{
+    return list && byte && strchr(list, byte);
+}
+
+static inline struct signature_match arch_find_signature(const struct arch *arch,
+                                                         const struct code *code, uint64_t address)
+{
+    return signature_find(arch->signatures, arch->signature_count, code, address);
+}
+
+static inline bool arch_follows_call(const struct arch *arch, const struct code *code,
+                                     uint64_t return_address)
+{
+    return arch->follows_call && arch->follows_call(code, return_address);
+}
+
+static inline bool arch_analyse(const struct arch *arch, const struct code *code,
+                                const struct function_starts *functions, struct pc pc,
+                                struct rule *rule)
+{
+    return arch->analyse && arch->analyse(code, functions, pc, rule);
+}
+
+static inline uint64_t arch_entry_end(const struct arch *arch, const struct code *code,
+                                      uint64_t entry)
+{
+    return arch->entry_end ? arch->entry_end(code, entry) : entry;
+}
+
+static inline bool arch_decode_flow(const struct arch *arch, const struct code *code,
+                                    uint64_t address, struct flow *flow)
+{
+    return arch->decode_flow && arch->decode_flow(code, address, flow);
+}
+
+static inline bool arch_call_target(const struct arch *arch, const struct code *code,
+                                    uint64_t return_address, uint64_t *target)
+{
+    return arch->call_target && arch->call_target(code, return_address, target);
+}
+
+static inline bool arch_may_call_itself(const struct arch *arch, const struct code *code,
+                                        uint64_t start, uint64_t end)
+{
+    return !arch->calls_itself || arch->calls_itself(code, start, end);
+}
+
+static inline bool arch_analyse_edge(const struct arch *arch, const struct code *code,
+                                     uint64_t address, struct rule *rule)
+{
+    return arch->analyse_edge && arch->analyse_edge(code, address, rule);
+}
+
+static inline const struct rule *arch_padding_frame(const struct arch *arch, uint64_t sp)
+{
+    return arch->padding_frame ? arch->padding_frame(sp) : NULL;
+}
+
+static inline void arch_mend_resolver(const struct arch *arch, struct rule *rule)
+{
+    if (arch->mend_resolver)
+        arch->mend_resolver(rule);
+}
+
+static inline enum throw_stage arch_throw_stage(const struct arch *arch, const struct code *code,
+                                                uint64_t address, const struct rule *rule)
+{
+    return arch->throw_stage ? arch->throw_stage(code, address, rule) : THROW_NONE;
+}
+
+static inline bool arch_go_frame(const struct arch *arch, uint32_t size, bool is_preemption,
+                                 struct rule *rule)
+{
+    if (arch->go_frame)
+        arch->go_frame(arch, size, is_preemption, rule);
+    return arch->go_frame != NULL;
+}
+
+// For `frame_record`, where a frame pointer points at its old value and then the return address.
+#define FRAME_RECORD(fp, word_size)                                                       \
+    {                                                                                     \
+        .method = UNSPOOL_METHOD_FRAME_POINTER,                                           \
+        .cfa = {.kind = LOCATION_VALUE, .base = (fp), .offset = 2 * (word_size)},         \
+        .return_address = {.kind = LOCATION_MEMORY, .base = (fp), .offset = (word_size)}, \
+        .registers[fp] = {.kind = LOCATION_MEMORY, .base = (fp)},                         \
+    }

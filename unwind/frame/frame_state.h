@@ -3,21 +3,10 @@
 #pragma once
 
 #include "unwind/arch/arch.h"
+#include "unwind/region.h"
 
 // In place of a stop reason: all is well so far.
 #define STOP_NONE UNSPOOL_STOP_COUNT
-
-// Where a frame is in its code. A return address lies after its call, perhaps in another function
-// already; an interrupted address is that of the next instruction to run.
-struct pc {
-    uint64_t value;
-    bool is_interrupted;
-};
-
-static inline uint64_t pc_lookup_address(struct pc pc)
-{
-    return pc.value - !pc.is_interrupted;
-}
 
 struct frame_state {
     const struct arch *arch;
@@ -26,7 +15,7 @@ struct frame_state {
     bool has_skipped_registers; // the fast path did not track them all, so a slower walk may know
                                 // more
     bool has_left_stack;        // a signal or an interrupt led to a stack of which there is no copy
-    bool was_overwritten;       // an earlier frame's saved registers were, and so are lost
+    uint8_t register_loss;      // why the walk ends if a rule needs an unknown register
     bool stack_hit_limit, generated_code_omits_fp, generated_code_is_trampolines;
     uint32_t known; // a bit for each register
     struct region stack, other_stack;

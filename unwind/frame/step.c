@@ -64,8 +64,8 @@ static bool is_restored_already(const struct frame_state *frame, const struct lo
     return slot < sp && sp <= cfa && !region_contains(&frame->stack, slot);
 }
 
-// After a frame record on aarch64, only the frame pointer is known: a record can lie anywhere in
-// its frame. If the caller keeps one too, its rule says where, and so where its stack pointer is.
+// Where a frame record can lie anywhere in its frame, only the frame pointer is known after it. If
+// the caller keeps one too, its rule says where, and so where its stack pointer is.
 static enum unspool_stop recover_stack_pointer(struct frame_state *frame, const struct rule *rule)
 {
     const struct arch *arch = frame->arch;
@@ -90,7 +90,7 @@ static bool region_reaches(const struct region *region, uint64_t sp)
 static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const struct rule *rule,
                                               uint64_t sp)
 {
-    const unsigned largest_signal_frame = 16384; // with every register of AMX or SVE
+    const unsigned largest_signal_frame = 16384; // with the largest vector and matrix registers
     uint64_t old_sp = frame->registers[frame->arch->sp];
     if (region_reaches(&frame->other_stack, sp) && !region_reaches(&frame->stack, sp)) {
         frame->stack = frame->other_stack;
@@ -111,12 +111,11 @@ static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const s
 static enum unspool_stop check_kernel_entry(const struct frame_state *frame,
                                             const struct rule *rule, uint64_t cfa)
 {
-    const unsigned privilege_level = 3;
     struct location slot = rule->return_address;
     slot.offset += frame->arch->word_size;
-    uint64_t code_segment;
-    enum unspool_stop stop = evaluate(frame, &slot, &cfa, &code_segment);
-    return stop == STOP_NONE && code_segment & privilege_level ? UNSPOOL_STOP_ROOT : stop;
+    uint64_t status;
+    enum unspool_stop stop = evaluate(frame, &slot, &cfa, &status);
+    return stop == STOP_NONE && frame->arch->orc->is_user_mode(status) ? UNSPOOL_STOP_ROOT : stop;
 }
 
 // A register that cannot be found becomes unknown, which matters only if a later rule needs it.

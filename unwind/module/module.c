@@ -3,7 +3,6 @@
 #include "module.h"
 
 #include "sections.h"
-#include "unwind/arch/x86/analysis.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,8 +26,10 @@ static void read_segments(struct unspool_module *module, uint64_t entry)
     for (int index = 0; elf_next_segment(module->elf, &index, &segment);) {
         struct region bytes = elf_segment_bytes(module->elf, &segment);
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-            module->segments[module->segment_count++] =
-                (struct text_segment){bytes, segment.p_offset};
+            module->segments[module->segment_count++] = (struct text_segment){
+                {bytes.address, cursor_over(bytes.bytes, bytes.size), module->arch->word_size},
+                segment.p_offset,
+            };
         if (segment.p_type == PT_GNU_EH_FRAME)
             module->eh_frame_header = bytes;
         has_interpreter |= segment.p_type == PT_INTERP;
@@ -74,10 +75,9 @@ void unspool_module_close(struct unspool_module *module)
 {
     if (!module)
         return;
-    if (module->analysis)
-        analysis_close(module->analysis);
-    cfi_table_clear(&module->eh_frame);
-    cfi_table_clear(&module->debug_frame);
+    for (struct loaded_part *part = module->parts; part < module->parts + PART_COUNT; part++)
+        if (part->data)
+            part->release(part->data);
     pthread_mutex_destroy(&module->lock);
     free(module->segments);
     free(module);
@@ -91,105 +91,30 @@ bool module_address_of_offset(const struct unspool_module *module, uint64_t file
     for (size_t i = 0; i < module->segment_count; i++) {
         const struct text_segment *segment = &module->segments[i];
         *address = file_offset - segment->file_offset + segment->code.address;
-        if (region_contains(&segment->code, *address))
+        if (code_contains(&segment->code, *address))
             return true;
     }
     return false;
 }
 
-struct region module_code(const struct unspool_module *module, uint64_t address)
+const struct code *module_code(const struct unspool_module *module, uint64_t address)
 {
+    static const struct code none;
     for (size_t i = 0; i < module->segment_count; i++)
-        if (region_contains(&module->segments[i].code, address))
-            return module->segments[i].code;
-    return (struct region){0};
+        if (code_contains(&module->segments[i].code, address))
+            return &module->segments[i].code;
+    return &none;
 }
 
-static void load_eh_frame(struct unspool_module *module)
+void module_load_part(struct unspool_module *module, enum module_part part,
+                      void *(*load)(struct unspool_module *), void (*release)(void *))
 {
-    struct region section = elf_section_named(module->elf, ".eh_frame");
-    uint64_t target = cfi_header_target(module->arch, &module->eh_frame_header);
-    if (target && (target != section.address || !section.size))
-        section = elf_bytes_from(module->elf, target);
-    module->eh_frame = (struct cfi_table){.arch = module->arch, .section = section};
-    cfi_table_index(&module->eh_frame, &module->eh_frame_header);
-}
-
-static void load_debug_frame(struct unspool_module *module)
-{
-    struct region section = elf_section_named(module->elf, ".debug_frame");
-    if (!section.size && module->options.find_debug_file)
-        section = elf_section_named(module->options.find_debug_file(module->options.context),
-                                    ".debug_frame");
-    module->debug_frame =
-        (struct cfi_table){.arch = module->arch, .section = section, .is_debug_frame = true};
-    cfi_table_index(&module->debug_frame, &(struct region){0});
-}
-
-static void load_analysis(struct unspool_module *module)
-{
-    module->analysis = analysis_open(module->elf, module->arch->id);
-}
-
-static void load_go(struct unspool_module *module)
-{
-    if (!elf_section_named(module->elf, ".go.buildinfo").size)
-        return;
-    // An external linker merges the second into the third.
-    const char *names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
-    struct region section = {0};
-    for (size_t i = 0; i < sizeof names / sizeof *names && !section.size; i++)
-        section = elf_section_named(module->elf, names[i]);
-    go_table_read(&module->go, section, elf_section_named(module->elf, ".go.module"));
-}
-
-static void load_once(struct unspool_module *module, enum module_part part,
-                      void (*load)(struct unspool_module *))
-{
-    if (atomic_load_explicit(&module->is_loaded[part], memory_order_acquire))
-        return;
+    struct loaded_part *loaded = &module->parts[part];
     pthread_mutex_lock(&module->lock);
-    if (!module->is_loaded[part] && module->arch)
-        load(module);
-    atomic_store_explicit(&module->is_loaded[part], true, memory_order_release);
+    if (!loaded->is_loaded && module->arch) {
+        loaded->data = load(module);
+        loaded->release = release;
+    }
+    atomic_store_explicit(&loaded->is_loaded, true, memory_order_release);
     pthread_mutex_unlock(&module->lock);
-}
-
-enum cfi_result module_find_fde(struct unspool_module *module, uint64_t address,
-                                const struct cfi_table **table, struct fde *fde)
-{
-    load_once(module, PART_EH_FRAME, load_eh_frame);
-    *table = &module->eh_frame;
-    enum cfi_result first = cfi_find_fde(*table, address, fde);
-    if (first == CFI_FOUND)
-        return first;
-
-    load_once(module, PART_DEBUG_FRAME, load_debug_frame);
-    *table = &module->debug_frame;
-    enum cfi_result second = cfi_find_fde(*table, address, fde);
-    return second == CFI_ABSENT ? first : second;
-}
-
-const struct analysis *module_analysis(struct unspool_module *module)
-{
-    load_once(module, PART_ANALYSIS, load_analysis);
-    return module->analysis;
-}
-
-const struct go_table *module_go(struct unspool_module *module)
-{
-    load_once(module, PART_GO, load_go);
-    return &module->go;
-}
-
-bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
-                                  uint64_t *end)
-{
-    const struct cfi_table *table;
-    struct fde fde;
-    if (module_find_fde(module, address, &table, &fde) != CFI_FOUND)
-        return go_find_function(module_go(module), address, start, end);
-    *start = fde.start;
-    *end = fde.end;
-    return true;
 }

@@ -1,51 +1,58 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// The inside of a module. Addresses here are link-time ones.
+// The inside of a module: one file's code, and room for what is read from it on first need.
+// Addresses here are link-time ones.
 #pragma once
 
-#include "unwind/tables/cfi/cfi.h"
-#include "unwind/tables/go.h"
+#include "unwind/arch/arch.h"
+#include "unwind/region.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 struct text_segment {
-    struct region code;
+    struct code code;
     uint64_t file_offset;
 };
 
-// What is loaded on first need.
 enum module_part {
+    PART_GO,
     PART_EH_FRAME,
     PART_DEBUG_FRAME,
-    PART_ANALYSIS,
-    PART_GO,
+    PART_SYMBOLS,
     PART_COUNT,
 };
 
 struct unspool_module {
     struct Elf *elf;
     struct unspool_module_options options;
-    const struct arch *arch;       // NULL if we cannot unwind it
-    struct text_segment *segments; // the executable ones
+    const struct arch *arch; // NULL if we cannot unwind it
+    struct text_segment *segments;
     size_t segment_count;
     uint64_t entry; // 0 unless the kernel can start a process here
     struct region eh_frame_header;
 
     pthread_mutex_t lock; // held while loading, which is also the only use of libelf
-    atomic_bool is_loaded[PART_COUNT];
-    struct cfi_table eh_frame, debug_frame;
-    struct analysis *analysis;
-    struct go_table go;
+    struct loaded_part {
+        atomic_bool is_loaded;
+        void *data;
+        void (*release)(void *data);
+    } parts[PART_COUNT];
 };
 
 bool module_address_of_offset(const struct unspool_module *module, uint64_t file_offset,
                               uint64_t *address);
-// The executable segment at `address`, or an empty region.
-struct region module_code(const struct unspool_module *module, uint64_t address);
+// The executable segment at `address`, or an empty run of code, in which nothing decodes.
+const struct code *module_code(const struct unspool_module *module, uint64_t address);
 
-// `*table` is the one that holds the FDE.
-enum cfi_result module_find_fde(struct unspool_module *module, uint64_t address,
-                                const struct cfi_table **table, struct fde *fde);
-// NULL except on x86.
-const struct analysis *module_analysis(struct unspool_module *module);
-const struct go_table *module_go(struct unspool_module *module);
+void module_load_part(struct unspool_module *module, enum module_part part,
+                      void *(*load)(struct unspool_module *), void (*release)(void *));
+
+// What `load` gave, which is called once and may give NULL. `release` frees it with the module.
+static inline const void *module_part(struct unspool_module *module, enum module_part part,
+                                      void *(*load)(struct unspool_module *),
+                                      void (*release)(void *))
+{
+    if (!atomic_load_explicit(&module->parts[part].is_loaded, memory_order_acquire))
+        module_load_part(module, part, load, release);
+    return module->parts[part].data;
+}

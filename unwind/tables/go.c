@@ -2,6 +2,10 @@
 // Reads the table of Go 1.18 and later.
 #include "go.h"
 
+#include "unwind/module/sections.h"
+
+#include <stdlib.h>
+
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 #define MODULE_TEXT_WORD 22 // in the runtime's `moduledata`
@@ -67,11 +71,13 @@ static bool read_table(struct go_table *go, struct cursor table, struct region m
     return true;
 }
 
-void go_table_read(struct go_table *go, struct region section, struct region module_data)
+bool go_table_read(struct go_table *go, struct region section, struct region module_data)
 {
     struct cursor rest = cursor_over(section.bytes, section.size);
-    while (cursor_left(&rest) && !read_table(go, rest, module_data))
-        cursor_u32(&rest);
+    for (; cursor_left(&rest); cursor_u32(&rest))
+        if (read_table(go, rest, module_data))
+            return true;
+    return false;
 }
 
 static uint32_t u32_at(struct cursor cursor, uint64_t offset)
@@ -122,7 +128,8 @@ static bool find_frame_size(const struct go_table *go, const struct function *fu
     return *size < INT32_MAX / 2;
 }
 
-bool go_find_function(const struct go_table *go, uint64_t address, uint64_t *start, uint64_t *end)
+bool go_table_find_function(const struct go_table *go, uint64_t address, uint64_t *start,
+                            uint64_t *end)
 {
     struct function function;
     if (!find_function(go, address, &function) || function.start > address)
@@ -132,8 +139,8 @@ bool go_find_function(const struct go_table *go, uint64_t address, uint64_t *sta
     return true;
 }
 
-bool go_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
-                  struct rule *rule)
+bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
+                        struct rule *rule)
 {
     struct function function;
     uint32_t size;
@@ -143,21 +150,50 @@ bool go_find_rule(const struct go_table *go, const struct arch *arch, uint64_t a
     // mcall starts the scheduler afresh on a thread's own stack. The signal handler counts as a top
     // frame in Go, but we can see beyond it.
     bool is_handler = strcmp(function.name, "runtime.sigtramp") == 0;
+    bool is_preemption = strcmp(function.name, "runtime.asyncPreempt") == 0;
     if ((function.flags & FLAG_TOP_FRAME && !is_handler) ||
         strcmp(function.name, "runtime.mcall") == 0) {
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
     } else if (function.flags & FLAG_WRITES_SP) {
         rule_set_stop(rule, UNSPOOL_STOP_OTHER_STACK);
-    } else if (arch->link_register_bit) {
-        rule->cfa = location_value(arch->sp, size);
-        rule->return_address = size ? location_memory(arch->sp, 0) : location_value(AARCH64_LR, 0);
-    } else {
-        rule->cfa = location_value(arch->sp, size + arch->word_size);
-        rule->return_address = location_memory(BASE_CFA, -arch->word_size);
-        // To preempt a goroutine, a signal handler pushes the interrupted address and goes here.
-        if (strcmp(function.name, "runtime.asyncPreempt") == 0)
-            rule->kind = RULE_SIGNAL;
+    } else if (!arch_go_frame(arch, size, is_preemption, rule)) {
+        return false;
     }
     rule->method = UNSPOOL_METHOD_CFI;
     return true;
+}
+
+static void *load_table(struct unspool_module *module)
+{
+    if (!elf_section_named(module->elf, ".go.buildinfo").size)
+        return NULL;
+    // An external linker merges the second into the third.
+    const char *names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    struct region section = {0};
+    for (size_t i = 0; i < sizeof names / sizeof *names && !section.size; i++)
+        section = elf_section_named(module->elf, names[i]);
+    struct go_table *go = malloc(sizeof *go);
+    if (go && go_table_read(go, section, elf_section_named(module->elf, ".go.module")))
+        return go;
+    free(go);
+    return NULL;
+}
+
+static const struct go_table *table_of(struct unspool_module *module)
+{
+    return module ? module_part(module, PART_GO, load_table, free) : NULL;
+}
+
+enum table_result go_find_rule(const struct table_query *query, struct rule *rule)
+{
+    const struct go_table *go = table_of(query->module);
+    return go && go_table_find_rule(go, query->module->arch, query->address, rule) ? TABLE_FOUND
+                                                                                   : TABLE_ABSENT;
+}
+
+bool go_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
+                      uint64_t *end)
+{
+    const struct go_table *go = table_of(module);
+    return go && go_table_find_function(go, address, start, end);
 }

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Reads the ORC sections of a kernel or module into one table, sorted by run-time address.
-#include "unwind/arch/x86/orc.h"
-
-#include "unwind/cursor.h"
+#include "orc.h"
 
 #include <errno.h>
 #include <gelf.h>
 #include <stdlib.h>
+
+enum {
+    ARCH_SHIFT = 48,
+    FORMAT_SHIFT = 56,
+};
 
 // An entry holds up to the next row's address.
 struct row {
@@ -62,7 +65,7 @@ static bool place_kernel_rows(struct unspool_orc *orc, Elf *elf, struct section 
 }
 
 // In a module the words are blank, and each has a relocation that names the code.
-static bool place_module_rows(struct unspool_orc *orc, Elf *elf,
+static bool place_module_rows(struct unspool_orc *orc, Elf *elf, unsigned relocation_type,
                               const struct unspool_orc_options *options)
 {
     struct section relocations = section_named(elf, ".rela.orc_unwind_ip");
@@ -77,7 +80,8 @@ static bool place_module_rows(struct unspool_orc *orc, Elf *elf,
             cursor_slice(symbols, ELF64_R_SYM(relocation.r_info) * sizeof symbol, sizeof symbol);
         cursor_copy(&slot, &symbol, sizeof symbol);
         uint64_t index = relocation.r_offset / sizeof(int32_t);
-        if (slot.failed || index >= orc->count || ELF64_R_TYPE(relocation.r_info) != R_X86_64_PC32)
+        if (slot.failed || index >= orc->count ||
+            ELF64_R_TYPE(relocation.r_info) != relocation_type)
             return false;
         if (symbol.st_shndx != located) {
             located = symbol.st_shndx;
@@ -90,13 +94,18 @@ static bool place_module_rows(struct unspool_orc *orc, Elf *elf,
     return relocations.name != NULL;
 }
 
+static bool is_gap(uint64_t entry)
+{
+    return orc_entry_arch(entry)->orc->is_gap(entry);
+}
+
 // The gap that ends one section can share its address with the first entry of the next.
 static int row_compare(const void *left_row, const void *right_row)
 {
     const struct row *left = left_row, *right = right_row;
     if (left->address != right->address)
         return left->address < right->address ? -1 : 1;
-    return orc_is_gap(right->entry) - orc_is_gap(left->entry);
+    return is_gap(right->entry) - is_gap(left->entry);
 }
 
 static void sort_rows(struct unspool_orc *orc)
@@ -114,14 +123,15 @@ static void sort_rows(struct unspool_orc *orc)
         qsort(orc->rows, orc->count, sizeof *orc->rows, row_compare);
 }
 
-static struct unspool_orc *read_entries(struct cursor entries, enum orc_format format)
+static struct unspool_orc *read_entries(struct cursor entries, const struct arch *arch,
+                                        uint64_t format)
 {
-    size_t count = cursor_left(&entries) / ORC_ENTRY_SIZE;
+    size_t count = cursor_left(&entries) / arch->orc->entry_size;
     struct unspool_orc *orc = calloc(1, sizeof *orc + count * sizeof *orc->rows);
     for (; orc && orc->count < count; orc->count++) {
-        int16_t sp_offset = (int16_t)cursor_u16(&entries);
-        int16_t bp_offset = (int16_t)cursor_u16(&entries);
-        orc->rows[orc->count].entry = orc_entry(format, sp_offset, bp_offset, cursor_u16(&entries));
+        uint64_t *entry = &orc->rows[orc->count].entry;
+        *entry = format << FORMAT_SHIFT | (uint64_t)arch->id << ARCH_SHIFT;
+        cursor_copy(&entries, entry, arch->orc->entry_size);
     }
     return orc;
 }
@@ -136,25 +146,26 @@ static struct unspool_orc *refuse(struct unspool_orc *orc, int errnum)
 struct unspool_orc *unspool_orc_open(Elf *elf, const struct unspool_orc_options *options)
 {
     const Elf64_Ehdr *file = elf64_getehdr(elf);
-    if (!file || file->e_machine != EM_X86_64)
+    const struct arch *arch = file ? arch_by_elf(file->e_machine, ELFCLASS64) : NULL;
+    if (!arch || !arch->orc)
         return refuse(NULL, ENOENT);
     struct section entries = section_named(elf, ".orc_unwind");
     struct section addresses = section_named(elf, ".orc_unwind_ip");
     struct section header = section_named(elf, ".orc_header");
     if (!cursor_left(&entries.bytes))
         return refuse(NULL, ENOENT);
-    enum orc_format format =
-        orc_identify(header.bytes.at, cursor_left(&header.bytes), options->release);
-    if (format == ORC_FORMAT_UNKNOWN)
+    unsigned format =
+        arch->orc->identify(header.bytes.at, cursor_left(&header.bytes), options->release);
+    if (!format)
         return refuse(NULL, ENOTSUP);
     if (cursor_left(&entries.bytes) * sizeof(int32_t) !=
-        cursor_left(&addresses.bytes) * ORC_ENTRY_SIZE)
+        cursor_left(&addresses.bytes) * arch->orc->entry_size)
         return refuse(NULL, EINVAL);
 
-    struct unspool_orc *orc = read_entries(entries.bytes, format);
+    struct unspool_orc *orc = read_entries(entries.bytes, arch, format);
     if (!orc)
         return NULL;
-    if (!(file->e_type == ET_REL ? place_module_rows(orc, elf, options)
+    if (!(file->e_type == ET_REL ? place_module_rows(orc, elf, arch->orc->relocation, options)
                                  : place_kernel_rows(orc, elf, addresses, options)))
         return refuse(orc, EINVAL);
     sort_rows(orc);
@@ -185,4 +196,21 @@ bool unspool_orc_find(const struct unspool_orc *orc, uint64_t address,
         .orc_entry = orc->rows[next - 1].entry,
     };
     return true;
+}
+
+const struct arch *orc_entry_arch(uint64_t entry)
+{
+    const struct arch *arch = arch_by_id((uint8_t)(entry >> ARCH_SHIFT));
+    return arch && arch->orc ? arch : NULL;
+}
+
+enum table_result orc_find_rule(const struct table_query *query, struct rule *rule)
+{
+    if (!query->orc_entry)
+        return TABLE_ABSENT;
+    const struct arch *arch = orc_entry_arch(query->orc_entry);
+    if (!arch || !arch->orc->find_rule(query->orc_entry, rule))
+        rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
+    rule->method = UNSPOOL_METHOD_ORC;
+    return TABLE_FOUND;
 }

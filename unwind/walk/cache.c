@@ -3,7 +3,8 @@
 
 #include "unwind/lookup/calls.h"
 #include "unwind/lookup/rules.h"
-#include "unwind/arch/x86/orc.h"
+#include "unwind/tables/orc.h"
+#include "unwind/tables/tables.h"
 
 #include <sys/mman.h>
 
@@ -34,20 +35,31 @@ static struct site absent_site(enum unspool_stop reason)
     return (struct site){.kind = SITE_ABSENT, .key = reason};
 }
 
+static bool is_readable(const struct cache *cache, const struct arch *arch)
+{
+    return arch && (!cache->arch || arch == cache->arch);
+}
+
+static struct site orc_site(const struct cache *cache, uint64_t entry, struct pc pc)
+{
+    const struct arch *arch = orc_entry_arch(entry);
+    if (!is_readable(cache, arch))
+        return absent_site(arch ? UNSPOOL_STOP_UNKNOWN_ARCH : UNSPOOL_STOP_DAMAGED_INFO);
+    return (struct site){.kind = SITE_ORC,
+                         .key = pc.is_interrupted ? arch->orc->when_interrupted(entry) : entry};
+}
+
 static struct site find_site(const struct cache *cache, struct pc pc)
 {
     struct unspool_mapping mapping = {0};
     if (!cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping))
         return absent_site(UNSPOOL_STOP_BAD_ADDRESS);
-    if (mapping.orc_entry) {
-        uint64_t entry = mapping.orc_entry;
-        return (struct site){.kind = SITE_ORC,
-                             .key = pc.is_interrupted ? orc_when_interrupted(entry) : entry};
-    }
+    if (mapping.orc_entry)
+        return orc_site(cache, mapping.orc_entry, pc);
     if (!mapping.module)
         return absent_site(mapping.absence == UNSPOOL_STOP_ROOT ? UNSPOOL_STOP_NO_INFO
                                                                 : mapping.absence);
-    if (!mapping.module->arch || (cache->arch && mapping.module->arch != cache->arch))
+    if (!is_readable(cache, mapping.module->arch))
         return absent_site(UNSPOOL_STOP_UNKNOWN_ARCH);
     return (struct site){
         .kind = pc.is_interrupted ? SITE_INTERRUPTED : SITE_RETURN,
@@ -75,9 +87,8 @@ static void compile(const struct site *site, struct rule *rule)
     } else if (site->module) {
         rule_set_stop(rule, UNSPOOL_STOP_BAD_ADDRESS);
     } else if (site->kind == SITE_ORC) {
-        if (!orc_rule(site->key, rule))
+        if (tables_find_rule(&(struct table_query){.orc_entry = site->key}, rule) != TABLE_FOUND)
             rule_set_stop(rule, UNSPOOL_STOP_DAMAGED_INFO);
-        rule->method = UNSPOOL_METHOD_ORC;
     } else if (site->key == UNSPOOL_STOP_NO_INFO) {
         rule->kind = RULE_UNKNOWN;
     } else {

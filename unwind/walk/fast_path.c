@@ -103,7 +103,7 @@ void fast_path_run(const struct cache *cache, struct frame_state *frame,
     if ((frame->known & needed) != needed || frame->has_left_stack ||
         !region_contains(&frame->stack, frame->registers[arch->sp]))
         return;
-    if (arch == &arch_x86_64) // constants make for a tighter loop
+    if (arch->code_address_mask == UINT64_MAX) // constants make for a tighter loop
         run(cache, frame, trace, 8, UINT64_MAX);
     else if (arch->word_size == 8)
         run(cache, frame, trace, 8, arch->code_address_mask);

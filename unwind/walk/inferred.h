@@ -11,12 +11,3 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *f
 // As frame_step(), for a frame whose CFI has led to an address that is not code. Hand-written code
 // sometimes has an FDE that says nothing of its pushes.
 enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame_state *frame);
-
-// As frame_step(), for a rule that needs a word from below the stack pointer.
-enum unspool_stop inferred_step_past_red_zone(const struct cache *cache, struct frame_state *frame,
-                                              const struct rule *described);
-
-// As frame_step(), for RULE_OVERWRITTEN.
-enum unspool_stop inferred_step_from_overwritten(const struct cache *cache,
-                                                 struct frame_state *frame,
-                                                 const struct rule *described);

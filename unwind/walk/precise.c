@@ -1,38 +1,20 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "precise.h"
 
-#include "unwind/arch/x86/analysis.h"
-#include "unwind/lookup/calls.h"
+#include "unwind/lookup/skid.h"
 
 enum {
-    MAX_SKID = 64,    // instructions
-    LONGEST_CALL = 7, // bytes
+    MAX_SKID = 64, // instructions
     CHECKED_CALLS = 3,
 };
-
-static bool are_in_different_functions(struct unspool_module *module, uint64_t a, uint64_t b)
-{
-    uint64_t start, end;
-    return unspool_module_find_function(module, a, &start, &end) && (b < start || b >= end);
-}
 
 // Whether the event can have happened in the activation that is now at `pc`.
 static bool happened_in(const struct cache *cache, uint64_t event_ip, struct pc pc)
 {
     uint64_t from, to;
     struct unspool_module *module = cache_locate(cache, (struct pc){event_ip, true}, &from);
-    if (!module || cache_locate(cache, pc, &to) != module ||
-        are_in_different_functions(module, from, to - !pc.is_interrupted))
-        return false;
-    const struct analysis *analysis = module_analysis(module);
-    if (!analysis || module_function_calls_itself(module, from)) // then it may be any of several
-        return false;
-    if (pc.is_interrupted)
-        return analysis_runs_to(analysis, from, to, MAX_SKID);
-    for (unsigned length = 2; length <= LONGEST_CALL; length++)
-        if (analysis_runs_to(analysis, from, to - length, MAX_SKID))
-            return true;
-    return false;
+    return module && cache_locate(cache, pc, &to) == module &&
+           module_skids_to(module, from, (struct pc){to, pc.is_interrupted}, MAX_SKID);
 }
 
 // The sample says how far the program got. Either it is still in the event's function, or that has

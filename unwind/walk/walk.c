@@ -6,18 +6,38 @@
 #include "inferred.h"
 #include "precise.h"
 #include "unwind/frame/step.h"
+#include "unwind/quirks/quirks.h"
+
+static bool is_possible_call(const void *cache, uint64_t callee, struct pc caller)
+{
+    return cache_is_possible_call(cache, callee, caller);
+}
+
+// `rule` has failed at `callee` for the reason `stop`. Sets `frame` if a quirk finds the caller.
+static enum unspool_stop ask_quirks(const struct cache *cache, const struct frame_state *callee,
+                                    const struct rule *rule, enum unspool_stop stop,
+                                    struct frame_state *frame)
+{
+    if (!quirks_can_rescue(stop))
+        return stop;
+    const struct dead_end end = {callee, *rule, stop, is_possible_call, cache};
+    return quirks_rescue(&end, frame) ? STOP_NONE : stop;
+}
 
 static enum unspool_stop step_by_table(const struct cache *cache, struct frame_state *frame,
                                        const struct cached_rule *cached)
 {
-    if (cached->rule.kind != RULE_CALL || cached->rule.method != UNSPOOL_METHOD_CFI)
-        return frame_step(frame, &cached->rule, cached->changed_registers);
-    struct frame_state callee = *frame;
-    enum unspool_stop stop = frame_step(frame, &cached->rule, cached->changed_registers);
-    if (stop == UNSPOOL_STOP_RED_ZONE)
-        return inferred_step_past_red_zone(cache, frame, &cached->rule);
-    if (stop != STOP_NONE || cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
-        return stop;
+    const struct rule *rule = &cached->rule;
+    bool is_cfi_call = rule->kind == RULE_CALL && rule->method == UNSPOOL_METHOD_CFI;
+    if (!is_cfi_call && rule->kind != RULE_UNSAFE)
+        return frame_step(frame, rule, cached->changed_registers);
+    const struct frame_state callee = *frame;
+    enum unspool_stop stop =
+        is_cfi_call ? frame_step(frame, rule, cached->changed_registers) : rule->stop;
+    if (stop != STOP_NONE)
+        return ask_quirks(cache, &callee, rule, stop, frame);
+    if (cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
+        return STOP_NONE;
     *frame = callee;
     return inferred_step_despite_cfi(cache, frame);
 }
@@ -50,8 +70,6 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return rule->stop;
     if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
         return inferred_step(cache, frame, entry);
-    if (rule->kind == RULE_OVERWRITTEN)
-        return inferred_step_from_overwritten(cache, frame, rule);
     return step_by_table(cache, frame, cached);
 }
 
@@ -68,7 +86,8 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
     frame->arch = arch;
     frame->pc = (struct pc){sample->ip & arch->word_mask, true};
     frame->method = UNSPOOL_METHOD_SAMPLED;
-    frame->has_skipped_registers = frame->has_left_stack = frame->was_overwritten = false;
+    frame->has_skipped_registers = frame->has_left_stack = false;
+    frame->register_loss = UNSPOOL_STOP_NO_REGISTERS;
     frame->stack_hit_limit = sample->stack_hit_limit;
     frame->generated_code_omits_fp = sample->generated_code_omits_fp;
     frame->generated_code_is_trampolines = sample->generated_code_is_trampolines;
@@ -99,9 +118,7 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
     if (frame.has_skipped_registers &&
         (stop == UNSPOOL_STOP_NO_REGISTERS || stop == UNSPOOL_STOP_BAD_ADDRESS))
         return walk(cache, sample, trace, false);
-    if (frame.was_overwritten && stop == UNSPOOL_STOP_NO_REGISTERS)
-        return UNSPOOL_STOP_ENTERING_HANDLER;
-    return stop;
+    return stop == UNSPOOL_STOP_NO_REGISTERS ? frame.register_loss : stop;
 }
 
 static enum unspool_stop walk_sample(struct unspool_walker *walker,

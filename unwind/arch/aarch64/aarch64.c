@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "unwind/arch/arch.h"
+// The table of aarch64.
+#include "aarch64.h"
+
+#include <elf.h>
 
 static const uint8_t context_registers[] = {
     0,  1,  2,  3,  4,  5,  6,  7,          8,          9,          10,
@@ -9,8 +12,9 @@ static const uint8_t context_registers[] = {
 
 static const struct signature signatures[] = {
     // mov x8, #SYS_rt_sigreturn; svc #0. The siginfo, 176 bytes of the ucontext and the fault
-    // address precede the registers.
-    {SIGNATURE(SIGRETURN, "\x68\x11\x80\xd2\x01\0\0\xd4", 0, 8), .context_offset = 128 + 176 + 8},
+    // address precede the registers. The CFI of some vDSOs restores only two of them.
+    {SIGNATURE(SIGRETURN, "\x68\x11\x80\xd2\x01\0\0\xd4", 0, 8), .context_offset = 128 + 176 + 8,
+     .has_false_cfi = true, .starts_its_symbol = true},
     // mov x8, #SYS_clone or #SYS_clone3; svc #0; cmp x0, #0; b.eq
     {SIGNATURE(CLONE, "\x88\x1b\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1", 8, 12)},
     {SIGNATURE(CLONE, "\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1", 8, 12)},
@@ -19,8 +23,32 @@ static const struct signature signatures[] = {
      .mask = "\x1f\xf0\xff\xff\xff\xff\xff\xff\x1f\0\xff\xff\0\0\0\xfc"},
 };
 
+// A record can lie anywhere in its frame, so it does not say where the frame ends.
+static const struct rule frame_record = FRAME_RECORD(AARCH64_FP, 8);
+
+// The PLT's header pushes x16 and x30, and the CFI of glibc's lazy resolver puts the CFA beneath
+// them. It also goes on naming x30's slot after the pop.
+static void mend_resolver(struct rule *rule)
+{
+    const struct location *saved = &rule->return_address;
+    if (rule->kind != RULE_CALL || saved->kind != LOCATION_MEMORY || saved->base != BASE_CFA ||
+        saved->offset != 8 || rule->registers[AARCH64_SP].kind != LOCATION_SAME)
+        return;
+    rule->registers[AARCH64_SP] = location_value(BASE_CFA, 16);
+    if (rule->cfa.base == AARCH64_SP && rule->cfa.offset < 0)
+        rule->return_address = location_value(AARCH64_LR, 0);
+}
+
+static void go_frame(const struct arch *arch, uint32_t size,
+                     __attribute__((unused)) bool is_preemption, struct rule *rule)
+{
+    rule->cfa = location_value(arch->sp, size);
+    rule->return_address = size ? location_memory(arch->sp, 0) : location_value(AARCH64_LR, 0);
+}
+
 const struct arch arch_aarch64 = {
     .id = UNSPOOL_ARCH_AARCH64,
+    .elf_machine = EM_AARCH64,
     .word_size = 8,
     .sp = AARCH64_SP,
     .fp = AARCH64_FP,
@@ -31,8 +59,17 @@ const struct arch arch_aarch64 = {
     // unless the program asks for that very address.
     .code_address_mask = (UINT64_C(1) << 48) - 1,
     .link_register_bit = 1U << AARCH64_LR,
+    .ignored_augmentations = "BG", // the key that signs return addresses, and a tagged stack
+    // DW_CFA_AARCH64_negate_ra_state, with the pc and without. The mask clears any signature.
+    .ignored_cfa_opcodes = "\x2c\x2d",
     .context_registers = context_registers,
     .context_size = sizeof context_registers,
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
+    .frame_record = &frame_record,
+    .follows_call = aarch64_follows_call,
+    .analyse = aarch64_analyse,
+    .entry_end = aarch64_entry_end,
+    .mend_resolver = mend_resolver,
+    .go_frame = go_frame,
 };

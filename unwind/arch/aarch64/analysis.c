@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// Follows the code forwards to a return, and notes where that takes sp, x29 and x30 from.
-#include "analysis.h"
+// What aarch64 instructions say about frames, for code that has no CFI: the PLT, linker veneers,
+// the vDSO. This follows the code forwards to a return, and notes where that takes sp, x29 and x30
+// from. Only a handful of instructions touch those, so no decoder library is needed.
+#include "aarch64.h"
 
 enum {
     INSTRUCTION_SIZE = 4,
@@ -21,9 +23,9 @@ struct path {
     } spills[2]; // the path's own first ones of x29 and x30, which the copy of the stack lacks
 };
 
-static uint32_t fetch(const struct region *code, uint64_t address)
+static uint32_t fetch(const struct code *code, uint64_t address)
 {
-    struct cursor cursor = region_cursor(code, address);
+    struct cursor cursor = code_from(code, address);
     return cursor_u32(&cursor); // 0 is an undefined instruction
 }
 
@@ -158,7 +160,7 @@ static void run(struct path *path, uint32_t word)
 }
 
 struct search {
-    const struct region *code;
+    const struct code *code;
     unsigned pending_count, seen_count;
     struct path pending[MAX_PENDING_PATHS];
     uint64_t seen[MAX_INSTRUCTIONS];
@@ -201,7 +203,7 @@ static bool follow(struct search *search, struct path *path)
 }
 
 // The header leaves its push for the dynamic loader to undo: adrp, ldr, add and br follow it.
-static bool is_after_plt_push(const struct region *code, uint64_t address)
+static bool is_after_plt_push(const struct code *code, uint64_t address)
 {
     for (unsigned back = 1; back <= 4; back++)
         if (fetch(code, address - back * INSTRUCTION_SIZE) == PUSH_X16_X30)
@@ -209,7 +211,9 @@ static bool is_after_plt_push(const struct region *code, uint64_t address)
     return false;
 }
 
-bool aarch64_find_rule(const struct region *code, struct pc pc, struct rule *rule)
+bool aarch64_analyse(const struct code *code,
+                     __attribute__((unused)) const struct function_starts *functions, struct pc pc,
+                     struct rule *rule)
 {
     struct search search = {.code = code, .pending_count = 1};
     search.pending[0] = (struct path){
@@ -230,13 +234,14 @@ bool aarch64_find_rule(const struct region *code, struct pc pc, struct rule *rul
     return false;
 }
 
-bool aarch64_follows_call(const struct region *code, uint64_t return_address)
+bool aarch64_follows_call(const struct code *code, uint64_t return_address)
 {
     return return_address % INSTRUCTION_SIZE == 0 &&
            is_call(fetch(code, return_address - INSTRUCTION_SIZE));
 }
 
-uint64_t aarch64_entry_end(const struct region *code, uint64_t entry)
+// It ends after its first unconditional jump.
+uint64_t aarch64_entry_end(const struct code *code, uint64_t entry)
 {
     for (uint64_t address = entry;; address += INSTRUCTION_SIZE) {
         uint32_t word = fetch(code, address);

@@ -1,70 +1,12 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "analysis.h"
-
-#include "functions.h"
+// What the instructions of an x86 file say about its frames, for code that has no unwind tables.
+#include "function_guess.h"
 #include "layout.h"
-
-#include <gelf.h>
-#include <stdlib.h>
+#include "x86.h"
 
 enum {
-    MAX_SEGMENTS = 8,
-    MAX_ENTRY_LENGTH = 64, // instructions
-    MAX_RUN_LENGTH = 512,
-    GUESSES = 3,
+    GUESSES = 3
 };
-
-struct analysis {
-    struct code segments[MAX_SEGMENTS];
-    size_t segment_count;
-    struct function_table functions;
-};
-
-static void read_segments(struct analysis *analysis, Elf *elf, uint8_t word_size)
-{
-    size_t file_size, count;
-    const char *file = elf_rawfile(elf, &file_size);
-    if (!file || elf_getphdrnum(elf, &count) != 0)
-        return;
-    for (size_t i = 0; i < count && analysis->segment_count < MAX_SEGMENTS; i++) {
-        GElf_Phdr header;
-        if (gelf_getphdr(elf, (int)i, &header) && header.p_type == PT_LOAD && header.p_flags & PF_X)
-            analysis->segments[analysis->segment_count++] = (struct code){
-                header.p_vaddr,
-                cursor_slice(cursor_over(file, file_size), header.p_offset, header.p_filesz),
-                word_size,
-            };
-    }
-}
-
-struct analysis *analysis_open(Elf *elf, enum unspool_arch arch)
-{
-    if (arch != UNSPOOL_ARCH_X86_64 && arch != UNSPOOL_ARCH_X86)
-        return NULL;
-    struct analysis *analysis = calloc(1, sizeof *analysis);
-    if (analysis) {
-        read_segments(analysis, elf, arch == UNSPOOL_ARCH_X86_64 ? 8 : 4);
-        analysis->functions = function_table_read(elf);
-    }
-    return analysis;
-}
-
-void analysis_close(struct analysis *analysis)
-{
-    if (analysis)
-        function_table_clear(&analysis->functions);
-    free(analysis);
-}
-
-// An address outside all segments gets an empty run of code, in which nothing decodes.
-static const struct code *code_at(const struct analysis *analysis, uint64_t address)
-{
-    static const struct code none;
-    for (size_t i = 0; i < analysis->segment_count; i++)
-        if (code_contains(&analysis->segments[i], address))
-            return &analysis->segments[i];
-    return &none;
-}
 
 // A guess may be the function before, which runs into this one past a call that never returns.
 // That puts the stack out of alignment, which shows only if the instruction is a call itself.
@@ -83,7 +25,7 @@ static bool layout_from_guess(const struct code *code, const struct instruction 
     return false;
 }
 
-static bool find_layout(const struct analysis *analysis, const struct code *code,
+static bool find_layout(const struct code *code, const struct function_starts *functions,
                         const struct instruction *instruction, struct layout *layout)
 {
     bool has_exit = layout_from_exit(code, instruction->address, layout);
@@ -91,7 +33,7 @@ static bool find_layout(const struct analysis *analysis, const struct code *code
         return true;
     uint64_t start;
     struct layout built;
-    bool has_symbol = function_table_find(&analysis->functions, instruction->address, &start) &&
+    bool has_symbol = functions->find(functions->context, instruction->address, &start) &&
                       layout_from_entry(code, start, instruction->end - 1, &built);
     // 32-bit code pushes arguments, so even within a function a call that never returns misleads.
     if (!has_symbol && !layout_from_guess(code, instruction, &built))
@@ -123,14 +65,14 @@ static struct location locate(const struct code *code, const struct layout *layo
     return location_memory(dwarf_number(code, value.base), value.offset);
 }
 
-bool analysis_find_rule(const struct analysis *analysis, uint64_t address, bool is_return_address,
-                        struct rule *rule)
+bool x86_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
+                 struct rule *rule)
 {
-    const struct code *code = code_at(analysis, address - is_return_address);
     struct instruction instruction;
     struct layout layout;
-    if (!(is_return_address ? code_decode_call_before : code_decode)(code, address, &instruction) ||
-        !find_layout(analysis, code, &instruction, &layout))
+    if (!(pc.is_interrupted ? code_decode : code_decode_call_before)(code, pc.value,
+                                                                     &instruction) ||
+        !find_layout(code, functions, &instruction, &layout))
         return false;
 
     *rule =
@@ -144,80 +86,4 @@ bool analysis_find_rule(const struct analysis *analysis, uint64_t address, bool 
         if (register_is_callee_saved(code->word_size, number))
             rule->registers[dwarf_number(code, number)] = locate(code, &layout, number);
     return true;
-}
-
-bool analysis_follows_call(const struct analysis *analysis, uint64_t return_address)
-{
-    struct instruction call;
-    return code_decode_call_before(code_at(analysis, return_address - 1), return_address, &call);
-}
-
-bool analysis_call_target(const struct analysis *analysis, uint64_t return_address,
-                          uint64_t *target)
-{
-    struct instruction call;
-    return code_decode_call_before(code_at(analysis, return_address - 1), return_address, &call) &&
-           instruction_target(&call, target);
-}
-
-uint64_t analysis_entry_end(const struct analysis *analysis, uint64_t entry)
-{
-    const struct code *code = code_at(analysis, entry);
-    uint64_t address = entry, next_callee = UINT64_MAX, target;
-    struct instruction instruction;
-    for (int i = 0; i < MAX_ENTRY_LENGTH && address < next_callee; i++) {
-        if (!code_decode(code, address, &instruction))
-            break;
-        address = instruction.end;
-        if (!instruction_falls_through(&instruction))
-            break;
-        if (instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL &&
-            instruction_target(&instruction, &target) && target > entry && target < next_callee &&
-            !instruction_reads_own_address(code, &instruction))
-            next_callee = target;
-    }
-    return address < next_callee ? address : next_callee;
-}
-
-// Addresses in the order in which they were found, each once.
-struct frontier {
-    uint64_t addresses[MAX_RUN_LENGTH];
-    size_t count;
-    uint16_t index_plus_one[2 * MAX_RUN_LENGTH]; // a hash table
-};
-
-static void frontier_add(struct frontier *frontier, uint64_t address)
-{
-    uint16_t *slot;
-    for (uint64_t i = address; *(slot = &frontier->index_plus_one[i % (2 * MAX_RUN_LENGTH)]); i++)
-        if (frontier->addresses[*slot - 1] == address)
-            return;
-    if (frontier->count < MAX_RUN_LENGTH) {
-        frontier->addresses[frontier->count++] = address;
-        *slot = frontier->count;
-    }
-}
-
-bool analysis_runs_to(const struct analysis *analysis, uint64_t from, uint64_t to,
-                      unsigned max_instructions)
-{
-    const struct code *code = code_at(analysis, from);
-    struct frontier frontier = {0};
-    frontier_add(&frontier, from);
-    for (size_t next = 0, steps = 0; next < frontier.count && steps <= max_instructions; steps++) {
-        for (size_t level_end = frontier.count; next < level_end; next++) {
-            struct instruction instruction;
-            uint64_t target;
-            if (frontier.addresses[next] == to)
-                return true;
-            if (!code_decode(code, frontier.addresses[next], &instruction) ||
-                instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL)
-                continue;
-            if (instruction_falls_through(&instruction))
-                frontier_add(&frontier, instruction.end);
-            if (instruction_target(&instruction, &target))
-                frontier_add(&frontier, target);
-        }
-    }
-    return false;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "edges.h"
+// What a few x86 instructions show, at the two edges of a function where the usual rule is false.
+#include "decoder.h"
+#include "x86.h"
 
 enum {
     MAX_INSTRUCTIONS = 64,
@@ -38,11 +40,11 @@ static bool uses_frame(const struct instruction *instruction)
     return false;
 }
 
-bool edge_find_rule(const struct code *code, struct rule *rule)
+bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *rule)
 {
     int32_t word = code->word_size;
     unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
-    struct instruction next = {.end = code->address};
+    struct instruction next = {.end = address};
     // A branch that is not taken stays on the same side of the edge as one that is.
     uint64_t if_taken = 0;
     while (code_decode(code, next.end, &next)) {
@@ -95,15 +97,14 @@ static bool leads_to_handler(const struct code *code, uint64_t address, bool has
     return false;
 }
 
-void edge_mend_throw(const struct code *code, uint64_t address, struct rule *rule)
+enum throw_stage x86_throw_stage(const struct code *code, uint64_t address, const struct rule *rule)
 {
     // Only such a function saves ax and dx, which carry the exception, and not cx.
     const struct location *saved = rule->registers;
     if (rule->kind != RULE_CALL || saved[0].kind != LOCATION_MEMORY ||
         (saved[1].kind == LOCATION_MEMORY) == (saved[2].kind == LOCATION_MEMORY))
-        return;
+        return THROW_NONE;
     if (leads_to_handler(code, address, true, 0))
-        rule_set_stop(rule, UNSPOOL_STOP_ENTERING_HANDLER);
-    else if (leads_to_handler(code, address, false, 0))
-        rule->kind = RULE_OVERWRITTEN;
+        return THROW_JUMPING;
+    return leads_to_handler(code, address, false, 0) ? THROW_OVERWRITING : THROW_NONE;
 }

@@ -2,7 +2,9 @@
 // Turns an ORC entry of any format into a rule.
 #include "orc.h"
 
-#include "unwind/arch/registers.h"
+#include "registers.h"
+
+#include <elf.h>
 
 enum base {
     BAD_BASE,
@@ -66,18 +68,18 @@ static struct fields decode(uint64_t entry)
     return fields;
 }
 
-bool orc_is_gap(uint64_t entry)
+static bool is_gap(uint64_t entry)
 {
     return decode(entry).type == GAP;
 }
 
 // Before Linux 6.4, code that cannot be unwound, such as a retpoline, is marked as the end of the
 // stack too. Only a return address proves a true end, since such code calls nothing.
-uint64_t orc_when_interrupted(uint64_t entry)
+static uint64_t when_interrupted(uint64_t entry)
 {
     enum orc_format format = entry >> 56;
     bool is_doubtful = format < ORC_FORMAT_6_4 && decode(entry).type == END_OF_STACK;
-    return is_doubtful ? orc_entry(format, 0, 0, 0) : entry;
+    return is_doubtful ? entry >> 48 << 48 : entry; // six zero bytes are a gap
 }
 
 static bool locate_cfa(const struct fields *fields, struct location *cfa)
@@ -138,7 +140,7 @@ static void describe_kernel_entry(const struct fields *fields, struct rule *rule
     rule->registers[X86_64_SP] = location_memory(BASE_CFA, frame + SP_IN_INTERRUPT_FRAME);
 }
 
-bool orc_rule(uint64_t entry, struct rule *rule)
+static bool find_rule(uint64_t entry, struct rule *rule)
 {
     struct fields fields = decode(entry);
     if (fields.type == GAP || fields.type == END_OF_STACK) {
@@ -159,3 +161,19 @@ bool orc_rule(uint64_t entry, struct rule *rule)
         return false;
     return true;
 }
+
+static bool is_user_mode(uint64_t code_segment)
+{
+    const unsigned privilege_level = 3;
+    return code_segment & privilege_level;
+}
+
+const struct orc_operations x86_64_orc = {
+    .entry_size = 6,
+    .relocation = R_X86_64_PC32,
+    .identify = orc_identify,
+    .is_gap = is_gap,
+    .when_interrupted = when_interrupted,
+    .find_rule = find_rule,
+    .is_user_mode = is_user_mode,
+};

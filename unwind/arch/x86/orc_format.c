@@ -36,7 +36,7 @@ static enum orc_format identify_by_release(const char *release)
     return version == 60004 ? ORC_FORMAT_6_4 : ORC_FORMAT_UNKNOWN;
 }
 
-enum orc_format orc_identify(const uint8_t *header, size_t size, const char *release)
+unsigned orc_identify(const uint8_t *header, size_t size, const char *release)
 {
     return header ? identify_by_header(header, size) : identify_by_release(release);
 }

@@ -2,7 +2,7 @@
 // What registers and stack hold after some instructions, in terms of what they held before.
 #pragma once
 
-#include "code.h"
+#include "decoder.h"
 
 enum value_kind {
     VALUE_UNKNOWN,

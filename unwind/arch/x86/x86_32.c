@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "unwind/arch/arch.h"
+// The table of 32-bit x86.
+#include "x86.h"
+
+#include <elf.h>
 
 enum {
     SKIP = UINT8_MAX
@@ -12,11 +15,13 @@ static const uint8_t context_registers[] = {
 
 static const struct signature signatures[] = {
     // mov $SYS_rt_sigreturn, %eax; int $0x80. Three arguments, the siginfo and 20 bytes of the
-    // ucontext precede the registers.
-    {SIGNATURE(SIGRETURN, "\xb8\xad\0\0\0\xcd\x80", 0, 7), .context_offset = 12 + 128 + 20},
+    // ucontext precede the registers. In glibc, no padding follows a restorer.
+    {SIGNATURE(SIGRETURN, "\xb8\xad\0\0\0\xcd\x80", 0, 7), .context_offset = 12 + 128 + 20,
+     .may_abut_function = true},
     // pop %eax; mov $SYS_sigreturn, %eax; int $0x80
     {SIGNATURE(SIGRETURN, "\x58\xb8\x77\0\0\0\xcd\x80", 0, 0), .context_offset = 4},
-    {SIGNATURE(SIGRETURN, "\x58\xb8\x77\0\0\0\xcd\x80", 1, 8), .context_offset = 0},
+    {SIGNATURE(SIGRETURN, "\x58\xb8\x77\0\0\0\xcd\x80", 1, 8), .context_offset = 0,
+     .may_abut_function = true},
     // glibc: mov $SYS_clone, %eax; mov %ebx, (%ecx); int $0x80; three pops; test; jl; jz
     {SIGNATURE(CLONE, "\xb8\x78\0\0\0\x89\x19\xcd\x80", 9, 20)},
     // glibc: mov $SYS_clone3, %eax; int $0x80; test %eax, %eax; jz
@@ -25,8 +30,11 @@ static const struct signature signatures[] = {
     {SIGNATURE(ROOT, "\x8d\x24\x9c\x83\x3c\x24\0", 0, 30)},
 };
 
+static const struct rule frame_record = FRAME_RECORD(X86_BP, 4);
+
 const struct arch arch_x86 = {
     .id = UNSPOOL_ARCH_X86,
+    .elf_machine = EM_386,
     .word_size = 4,
     .sp = X86_SP,
     .fp = X86_BP,
@@ -38,4 +46,6 @@ const struct arch arch_x86 = {
     .context_size = sizeof context_registers,
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
+    .frame_record = &frame_record,
+    X86_OPERATIONS,
 };

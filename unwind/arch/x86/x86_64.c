@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "unwind/arch/arch.h"
+// The table of x86-64.
+#include "orc.h"
+#include "x86.h"
+
+#include <elf.h>
 
 static const uint8_t context_registers[] = {
     X86_64_R8,  X86_64_R9,  X86_64_R10, X86_64_R11, X86_64_R12, X86_64_R13,
@@ -17,7 +21,7 @@ static const struct signature signatures[] = {
     // musl: syscall; test %eax, %eax; jnz; then the child: xor %ebp, %ebp; pop %rdi; call *%r9
     {SIGNATURE(CLONE, "\x0f\x05\x85\xc0\x75\x0f\x31\xed\x5f", 2, 4)},
     {SIGNATURE(ROOT, "\x31\xed\x5f\x41\xff\xd1", 0, 14)},
-    // mov %rcx, %rsp; then pop %rcx; jmp *%rcx, or ret
+    // libgcc: mov %rcx, %rsp; then pop %rcx; jmp *%rcx, or ret
     {SIGNATURE(HANDLER, "\x48\x89\xcc\x59\xff\xe1", 0, 4)},
     {SIGNATURE(HANDLER, "\x48\x89\xcc\xc3", 0, 3)},
     // glibc's __start_context, under every makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test
@@ -28,8 +32,25 @@ static const struct signature signatures[] = {
     {SIGNATURE(ROOT, "\x48\x31\xed\x58\x5f\xff\xd0", 7, 7)},
 };
 
+static const struct rule frame_record = FRAME_RECORD(X86_64_BP, 8);
+
+#define PADDING_FRAME(size)                                                          \
+    {                                                                                \
+        .method = UNSPOOL_METHOD_ANALYSIS,                                           \
+        .cfa = {.kind = LOCATION_VALUE, .base = X86_64_SP, .offset = (size)},        \
+        .return_address = {.kind = LOCATION_MEMORY, .base = BASE_CFA, .offset = -8}, \
+    }
+
+// The stack is aligned while the word of padding is on it, and not before or after.
+static const struct rule *padding_frame(uint64_t sp)
+{
+    static const struct rule rules[] = {PADDING_FRAME(16), PADDING_FRAME(8)};
+    return &rules[sp / 8 % 2];
+}
+
 const struct arch arch_x86_64 = {
     .id = UNSPOOL_ARCH_X86_64,
+    .elf_machine = EM_X86_64,
     .word_size = 8,
     .sp = X86_64_SP,
     .fp = X86_64_BP,
@@ -41,4 +62,8 @@ const struct arch arch_x86_64 = {
     .context_size = sizeof context_registers,
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
+    .frame_record = &frame_record,
+    .padding_frame = padding_frame,
+    .orc = &x86_64_orc,
+    X86_OPERATIONS,
 };

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "unwind/arch/arch.h"
+#include "unwind/region.h"
+#include "unwind/tables/result.h"
 
 struct cfi_table {
     const struct arch *arch;
@@ -33,20 +35,13 @@ struct fde {
     struct cursor instructions;
 };
 
-enum cfi_result {
-    CFI_FOUND,
-    CFI_ABSENT,
-    CFI_DAMAGED,
-};
-
 // Where .eh_frame_hdr says that .eh_frame is, or 0.
 uint64_t cfi_header_target(const struct arch *arch, const struct region *header);
 // Makes a table whose first three fields are set ready for lookups. `header` may be empty.
 void cfi_table_index(struct cfi_table *table, const struct region *header);
 void cfi_table_clear(struct cfi_table *table);
 
-enum cfi_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde);
-enum cfi_result cfi_find_rule(const struct cfi_table *table, uint64_t address, struct rule *rule);
+enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde);
 // False if the instructions are damaged.
 bool cfi_run(const struct cfi_table *table, const struct fde *fde, uint64_t address,
              struct rule *rule);

@@ -88,11 +88,9 @@ static bool read_augmentation(const struct arch *arch, const char *letters, stru
         case 'L': // the encoding of its data
             cursor_u8(&data);
             break;
-        case 'B': // aarch64: the key that signs return addresses
-        case 'G': // aarch64: a tagged stack
-            break;
         default:
-            return false;
+            if (!arch_ignores(arch->ignored_augmentations, *letters))
+                return false;
         }
     }
     return !data.failed;
@@ -119,22 +117,22 @@ static bool read_cie(const struct cfi_table *table, uint64_t address, struct cie
     return read_augmentation(table->arch, augmentation + cie->has_augmentation_data, data, cie);
 }
 
-enum cfi_result cfi_read_entry(const struct cfi_table *table, struct cursor *cursor,
-                               struct fde *fde)
+enum table_result cfi_read_entry(const struct cfi_table *table, struct cursor *cursor,
+                                 struct fde *fde)
 {
     struct entry entry = split_entry(table, cursor);
     struct cursor *body = &entry.body;
     if (body->failed)
-        return CFI_DAMAGED;
+        return TABLE_DAMAGED;
     if (entry.is_cie)
-        return CFI_ABSENT;
+        return TABLE_ABSENT;
     if (!read_cie(table, entry.cie_address, &fde->cie))
-        return CFI_DAMAGED;
+        return TABLE_DAMAGED;
 
     fde->start = cfi_read_pointer(table->arch, &table->section, body, fde->cie.pointer_encoding);
     fde->end = fde->start + read_number(table->arch, body, fde->cie.pointer_encoding);
     if (fde->cie.has_augmentation_data)
         cursor_take(body, cursor_uleb128(body));
     fde->instructions = *body;
-    return body->failed ? CFI_DAMAGED : CFI_FOUND;
+    return body->failed ? TABLE_DAMAGED : TABLE_FOUND;
 }

@@ -132,8 +132,6 @@ static void run_extended(struct program *program, uint8_t opcode)
     struct cursor *code = &program->code;
     switch (opcode) {
     case DW_CFA_nop:
-    case DW_CFA_AARCH64_negate_ra_state: // signatures are cleared whether there is one or not
-    case DW_CFA_AARCH64_negate_ra_state_with_pc:
         break;
     case DW_CFA_GNU_args_size:
         cursor_uleb128(code);
@@ -177,6 +175,9 @@ static void run_extended(struct program *program, uint8_t opcode)
         restore_column(program, cursor_uleb128(code));
         break;
     default: {
+        if (opcode >= DW_CFA_lo_user &&
+            arch_ignores(program->table->arch->ignored_cfa_opcodes, opcode))
+            break;
         uint64_t number = cursor_uleb128(code);
         set_column(program, number, read_location(program, opcode));
     }

@@ -61,10 +61,10 @@ static void list_starts(struct cfi_table *table)
     while (cursor_left(&cursor)) {
         uint64_t fde_address = region_address_of(&table->section, &cursor);
         struct fde fde;
-        enum cfi_result result = cfi_read_entry(table, &cursor, &fde);
-        table->is_damaged |= result == CFI_DAMAGED;
+        enum table_result result = cfi_read_entry(table, &cursor, &fde);
+        table->is_damaged |= result == TABLE_DAMAGED;
         // Linkers leave the FDEs of discarded functions in .debug_frame, at address 0.
-        if (result == CFI_FOUND && fde.start != 0 && fde.start < fde.end)
+        if (result == TABLE_FOUND && fde.start != 0 && fde.start < fde.end)
             table->starts[table->count++] = (struct cfi_start){fde.start, fde_address};
     }
     qsort(table->starts, table->count, sizeof *table->starts, compare_starts);
@@ -99,7 +99,7 @@ static struct cfi_start start_at(const struct cfi_table *table, size_t index)
     return (struct cfi_start){table->header_address + pair[0], table->header_address + pair[1]};
 }
 
-enum cfi_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde)
+enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde)
 {
     size_t low = 0, high = table->count;
     while (low < high) {
@@ -112,17 +112,10 @@ enum cfi_result cfi_find_fde(const struct cfi_table *table, uint64_t address, st
     if (low > 0) {
         struct cfi_start start = start_at(table, low - 1);
         struct cursor cursor = region_cursor(&table->section, start.fde_address);
-        if (cfi_read_entry(table, &cursor, fde) != CFI_FOUND || fde->start != start.address)
-            return CFI_DAMAGED;
+        if (cfi_read_entry(table, &cursor, fde) != TABLE_FOUND || fde->start != start.address)
+            return TABLE_DAMAGED;
         if (address < fde->end)
-            return CFI_FOUND;
+            return TABLE_FOUND;
     }
-    return table->is_damaged ? CFI_DAMAGED : CFI_ABSENT;
-}
-
-enum cfi_result cfi_find_rule(const struct cfi_table *table, uint64_t address, struct rule *rule)
-{
-    struct fde fde;
-    enum cfi_result result = cfi_find_fde(table, address, &fde);
-    return result == CFI_FOUND && !cfi_run(table, &fde, address, rule) ? CFI_DAMAGED : result;
+    return table->is_damaged ? TABLE_DAMAGED : TABLE_ABSENT;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-#include "code.h"
+#include "decoder.h"
 
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
 {
@@ -28,7 +28,7 @@ bool code_decode_call_before(const struct code *code, uint64_t return_address,
         uint64_t address = return_address - lengths[i];
         struct cursor bytes = code_from(code, address);
         uint8_t opcode = cursor_u8(&bytes);
-        if ((opcode == 0xe8 || opcode == 0xff) && code_decode(code, address, call) &&
+        if ((opcode == OPCODE_CALL || opcode == 0xff) && code_decode(code, address, call) &&
             call->info.mnemonic == ZYDIS_MNEMONIC_CALL && call->end == return_address &&
             call->info.meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR)
             return true;

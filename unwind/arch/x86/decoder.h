@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// A run of x86 machine code, and the decoding of its instructions.
+// Decodes x86 instructions.
 #pragma once
 
-#include "unwind/arch/registers.h"
-#include "unwind/cursor.h"
+#include "registers.h"
+#include "unwind/arch/code.h"
 
 #include <Zydis/Zydis.h>
 
@@ -12,10 +12,9 @@ enum {
     X86_REGISTERS = 16
 };
 
-struct code {
-    uint64_t address; // of the first byte
-    struct cursor bytes;
-    uint8_t word_size; // 8 or 4
+enum {
+    OPCODE_CALL = 0xe8,
+    OPCODE_LEA = 0x8d,
 };
 
 struct instruction {
@@ -28,19 +27,6 @@ static inline bool register_is_callee_saved(uint8_t word_size, unsigned number)
 {
     const unsigned bx_bp_r12_to_r15 = 0xf028, bx_bp_si_di = 0xe8;
     return (word_size == 8 ? bx_bp_r12_to_r15 : bx_bp_si_di) >> number & 1;
-}
-
-static inline bool code_contains(const struct code *code, uint64_t address)
-{
-    return address - code->address < cursor_left(&code->bytes);
-}
-
-// The bytes from `address` on; none if it lies outside.
-static inline struct cursor code_from(const struct code *code, uint64_t address)
-{
-    struct cursor bytes = code->bytes;
-    cursor_take(&bytes, address - code->address);
-    return bytes;
 }
 
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// The operations that read aarch64 instructions. unwind/arch/arch.h says what each is for.
+#pragma once
+
+#include "registers.h"
+#include "unwind/arch/arch.h"
+
+bool aarch64_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
+                     struct rule *rule);
+bool aarch64_follows_call(const struct code *code, uint64_t return_address);
+uint64_t aarch64_entry_end(const struct code *code, uint64_t entry);

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// The operations that x86-64 and 32-bit x86 share. unwind/arch/arch.h says what each is for.
+#pragma once
+
+#include "registers.h"
+#include "unwind/arch/arch.h"
+
+// analysis.c
+bool x86_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
+                 struct rule *rule);
+
+// flow.c
+bool x86_follows_call(const struct code *code, uint64_t return_address);
+uint64_t x86_entry_end(const struct code *code, uint64_t entry);
+bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow);
+bool x86_call_target(const struct code *code, uint64_t return_address, uint64_t *target);
+bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
+
+// edges.c
+bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *rule);
+enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
+                                 const struct rule *rule);
+
+// go_frame.c
+void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
+
+#define X86_OPERATIONS                                                                          \
+    .frame_record_gives_sp = true, .follows_call = x86_follows_call, .analyse = x86_analyse,    \
+    .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .call_target = x86_call_target, \
+    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                    \
+    .analyse_edge = x86_analyse_edge, .throw_stage = x86_throw_stage, .go_frame = x86_go_frame

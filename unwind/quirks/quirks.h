@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Gives every quirk its turn.
+#pragma once
+
+#include "unwind/quirks/quirk.h"
+
+// `pc` is a link-time address in the module's code.
+void quirks_mend(struct unspool_module *module, struct pc pc, struct rule *rule);
+
+// Whether any quirk has a rescue for this reason, which spares most walks the making of a dead end.
+bool quirks_can_rescue(enum unspool_stop stop);
+// Sets `caller` if the result is true, and otherwise to the dead end's frame.
+bool quirks_rescue(const struct dead_end *end, struct frame_state *caller);
