@@ -43,14 +43,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 // Samples cannot be told apart between functions that share their code, so those are named too.
-static void print_heading(const struct profile *profile, const struct call_tree *tree,
-                          bool is_callers)
+static void print_heading(const struct profile *profile, uint32_t event,
+                          const struct call_tree *tree, bool is_callers)
 {
     const struct label *root = call_tree_label_of(tree, 0);
     const struct function *function = &profile->functions.items[root->function];
     printf("%s of %s, which has %.1f%% of %s", is_callers ? "Callers" : "Callees", root->name,
-           percent(tree->nodes.items[0].total, shown_event(profile)->weight),
-           shown_event(profile)->name);
+           percent(tree->nodes.items[0].total, profile->events.items[event].weight),
+           profile->events.items[event].name);
     g_autoptr(GString) others = g_string_new(NULL);
     if (function->aliases && *function->name != '_' && function->name != root->name)
         g_string_append_printf(others, ", %s", function->name);
@@ -64,9 +64,11 @@ static void print_heading(const struct profile *profile, const struct call_tree 
 
 // Lists the files that have a sampled function of the name. Where there are several, `shares` gets
 // a line for each such function.
-static char *list_files(const struct profile *profile, const bool *matches, GString *shares)
+static char *list_files(const struct profile *profile, uint32_t event, const bool *matches,
+                        GString *shares)
 {
-    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_SYMBOL, KEY_DSO}, 2});
+    OWNED(totals) *totals =
+        totals_new(profile, event, &(struct total_keys){{KEY_SYMBOL, KEY_DSO}, 2});
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     VEC_FOREACH(row, &totals->rows) {
         uint32_t id = profile->frames.items[row->frame].function;
@@ -77,8 +79,8 @@ static char *list_files(const struct profile *profile, const bool *matches, GStr
         if (!g_ptr_array_find(files, file, NULL))
             g_ptr_array_add(files, (char *)file);
         g_string_append_printf(shares, "%5.1f%% is %s in %s\n",
-                               percent(row->total, shown_event(profile)->weight), function->name,
-                               file);
+                               percent(row->total, profile->events.items[event].weight),
+                               function->name, file);
     }
     if (files->len < 2)
         g_string_truncate(shares, 0);
@@ -109,24 +111,25 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     g_autofree char *shortened = short_name(query->name);
     reading.load.full_names |= !g_str_equal(shortened, query->name);
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
 
     query->name = profile_string(profile, query->name);
     g_autofree bool *matches = NULL;
-    struct error *absence = lookup_function(profile, query->name, &matches);
+    struct error *absence = lookup_function(profile, event, query->name, &matches);
     g_autofree char *filters = filter_hint_options(&reading.load, true);
     TRY(*filters ? error_wrap(absence, "with %s", filters) : absence);
     query->matches = matches;
-    OWNED(call_tree) *tree = (is_callers ? callers_of : callees_of)(profile, query);
+    OWNED(call_tree) *tree = (is_callers ? callers_of : callees_of)(profile, event, query);
     const struct listing *listing = &arguments.listing;
     g_autoptr(GString) shares = g_string_new(NULL);
-    g_autofree char *files = list_files(profile, matches, shares);
+    g_autofree char *files = list_files(profile, event, matches, shares);
     if (listing->format == FORMAT_TEXT) {
-        print_heading(profile, tree, is_callers);
+        print_heading(profile, event, tree, is_callers);
         puts(shares->str);
     }
     struct tree_options options = {is_callers, listing->min_percent, listing->format, files};
-    tree_print(profile, tree, &options, stdout);
+    tree_print(profile, event, tree, &options, stdout);
     return NULL;
 }
 

@@ -102,8 +102,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
         return compare(&arguments);
     reading.load.selection.no_inlines |= !reading.load.selection.focus;
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
-    check_print(profile, arguments.limit, arguments.format, stdout);
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
+    check_print(profile, event, arguments.limit, arguments.format, stdout);
     return NULL;
 }
 

@@ -104,24 +104,26 @@ static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &comparing_argp}, {0}},
 };
 
-static struct error *load_runs(const struct arguments *arguments, GPtrArray *profiles)
+static struct error *load_runs(const struct arguments *arguments, struct run *runs,
+                               GPtrArray *profiles)
 {
     for (size_t i = 0; i < arguments->path_count; i++) {
         struct reading reading = *arguments->listing.reading;
         reading.input = arguments->paths[i];
         struct profile *profile = NULL;
-        TRY(stacks_input_load(&reading, &profile));
+        uint32_t event;
+        TRY(stacks_input_load(&reading, &profile, &event));
         g_ptr_array_add(profiles, profile);
-        if (!profile->buckets.count && (i == 0 || i + 1 == arguments->path_count))
+        runs[i] = (struct run){arguments->labels->pdata[i], profile, event};
+        const struct profile_event *first = run_event(&runs[0]), *latest = run_event(&runs[i]);
+        if (!latest->samples && (i == 0 || i + 1 == arguments->path_count))
             return error_new("%s has no samples to compare", reading.input);
-        const struct profile *first = profiles->pdata[0];
-        if (is_folded(first) != is_folded(profile))
+        if (is_folded(runs[0].profile) != is_folded(profile))
             return error_new("cannot compare folded text with a recording, since its unit is "
                              "unknown; run 'unspool fold' on the recording first");
-        if (!g_str_equal(shown_event(first)->name, shown_event(profile)->name))
+        if (!g_str_equal(first->name, latest->name))
             return error_new("%s has %s, but %s has %s; pick an event that both have with -e",
-                             arguments->paths[0], shown_event(first)->name, reading.input,
-                             shown_event(profile)->name);
+                             arguments->paths[0], first->name, reading.input, latest->name);
     }
     return NULL;
 }
@@ -144,11 +146,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct arguments arguments = {.listing.reading = &reading, .labels = labels, .tolerance = -1};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
-    TRY(load_runs(&arguments, profiles));
+    g_autofree struct run *runs = g_new(struct run, arguments.path_count);
+    TRY(load_runs(&arguments, runs, profiles));
 
-    g_autofree struct run *runs = g_new(struct run, profiles->len);
-    for (size_t i = 0; i < profiles->len; i++)
-        runs[i] = (struct run){labels->pdata[i], profiles->pdata[i]};
     OWNED(comparison) *comparison =
         comparison_new(runs, profiles->len, arguments.by_total, arguments.tolerance);
     if (arguments.output)

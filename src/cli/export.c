@@ -11,7 +11,7 @@ enum {
 
 static const struct format {
     const char *name;
-    void (*write)(const struct profile *profile, FILE *stream);
+    void (*write)(const struct profile *profile, uint32_t event, FILE *stream);
     bool wants_timeline, wants_lines;
     const char *viewer;
 } formats[] = {
@@ -79,11 +79,12 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     reading.load.want_timeline = format->wants_timeline;
     reading.load.want_lines = format->wants_lines;
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
 
     OWNED(output) *output = NULL;
     TRY(result_open(arguments.output, 0666, &reading, &output));
-    format->write(profile, output->stream);
+    format->write(profile, event, output->stream);
     return result_commit(output, arguments.output, format->viewer);
 }
 

@@ -54,9 +54,9 @@ static const struct argp parser = {
 };
 
 // The name of the threads with the most weight.
-static const char *default_title(const struct profile *profile)
+static const char *default_title(const struct profile *profile, uint32_t event)
 {
-    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_COMM}, 1});
+    OWNED(totals) *totals = totals_new(profile, event, &(struct total_keys){{KEY_COMM}, 1});
     const struct total *heaviest = totals->rows.items;
     VEC_FOREACH(row, &totals->rows)
         heaviest = row->total > heaviest->total ? row : heaviest;
@@ -77,12 +77,13 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     reading.load.want_timeline = reading.load.want_lines = is_html;
     reading.load.selection.all_events = is_html && !reading.load.selection.event;
     OWNED(profile) *profile = NULL;
-    TRY(stacks_input_load(&reading, &profile));
+    uint32_t event;
+    TRY(stacks_input_load(&reading, &profile, &event));
 
-    const char *title = profile_string(profile, arguments.title ?: default_title(profile));
+    const char *title = profile_string(profile, arguments.title ?: default_title(profile, event));
     OWNED(output) *output = NULL;
     TRY(result_open(path, 0666, &reading, &output));
-    (is_html ? flame_html_print : flame_svg_print)(profile, title, output->stream);
+    (is_html ? flame_html_print : flame_svg_print)(profile, event, title, output->stream);
     return result_commit(output, path, "a browser");
 }
 

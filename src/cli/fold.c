@@ -20,8 +20,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED_READING reading = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &reading);
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
-    fold_print(profile, stdout);
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
+    fold_print(profile, event, stdout);
     return NULL;
 }
 

@@ -270,14 +270,14 @@ bool input_is_file(const char *input, const struct stat *file)
            status.st_dev == file->st_dev && status.st_ino == file->st_ino;
 }
 
-static void describe(const struct profile *profile, bool all_events)
+static void describe(const struct profile *profile, uint32_t shown, bool all_events)
 {
     g_autoptr(GString) others = g_string_new(NULL);
     g_autofree char *throttles =
         g_strdup_printf(", throttled %" PRIu64 " times", profile->throttles);
     for (uint32_t i = 0; i < profile->events.count; i++) {
         const struct profile_event *event = &profile->events.items[i];
-        if (i == profile->event || (all_events && event->samples))
+        if (i == shown || (all_events && event->samples))
             diag_note("%" PRIu64 " %s of %s, %" PRIu64 " incomplete (%.2f%%), %" PRIu64 " lost%s%s",
                       event->samples, event->samples == 1 ? "sample" : "samples", event->name,
                       event->incomplete, percent(event->incomplete, event->samples), profile->lost,
@@ -290,15 +290,13 @@ static void describe(const struct profile *profile, bool all_events)
         diag_note("also recorded: %s; choose one with -e", others->str);
 }
 
-struct error *reading_load(const struct reading *reading, struct profile **result)
+struct error *reading_load(const struct reading *reading, struct profile **result, uint32_t *event)
 {
     OWNED(reader) *reader = NULL;
     TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
     struct progress progress;
-    uint32_t event;
-    TRY(profile_load(progress_watch(&progress, reader), &reading->load, result, &event));
-    (*result)->event = event;
-    describe(*result, reading->load.selection.all_events);
+    TRY(profile_load(progress_watch(&progress, reader), &reading->load, result, event));
+    describe(*result, *event, reading->load.selection.all_events);
     if (!(*result)->buckets.count)
         filter_hint_print(&reading->load, (*result)->recorded);
     return NULL;

@@ -24,6 +24,8 @@ void reading_clear(struct reading *reading);
 bool input_is_file(const char *input, const struct stat *file);
 #define OWNED_READING CLEANUP(reading_clear) struct reading
 
-// Loads `reading->input`, with a progress bar if that takes long. Says on standard error how many
-// stacks were incomplete, how many samples were lost, and which events are not shown.
-MUST_CHECK struct error *reading_load(const struct reading *reading, struct profile **result);
+// Loads `reading->input`, and sets `*event` to the one that the options pick. Says on standard
+// error how many stacks were incomplete, how many samples were lost, and which events are not
+// shown.
+MUST_CHECK struct error *reading_load(const struct reading *reading, struct profile **result,
+                                      uint32_t *event);

@@ -96,18 +96,19 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct arguments arguments = {.listing.reading = &reading};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
 
     const struct listing *listing = &arguments.listing;
     if (arguments.as_tree) {
         OWNED(call_tree) *tree =
-            call_tree_top_down(profile, SPLIT_THREADS | SPLIT_FILES, ORDER_BY_WEIGHT);
+            call_tree_top_down(profile, event, SPLIT_THREADS | SPLIT_FILES, ORDER_BY_WEIGHT);
         struct tree_options options = {false, listing->min_percent, listing->format, ""};
-        tree_print(profile, tree, &options, stdout);
+        tree_print(profile, event, tree, &options, stdout);
     } else {
         arguments.report.min_percent = listing->min_percent;
         arguments.report.format = listing->format;
-        report_print(profile, &arguments.report, stdout);
+        report_print(profile, event, &arguments.report, stdout);
     }
     return NULL;
 }

@@ -57,7 +57,8 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     reading.load.want_lines = arguments.script.show_lines;
     reading.load.selection.all_events = !reading.load.selection.event;
     OWNED(profile) *profile = NULL;
-    TRY(reading_load(&reading, &profile));
+    uint32_t event;
+    TRY(reading_load(&reading, &profile, &event));
     script_print(profile, &arguments.script, stdout);
     return NULL;
 }

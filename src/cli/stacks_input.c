@@ -61,20 +61,23 @@ static struct error *load_folded(int fd, const struct load_options *options,
     return NULL;
 }
 
-struct error *stacks_input_load(const struct reading *reading, struct profile **result)
+struct error *stacks_input_load(const struct reading *reading, struct profile **result,
+                                uint32_t *event)
 {
     const char *path = reading->input;
     bool is_standard_input = g_str_equal(path, "-");
     OWNED_FD fd = is_standard_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     bool is_pipe = fd >= 0 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
-    if (fd >= 0 && !is_recording(fd, is_pipe))
+    if (fd >= 0 && !is_recording(fd, is_pipe)) {
+        *event = 0;
         return error_wrap(load_folded(fd, &reading->load, result), "%s",
                           is_standard_input ? "standard input" : path);
+    }
 
     // A named pipe cannot be opened a second time once its writer has gone.
     struct reading opened = *reading;
     if (is_pipe && dup2(fd, STDIN_FILENO) >= 0)
         opened.input = "-";
-    return reading_load(&opened, result);
+    return reading_load(&opened, result, event);
 }

@@ -5,4 +5,5 @@
 #include "cli/reading.h"
 
 // Tells the two apart by the first bytes of `reading->input`.
-MUST_CHECK struct error *stacks_input_load(const struct reading *reading, struct profile **result);
+MUST_CHECK struct error *stacks_input_load(const struct reading *reading, struct profile **result,
+                                           uint32_t *event);

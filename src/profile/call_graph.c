@@ -92,11 +92,11 @@ static void name_vertices(const struct profile *profile, struct call_graph *grap
     }
 }
 
-struct call_graph *call_graph_new(const struct profile *profile)
+struct call_graph *call_graph_new(const struct profile *profile, uint32_t event)
 {
     struct builder builder = {.profile = profile, .graph = g_new0(struct call_graph, 1)};
     VEC_FOREACH(bucket, &profile->buckets)
-        if (bucket->event == profile->event)
+        if (bucket->event == event)
             add_bucket(&builder, bucket);
     vec_sort(&builder.graph->edges, compare_edges);
     name_vertices(profile, builder.graph);

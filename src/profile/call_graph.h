@@ -24,7 +24,7 @@ struct call_graph {
     VEC(struct edge) edges; // ordered by caller
 };
 
-// Covers the chosen event. If the profile has lines, each line has its own edges.
-struct call_graph *call_graph_new(const struct profile *profile);
+// If the profile has lines, each line has its own edges.
+struct call_graph *call_graph_new(const struct profile *profile, uint32_t event);
 void call_graph_free(struct call_graph *graph);
 DEFINE_OWNED(call_graph)

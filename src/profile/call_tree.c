@@ -137,7 +137,7 @@ void call_tree_finish(struct call_tree *tree, enum tree_order order)
     tree->nodes.capacity = count;
 }
 
-struct call_tree *call_tree_top_down(const struct profile *profile, unsigned splits,
+struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t event, unsigned splits,
                                      enum tree_order order)
 {
     struct call_tree *tree = call_tree_new("all");
@@ -149,7 +149,7 @@ struct call_tree *call_tree_top_down(const struct profile *profile, unsigned spl
     g_autofree uint32_t *labels = g_new0(uint32_t, profile->frames.count);
     OWNED_VEC(uint32_t) unseen = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
-        if (bucket->event != profile->event)
+        if (bucket->event != event)
             continue;
         struct label thread = {profile->threads.items[bucket->thread].comm, LABEL_THREAD, NO_ID,
                                NULL, 0};

@@ -68,8 +68,8 @@ void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, ui
 // Sums the totals and renumbers the nodes. Nothing can be added afterwards.
 void call_tree_finish(struct call_tree *tree, enum tree_order order);
 
-// The stacks of the profile's chosen event. `splits` is a set of enum tree_split.
-struct call_tree *call_tree_top_down(const struct profile *profile, unsigned splits,
+// `splits` is a set of enum tree_split.
+struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t event, unsigned splits,
                                      enum tree_order order);
 
 static inline const struct label *call_tree_label_of(const struct call_tree *tree, uint32_t node)

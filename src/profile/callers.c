@@ -32,7 +32,8 @@ static uint32_t climb(struct call_tree *tree, const struct profile *profile, uin
     return node;
 }
 
-struct call_tree *callers_of(const struct profile *profile, const struct callers_query *query)
+struct call_tree *callers_of(const struct profile *profile, uint32_t event,
+                             const struct callers_query *query)
 {
     struct call_tree *tree = new_tree(profile, query);
     // The innermost call of the function in each stack, and where its callers end in the tree.
@@ -46,7 +47,7 @@ struct call_tree *callers_of(const struct profile *profile, const struct callers
     }
     VEC_FOREACH(bucket, &profile->buckets) {
         uint32_t call = calls[bucket->stack];
-        if (bucket->event != profile->event || call == NO_ID)
+        if (bucket->event != event || call == NO_ID)
             continue;
         if (!nodes[call])
             nodes[call] = climb(tree, profile, call, query);
@@ -58,16 +59,18 @@ struct call_tree *callers_of(const struct profile *profile, const struct callers
     return tree;
 }
 
-struct call_tree *callees_of(const struct profile *profile, const struct callers_query *query)
+struct call_tree *callees_of(const struct profile *profile, uint32_t event,
+                             const struct callers_query *query)
 {
     struct call_tree *tree = new_tree(profile, query);
+    g_autofree uint8_t *uses = profile_stack_uses(profile, event);
     g_autofree uint32_t *nodes = g_new(uint32_t, profile->stacks.count);
     for (size_t i = 0; i < profile->stacks.count; i++) {
         const struct frame *frame = profile_leaf(profile, i);
         uint32_t caller = profile->stacks.items[i].caller;
         if (query->matches[frame->function])
             nodes[i] = 0;
-        else if (caller == NO_ID || nodes[caller] == NO_ID)
+        else if (caller == NO_ID || nodes[caller] == NO_ID || uses[i] == USED_BY_OTHERS)
             nodes[i] = NO_ID;
         else if (profile_leaf(profile, caller)->function == frame->function)
             nodes[i] = nodes[caller];
@@ -76,7 +79,7 @@ struct call_tree *callees_of(const struct profile *profile, const struct callers
                                 query->by_site ? profile_leaf(profile, caller) : NULL);
     }
     VEC_FOREACH(bucket, &profile->buckets)
-        if (bucket->event == profile->event && nodes[bucket->stack] != NO_ID)
+        if (bucket->event == event && nodes[bucket->stack] != NO_ID)
             call_tree_charge(tree, nodes[bucket->stack], bucket->weight, bucket->samples);
     call_tree_finish(tree, ORDER_BY_WEIGHT);
     return tree;

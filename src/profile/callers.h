@@ -12,5 +12,7 @@ struct callers_query {
 };
 
 // The root's `own` is the function's self weight. Direct recursion shows as one call.
-struct call_tree *callers_of(const struct profile *profile, const struct callers_query *query);
-struct call_tree *callees_of(const struct profile *profile, const struct callers_query *query);
+struct call_tree *callers_of(const struct profile *profile, uint32_t event,
+                             const struct callers_query *query);
+struct call_tree *callees_of(const struct profile *profile, uint32_t event,
+                             const struct callers_query *query);

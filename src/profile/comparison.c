@@ -21,15 +21,8 @@ enum {
     TESTABLE = 10, // samples; a function with fewer can never stand out
 };
 
-struct cost run_cost(const struct run *run)
+static double usual_tolerance(const char *event)
 {
-    const struct profile_event *event = &run->profile->events.items[run->profile->event];
-    return (struct cost){event->weight, event->samples};
-}
-
-static double usual_tolerance(const struct profile *profile)
-{
-    const char *event = profile->events.items[profile->event].name;
     bool is_repeatable = strstr(event, "faults") || strstr(event, "instructions") ||
                          g_str_has_prefix(event, "syscalls:");
     return is_repeatable ? COUNTING_TOLERANCE : TIMING_TOLERANCE;
@@ -71,7 +64,8 @@ enum change comparison_judge(const struct comparison *comparison, struct cost be
 static void add_run(struct comparison *comparison, GHashTable *ids, size_t run)
 {
     const struct profile *profile = comparison->runs[run].profile;
-    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_SYMBOL}, 1});
+    OWNED(totals) *totals =
+        totals_new(profile, comparison->runs[run].event, &(struct total_keys){{KEY_SYMBOL}, 1});
     VEC_FOREACH(row, &totals->rows) {
         struct cost cost = comparison->by_total ? (struct cost){row->total, row->samples}
                                                 : (struct cost){row->self, row->self_samples};
@@ -141,7 +135,7 @@ struct comparison *comparison_new(const struct run *runs, size_t run_count, bool
         add_run(comparison, ids, run);
 
     size_t count = comparison->functions.count;
-    comparison->tolerance = tolerance < 0 ? usual_tolerance(runs->profile) : tolerance;
+    comparison->tolerance = tolerance < 0 ? usual_tolerance(run_event(runs)->name) : tolerance;
     comparison->drift =
         comparison->tolerance > COUNTING_TOLERANCE ? estimate_drift(runs, run_count) : 1;
     // The more functions are tested, the further the luckiest of them strays.

@@ -11,6 +11,7 @@ struct cost {
 struct run {
     const char *label;
     const struct profile *profile;
+    uint32_t event;
 };
 
 enum change {
@@ -43,7 +44,16 @@ struct comparison *comparison_new(const struct run *runs, size_t run_count, bool
 void comparison_free(struct comparison *comparison);
 DEFINE_OWNED(comparison)
 
-struct cost run_cost(const struct run *run);
+static inline const struct profile_event *run_event(const struct run *run)
+{
+    return &run->profile->events.items[run->event];
+}
+
+static inline struct cost run_cost(const struct run *run)
+{
+    return (struct cost){run_event(run)->weight, run_event(run)->samples};
+}
+
 // Judges any pair of costs from the first and the last run.
 enum change comparison_judge(const struct comparison *comparison, struct cost before,
                              struct cost after, bool is_kernel);

@@ -78,10 +78,11 @@ static int compare_suggestions(const void *first, const void *second)
                ?: COMPARE(right->weight, left->weight) ?: strcmp(left->name, right->name);
 }
 
-static struct error *explain_absence(const struct profile *profile, const char *name)
+static struct error *explain_absence(const struct profile *profile, uint32_t event,
+                                     const char *name)
 {
     g_autofree char *typed = short_name(name);
-    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_SYMBOL}, 1});
+    OWNED(totals) *totals = totals_new(profile, event, &(struct total_keys){{KEY_SYMBOL}, 1});
     OWNED_VEC(struct suggestion) suggestions = {0};
     VEC_FOREACH(row, &totals->rows) {
         const struct function *function =
@@ -107,19 +108,22 @@ static struct error *explain_absence(const struct profile *profile, const char *
     return error_new("no sample holds a function named '%s'; near matches: %s", name, list->str);
 }
 
-struct error *lookup_function(const struct profile *profile, const char *name, bool **matches)
+struct error *lookup_function(const struct profile *profile, uint32_t event, const char *name,
+                              bool **matches)
 {
+    g_autofree uint8_t *stack_uses = profile_stack_uses(profile, event);
+    g_autofree uint8_t *uses = g_new0(uint8_t, profile->functions.count + 1);
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        uses[profile_leaf(profile, i)->function] |= stack_uses[i];
+
     g_autofree bool *flags = g_new(bool, profile->functions.count);
-    for (size_t i = 0; i < profile->functions.count; i++)
-        flags[i] = has_name(&profile->functions.items[i], name);
-    VEC_FOREACH(bucket, &profile->buckets) {
-        for (uint32_t stack = bucket->stack; bucket->event == profile->event && stack != NO_ID;
-             stack = profile->stacks.items[stack].caller) {
-            if (flags[profile_leaf(profile, stack)->function]) {
-                *matches = g_steal_pointer(&flags);
-                return NULL;
-            }
-        }
+    bool is_sampled = false;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        flags[i] = uses[i] != USED_BY_OTHERS && has_name(&profile->functions.items[i], name);
+        is_sampled |= flags[i] && (uses[i] & USED_BY_EVENT);
     }
-    return explain_absence(profile, name);
+    if (!is_sampled)
+        return explain_absence(profile, event, name);
+    *matches = g_steal_pointer(&flags);
+    return NULL;
 }

@@ -31,3 +31,14 @@ const char *profile_string(struct profile *profile, const char *bytes)
     g_autofree char *clean = text_clean(bytes);
     return g_string_chunk_insert_const(profile->strings, clean);
 }
+
+uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event)
+{
+    uint8_t *uses = g_new0(uint8_t, profile->stacks.count + 1);
+    VEC_FOREACH(bucket, &profile->buckets)
+        uses[bucket->stack] |= bucket->event == event ? USED_BY_EVENT : USED_BY_OTHERS;
+    for (size_t i = profile->stacks.count; i-- > 0;)
+        if (profile->stacks.items[i].caller != NO_ID)
+            uses[profile->stacks.items[i].caller] |= uses[i];
+    return uses;
+}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A recording as the views see it: named stacks and their weights. Items refer to each other by
 // index. Every string has been through text_clean() and belongs to the profile.
+// A profile may hold several events, so whatever sums or shows one is given its index.
 #pragma once
 
 #include "base/build_id.h"
@@ -83,7 +84,6 @@ struct profile {
     VEC(struct stack) stacks;
     VEC(struct bucket) buckets;
     VEC(struct timed_sample) timeline; // in time order; empty unless it was asked for
-    uint32_t event;                    // the one that a view of one event shows
     bool weighs_samples;               // and not periods
     struct sample_span recorded;       // of the events that are shown; lines, for folded text
     uint64_t first_time, last_time;
@@ -97,6 +97,15 @@ DEFINE_OWNED(profile)
 
 // Cleans the text and keeps it. Equal strings give one pointer.
 const char *profile_string(struct profile *profile, const char *bytes);
+
+enum event_use {
+    USED_BY_EVENT = 1,
+    USED_BY_OTHERS = 2,
+};
+
+// Events share stacks. Returns a new array with a set of enum event_use for each stack: whose
+// samples are in it or beneath it.
+uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event);
 
 static inline const struct frame *profile_leaf(const struct profile *profile, uint32_t stack)
 {

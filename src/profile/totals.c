@@ -39,7 +39,8 @@ static uint32_t group_of_frame(struct idmap *groups, const struct profile *profi
     return group;
 }
 
-struct totals *totals_new(const struct profile *profile, const struct total_keys *keys)
+struct totals *totals_new(const struct profile *profile, uint32_t event,
+                          const struct total_keys *keys)
 {
     OWNED_IDMAP groups = {0};
     g_autofree uint32_t *frame_groups = g_new(uint32_t, profile->frames.count);
@@ -50,7 +51,7 @@ struct totals *totals_new(const struct profile *profile, const struct total_keys
     OWNED_IDMAP row_ids = {0};
     OWNED_VEC(const struct bucket *) last_counted = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
-        if (bucket->event != profile->event)
+        if (bucket->event != event)
             continue;
         uint32_t thread = group_of_thread(&groups, &profile->threads.items[bucket->thread], keys);
         for (uint32_t stack = bucket->stack; stack != NO_ID;

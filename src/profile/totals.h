@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Self and total weights of the chosen event, grouped by any of several keys.
+// Self and total weights of one event, grouped by any of several keys.
 #pragma once
 
 #include "profile/profile.h"
@@ -43,6 +43,7 @@ static inline const char *function_file_or_marker(const struct profile *profile,
     return function->object == NO_ID ? function->name : function_file_name(profile, function);
 }
 
-struct totals *totals_new(const struct profile *profile, const struct total_keys *keys);
+struct totals *totals_new(const struct profile *profile, uint32_t event,
+                          const struct total_keys *keys);
 void totals_free(struct totals *totals);
 DEFINE_OWNED(totals)

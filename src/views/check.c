@@ -34,11 +34,12 @@ static enum unspool_stop stop_of_marker(const char *name)
     return stop;
 }
 
-static void count_frames(const struct profile *profile, struct findings *findings)
+static void count_frames(const struct profile *profile, uint32_t event, struct findings *findings)
 {
     g_autofree uint64_t *samples = g_new0(uint64_t, profile->stacks.count + 1);
     VEC_FOREACH(bucket, &profile->buckets)
-        samples[bucket->stack] += bucket->samples;
+        if (bucket->event == event)
+            samples[bucket->stack] += bucket->samples;
     for (size_t i = profile->stacks.count; i-- > 0;) {
         const struct frame *frame = profile_leaf(profile, i);
         if (profile->stacks.items[i].caller != NO_ID)
@@ -90,13 +91,13 @@ static int compare_gaps(const void *left_item, const void *right_item)
                ?: g_strcmp0(left->file, right->file) ?: g_strcmp0(left->function, right->function);
 }
 
-static void group_gaps(const struct profile *profile, struct findings *findings)
+static void group_gaps(const struct profile *profile, uint32_t event, struct findings *findings)
 {
     g_autofree struct ending *endings = find_endings(profile);
     OWNED_IDMAP index = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
         struct ending ending = endings[bucket->stack];
-        if (ending.marker == NO_ID)
+        if (bucket->event != event || ending.marker == NO_ID)
             continue;
         uint32_t id = idmap_intern(&index, ending.marker, ending.function, findings->gaps.count);
         if (id == findings->gaps.count)
@@ -107,8 +108,8 @@ static void group_gaps(const struct profile *profile, struct findings *findings)
     vec_sort(&findings->gaps, compare_gaps);
 }
 
-static void print_json(const struct profile *profile, const struct findings *findings, size_t limit,
-                       FILE *stream)
+static void print_json(const struct profile *profile, uint32_t event,
+                       const struct findings *findings, size_t limit, FILE *stream)
 {
     json_t *rows = json_array(), *methods = json_object();
     for (size_t i = 0; i < check_rows_shown(findings->gaps.count, limit); i++) {
@@ -121,9 +122,9 @@ static void print_json(const struct profile *profile, const struct findings *fin
     for (enum unspool_method method = 0; method < UNSPOOL_METHOD_COUNT; method++)
         json_object_set_new(methods, unspool_method_name(method),
                             json_count(findings->frames_by_method[method]));
-    const struct profile_event *event = shown_event(profile);
+    const struct profile_event *shown = &profile->events.items[event];
     json_t *document = summary_json(profile, event);
-    json_object_set_new(document, "whole", json_count(event->samples - event->incomplete));
+    json_object_set_new(document, "whole", json_count(shown->samples - shown->incomplete));
     json_object_set_new(document, "rows", rows);
     json_object_set_new(document, "methods", methods);
     json_print(document, stream);
@@ -193,27 +194,27 @@ static void print_methods(const struct findings *findings, FILE *stream)
     table_print(table, stream);
 }
 
-static void print_text(const struct profile *profile, const struct findings *findings, size_t limit,
-                       FILE *stream)
+static void print_text(const struct profile *profile, uint32_t event,
+                       const struct findings *findings, size_t limit, FILE *stream)
 {
-    const struct profile_event *event = shown_event(profile);
-    uint64_t whole = event->samples - event->incomplete;
+    const struct profile_event *shown = &profile->events.items[event];
+    uint64_t whole = shown->samples - shown->incomplete;
     // Rounded down, so that 100% means all.
-    uint64_t hundredths = event->samples ? whole * 10000 / event->samples : 0;
+    uint64_t hundredths = shown->samples ? whole * 10000 / shown->samples : 0;
     fprintf(stream, "%s of %s stacks are whole (%.2f%%).\n", format_count(whole).text,
-            format_count(event->samples).text, (double)hundredths / 100);
+            format_count(shown->samples).text, (double)hundredths / 100);
     if (findings->gaps.count)
-        print_gaps(findings, event->samples, limit, stream);
+        print_gaps(findings, shown->samples, limit, stream);
     if (findings->frames)
         print_methods(findings, stream);
 }
 
-void check_print(const struct profile *profile, size_t limit, enum table_format format,
-                 FILE *stream)
+void check_print(const struct profile *profile, uint32_t event, size_t limit,
+                 enum table_format format, FILE *stream)
 {
     struct findings findings = {0};
-    count_frames(profile, &findings);
-    group_gaps(profile, &findings);
-    (format == FORMAT_JSON ? print_json : print_text)(profile, &findings, limit, stream);
+    count_frames(profile, event, &findings);
+    group_gaps(profile, event, &findings);
+    (format == FORMAT_JSON ? print_json : print_text)(profile, event, &findings, limit, stream);
     vec_free(&findings.gaps);
 }

@@ -7,8 +7,8 @@
 #include "views/table.h"
 
 // How many stacks are whole, where and why the others end, and how the frames were found.
-void check_print(const struct profile *profile, size_t limit, enum table_format format,
-                 FILE *stream);
+void check_print(const struct profile *profile, uint32_t event, size_t limit,
+                 enum table_format format, FILE *stream);
 // The samples on which two unwinders differ.
 void cross_check_print(const struct cross_check *check, size_t limit, enum table_format format,
                        FILE *stream);

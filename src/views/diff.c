@@ -45,7 +45,7 @@ static void print_json(const struct comparison *comparison, double min_percent, 
     json_t *runs = json_array(), *rows = json_array();
     for (size_t i = 0; i < comparison->run_count; i++) {
         const struct run *run = &comparison->runs[i];
-        json_t *summary = summary_json(run->profile, shown_event(run->profile));
+        json_t *summary = summary_json(run->profile, run->event);
         json_object_set_new(summary, "label", json_text(run->label));
         json_array_append_new(runs, summary);
     }
@@ -69,7 +69,7 @@ static void print_json(const struct comparison *comparison, double min_percent, 
 static void add_weights(struct table *table, const struct comparison *comparison,
                         const struct cost *costs)
 {
-    bool as_time = weighs_time(comparison->runs->profile);
+    bool as_time = weighs_time(comparison->runs->profile, comparison->runs->event);
     for (size_t run = 0; run < comparison->run_count; run++)
         table_add(table, "%s", format_weight(costs[run].weight, as_time).text);
     uint64_t first = costs[0].weight, last = costs[comparison->run_count - 1].weight;

@@ -71,7 +71,7 @@ static void draw_axes(const struct chart *chart)
     }
     for (size_t run = 0; run < chart->comparison->run_count; run++) {
         const struct run *at = &chart->comparison->runs[run];
-        g_autofree char *summary = summary_text(at->profile);
+        g_autofree char *summary = summary_text(at->profile, at->event);
         markup_print(chart->stream,
                      "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>\n"
                      "<text class='soft' x='12' y='%zu'>%s — %s</text>\n",
@@ -117,13 +117,14 @@ void diff_chart_print(const struct comparison *comparison, FILE *stream)
         qsort_r(heaviest.items, heaviest.count, sizeof *heaviest.items, compare_peaks, &run_count);
         peak = fmax(peak, (double)peak_of(heaviest.items, run_count));
     }
-    const struct profile *profile = comparison->runs->profile;
-    struct chart chart = {comparison, choose_step(peak), 0, weighs_time(profile), stream};
+    const struct run *first = comparison->runs;
+    struct chart chart = {comparison, choose_step(peak), 0,
+                          weighs_time(first->profile, first->event), stream};
     chart.ceiling = ceil(peak / chart.step) * chart.step;
 
     g_autofree char *title =
         g_strdup_printf("%s weight by function: %s", comparison->by_total ? "Total" : "Self",
-                        shown_event(profile)->name);
+                        run_event(first)->name);
     markup_start_svg(stream, title, WIDTH, BOTTOM + 56 + run_count * LINE_HEIGHT);
     draw_axes(&chart);
     for (size_t i = 0; i < MIN(heaviest.count, G_N_ELEMENTS(colours)); i++)

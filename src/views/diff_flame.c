@@ -54,14 +54,14 @@ static uint32_t colour_of(enum change change, uint64_t before, uint64_t after)
 void diff_flame_print(const struct comparison *comparison, FILE *stream)
 {
     const struct run *runs = comparison->runs;
-    OWNED(call_tree) *first = call_tree_top_down(runs[0].profile, 0, ORDER_BY_NAME);
-    OWNED(call_tree) *last = call_tree_top_down(runs[1].profile, 0, ORDER_BY_NAME);
+    OWNED(call_tree) *first = call_tree_top_down(runs[0].profile, runs[0].event, 0, ORDER_BY_NAME);
+    OWNED(call_tree) *last = call_tree_top_down(runs[1].profile, runs[1].event, 0, ORDER_BY_NAME);
     struct call_tree *const trees[] = {first, last};
     g_autoptr(GStringChunk) names = g_string_chunk_new(1 << 16);
     OWNED(call_tree) *both = merge(trees, names, (bool[]){true, true});
     OWNED(call_tree) *earlier = merge(trees, names, (bool[]){true, false});
 
-    bool as_time = weighs_time(runs[0].profile);
+    bool as_time = weighs_time(runs[0].profile, runs[0].event);
     g_autofree struct flame_box *boxes = g_new(struct flame_box, both->nodes.count);
     for (size_t i = 0; i < both->nodes.count; i++) {
         const struct call_node *sum = &both->nodes.items[i], *node = &earlier->nodes.items[i];
@@ -79,7 +79,8 @@ void diff_flame_print(const struct comparison *comparison, FILE *stream)
     }
 
     g_autofree char *title = g_strdup_printf("%s → %s", runs[0].label, runs[1].label);
-    g_autofree char *old = summary_text(runs[0].profile), *new = summary_text(runs[1].profile);
+    g_autofree char *old = summary_text(runs[0].profile, runs[0].event);
+    g_autofree char *new = summary_text(runs[1].profile, runs[1].event);
     g_autofree char *subtitle = g_strdup_printf("%s  →  %s", old, new);
     const struct flame_box legend[] = {{RED, "grew"}, {BLUE, "shrank"}, {UNCHANGED, "noise"}, {0}};
     flame_svg_draw(&(struct flame){both, boxes, legend, title, subtitle}, stream);

@@ -7,9 +7,11 @@
 #include <stdio.h>
 
 // The title must have been through text_clean().
-void flame_svg_print(const struct profile *profile, const char *title, FILE *stream);
-// Offers every event that has buckets, and a time strip if there is a timeline.
-void flame_html_print(const struct profile *profile, const char *title, FILE *stream);
+void flame_svg_print(const struct profile *profile, uint32_t event, const char *title,
+                     FILE *stream);
+// Opens on `event`, and offers every other that has buckets. A timeline adds a time strip.
+void flame_html_print(const struct profile *profile, uint32_t event, const char *title,
+                      FILE *stream);
 
 struct flame_box {
     uint32_t colour; // 0xRRGGBB

@@ -17,10 +17,11 @@ static void append_row(json_t *table, size_t count, const int64_t *values)
 static json_t *describe_events(const struct profile *profile)
 {
     json_t *events = json_array();
-    VEC_FOREACH(event, &profile->events) {
-        g_autofree char *summary = summary_text_of(profile, event);
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const struct profile_event *event = &profile->events.items[i];
+        g_autofree char *summary = summary_text(profile, i);
         json_array_append_new(events, json_pack("{ss ss so ss}", "name", event->name, "unit",
-                                                summary_unit(profile, event), "weight",
+                                                summary_unit(profile, i), "weight",
                                                 json_count(event->weight), "summary", summary));
     }
     return events;
@@ -64,7 +65,7 @@ static json_t *describe_labels(const struct profile *profile, const struct call_
     return labels;
 }
 
-static json_t *describe(const struct profile *profile)
+static json_t *describe(const struct profile *profile, uint32_t event)
 {
     json_t *stacks = json_array(), *buckets = json_array(), *timeline = json_array();
     VEC_FOREACH(stack, &profile->stacks)
@@ -80,13 +81,14 @@ static json_t *describe(const struct profile *profile)
     OWNED(call_tree) *labels = call_tree_new("all");
     json_t *threads = describe_threads(profile, labels);
     json_t *frames = describe_frames(profile, labels);
-    return json_pack("{si so so so so so so so so}", "event", (int)profile->event, "start",
+    return json_pack("{si so so so so so so so so}", "event", (int)event, "start",
                      json_count(profile->first_time / 1000), "events", describe_events(profile),
                      "threads", threads, "labels", describe_labels(profile, labels), "frames",
                      frames, "stacks", stacks, "buckets", buckets, "timeline", timeline);
 }
 
-void flame_html_print(const struct profile *profile, const char *title, FILE *stream)
+void flame_html_print(const struct profile *profile, uint32_t event, const char *title,
+                      FILE *stream)
 {
     markup_print(stream,
                  "<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
@@ -96,6 +98,6 @@ void flame_html_print(const struct profile *profile, const char *title, FILE *st
                  "<title>%s</title>\n",
                  title);
     fprintf(stream, "<style>\n%s</style>\n%s", asset_page_style, asset_page_body);
-    markup_print_data(stream, describe(profile));
+    markup_print_data(stream, describe(profile, event));
     fprintf(stream, "<script type='module'>\n%s</script>\n</html>\n", asset_page_script);
 }

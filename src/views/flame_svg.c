@@ -107,15 +107,15 @@ void flame_svg_draw(const struct flame *flame, FILE *stream)
     fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", asset_svg_script);
 }
 
-void flame_svg_print(const struct profile *profile, const char *title, FILE *stream)
+void flame_svg_print(const struct profile *profile, uint32_t event, const char *title, FILE *stream)
 {
-    OWNED(call_tree) *tree = call_tree_top_down(profile, SPLIT_THREADS, ORDER_BY_NAME);
+    OWNED(call_tree) *tree = call_tree_top_down(profile, event, SPLIT_THREADS, ORDER_BY_NAME);
     g_autoptr(GStringChunk) notes = g_string_chunk_new(1 << 16);
     g_autofree struct flame_box *boxes = g_new(struct flame_box, tree->nodes.count);
     for (uint32_t i = 0; i < tree->nodes.count; i++) {
         uint64_t total = tree->nodes.items[i].total;
         g_autofree char *note =
-            g_strdup_printf("%s, %.2f%%", format_weight(total, weighs_time(profile)).text,
+            g_strdup_printf("%s, %.2f%%", format_weight(total, weighs_time(profile, event)).text,
                             percent(total, tree->nodes.items[0].total));
         boxes[i] = (struct flame_box){colour_of_label(call_tree_label_of(tree, i)),
                                       g_string_chunk_insert_const(notes, note)};
@@ -128,6 +128,6 @@ void flame_svg_print(const struct profile *profile, const char *title, FILE *str
     for (enum label_kind kind = LABEL_THREAD; kind-- > 0;)
         if (is_used[kind])
             *entry++ = (struct flame_box){colour_of_kind(kind), kind_name(kind)};
-    g_autofree char *summary = summary_text(profile);
+    g_autofree char *summary = summary_text(profile, event);
     flame_svg_draw(&(struct flame){tree, boxes, legend, title, summary}, stream);
 }

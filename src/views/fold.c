@@ -18,9 +18,9 @@ static char *spell(const struct label *label)
     return text;
 }
 
-void fold_print(const struct profile *profile, FILE *stream)
+void fold_print(const struct profile *profile, uint32_t event, FILE *stream)
 {
-    OWNED(call_tree) *tree = call_tree_top_down(profile, SPLIT_THREADS, ORDER_BY_NAME);
+    OWNED(call_tree) *tree = call_tree_top_down(profile, event, SPLIT_THREADS, ORDER_BY_NAME);
     g_autoptr(GPtrArray) spellings = g_ptr_array_new_with_free_func(g_free);
     VEC_FOREACH(label, &tree->labels)
         g_ptr_array_add(spellings, spell(label));

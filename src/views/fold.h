@@ -6,4 +6,4 @@
 
 #include <stdio.h>
 
-void fold_print(const struct profile *profile, FILE *stream);
+void fold_print(const struct profile *profile, uint32_t event, FILE *stream);

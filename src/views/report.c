@@ -60,7 +60,7 @@ static int compare_rows(const void *first, const void *second, void *by_total)
                ?: COMPARE(left->frame, right->frame) ?: COMPARE(left->thread, right->thread);
 }
 
-static void print_json(const struct profile *profile, const struct totals *totals,
+static void print_json(const struct profile *profile, uint32_t event, const struct totals *totals,
                        const struct total_keys *chosen, FILE *stream)
 {
     json_t *rows = json_array();
@@ -75,17 +75,17 @@ static void print_json(const struct profile *profile, const struct totals *total
         json_object_set_new(object, "samples", json_count(row->samples));
         json_array_append_new(rows, object);
     }
-    json_t *document = summary_json(profile, shown_event(profile));
+    json_t *document = summary_json(profile, event);
     json_object_set_new(document, "rows", rows);
     json_print(document, stream);
 }
 
-static void add_row(struct table *table, const struct profile *profile, const struct total *row,
-                    const struct report_options *options)
+static void add_row(struct table *table, const struct profile *profile, uint32_t event,
+                    const struct total *row, const struct report_options *options)
 {
-    table_add_share(table, row->self, shown_event(profile)->weight);
-    table_add_share(table, row->total, shown_event(profile)->weight);
-    bool as_time = weighs_time(profile) && options->format == FORMAT_TEXT;
+    table_add_share(table, row->self, profile->events.items[event].weight);
+    table_add_share(table, row->total, profile->events.items[event].weight);
+    bool as_time = weighs_time(profile, event) && options->format == FORMAT_TEXT;
     table_add(table, "%s", format_weight(row->self, as_time).text);
     table_add(table, "%s", format_weight(row->total, as_time).text);
     for (size_t i = 0; i < options->keys.count; i++) {
@@ -99,7 +99,7 @@ static void add_row(struct table *table, const struct profile *profile, const st
     }
 }
 
-static void print_table(const struct profile *profile, const struct totals *totals,
+static void print_table(const struct profile *profile, uint32_t event, const struct totals *totals,
                         const struct report_options *options, FILE *stream)
 {
     OWNED(table) *table = table_new();
@@ -110,16 +110,17 @@ static void print_table(const struct profile *profile, const struct totals *tota
         table_add_column(table, keys[options->keys.items[i]].title,
                          keys[options->keys.items[i]].column);
     VEC_FOREACH(row, &totals->rows)
-        add_row(table, profile, row, options);
+        add_row(table, profile, event, row, options);
     (options->format == FORMAT_CSV ? table_print_csv : table_print)(table, stream);
 }
 
-void report_print(const struct profile *profile, const struct report_options *options, FILE *stream)
+void report_print(const struct profile *profile, uint32_t event,
+                  const struct report_options *options, FILE *stream)
 {
-    OWNED(totals) *totals = totals_new(profile, &options->keys);
+    OWNED(totals) *totals = totals_new(profile, event, &options->keys);
     size_t all = totals->rows.count, kept = 0;
     VEC_FOREACH(row, &totals->rows)
-        if (percent(row->total, shown_event(profile)->weight) >= options->min_percent)
+        if (percent(row->total, profile->events.items[event].weight) >= options->min_percent)
             totals->rows.items[kept++] = *row;
     totals->rows.count = kept;
     bool by_total = options->by_total;
@@ -127,9 +128,9 @@ void report_print(const struct profile *profile, const struct report_options *op
         qsort_r(totals->rows.items, kept, sizeof *totals->rows.items, compare_rows, &by_total);
 
     if (options->format == FORMAT_JSON)
-        print_json(profile, totals, &options->keys, stream);
+        print_json(profile, event, totals, &options->keys, stream);
     else
-        print_table(profile, totals, options, stream);
+        print_table(profile, event, totals, options, stream);
     if (options->format == FORMAT_TEXT && kept < all)
         summary_print_omission(all - kept, options->min_percent, stream);
 }

@@ -14,5 +14,5 @@ struct report_options {
 
 // Returns KEY_COUNT for a word that --sort does not know.
 enum total_key report_key_named(const char *name);
-void report_print(const struct profile *profile, const struct report_options *options,
-                  FILE *stream);
+void report_print(const struct profile *profile, uint32_t event,
+                  const struct report_options *options, FILE *stream);

@@ -3,39 +3,38 @@
 
 #include <inttypes.h>
 
-const char *summary_unit(const struct profile *profile, const struct profile_event *event)
+const char *summary_unit(const struct profile *profile, uint32_t event)
 {
-    return profile->weighs_samples ? "samples" : event->is_nanoseconds ? "nanoseconds" : "events";
+    return profile->weighs_samples       ? "samples"
+           : weighs_time(profile, event) ? "nanoseconds"
+                                         : "events";
 }
 
-char *summary_text(const struct profile *profile)
+char *summary_text(const struct profile *profile, uint32_t event)
 {
-    return summary_text_of(profile, shown_event(profile));
-}
-
-char *summary_text_of(const struct profile *profile, const struct profile_event *event)
-{
+    const struct profile_event *shown = &profile->events.items[event];
     if (is_folded(profile))
         return g_strdup_printf("folded stacks: %s in all; %.1f%% marked incomplete",
-                               format_count(event->weight).text,
-                               percent(event->incomplete, event->samples));
-    GString *text = g_string_new(event->name);
+                               format_count(shown->weight).text,
+                               percent(shown->incomplete, shown->samples));
+    GString *text = g_string_new(shown->name);
     g_string_append(text, ": ");
     if (!profile->weighs_samples)
         g_string_append_printf(text, "%s in ",
-                               format_weight(event->weight, event->is_nanoseconds).text);
+                               format_weight(shown->weight, shown->is_nanoseconds).text);
     g_string_append_printf(text, "%s samples; %s incomplete (%.1f%%), %s lost",
-                           format_count(event->samples).text, format_count(event->incomplete).text,
-                           percent(event->incomplete, event->samples),
+                           format_count(shown->samples).text, format_count(shown->incomplete).text,
+                           percent(shown->incomplete, shown->samples),
                            format_count(profile->lost).text);
     return g_string_free(text, FALSE);
 }
 
-json_t *summary_json(const struct profile *profile, const struct profile_event *event)
+json_t *summary_json(const struct profile *profile, uint32_t event)
 {
-    return json_pack("{ss ss so so so so}", "event", event->name, "unit",
-                     summary_unit(profile, event), "weight", json_count(event->weight), "samples",
-                     json_count(event->samples), "incomplete", json_count(event->incomplete),
+    const struct profile_event *shown = &profile->events.items[event];
+    return json_pack("{ss ss so so so so}", "event", shown->name, "unit",
+                     summary_unit(profile, event), "weight", json_count(shown->weight), "samples",
+                     json_count(shown->samples), "incomplete", json_count(shown->incomplete),
                      "lost", is_folded(profile) ? json_null() : json_count(profile->lost));
 }
 

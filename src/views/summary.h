@@ -6,14 +6,9 @@
 #include "views/json.h"
 #include "views/numbers.h"
 
-static inline const struct profile_event *shown_event(const struct profile *profile)
+static inline bool weighs_time(const struct profile *profile, uint32_t event)
 {
-    return &profile->events.items[profile->event];
-}
-
-static inline bool weighs_time(const struct profile *profile)
-{
-    return shown_event(profile)->is_nanoseconds && !profile->weighs_samples;
+    return profile->events.items[event].is_nanoseconds && !profile->weighs_samples;
 }
 
 // Folded text names no thread, and does not say what it counts or what was lost.
@@ -23,11 +18,10 @@ static inline bool is_folded(const struct profile *profile)
 }
 
 // "nanoseconds", "samples" or "events"
-const char *summary_unit(const struct profile *profile, const struct profile_event *event);
+const char *summary_unit(const struct profile *profile, uint32_t event);
 // "cpu-clock: 2.77 s in 2,770 samples; 3 incomplete (0.1%), 0 lost", as a new string.
-char *summary_text(const struct profile *profile);
-char *summary_text_of(const struct profile *profile, const struct profile_event *event);
-json_t *summary_json(const struct profile *profile, const struct profile_event *event);
+char *summary_text(const struct profile *profile, uint32_t event);
+json_t *summary_json(const struct profile *profile, uint32_t event);
 // Ends a table from which small rows were left out.
 void summary_print_omission(size_t rows, double min_percent, FILE *stream);
 

@@ -10,6 +10,7 @@ enum {
 
 struct printer {
     const struct profile *profile;
+    uint32_t event;
     const struct call_tree *tree;
     const struct tree_options *options;
     bool has_sites;
@@ -66,7 +67,7 @@ static void print_json(const struct printer *printer, FILE *stream)
                             json_count(self_of(printer, i)), "total", json_count(node->total),
                             "samples", json_count(node->samples)));
     }
-    json_t *document = summary_json(printer->profile, shown_event(printer->profile));
+    json_t *document = summary_json(printer->profile, printer->event);
     json_object_set_new(document, "rows", rows);
     json_print(document, stream);
 }
@@ -115,7 +116,8 @@ static void add_row(struct table *table, const struct printer *printer, uint32_t
         table_add_share(table, self, nodes[0].total);
     else
         table_add(table, "%s", "");
-    table_add(table, "%s", format_weight(nodes[node].total, weighs_time(printer->profile)).text);
+    table_add(table, "%s",
+              format_weight(nodes[node].total, weighs_time(printer->profile, printer->event)).text);
     g_autofree char *repeats = calls > 1 ? g_strdup_printf(" ×%u", calls) : NULL;
     table_add(table, "%s%s%s%s", margin, label->name,
               label->kind == LABEL_INLINED ? " (inlined)" : "", repeats ?: "");
@@ -162,10 +164,10 @@ static void print_table(const struct printer *printer, FILE *stream)
         summary_print_omission(omitted, printer->options->min_percent, stream);
 }
 
-void tree_print(const struct profile *profile, const struct call_tree *tree,
+void tree_print(const struct profile *profile, uint32_t event, const struct call_tree *tree,
                 const struct tree_options *options, FILE *stream)
 {
-    struct printer printer = {profile, tree, options, false};
+    struct printer printer = {profile, event, tree, options, false};
     VEC_FOREACH(label, &tree->labels)
         printer.has_sites |= label->site != NULL;
     (options->format == FORMAT_JSON ? print_json : print_table)(&printer, stream);

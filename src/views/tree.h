@@ -12,5 +12,5 @@ struct tree_options {
     const char *root_files; // the root may stand for functions of several
 };
 
-void tree_print(const struct profile *profile, const struct call_tree *tree,
+void tree_print(const struct profile *profile, uint32_t event, const struct call_tree *tree,
                 const struct tree_options *options, FILE *stream);

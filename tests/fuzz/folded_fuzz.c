@@ -25,8 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *text = NULL;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
-    flame_svg_print(whole, "title", stream);
-    const struct run runs[] = {{"half", half ?: whole}, {"whole", whole}};
+    flame_svg_print(whole, 0, "title", stream);
+    const struct run runs[] = {{"half", half ?: whole, 0}, {"whole", whole, 0}};
     OWNED(comparison) *comparison = comparison_new(runs, 2, size % 2, -1);
     diff_print(comparison, FORMAT_TEXT, 0, stream);
     diff_flame_print(comparison, stream);

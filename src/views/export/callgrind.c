@@ -36,17 +36,17 @@ static void print_vertex(struct writer *writer, const char *prefix, const struct
     print_name(writer->stream, prefix, "fn", &writer->functions, vertex->name, false);
 }
 
-void export_callgrind(const struct profile *profile, FILE *stream)
+void export_callgrind(const struct profile *profile, uint32_t event, FILE *stream)
 {
-    g_autofree char *summary = summary_text(profile);
-    g_autofree char *event = g_strcanon(g_strdup(shown_event(profile)->name),
-                                        G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+    g_autofree char *summary = summary_text(profile, event);
+    g_autofree char *name = g_strcanon(g_strdup(profile->events.items[event].name),
+                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
     fprintf(stream,
             "# callgrind format\nversion: 1\ncreator: " PACKAGE_STRING "\ndesc: Samples: %s\n"
             "positions: line\nevents: %s\nsummary: %" PRIu64 "\n",
-            summary, *event ? event : "weight", shown_event(profile)->weight);
+            summary, *name ? name : "weight", profile->events.items[event].weight);
 
-    OWNED(call_graph) *graph = call_graph_new(profile);
+    OWNED(call_graph) *graph = call_graph_new(profile, event);
     struct writer writer = {.profile = profile, .stream = stream};
     VEC_FOREACH(edge, &graph->edges) {
         if (edge == graph->edges.items || edge->caller != edge[-1].caller) {

@@ -36,10 +36,8 @@ static int compare_vertices(const void *first, const void *second)
     return COMPARE(right->total + right->self, left->total + left->self) ?: COMPARE(left, right);
 }
 
-static void print_vertex(const struct profile *profile, const struct vertex *vertex, size_t id,
-                         FILE *stream)
+static void print_vertex(const struct vertex *vertex, size_t id, uint64_t whole, FILE *stream)
 {
-    uint64_t whole = shown_event(profile)->weight;
     double self = percent(vertex->self, whole), total = percent(vertex->total, whole);
     fprintf(stream, "  n%zu [label=\"", id);
     print_escaped(vertex->name, stream);
@@ -51,10 +49,10 @@ static void print_vertex(const struct profile *profile, const struct vertex *ver
                        sqrt(MIN(total / 100, 1))));
 }
 
-void export_dot(const struct profile *profile, FILE *stream)
+void export_dot(const struct profile *profile, uint32_t event, FILE *stream)
 {
-    OWNED(call_graph) *graph = call_graph_new(profile);
-    uint64_t whole = shown_event(profile)->weight;
+    OWNED(call_graph) *graph = call_graph_new(profile, event);
+    uint64_t whole = profile->events.items[event].weight;
     OWNED_VEC(struct vertex *) chosen = {0};
     VEC_FOREACH(vertex, &graph->vertices)
         if (percent(vertex->total, whole) >= SMALLEST_VERTEX)
@@ -62,7 +60,7 @@ void export_dot(const struct profile *profile, FILE *stream)
     vec_sort(&chosen, compare_vertices);
     chosen.count = MIN(chosen.count, MOST_VERTICES);
 
-    g_autofree char *summary = summary_text(profile);
+    g_autofree char *summary = summary_text(profile, event);
     fputs("digraph profile {\n  fontname=\"sans-serif\"; labelloc=t; label=\"", stream);
     print_escaped(summary, stream);
     fprintf(stream,
@@ -74,7 +72,7 @@ void export_dot(const struct profile *profile, FILE *stream)
     VEC_FOREACH(vertex, &chosen) {
         size_t id = *vertex - graph->vertices.items;
         is_drawn[id] = true;
-        print_vertex(profile, *vertex, id, stream);
+        print_vertex(*vertex, id, whole, stream);
     }
     VEC_FOREACH(edge, &graph->edges) {
         double share = percent(edge->weight, whole);

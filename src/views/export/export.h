@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The chosen event of a profile, in the formats of other viewers.
+// One event of a profile, in the formats of other viewers. Where a format has a table of binaries,
+// that lists all of the profile's.
 #pragma once
 
 #include "profile/profile.h"
@@ -7,9 +8,9 @@
 #include <stdio.h>
 
 // A failed write shows in the stream's error flag.
-void export_pprof(const struct profile *profile, FILE *stream);
-void export_callgrind(const struct profile *profile, FILE *stream);
-void export_dot(const struct profile *profile, FILE *stream);
+void export_pprof(const struct profile *profile, uint32_t event, FILE *stream);
+void export_callgrind(const struct profile *profile, uint32_t event, FILE *stream);
+void export_dot(const struct profile *profile, uint32_t event, FILE *stream);
 // These two need the timeline.
-void export_speedscope(const struct profile *profile, FILE *stream);
-void export_firefox(const struct profile *profile, FILE *stream);
+void export_speedscope(const struct profile *profile, uint32_t event, FILE *stream);
+void export_firefox(const struct profile *profile, uint32_t event, FILE *stream);

@@ -138,7 +138,7 @@ static int find_stack(struct track *track, uint32_t stack)
     return (int)id;
 }
 
-static void start_track(struct track *track, const struct profile *profile)
+static void start_track(struct track *track, const struct profile *profile, uint32_t event)
 {
     *track = (struct track){
         .profile = profile,
@@ -152,7 +152,7 @@ static void start_track(struct track *track, const struct profile *profile)
         .strings = json_array(),
     };
     json_object_set_new(track->samples.object, "weightType",
-                        json_string(weighs_time(profile) ? "tracing-ms" : "samples"));
+                        json_string(weighs_time(profile, event) ? "tracing-ms" : "samples"));
 }
 
 static json_t *finish_track(struct track *track, const struct thread *thread)
@@ -174,19 +174,19 @@ static json_t *finish_track(struct track *track, const struct thread *thread)
                      "nativeSymbols", new_table("libIndex address name functionSize"));
 }
 
-static json_t *describe_threads(const struct profile *profile)
+static json_t *describe_threads(const struct profile *profile, uint32_t event)
 {
     g_autofree struct track *tracks = g_new0(struct track, profile->threads.count);
     VEC_FOREACH(sample, &profile->timeline) {
         const struct bucket *bucket = &profile->buckets.items[sample->bucket];
-        if (bucket->event != profile->event)
+        if (bucket->event != event)
             continue;
         struct track *track = &tracks[bucket->thread];
         if (!track->profile)
-            start_track(track, profile);
+            start_track(track, profile, event);
         double time = (double)(sample->time - MIN(sample->time, profile->first_time)) / 1e6;
-        json_t *weight = weighs_time(profile) ? json_real((double)sample->weight / 1e6)
-                                              : json_count(sample->weight);
+        json_t *weight = weighs_time(profile, event) ? json_real((double)sample->weight / 1e6)
+                                                     : json_count(sample->weight);
         add_row(&track->samples,
                 json_pack("[i f o]", find_stack(track, bucket->stack), time, weight));
     }
@@ -209,23 +209,23 @@ static json_t *describe_libraries(const struct profile *profile)
     return libraries;
 }
 
-void export_firefox(const struct profile *profile, FILE *stream)
+void export_firefox(const struct profile *profile, uint32_t event, FILE *stream)
 {
     json_t *categories = json_array();
     for (enum label_kind kind = 0; kind < LABEL_COUNT; kind++)
         json_array_append_new(categories,
                               json_pack("{ss ss s[s]}", "name", kind_name(kind), "color",
                                         category_colours[kind], "subcategories", "Other"));
-    const struct profile_event *event = shown_event(profile);
-    double interval = weighs_time(profile) && event->weight
-                          ? (double)event->weight / (double)event->samples / 1e6
+    const struct profile_event *shown = &profile->events.items[event];
+    double interval = weighs_time(profile, event) && shown->weight
+                          ? (double)shown->weight / (double)shown->samples / 1e6
                           : 1;
-    g_autofree char *summary = summary_text(profile);
+    g_autofree char *summary = summary_text(profile, event);
     json_t *meta = json_pack("{si si ss sf si si si sb so s[]}", "preprocessedProfileVersion",
                              FORMAT_VERSION, "version", GECKO_VERSION, "product", summary,
                              "interval", interval, "startTime", 0, "processType", 0, "stackwalk", 1,
                              "symbolicated", true, "categories", categories, "markerSchema");
     json_print_compact(json_pack("{so so so}", "meta", meta, "libs", describe_libraries(profile),
-                                 "threads", describe_threads(profile)),
+                                 "threads", describe_threads(profile, event)),
                        stream);
 }

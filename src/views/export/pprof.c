@@ -153,9 +153,9 @@ static int rank_as_program(const struct profile *profile, const struct function 
 }
 
 // The object of the program with the most weight.
-static uint32_t find_program(const struct profile *profile)
+static uint32_t find_program(const struct profile *profile, uint32_t event)
 {
-    OWNED(totals) *totals = totals_new(profile, &(struct total_keys){{KEY_DSO}, 1});
+    OWNED(totals) *totals = totals_new(profile, event, &(struct total_keys){{KEY_DSO}, 1});
     uint32_t program = 0;
     uint64_t most = 0;
     int best = 0;
@@ -173,7 +173,7 @@ static uint32_t find_program(const struct profile *profile)
 }
 
 // Addresses are those of the files, so each mapping starts at 0.
-static void write_mappings(struct writer *writer)
+static void write_mappings(struct writer *writer, uint32_t event)
 {
     const struct profile *profile = writer->profile;
     g_autofree uint64_t *limits = g_new0(uint64_t, profile->objects.count);
@@ -182,7 +182,7 @@ static void write_mappings(struct writer *writer)
         if (object != NO_ID)
             limits[object] = MAX(limits[object], frame->address + 1);
     }
-    uint32_t program = find_program(profile); // pprof takes the first mapping for it
+    uint32_t program = find_program(profile, event); // pprof takes the first mapping for it
     for (size_t written = 0; written < profile->objects.count; written++) {
         size_t i = (program + written) % profile->objects.count;
         const struct object *object = &profile->objects.items[i];
@@ -203,36 +203,36 @@ static Pprof__ValueType make_type(struct writer *writer, const char *type, const
     return value;
 }
 
-static void write_header(struct writer *writer)
+static void write_header(struct writer *writer, uint32_t event)
 {
     const struct profile *profile = writer->profile;
-    const struct profile_event *event = shown_event(profile);
+    const struct profile_event *shown = &profile->events.items[event];
     find_string(writer, "");
     // Stores of profiles know CPU time by this name.
-    bool is_cpu_time = weighs_time(profile) && strstr(event->name, "-clock");
+    bool is_cpu_time = weighs_time(profile, event) && strstr(shown->name, "-clock");
     Pprof__ValueType samples = make_type(writer, "samples", "count");
-    Pprof__ValueType weight = make_type(writer, is_cpu_time ? "cpu" : event->name,
-                                        weighs_time(profile) ? "nanoseconds" : "count");
+    Pprof__ValueType weight = make_type(writer, is_cpu_time ? "cpu" : shown->name,
+                                        weighs_time(profile, event) ? "nanoseconds" : "count");
     Pprof__ValueType *types[] = {&samples, &weight};
-    g_autofree char *summary = summary_text(profile);
+    g_autofree char *summary = summary_text(profile, event);
     int64_t comment = find_string(writer, summary);
     WRITE(writer, .n_sample_type = 2, .sample_type = types, .period_type = &weight,
-          .period = event->samples ? event->weight / event->samples : 0,
+          .period = shown->samples ? shown->weight / shown->samples : 0,
           .duration_nanos = profile->last_time - profile->first_time, .n_comment = 1,
           .comment = &comment);
 }
 
-void export_pprof(const struct profile *profile, FILE *stream)
+void export_pprof(const struct profile *profile, uint32_t event, FILE *stream)
 {
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct writer writer = {.stream = stream, .profile = profile, .string_ids = strings};
     if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         g_error("out of memory");
-    write_header(&writer);
-    write_mappings(&writer);
+    write_header(&writer, event);
+    write_mappings(&writer, event);
     VEC_FOREACH(bucket, &profile->buckets)
-        if (bucket->event == profile->event)
+        if (bucket->event == event)
             write_sample(&writer, bucket);
     drain(&writer, Z_FINISH);
     deflateEnd(&writer.gzip);

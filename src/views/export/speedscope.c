@@ -36,14 +36,14 @@ static json_t *describe_stack(struct writer *writer, uint32_t stack)
     return array;
 }
 
-static void add_samples(struct writer *writer, struct track *tracks)
+static void add_samples(struct writer *writer, uint32_t event, struct track *tracks)
 {
     const struct profile *profile = writer->profile;
     // Samples with one stack share its array.
     g_autofree json_t **stacks = g_new0(json_t *, profile->stacks.count);
     VEC_FOREACH(sample, &profile->timeline) {
         const struct bucket *bucket = &profile->buckets.items[sample->bucket];
-        if (bucket->event != profile->event)
+        if (bucket->event != event)
             continue;
         struct track *track = &tracks[bucket->thread];
         if (!track->samples)
@@ -56,11 +56,11 @@ static void add_samples(struct writer *writer, struct track *tracks)
     }
 }
 
-void export_speedscope(const struct profile *profile, FILE *stream)
+void export_speedscope(const struct profile *profile, uint32_t event, FILE *stream)
 {
     struct writer writer = {profile, json_array(), {0}};
     g_autofree struct track *tracks = g_new0(struct track, profile->threads.count);
-    add_samples(&writer, tracks);
+    add_samples(&writer, event, tracks);
     idmap_clear(&writer.frame_ids);
 
     json_t *profiles = json_array();
@@ -74,14 +74,14 @@ void export_speedscope(const struct profile *profile, FILE *stream)
             most = tracks[i].weight;
             heaviest = json_array_size(profiles);
         }
-        json_array_append_new(profiles,
-                              json_pack("{ss so ss si so so so}", "type", "sampled", "name",
-                                        json_sprintf("%s %d", thread->comm, thread->tid), "unit",
-                                        weighs_time(profile) ? "nanoseconds" : "none", "startValue",
-                                        0, "endValue", json_count(tracks[i].weight), "samples",
-                                        tracks[i].samples, "weights", tracks[i].weights));
+        json_array_append_new(
+            profiles, json_pack("{ss so ss si so so so}", "type", "sampled", "name",
+                                json_sprintf("%s %d", thread->comm, thread->tid), "unit",
+                                weighs_time(profile, event) ? "nanoseconds" : "none", "startValue",
+                                0, "endValue", json_count(tracks[i].weight), "samples",
+                                tracks[i].samples, "weights", tracks[i].weights));
     }
-    g_autofree char *summary = summary_text(profile);
+    g_autofree char *summary = summary_text(profile, event);
     json_print_compact(json_pack("{ss ss ss si s{so} so}", "$schema",
                                  "https://www.speedscope.app/file-format-schema.json", "exporter",
                                  PACKAGE_STRING, "name", summary, "activeProfileIndex",
