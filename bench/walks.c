@@ -88,7 +88,8 @@ static double nanoseconds_per_frame(const struct bench *bench, const struct engi
     OWNED(modules) *modules = modules_new();
     g_autofree uint64_t *addresses = g_new(uint64_t, CHAIN_MAX_FRAMES);
     g_autofree uint8_t *methods = g_new(uint8_t, CHAIN_MAX_FRAMES);
-    struct unspool_trace trace = {addresses, methods, CHAIN_MAX_FRAMES, 0};
+    struct unspool_trace trace = {
+        .addresses = addresses, .methods = methods, .capacity = CHAIN_MAX_FRAMES};
     void *state = engine->create(modules);
     walk_all(bench, engine, state, &trace);
     double best = G_MAXDOUBLE;

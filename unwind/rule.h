@@ -5,6 +5,9 @@
 
 #include "unspool.h"
 
+// In place of a stop reason: all is well so far.
+#define STOP_NONE UNSPOOL_STOP_COUNT
+
 enum location_kind {
     LOCATION_SAME,          // the caller's value is still in the register
     LOCATION_UNDEFINED,     // it is lost

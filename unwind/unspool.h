@@ -3,8 +3,12 @@
 //
 // Open a module for each ELF file, create a walker for each thread of yours, and call
 // unspool_walk(). The library opens no file, prints nothing, and trusts none of its input.
-// A function that returns NULL sets errno. A struct that starts with `size` may grow in later
-// versions: zero it, then set `size` to its sizeof.
+// A function that returns NULL sets errno.
+//
+// A struct that starts with `size` may grow in later versions: zero it, then set `size` to its
+// sizeof. Fields beyond a smaller size are read as zero. A function fails with EINVAL if the size
+// leaves out a required field or splits one, and with E2BIG if a field that this version of the
+// library does not know is set. The other structs change only with the soname.
 #ifndef UNSPOOL_H
 #define UNSPOOL_H
 
@@ -54,6 +58,7 @@ enum unspool_stop {
     UNSPOOL_STOP_RED_ZONE,         // a rule needs a word from just below the stack pointer
     UNSPOOL_STOP_ENTERING_HANDLER, // the return address is being replaced by an exception handler's
     UNSPOOL_STOP_FILE_UNREADABLE,
+    UNSPOOL_STOP_BAD_ARGUMENT, // a struct was refused for its size, as errno says; no frames
     UNSPOOL_STOP_COUNT,
 };
 
@@ -78,7 +83,7 @@ struct unspool_module *unspool_module_open(struct Elf *elf,
 // Walkers that have seen the module must not walk again.
 void unspool_module_close(struct unspool_module *module);
 
-// Finds the range of link-time addresses of the function at `address`, by its FDE or Go's table.
+// Finds the range of link-time addresses of the function at `address`, by the file's unwind tables.
 bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                                   uint64_t *end);
 
@@ -97,10 +102,34 @@ struct unspool_space {
     // Not zero. Walkers cache by it, so it must change whenever an answer of `find` would.
     uint64_t id;
     bool (*find)(void *context, uint64_t address, struct unspool_mapping *mapping);
-    void *context;
+    void *context; // optional
 };
 
 #define UNSPOOL_REGISTER_COUNT 32
+
+enum unspool_piece_kind {
+    UNSPOOL_PIECE_STACK,
+    // Generated code. Without some 50 bytes from `ip` on, a sample that falls before or after its
+    // function's frame lacks the direct caller.
+    UNSPOOL_PIECE_CODE,
+};
+
+// A copy of some of the sampled process's memory.
+struct unspool_piece {
+    enum unspool_piece_kind kind;
+    uint64_t address;
+    const void *bytes;
+    size_t size;
+};
+
+// How the code that a process generates lays out its frames.
+enum unspool_frame_layout {
+    UNSPOOL_LAYOUT_FRAME_POINTER, // it keeps a frame pointer, for all that the caller knows
+    UNSPOOL_LAYOUT_OPAQUE,        // some of it keeps none, so following one would skip frames
+    // All of it puts nothing on the stack but a word to align it. On an architecture for which the
+    // library knows no such frame, this counts as OPAQUE.
+    UNSPOOL_LAYOUT_PADDING_ONLY,
+};
 
 struct unspool_sample {
     size_t size;
@@ -110,24 +139,18 @@ struct unspool_sample {
     uint32_t known_registers;                   // a bit for each
     const void *stack;                          // a copy that starts at the stack pointer
     size_t stack_size;
+
+    // The rest is optional.
     bool stack_hit_limit; // the copy is as long as was asked for, so no absent page ended it
+    enum unspool_frame_layout generated_frames;
     // For a precise event, the instruction that caused it, which ran some time before the stack was
     // copied. The chain then starts there. It may equal `ip`. For other events, 0.
     uint64_t event_ip;
-    // Optional: a copy of the stack that the first one leads to, such as a kernel's task stack
-    // beneath its interrupt stack.
-    const void *other_stack;
-    uint64_t other_stack_address;
-    size_t other_stack_size;
-    // Optional, in generated code: some 50 bytes from `ip` on. Without them, a sample that falls
-    // before or after its function's frame lacks the direct caller.
-    const void *code;
-    size_t code_size;
-    // The process is known to generate code without frame pointers, so they would skip frames.
-    bool generated_code_omits_fp;
-    // On x86-64: all the code that it generates is like Python 3.12's trampolines, which put
-    // nothing on the stack but a word to align it.
-    bool generated_code_is_trampolines;
+    // More memory: the rest of a long stack, or another stack that this one leads to, such as a
+    // kernel's task stack beneath its interrupt stack. List pieces of stack innermost first, since
+    // a walk that has moved on to one no longer reads those before it.
+    const struct unspool_piece *pieces;
+    size_t piece_count;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return
@@ -137,9 +160,12 @@ struct unspool_trace {
     uint8_t *methods; // enum unspool_method
     size_t capacity;
     size_t count; // set by the walk
+    // NULL, or room for the stack pointer that each frame had in the copy, which for a caller is
+    // the one that it will have on return. It is 0 where the walk cannot tell.
+    uint64_t *stack_pointers;
 };
 
-// The ORC tables of an x86-64 Linux kernel or module, as loaded. Any threads may share them.
+// The ORC tables of a Linux kernel or module, as loaded. Any threads may share them.
 struct unspool_orc;
 
 struct unspool_orc_options {
@@ -147,11 +173,11 @@ struct unspool_orc_options {
     const char *release; // as uname gives it: older tables do not state their format
     // Returns the address at which a section was loaded, or 0. Of a kernel, only ".text" is asked.
     uint64_t (*locate)(void *context, const char *section);
-    void *context;
+    void *context; // optional
 };
 
-// Keeps neither argument. errno is ENOENT if the file has no tables, ENOTSUP if their format is
-// not known, and EINVAL if they are damaged.
+// Keeps neither argument. errno is ENOENT if the file has no tables for an architecture that we
+// know, ENOTSUP if their format is not known, and EINVAL if they are damaged.
 struct unspool_orc *unspool_orc_open(struct Elf *elf, const struct unspool_orc_options *options);
 void unspool_orc_close(struct unspool_orc *orc);
 // Gives the range around `address` and its `orc_entry`, which may be stored and used elsewhere.
@@ -168,11 +194,13 @@ enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspo
                                const struct unspool_sample *sample, struct unspool_trace *trace);
 
 // A hint that this sample will be walked in a moment, which lets memory be read meanwhile. It pays
-// when samples lie in a large file: give it two or three samples ahead.
+// when samples lie in a large file: give it two or three samples ahead. It ignores structs that the
+// walk would refuse.
 void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space *space,
                       const struct unspool_sample *sample);
 
-// Whether a chain that ends at this lookup address is whole. For chains made by other means.
+// Whether a chain that ends at this lookup address is whole. For chains made by other means. It is
+// false, with errno set, if `space` is refused for its size.
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,
                      uint64_t address);
 

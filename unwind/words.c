@@ -35,6 +35,7 @@ const char *unspool_stop_name(enum unspool_stop stop)
         [UNSPOOL_STOP_RED_ZONE] = "red zone not copied",
         [UNSPOOL_STOP_ENTERING_HANDLER] = "entering an exception handler",
         [UNSPOOL_STOP_FILE_UNREADABLE] = "file unreadable",
+        [UNSPOOL_STOP_BAD_ARGUMENT] = "struct of the wrong size",
     };
     return (unsigned)stop < UNSPOOL_STOP_COUNT ? names[stop] : "unknown reason";
 }

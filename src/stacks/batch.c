@@ -65,8 +65,9 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
     size_t used = batch->addresses.count;
     vec_reserve(&batch->addresses, used + SAMPLE_UNWIND_ROOM);
     vec_reserve(&batch->methods, used + SAMPLE_UNWIND_ROOM);
-    struct unspool_trace room = {batch->addresses.items + used, batch->methods.items + used,
-                                 SAMPLE_UNWIND_ROOM, 0};
+    struct unspool_trace room = {.addresses = batch->addresses.items + used,
+                                 .methods = batch->methods.items + used,
+                                 .capacity = SAMPLE_UNWIND_ROOM};
     if (!sample_unwind(unwinder, unwound, is_kernel_copy ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
     unwound->fingerprint = fingerprint_of_chain(&unwound->chain, &unwound->task);

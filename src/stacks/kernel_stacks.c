@@ -126,9 +126,6 @@ static struct unspool_sample make_sample(const struct kernel_stack *stack)
         .stack = stack->stack,
         .stack_size = stack->header.stack_size,
         .stack_hit_limit = true,
-        .other_stack = stack->task_stack,
-        .other_stack_address = stack->header.task_stack_address,
-        .other_stack_size = stack->header.task_stack_size,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(registers); i++) {
         sample.registers[registers[i].dwarf] = stack->header.registers[registers[i].kernel];
@@ -152,6 +149,10 @@ bool kernel_walk(struct kernel_stacks *stacks, const struct kernel_view *view,
         .context = &lookup,
     };
     struct unspool_sample sample = make_sample(&stack);
+    struct unspool_piece task_stack = {UNSPOOL_PIECE_STACK, stack.header.task_stack_address,
+                                       stack.task_stack, stack.header.task_stack_size};
+    sample.pieces = &task_stack;
+    sample.piece_count = 1;
     *stop = unspool_walk(walker, &space, &sample, trace);
     return true;
 }

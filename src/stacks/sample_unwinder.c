@@ -64,8 +64,9 @@ void sample_unwinder_prefetch(struct sample_unwinder *unwinder, const struct unw
 
 static struct unspool_trace room_after(struct unspool_trace trace, size_t used)
 {
-    return (struct unspool_trace){trace.addresses + used, trace.methods + used,
-                                  trace.capacity - used, 0};
+    return (struct unspool_trace){.addresses = trace.addresses + used,
+                                  .methods = trace.methods + used,
+                                  .capacity = trace.capacity - used};
 }
 
 static void copy_kernels_chain(struct cursor entries, struct unspool_trace *trace)
@@ -127,16 +128,21 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     return was_capped ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_FRAME_POINTERS;
 }
 
-static void describe_generated_code(const struct sample *sample, struct unspool_sample *state)
+// `state` may point at `piece` afterwards.
+static void describe_generated_code(const struct sample *sample, struct unspool_sample *state,
+                                    struct unspool_piece *piece)
 {
     if (!cursor_left(&sample->trailer))
         return;
     struct cursor code;
     uint8_t frames = code_trailer_parse(sample, &code);
-    state->generated_code_omits_fp = frames & JIT_FRAMES_WITHOUT_FP;
-    state->generated_code_is_trampolines = frames & JIT_FRAMES_ONLY_PADDING;
-    state->code = code.at;
-    state->code_size = cursor_left(&code);
+    if (frames & JIT_FRAMES_ONLY_PADDING)
+        state->generated_frames = UNSPOOL_LAYOUT_PADDING_ONLY;
+    else if (frames & JIT_FRAMES_WITHOUT_FP)
+        state->generated_frames = UNSPOOL_LAYOUT_OPAQUE;
+    *piece = (struct unspool_piece){UNSPOOL_PIECE_CODE, state->ip, code.at, cursor_left(&code)};
+    state->pieces = piece;
+    state->piece_count = 1;
 }
 
 static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
@@ -151,13 +157,15 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         (unwound->record->event->attr.sample_type & PERF_SAMPLE_STACK_USER)) {
         struct unspool_sample state;
         obstacle = user_state_read(&unwinder->layout, unwound->record, sample, &state);
-        describe_generated_code(sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
         if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
             !space_find(unwound->task.space, state.ip))
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
-        if (obstacle == UNSPOOL_STOP_ROOT)
+        if (obstacle == UNSPOOL_STOP_ROOT) {
+            struct unspool_piece code;
+            describe_generated_code(sample, &state, &code);
             return running->engine->walk(running->state, unwound->task.space, &state, trace);
+        }
     }
     if (cursor_left(&job->by_kernel.user))
         return follow_frame_pointers(unwinder, job, trace);
@@ -172,7 +180,8 @@ static struct chain trace_both(struct sample_unwinder *unwinder,
                                struct unspool_trace room)
 {
     struct chain chain = {.addresses = room.addresses, .methods = room.methods};
-    struct unspool_trace kernel = {room.addresses, room.methods, room.capacity / 2, 0};
+    struct unspool_trace kernel = {
+        .addresses = room.addresses, .methods = room.methods, .capacity = room.capacity / 2};
     chain.kernel_stop = trace_kernel(unwinder, job, &kernel);
     struct unspool_trace user = room_after(room, kernel.count);
     chain.user_stop = trace_user(unwinder, running, job, &user);

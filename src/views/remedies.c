@@ -62,6 +62,7 @@ const char *remedy_for(enum unspool_stop stop)
         return "In the last step of a throw or a panic, the runtime overwrites its own return "
                "address. Nothing mends that, and it is a small part of each exception's cost.";
     case UNSPOOL_STOP_ROOT:
+    case UNSPOOL_STOP_BAD_ARGUMENT:
     case UNSPOOL_STOP_COUNT:
         break;
     }

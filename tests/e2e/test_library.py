@@ -20,7 +20,10 @@ def root(tmp_path_factory):
     return directory
 
 
-def test_the_example_unwinds_its_own_stack(root):
+# The second is the example of release 0.1.0, as programs that were written then use the header.
+@pytest.mark.parametrize("source", ["unwind/example/backtrace.c",
+                                    "tests/programs/released/backtrace.c"])
+def test_the_example_unwinds_its_own_stack(root, source):
     need("pkg-config", "addr2line")
     description, = root.rglob("unspool.pc")
     flags = run("pkg-config", "--cflags", "--libs", description,
@@ -28,9 +31,9 @@ def test_the_example_unwinds_its_own_stack(root):
     # A library that was built with a sanitizer needs a program that was.
     compiler = shlex.split(f"{make_variable('CC')} {make_variable('CFLAGS')}")
     run(*compiler, "-O2", "-fomit-frame-pointer", "-Wall", "-Wextra", "-Werror",
-        TESTS.parent / "unwind/example/backtrace.c", *shlex.split(flags), "-o", "backtrace")
+        TESTS.parent / source, *shlex.split(flags), "-o", "backtrace")
 
-    library, = root.rglob("libunspool.so.0")
+    library, = root.rglob("libunspool.so.1")
     output = run("./backtrace", env={**os.environ, "LD_LIBRARY_PATH": str(library.parent)}).stdout
     own_addresses = re.findall(r"^backtrace\+(\w+)", output, re.MULTILINE)
     # The last two lines are for the outermost function, whatever was inlined there.
@@ -44,11 +47,11 @@ def test_the_example_unwinds_its_own_stack(root):
 def test_it_exports_what_its_one_header_declares_and_no_more(root):
     need("nm")
     header, = root.rglob("*.h")
-    library, = root.rglob("libunspool.so.0")
+    library, = root.rglob("libunspool.so.1")
     code = re.sub(r"//.*", "", header.read_text())
-    declared = {f"{name}@@UNSPOOL_0.1" for name in re.findall(r"\b(unspool_\w+)\(", code)}
+    declared = {f"{name}@@UNSPOOL_0.2" for name in re.findall(r"\b(unspool_\w+)\(", code)}
     symbols = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).stdout
-    assert set(symbols.split()) - {"UNSPOOL_0.1"} == declared
+    assert set(symbols.split()) - {"UNSPOOL_0.2"} == declared
 
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c99"), ("g++", "c++11")])

@@ -58,9 +58,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (toy_walk(toy, TOY_BASE + TOY_CODE + offset) == UNSPOOL_STOP_COUNT)
             abort();
     uint8_t code[64];
-    toy->sample.code_size = take_piece(&input, code, sizeof code);
-    toy->sample.code = code;
+    size_t code_size = take_piece(&input, code, sizeof code);
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, code, code_size);
+    toy->sample.generated_frames = options >> 4 & 3;
     if (toy_walk(toy, TOY_GENERATED) == UNSPOOL_STOP_COUNT)
+        abort();
+    // The same bytes again as two more pieces, at addresses that the registers supply.
+    for (size_t i = 1; i <= 2; i++)
+        toy_set_piece(toy, i, UNSPOOL_PIECE_STACK, toy->sample.registers[i], stack,
+                      toy->sample.stack_size);
+    if (toy_walk(toy, TOY_BASE + TOY_CODE) == UNSPOOL_STOP_COUNT)
         abort();
     free(stack);
     toy_free(toy);

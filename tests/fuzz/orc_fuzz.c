@@ -42,7 +42,8 @@ static void walk_notes(struct cursor payload)
         return;
     uint64_t addresses[256];
     uint8_t methods[256];
-    struct unspool_trace trace = {addresses, methods, G_N_ELEMENTS(addresses), 0};
+    struct unspool_trace trace = {
+        .addresses = addresses, .methods = methods, .capacity = G_N_ELEMENTS(addresses)};
     struct unspool_walker *walker = unspool_walker_new();
     enum unspool_stop stop;
     kernel_walk(kernel_stacks_view(stacks), walker, payload, stack.header.registers[KERNEL_IP],

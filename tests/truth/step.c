@@ -64,7 +64,8 @@ static void score(struct contestant *contestant, const struct tracee *tracee,
 {
     uint64_t addresses[MAX_DEPTH];
     uint8_t methods[MAX_DEPTH];
-    struct unspool_trace trace = {addresses, methods, MAX_DEPTH, 0};
+    struct unspool_trace trace = {
+        .addresses = addresses, .methods = methods, .capacity = MAX_DEPTH};
     struct unspool_sample sample = tracee->sample;
     if (contestant->skid != SKID_NONE)
         sample.event_ip = truth->addresses[0];

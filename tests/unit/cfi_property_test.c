@@ -203,7 +203,7 @@ TEST(an_expression_has_the_value_that_c_gives_it)
         .arch = &arch_x86_64,
         .known = 1 << X86_64_SP,
         .registers = {[X86_64_SP] = TOY_STACK},
-        .stack = {stack, TOY_STACK, sizeof stack},
+        .memory.stack = {stack, TOY_STACK, sizeof stack},
     };
     for (unsigned round = 0; round < 100000; round++) {
         struct writer writer = {.random = random};

@@ -34,7 +34,8 @@ static struct chain round_trip(size_t room, struct frames *loaded)
     };
     uint64_t entries = cursor_u64(&sample.callchain);
     assert_int_equal(entries * 8, cursor_left(&sample.callchain));
-    struct unspool_trace trace = {loaded->addresses, loaded->methods, FRAMES, 0};
+    struct unspool_trace trace = {
+        .addresses = loaded->addresses, .methods = loaded->methods, .capacity = FRAMES};
     assert_true(chain_load(&sample, &trace, &chain));
     assert_memory_equal(loaded->addresses, frames.addresses, chain.count * 8);
     assert_memory_equal(loaded->methods, frames.methods, chain.count);

@@ -50,7 +50,7 @@ static void expect_walk(uint64_t entries[8], struct unspool_sample sample, enum 
 {
     uint64_t addresses[16];
     uint8_t methods[16];
-    struct unspool_trace trace = {addresses, methods, 16, 0};
+    struct unspool_trace trace = {.addresses = addresses, .methods = methods, .capacity = 16};
     struct unspool_space space = {sizeof space, 1, find_entry, entries};
     struct unspool_walker *walker = unspool_walker_new();
     sample.size = sizeof sample;
@@ -100,17 +100,17 @@ static void walks_from_an_interrupt_to_a_system_call(void **state)
             orc_entry(bits->format, 16, -16, bits->call_bp_saved_bp),
             orc_entry(bits->format, 0, 0, bits->registers),
         };
+        struct unspool_piece task_stack = {UNSPOOL_PIECE_STACK, TASK_STACK, task, sizeof task};
         struct unspool_sample sample = {
             .ip = IN(0, 4),
             .registers = {[X86_64_SP] = IRQ_STACK, [X86_64_BP] = IRQ_STACK + 8 * 3},
             .stack = irq,
             .stack_size = sizeof irq,
-            .other_stack = task,
-            .other_stack_address = TASK_STACK,
-            .other_stack_size = sizeof task,
+            .pieces = &task_stack,
+            .piece_count = 1,
         };
         expect_walk(entries, sample, UNSPOOL_STOP_ROOT, frames, 7);
-        sample.other_stack_size = 8 * 25;
+        task_stack.size = 8 * 25;
         expect_walk(entries, sample, UNSPOOL_STOP_COPY_TOO_SHORT, frames, 6);
     }
 }

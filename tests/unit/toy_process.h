@@ -40,9 +40,11 @@ struct toy {
     struct unspool_walker *walker;
     struct unspool_space space;
     struct unspool_sample sample;
+    struct unspool_piece pieces[4];
     uint8_t stack[TOY_STACK_SIZE];
     uint64_t addresses[TOY_MAX_FRAMES];
     uint8_t methods[TOY_MAX_FRAMES];
+    uint64_t stack_pointers[TOY_MAX_FRAMES];
     struct unspool_trace trace;
 };
 
@@ -71,6 +73,15 @@ static inline void toy_set_register(struct toy *toy, unsigned number, uint64_t v
     toy->sample.known_registers |= 1U << number;
 }
 
+// Makes it the sample's last piece.
+static inline void toy_set_piece(struct toy *toy, size_t index, enum unspool_piece_kind kind,
+                                 uint64_t address, const void *bytes, size_t size)
+{
+    toy->pieces[index] = (struct unspool_piece){kind, address, bytes, size};
+    toy->sample.pieces = toy->pieces;
+    toy->sample.piece_count = index + 1;
+}
+
 static inline struct toy *toy_new(enum unspool_arch arch)
 {
     struct toy *toy = calloc(1, sizeof *toy);
@@ -83,7 +94,8 @@ static inline struct toy *toy_new(enum unspool_arch arch)
                                           .arch = arch,
                                           .stack = toy->stack,
                                           .stack_size = TOY_STACK_SIZE};
-    toy->trace = (struct unspool_trace){toy->addresses, toy->methods, TOY_MAX_FRAMES, 0};
+    toy->trace = (struct unspool_trace){
+        .addresses = toy->addresses, .methods = toy->methods, .capacity = TOY_MAX_FRAMES};
     toy_set_register(toy, toy->arch->sp, TOY_STACK);
     toy_set_register(toy, toy->arch->fp, 0);
     // Code that no test has written is invalid: int3 on x86, udf on aarch64.
@@ -215,21 +227,32 @@ static inline void toy_open(struct toy *toy)
     toy->module = unspool_module_open(toy->elf, NULL);
 }
 
-// Walks with the general path alone, and then with the cache warm. If the two differ, the result is
-// UNSPOOL_STOP_COUNT.
+static inline bool toy_walk_gives(struct toy *toy, enum unspool_stop stop,
+                                  const struct unspool_trace *expected)
+{
+    const struct unspool_trace *trace = &toy->trace;
+    size_t count = expected->count, size = count * sizeof(uint64_t);
+    return unspool_walk(toy->walker, &toy->space, &toy->sample, &toy->trace) == stop &&
+           trace->count == count && memcmp(trace->addresses, expected->addresses, size) == 0 &&
+           memcmp(trace->methods, expected->methods, count) == 0 &&
+           (!trace->stack_pointers ||
+            memcmp(trace->stack_pointers, expected->stack_pointers, size) == 0);
+}
+
+// Walks with the general path alone, and then with the cache warm, without stack pointers and with
+// them. If the three differ, the result is UNSPOOL_STOP_COUNT.
 static inline enum unspool_stop toy_walk(struct toy *toy, uint64_t ip)
 {
     if (!toy->module)
         toy_open(toy);
     toy->sample.ip = ip;
-    uint64_t addresses[TOY_MAX_FRAMES];
+    uint64_t addresses[TOY_MAX_FRAMES], stack_pointers[TOY_MAX_FRAMES];
     uint8_t methods[TOY_MAX_FRAMES];
-    struct unspool_trace general = {addresses, methods, toy->trace.capacity, 0};
+    struct unspool_trace general = {addresses, methods, toy->trace.capacity, 0, stack_pointers};
     enum unspool_stop stop =
         walk_without_fast_path(toy->walker, &toy->space, &toy->sample, &general);
-    bool is_same = unspool_walk(toy->walker, &toy->space, &toy->sample, &toy->trace) == stop &&
-                   toy->trace.count == general.count &&
-                   memcmp(toy->addresses, addresses, general.count * sizeof *addresses) == 0 &&
-                   memcmp(toy->methods, methods, general.count) == 0;
-    return is_same ? stop : UNSPOOL_STOP_COUNT;
+    toy->trace.stack_pointers = NULL;
+    bool is_same = toy_walk_gives(toy, stop, &general);
+    toy->trace.stack_pointers = memset(toy->stack_pointers, 0xff, sizeof toy->stack_pointers);
+    return is_same && toy_walk_gives(toy, stop, &general) ? stop : UNSPOOL_STOP_COUNT;
 }

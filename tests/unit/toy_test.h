@@ -15,6 +15,13 @@ DEFINE_OWNED(toy)
         assert_memory_equal((toy)->addresses, chain, sizeof chain);         \
     } while (0)
 
+#define assert_stack_pointers(toy, ...)                                           \
+    do {                                                                          \
+        const uint64_t expected[] = {__VA_ARGS__};                                \
+        assert_int_equal((toy)->trace.count, sizeof expected / sizeof *expected); \
+        assert_memory_equal((toy)->stack_pointers, expected, sizeof expected);    \
+    } while (0)
+
 // Walks from `ip`. The rest are the lookup addresses that must follow it.
 #define assert_walk(toy, stop, ip, ...)                              \
     do {                                                             \

@@ -17,6 +17,7 @@ TEST(follows_the_stack_pointer_to_a_root)
     toy_store(toy, 0, middle + 9);
     toy_store(toy, 32, root + 5);
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);
+    assert_stack_pointers(toy, TOY_STACK, TOY_STACK + 8, TOY_STACK + 40);
     assert_int_equal(toy->methods[0], UNSPOOL_METHOD_SAMPLED);
     assert_int_equal(toy->methods[2], UNSPOOL_METHOD_CFI);
     assert_true(unspool_is_root(toy->walker, &toy->space, root + 4));
@@ -32,6 +33,7 @@ TEST(follows_the_stack_pointer_to_a_root)
     assert_walk(toy, COPY_TOO_SHORT, leaf, middle + 8);
     toy->sample.known_registers = 0;
     assert_walk(toy, NO_REGISTERS, leaf);
+    assert_stack_pointers(toy, 0);
 }
 
 TEST(a_bad_return_address_is_no_root)
@@ -145,9 +147,7 @@ TEST(a_signal_frame_leads_to_the_interrupted_address)
     toy_store(toy, 168, TOY_STACK - 0x100);
     assert_walk(toy, OTHER_STACK, handler, restorer - 1, interrupted);
 
-    toy->sample.other_stack = &toy->stack[1024];
-    toy->sample.other_stack_address = TOY_STACK - 0x100;
-    toy->sample.other_stack_size = 8;
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_STACK, TOY_STACK - 0x100, &toy->stack[1024], 8);
     assert_walk(toy, ROOT, handler, restorer - 1, interrupted, root + 4);
 }
 
@@ -190,6 +190,7 @@ TEST(words_have_four_bytes_on_32_bit_x86)
     toy_store(toy, 20, root + 5);
     toy->sample.stack_size = 24;
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);
+    assert_stack_pointers(toy, TOY_STACK, TOY_STACK + 4, TOY_STACK + 24);
 }
 
 TEST(damaged_instructions_end_the_walk)

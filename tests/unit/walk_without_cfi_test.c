@@ -51,8 +51,8 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
     } places[] = {{0, 0, false}, {1, 0, false}, {2, 8, false}, {5, 0, true},
                   {6, 0, true},  {7, 0, false}, {9, 0, false}};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        toy->sample.code = code + places[i].offset;
-        toy->sample.code_size = sizeof code - places[i].offset;
+        toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED - places[i].offset, code,
+                      sizeof code);
         toy_store(toy, 0, TOY_STACK + 64);
         toy_store(toy, places[i].slot, caller);
         if (places[i].is_within)
@@ -62,10 +62,9 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
     }
     // node 18 starts with: je 1f; jmp elsewhere; 1: push %rbp
     static const uint8_t guarded[] = {0x74, 0x05, 0xe9, 0x00, 0x10, 0x00, 0x00, 0x55};
-    toy->sample.code = guarded;
-    toy->sample.code_size = sizeof guarded;
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, guarded, sizeof guarded);
     assert_walk(toy, ROOT, TOY_GENERATED, caller - 1, root - 1);
-    toy->sample.generated_code_omits_fp = true;
+    toy->sample.generated_frames = UNSPOOL_LAYOUT_OPAQUE;
     assert_walk(toy, NO_INFO, TOY_GENERATED, caller - 1);
 }
 
@@ -95,6 +94,36 @@ TEST(generated_code_does_not_borrow_its_callers_frame_pointer)
     assert_walk(toy, NO_INFO, TOY_GENERATED);
     toy->sample.stack_size = 64; // a longer copy would not help
     assert_walk(toy, NO_INFO, TOY_GENERATED);
+}
+
+//   0  padding, while the stack is aligned
+//   8  return into `inner`
+//  16  return into `root`
+//  64  saved bp               <- bp, an ancestor's
+//  72  return into `root`
+TEST(generated_code_may_have_only_padding_in_its_frames)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t inner = toy_call_in(toy, toy_add_function(toy, PLAIN));
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy->sample.generated_frames = UNSPOOL_LAYOUT_PADDING_ONLY;
+    toy_store(toy, 8, inner);
+    toy_store(toy, 16, root);
+    assert_walk(toy, ROOT, TOY_GENERATED, inner - 1, root - 1);
+    toy_set_register(toy, X86_64_SP, TOY_STACK + 8);
+    toy->sample.stack = toy->stack + 8;
+    toy->sample.stack_size -= 8;
+    assert_walk(toy, ROOT, TOY_GENERATED, inner - 1, root - 1);
+
+    // Where no such frame is known, the frame pointer is still not the function's own.
+    OWNED(toy) *other = toy_new(UNSPOOL_ARCH_AARCH64);
+    root = toy_call_in(other, toy_add_root(other));
+    toy_set_register(other, AARCH64_FP, TOY_STACK + 64);
+    toy_store(other, 72, root);
+    assert_walk(other, ROOT, TOY_GENERATED, root - 1);
+    assert_stack_pointers(other, TOY_STACK, 0);
+    other->sample.generated_frames = UNSPOOL_LAYOUT_PADDING_ONLY;
+    assert_walk(other, NO_INFO, TOY_GENERATED);
 }
 
 TEST(fibers_and_the_sanitizers_threads_have_roots)
@@ -196,9 +225,11 @@ TEST(a_precise_event_gets_its_own_callers_or_none)
     toy->sample.event_ip = before_call;
     assert_int_equal(toy_walk(toy, leaf + 2), UNSPOOL_STOP_ROOT);
     assert_chain(toy, before_call, root + 4);
+    assert_stack_pointers(toy, TOY_STACK + 8, TOY_STACK + 16);
     toy->sample.event_ip = returned;
     assert_int_equal(toy_walk(toy, leaf + 2), UNSPOOL_STOP_STACK_MOVED);
     assert_chain(toy, returned);
+    assert_stack_pointers(toy, 0);
 }
 
 //   0  return into `root`, after its direct call of `called`   <- sp
@@ -224,6 +255,7 @@ int main(void)
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
         cmocka_unit_test(generated_code_does_not_borrow_its_callers_frame_pointer),
+        cmocka_unit_test(generated_code_may_have_only_padding_in_its_frames),
         cmocka_unit_test(fibers_and_the_sanitizers_threads_have_roots),
         cmocka_unit_test(a_word_in_the_red_zone_is_found_in_the_frame),
         cmocka_unit_test(an_ancestors_frame_pointer_is_not_followed),

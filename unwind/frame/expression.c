@@ -83,7 +83,7 @@ static void dereference(struct evaluation *state, unsigned size)
 {
     uint64_t address = pop(state), value = 0;
     if (require(state, size > 0 && size <= state->frame->arch->word_size))
-        check(state, frame_read(state->frame, address, size, &value));
+        check(state, memory_read(&state->frame->memory, address, size, &value));
     push(state, value);
 }
 

@@ -61,7 +61,7 @@ static bool is_restored_already(const struct frame_state *frame, const struct lo
         return false;
     if (location->base == frame->arch->fp)
         return slot < sp || slot >= cfa;
-    return slot < sp && sp <= cfa && !region_contains(&frame->stack, slot);
+    return slot < sp && sp <= cfa && !memory_find(&frame->memory, UNSPOOL_PIECE_STACK, slot).size;
 }
 
 // Where a frame record can lie anywhere in its frame, only the frame pointer is known after it. If
@@ -80,25 +80,17 @@ static enum unspool_stop recover_stack_pointer(struct frame_state *frame, const 
     return STOP_NONE;
 }
 
-static bool region_reaches(const struct region *region, uint64_t sp)
-{
-    return region->size && sp - region->address <= region->size;
-}
-
 // A walk ends because the stack pointer rises with every step, or with every second one where the
-// return address was in a register, and because it leaves each stack once and for all.
+// return address was in a register, and because it leaves each piece of stack once and for all.
 static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const struct rule *rule,
                                               uint64_t sp)
 {
     const unsigned largest_signal_frame = 16384; // with the largest vector and matrix registers
     uint64_t old_sp = frame->registers[frame->arch->sp];
-    if (region_reaches(&frame->other_stack, sp) && !region_reaches(&frame->stack, sp)) {
-        frame->stack = frame->other_stack;
-        frame->other_stack = (struct region){0};
+    if (memory_change_stack(&frame->memory, sp))
         return STOP_NONE;
-    }
     if (rule->kind != RULE_CALL) {
-        bool is_far = sp - old_sp > largest_signal_frame && !region_reaches(&frame->stack, sp);
+        bool is_far = sp - old_sp > largest_signal_frame && !memory_is_on_stack(&frame->memory, sp);
         if (sp <= old_sp || is_far)
             frame->has_left_stack = true;
         return STOP_NONE;

@@ -3,6 +3,7 @@
 #include "module.h"
 
 #include "sections.h"
+#include "unwind/sized.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -43,6 +44,10 @@ static void read_segments(struct unspool_module *module, uint64_t entry)
 
 struct unspool_module *unspool_module_open(Elf *elf, const struct unspool_module_options *options)
 {
+    struct unspool_module_options spare;
+    options = options ? SIZED(options, &spare, size) : &(struct unspool_module_options){0};
+    if (!options)
+        return NULL;
     GElf_Ehdr header;
     size_t segment_count;
     if (!gelf_getehdr(elf, &header) || elf_getphdrnum(elf, &segment_count) != 0 ||
@@ -59,8 +64,7 @@ struct unspool_module *unspool_module_open(Elf *elf, const struct unspool_module
     }
     module->elf = elf;
     module->segments = segments;
-    if (options)
-        module->options = *options;
+    module->options = *options;
     pthread_mutex_init(&module->lock, NULL);
     if (header.e_ident[EI_DATA] == ELFDATA2LSB)
         module->arch = arch_by_elf(header.e_machine, header.e_ident[EI_CLASS]);

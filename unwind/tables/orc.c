@@ -2,6 +2,8 @@
 // Reads the ORC sections of a kernel or module into one table, sorted by run-time address.
 #include "orc.h"
 
+#include "unwind/sized.h"
+
 #include <errno.h>
 #include <gelf.h>
 #include <stdlib.h>
@@ -145,6 +147,10 @@ static struct unspool_orc *refuse(struct unspool_orc *orc, int errnum)
 
 struct unspool_orc *unspool_orc_open(Elf *elf, const struct unspool_orc_options *options)
 {
+    struct unspool_orc_options spare;
+    options = SIZED(options, &spare, locate);
+    if (!options)
+        return NULL;
     const Elf64_Ehdr *file = elf64_getehdr(elf);
     const struct arch *arch = file ? arch_by_elf(file->e_machine, ELFCLASS64) : NULL;
     if (!arch || !arch->orc)

@@ -15,6 +15,13 @@ struct runner {
     uint8_t method;
 };
 
+// The loop is compiled once for each of these, since constants make it tighter.
+struct variant {
+    size_t word_size;
+    uint64_t code_address_mask;
+    bool gives_sp;
+};
+
 static ALWAYS_INLINE uint64_t load_word(uint64_t address, size_t word_size)
 {
     uint64_t word = 0;
@@ -48,40 +55,42 @@ static ALWAYS_INLINE bool step(struct runner *runner, size_t word_size, uint64_t
 }
 
 static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_trace *trace,
-                                       size_t word_size, uint64_t code_address_mask)
+                                       struct variant variant)
 {
     if (UNLIKELY(trace->count == trace->capacity))
         return false;
     trace->addresses[trace->count] = pc_lookup_address(runner->pc);
     trace->methods[trace->count] = runner->method;
-    if (!step(runner, word_size, code_address_mask))
+    if (variant.gives_sp)
+        trace->stack_pointers[trace->count] = runner->sp - runner->shift;
+    if (!step(runner, variant.word_size, variant.code_address_mask))
         return false;
     runner->trail->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
     return true;
 }
 
 static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *frame,
-                              struct unspool_trace *trace, size_t word_size,
-                              uint64_t code_address_mask)
+                              struct unspool_trace *trace, struct variant variant)
 {
     const struct arch *arch = frame->arch;
-    uint64_t start = (uintptr_t)frame->stack.bytes, shift = start - frame->stack.address;
+    uint64_t start = (uintptr_t)frame->memory.stack.bytes,
+             shift = start - frame->memory.stack.address;
     struct runner runner = {
         .sets = cache->walker->sets[frame->pc.is_interrupted],
-        .trail = walker_trail(cache->walker, frame->stack.address),
+        .trail = walker_trail(cache->walker, frame->memory.stack.address),
         .tag = cache->tag,
         .shift = shift,
-        .end = start + frame->stack.size,
+        .end = start + frame->memory.stack.size,
         .sp = frame->registers[arch->sp] + shift,
         .fp = frame->registers[arch->fp] + shift,
         .pc = frame->pc,
         .method = frame->method,
     };
     struct unspool_trace local = *trace; // so that it stays in registers
-    if (!add_and_step(&runner, &local, word_size, code_address_mask))
+    if (!add_and_step(&runner, &local, variant))
         return;
     runner.sets = cache->walker->sets[false];
-    while (add_and_step(&runner, &local, word_size, code_address_mask))
+    while (add_and_step(&runner, &local, variant))
         continue;
 
     runner.trail->length = local.count < TRAIL_LENGTH ? local.count : TRAIL_LENGTH;
@@ -101,12 +110,16 @@ void fast_path_run(const struct cache *cache, struct frame_state *frame,
     const struct arch *arch = frame->arch;
     uint32_t needed = 1U << arch->sp | 1U << arch->fp;
     if ((frame->known & needed) != needed || frame->has_left_stack ||
-        !region_contains(&frame->stack, frame->registers[arch->sp]))
+        !region_contains(&frame->memory.stack, frame->registers[arch->sp]))
         return;
-    if (arch->code_address_mask == UINT64_MAX) // constants make for a tighter loop
-        run(cache, frame, trace, 8, UINT64_MAX);
+    uint64_t mask = arch->code_address_mask;
+    bool gives_sp = trace->stack_pointers;
+    if (mask == UINT64_MAX && !gives_sp)
+        run(cache, frame, trace, (struct variant){8, UINT64_MAX, false});
+    else if (arch->word_size == 8 && !gives_sp)
+        run(cache, frame, trace, (struct variant){8, mask, false});
     else if (arch->word_size == 8)
-        run(cache, frame, trace, 8, arch->code_address_mask);
+        run(cache, frame, trace, (struct variant){8, mask, true});
     else
-        run(cache, frame, trace, 4, arch->code_address_mask);
+        run(cache, frame, trace, (struct variant){4, mask, gives_sp});
 }

@@ -63,16 +63,23 @@ static enum unspool_stop step_and_check(const struct cache *cache, struct frame_
     }
 }
 
+static bool is_on_later_stack(const struct sample_memory *memory, uint64_t address)
+{
+    return !region_contains(&memory->stack, address) &&
+           memory_find(memory, UNSPOOL_PIECE_STACK, address).size;
+}
+
 static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct frame_state *frame,
                                               bool has_module)
 {
     const struct arch *arch = frame->arch;
     uint64_t sp = frame->registers[arch->sp], fp = frame->registers[arch->fp];
     bool knows_sp = frame_knows(frame, arch->sp);
-    if (!arch->frame_record || (!has_module && frame->generated_code_omits_fp))
+    if (!arch->frame_record ||
+        (!has_module && frame->generated_frames != UNSPOOL_LAYOUT_FRAME_POINTER))
         return UNSPOOL_STOP_NO_INFO;
     if (frame_knows(frame, arch->fp)) {
-        bool is_above = fp >= sp || region_contains(&frame->other_stack, fp);
+        bool is_above = fp >= sp || is_on_later_stack(&frame->memory, fp);
         if (!is_above || fp & (arch->word_size - 1) ||
             (has_module && hides_frames(cache, frame, sp, fp, false)))
             return UNSPOOL_STOP_NO_INFO;
@@ -93,13 +100,22 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
     return stop;
 }
 
-static bool find_rule_at_edge(const struct frame_state *frame, struct rule *rule)
+// For generated code, where it is known that the frame pointer is not the frame's own.
+static bool find_generated_rule(const struct frame_state *frame, struct rule *rule)
 {
-    const struct region *bytes = &frame->generated_code;
-    struct code code = {bytes->address, region_cursor(bytes, bytes->address),
-                        frame->arch->word_size};
-    return frame->method == UNSPOOL_METHOD_SAMPLED &&
-           arch_analyse_edge(frame->arch, &code, frame->pc.value, rule);
+    const struct arch *arch = frame->arch;
+    const struct rule *padding = NULL;
+    if (frame->generated_frames == UNSPOOL_LAYOUT_PADDING_ONLY)
+        padding = arch_padding_frame(arch, frame->registers[arch->sp]);
+    if (padding) {
+        *rule = *padding;
+        return true;
+    }
+    if (frame->method != UNSPOOL_METHOD_SAMPLED) // a call is made from within the frame
+        return false;
+    struct region piece = memory_find(&frame->memory, UNSPOOL_PIECE_CODE, frame->pc.value);
+    struct code code = {piece.address, cursor_over(piece.bytes, piece.size), arch->word_size};
+    return arch_analyse_edge(arch, &code, frame->pc.value, rule);
 }
 
 enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,
@@ -107,12 +123,9 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *f
 {
     const struct cached_rule *cached = cache_rule(cache, entry);
     bool has_module = entry->has_module;
-    const struct rule *padding = arch_padding_frame(frame->arch, frame->registers[frame->arch->sp]);
-    if (!has_module && frame->generated_code_is_trampolines && padding)
-        return step_and_check(cache, frame, padding, 0);
-    struct rule at_edge;
-    if (!has_module && frame->generated_code.size && find_rule_at_edge(frame, &at_edge))
-        return step_and_check(cache, frame, &at_edge, rule_changed_registers(&at_edge));
+    struct rule rule;
+    if (!has_module && find_generated_rule(frame, &rule))
+        return step_and_check(cache, frame, &rule, rule_changed_registers(&rule));
     if (cached->rule.kind != RULE_UNKNOWN) {
         struct frame_state callee = *frame;
         enum unspool_stop stop =

@@ -29,6 +29,9 @@ static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct un
         memmove(trace->addresses + 1, trace->addresses + 2,
                 (trace->count - 1) * sizeof *trace->addresses);
         memmove(trace->methods + 1, trace->methods + 2, trace->count - 1);
+        if (trace->stack_pointers)
+            memmove(trace->stack_pointers, trace->stack_pointers + 1,
+                    trace->count * sizeof *trace->stack_pointers);
     }
     return has_stayed != has_called;
 }
@@ -57,5 +60,7 @@ enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip,
     if (is_sound)
         return stop;
     trace->count = 1;
+    if (trace->stack_pointers)
+        trace->stack_pointers[0] = 0;
     return UNSPOOL_STOP_STACK_MOVED;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Guesses which memory a walk will read. To fetch the whole copy would cost more than it saves.
+#include "arguments.h"
 #include "cache.h"
 
 enum {
@@ -11,7 +12,11 @@ enum {
 void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space *space,
                       const struct unspool_sample *sample)
 {
-    const struct arch *arch = arch_by_id(sample->arch);
+    struct unspool_space spare_space;
+    struct unspool_sample spare_sample;
+    space = space_argument(space, &spare_space);
+    sample = sample_argument(sample, &spare_sample);
+    const struct arch *arch = space && sample ? arch_by_id(sample->arch) : NULL;
     if (!arch)
         return;
     struct cache cache = cache_for(walker, space, arch);

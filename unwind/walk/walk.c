@@ -2,6 +2,7 @@
 // The loop: the fast path for as long as it will go, and then a general step.
 #include "walk.h"
 
+#include "arguments.h"
 #include "fast_path.h"
 #include "inferred.h"
 #include "precise.h"
@@ -42,6 +43,15 @@ static enum unspool_stop step_by_table(const struct cache *cache, struct frame_s
     return inferred_step_despite_cfi(cache, frame);
 }
 
+static void add_frame(struct unspool_trace *trace, uint64_t address, enum unspool_method method,
+                      uint64_t sp)
+{
+    if (trace->stack_pointers)
+        trace->stack_pointers[trace->count] = sp;
+    trace->addresses[trace->count] = address;
+    trace->methods[trace->count++] = method;
+}
+
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
 static enum unspool_stop take_general_step(const struct cache *cache, struct frame_state *frame,
                                            struct unspool_trace *trace)
@@ -53,8 +63,8 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return UNSPOOL_STOP_TOO_DEEP;
     const struct cached_rule *cached = cache_rule(cache, entry);
     const struct rule *rule = &cached->rule;
-    trace->addresses[trace->count] = pc_lookup_address(frame->pc) + rule->address_shift;
-    trace->methods[trace->count++] = frame->method;
+    uint64_t sp = frame_knows(frame, frame->arch->sp) ? frame->registers[frame->arch->sp] : 0;
+    add_frame(trace, pc_lookup_address(frame->pc) + rule->address_shift, frame->method, sp);
 
     if (rule_is_root(rule))
         return UNSPOOL_STOP_ROOT;
@@ -73,13 +83,6 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     return step_by_table(cache, frame, cached);
 }
 
-static struct region stack_copy(const struct arch *arch, const void *bytes, uint64_t address,
-                                uint64_t size)
-{
-    uint64_t room = arch->word_mask - address; // so that no address in the copy wraps around
-    return (struct region){bytes, address, size < room ? size : room};
-}
-
 static void frame_init(struct frame_state *frame, const struct arch *arch,
                        const struct unspool_sample *sample)
 {
@@ -88,18 +91,20 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
     frame->method = UNSPOOL_METHOD_SAMPLED;
     frame->has_skipped_registers = frame->has_left_stack = false;
     frame->register_loss = UNSPOOL_STOP_NO_REGISTERS;
-    frame->stack_hit_limit = sample->stack_hit_limit;
-    frame->generated_code_omits_fp = sample->generated_code_omits_fp;
-    frame->generated_code_is_trampolines = sample->generated_code_is_trampolines;
+    frame->generated_frames = sample->generated_frames;
     frame->known = sample->known_registers;
     memcpy(frame->registers, sample->registers, sizeof frame->registers);
     if (arch->word_size == 4)
         for (unsigned number = 0; number < UNSPOOL_REGISTER_COUNT; number++)
             frame->registers[number] &= arch->word_mask;
-    frame->stack = stack_copy(arch, sample->stack, frame->registers[arch->sp], sample->stack_size);
-    frame->other_stack = stack_copy(arch, sample->other_stack, sample->other_stack_address,
-                                    sample->other_stack_size);
-    frame->generated_code = (struct region){sample->code, frame->pc.value, sample->code_size};
+    frame->memory = (struct sample_memory){
+        .stack = memory_region(arch->word_mask, sample->stack, frame->registers[arch->sp],
+                               sample->stack_size),
+        .pieces = sample->pieces,
+        .piece_count = sample->piece_count,
+        .highest_address = arch->word_mask,
+        .stack_hit_limit = sample->stack_hit_limit,
+    };
 }
 
 static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
@@ -126,13 +131,18 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
                                      const struct unspool_sample *sample,
                                      struct unspool_trace *trace, bool has_fast_path)
 {
+    struct unspool_space spare_space;
+    struct unspool_sample spare_sample;
+    space = space_argument(space, &spare_space);
+    sample = sample_argument(sample, &spare_sample);
+    trace->count = 0;
+    if (!space || !sample)
+        return UNSPOOL_STOP_BAD_ARGUMENT;
     const struct arch *arch = arch_by_id(sample->arch);
     if (!arch || !(sample->known_registers >> arch->sp & 1)) {
-        trace->count = trace->capacity > 0;
-        if (trace->count) {
-            trace->addresses[0] = sample->event_ip ? sample->event_ip : sample->ip;
-            trace->methods[0] = UNSPOOL_METHOD_SAMPLED;
-        }
+        if (trace->capacity)
+            add_frame(trace, sample->event_ip ? sample->event_ip : sample->ip,
+                      UNSPOOL_METHOD_SAMPLED, 0);
         return arch ? UNSPOOL_STOP_NO_REGISTERS : UNSPOOL_STOP_UNKNOWN_ARCH;
     }
     struct cache cache = cache_for(walker, space, arch);
@@ -159,6 +169,10 @@ enum unspool_stop walk_without_fast_path(struct unspool_walker *walker,
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,
                      uint64_t address)
 {
+    struct unspool_space spare;
+    space = space_argument(space, &spare);
+    if (!space)
+        return false;
     struct cache cache = cache_for(walker, space, NULL);
     struct pc return_address = {.value = address + 1};
     return rule_is_root(&cache_rule(&cache, cache_lookup(&cache, return_address))->rule);
