@@ -3,7 +3,6 @@
 #include "base/diag.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/progress.h"
 #include "cli/result.h"
 #include "symbols/bundle.h"
 
@@ -11,51 +10,30 @@
 #include <ftw.h>
 #include <sys/wait.h>
 
-struct archive_options {
-    struct reading reading;
-    const char *output;
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static error_t check_options(int key, char *argument G_GNUC_UNUSED, struct argp_state *state)
 {
-    struct archive_options *options = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->reading;
-        return 0;
-    case 'o':
-        options->output = argument;
-        return 0;
-    case ARGP_KEY_END:
-        if (!options->output)
-            argp_error(state, "name the archive with -o FILE");
-        else if (!g_file_test(options->reading.input, G_FILE_TEST_IS_REGULAR) &&
-                 (g_str_equal(options->reading.input, "-") ||
-                  g_file_test(options->reading.input, G_FILE_TEST_EXISTS)))
-            argp_error(state, "the recording is read twice, so it must be a file");
-        return 0;
-    default:
+    const struct reading *reading = state->input;
+    if (key != ARGP_KEY_END)
         return ARGP_ERR_UNKNOWN;
-    }
+    if (!reading->output)
+        argp_error(state, "name the archive with -o FILE");
+    if (!g_file_test(reading->input, G_FILE_TEST_IS_REGULAR) &&
+        (g_str_equal(reading->input, "-") || g_file_test(reading->input, G_FILE_TEST_EXISTS)))
+        argp_error(state, "the recording is read twice, so it must be a file");
+    return 0;
 }
 
-static const struct argp argp = {
-    .options =
-        (const struct argp_option[]){
-            {"output", 'o', "FILE", 0,
-             "Write the tar archive FILE, compressed if its name ends in .gz, .xz or .zst; - is "
-             "standard output",
-             0},
-            {0},
-        },
-    .parser = parse_option,
+static const struct syntax syntax = {
+    .parser = check_options,
+    .shared = TAKES_INPUT,
+    .output_doc = "Write the tar archive FILE, compressed if its name ends in .gz, .xz or .zst; "
+                  "- is standard output",
     .doc =
         "Bundle a recording with the binaries, debug files and JIT maps that its samples hit. "
         "Unpacked on another machine, the bundle is a directory for --symfs.\v"
         "Examples:\n"
         "  unspool archive -o slow-start.tar.gz\n"
         "  tar xf slow-start.tar.gz && unspool report -i slow-start/perf.data --symfs slow-start",
-    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
 };
 
 static struct error *place_frames(void *symbols, const struct unwound *unwound)
@@ -76,11 +54,9 @@ static struct error *observe(void *symbols, const struct record *record, const s
 static struct error *gather(const struct reading *reading, const char *root, size_t *file_count)
 {
     const struct load_options *load = &reading->load;
-    struct progress progress;
-    OWNED(reader) *reader = NULL;
-    TRY(reader_open(reading->input, reading->load.pipeline.threads, &reader));
-    struct source *source = progress_watch(&progress, reader);
-    OWNED(pipeline) *pipeline = pipeline_new(source, &load->pipeline);
+    OWNED_RECORDING_INPUT input = {0};
+    TRY(recording_input_open(reading, &input));
+    OWNED(pipeline) *pipeline = pipeline_new(input.source, &load->pipeline);
     OWNED(symbols) *symbols = symbols_for(pipeline, load);
     TRY(pipeline_run(
         pipeline, &(struct sink){.sample = place_frames, .record = observe, .context = symbols}));
@@ -157,24 +133,24 @@ static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSE
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
-    struct archive_options options = {0};
-    argp_parse(&argp, argc, argv, 0, NULL, &options);
+    OWNED_READING reading = {0};
+    reading_parse(&syntax, argc, argv, &reading, &reading);
     OWNED(output) *output = NULL;
-    TRY(result_open(options.output, 0600, &options.reading, &output));
-    if (!compression_for(options.output))
+    TRY(result_open(&reading, 0600, &output));
+    if (!compression_for(reading.output))
         return error_usage(
             "cannot write a %s file; name one that ends in .tar, .tar.gz, .tar.xz or .tar.zst",
-            result_extension(options.output, ""));
+            result_extension(reading.output, ""));
     g_autoptr(GError) failure = NULL;
     g_autofree char *staging = g_dir_make_tmp("unspool-XXXXXX", &failure);
     if (!staging)
         return error_new("%s; set TMPDIR", failure->message);
 
-    g_autofree char *name = bundle_name(options.output);
+    g_autofree char *name = bundle_name(reading.output);
     g_autofree char *root = g_build_filename(staging, name, NULL);
     size_t file_count = 0;
-    struct error *error = gather(&options.reading, root, &file_count)
-                              ?: run_tar(staging, name, options.output, output);
+    struct error *error =
+        gather(&reading, root, &file_count) ?: run_tar(staging, name, reading.output, output);
     nftw(staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     g_autofree char *word = text_shell_word(name);
     if (!error)

@@ -3,7 +3,6 @@
 #include "views/diff.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/listing.h"
 #include "cli/result.h"
 #include "cli/stacks_input.h"
 #include "views/summary.h"
@@ -14,12 +13,21 @@ enum {
     OPTION_TOLERANCE,
 };
 
+static const struct argp_option options[] = {
+    {"input", 'i', "FILE", .flags = OPTION_HIDDEN},
+    {"label", OPTION_LABEL, "LIST", .doc = "Name the runs, in order, with commas between"},
+    {"total", OPTION_TOTAL, .doc = "Compare total weights, and not self weights"},
+    {"tolerance", OPTION_TOLERANCE, "PERCENT",
+     .doc = "How much the same work may vary between runs (default: 25, or 2 for faults, "
+            "instructions and system calls). With 0, only sampling error is noise"},
+    {0},
+};
+
 struct arguments {
-    struct listing listing;
+    struct reading *reading;
     GPtrArray *labels;
     char **paths;
     size_t path_count;
-    const char *output;
     bool by_total;
     double tolerance;
 };
@@ -36,7 +44,7 @@ static void check_arguments(struct arguments *arguments, struct argp_state *stat
         argp_error(state, "standard input can be read only once; put the other runs in files");
     if (arguments->labels->len && arguments->labels->len != arguments->path_count)
         argp_error(state, "give one label for each of the %zu runs", arguments->path_count);
-    const char *extension = result_extension(arguments->output ?: "", ".svg");
+    const char *extension = result_extension(arguments->reading->output ?: "", ".svg");
     if (g_ascii_strcasecmp(extension, ".svg") != 0)
         argp_error(state, "cannot draw a %s file; name one that ends in .svg", extension);
     for (size_t i = arguments->labels->len; i < arguments->path_count; i++)
@@ -47,14 +55,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->listing;
-        return 0;
     case 'i':
         argp_error(state, "name the recordings without -i");
-        return 0;
-    case 'o':
-        arguments->output = value;
         return 0;
     case OPTION_LABEL:
         while (value)
@@ -64,7 +66,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->by_total = true;
         return 0;
     case OPTION_TOLERANCE:
-        arguments->tolerance = listing_parse_percent(value, state) / 100;
+        arguments->tolerance = reading_parse_percent(state, value) / 100;
         return 0;
     case ARGP_KEY_ARGS:
         arguments->paths = state->argv + state->next;
@@ -78,22 +80,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     }
 }
 
-static const struct argp parser = {
-    .options =
-        (const struct argp_option[]){
-            {"output", 'o', "FILE",
-             .doc =
-                 "Also draw FILE.svg: a differential flame graph for two runs, a chart for more"},
-            {"input", 'i', "FILE", .flags = OPTION_HIDDEN},
-            {"label", OPTION_LABEL, "LIST", .doc = "Name the runs, in order, with commas between"},
-            {"total", OPTION_TOTAL, .doc = "Compare total weights, and not self weights"},
-            {"tolerance", OPTION_TOLERANCE, "PERCENT",
-             .doc = "How much the same work may vary between runs (default: 25, or 2 for faults, "
-                    "instructions and system calls). With 0, only sampling error is noise"},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
     .args_doc = "FILE FILE...",
+    .shared = (TAKES_PROFILE & ~TAKES_INPUT) | TAKES_JSON | TAKES_MIN_PERCENT,
+    .output_doc = "Also draw FILE.svg: a differential flame graph for two runs, a chart for more",
     .doc = "Show what grew and what shrank from the first run to the last.\v"
            "Each FILE is a recording or folded text. Functions are matched by name, so the "
            "program may have been rebuilt.\n\n"
@@ -101,14 +93,13 @@ static const struct argp parser = {
            "  unspool diff perf.data.old perf.data\n"
            "  unspool diff before.data after.data -o diff.svg\n"
            "  unspool diff --label 1k,2k,4k 1.data 2.data 4.data -o growth.svg",
-    .children = (const struct argp_child[]){{.argp = &comparing_argp}, {0}},
 };
 
 static struct error *load_runs(const struct arguments *arguments, struct run *runs,
                                GPtrArray *profiles)
 {
     for (size_t i = 0; i < arguments->path_count; i++) {
-        struct reading reading = *arguments->listing.reading;
+        struct reading reading = *arguments->reading;
         reading.input = arguments->paths[i];
         struct profile *profile = NULL;
         uint32_t event;
@@ -130,11 +121,11 @@ static struct error *load_runs(const struct arguments *arguments, struct run *ru
 
 static struct error *draw(const struct comparison *comparison, const struct arguments *arguments)
 {
-    const char *path = arguments->output;
+    const char *path = arguments->reading->output;
     for (size_t i = 0; i < arguments->path_count; i++)
         TRY(result_spare(path, arguments->paths[i]));
     OWNED(output) *output = NULL;
-    TRY(result_open(path, 0666, arguments->listing.reading, &output));
+    TRY(result_open(arguments->reading, 0666, &output));
     (comparison->run_count == 2 ? diff_flame_print : diff_chart_print)(comparison, output->stream);
     return result_commit(output, path, "a browser");
 }
@@ -143,18 +134,18 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
     g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
-    struct arguments arguments = {.listing.reading = &reading, .labels = labels, .tolerance = -1};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct arguments arguments = {.reading = &reading, .labels = labels, .tolerance = -1};
+    reading_parse(&syntax, argc, argv, &reading, &arguments);
     g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
     g_autofree struct run *runs = g_new(struct run, arguments.path_count);
     TRY(load_runs(&arguments, runs, profiles));
 
     OWNED(comparison) *comparison =
         comparison_new(runs, profiles->len, arguments.by_total, arguments.tolerance);
-    if (arguments.output)
+    if (reading.output)
         TRY(draw(comparison, &arguments));
-    if (g_strcmp0(arguments.output, "-") != 0)
-        diff_print(comparison, arguments.listing.format, arguments.listing.min_percent, stdout);
+    if (g_strcmp0(reading.output, "-") != 0)
+        diff_print(comparison, reading.format, reading.min_percent, stdout);
     return NULL;
 }
 

@@ -23,58 +23,43 @@ static const struct format {
 };
 #define FORMAT_NAMES "pprof, speedscope, firefox, callgrind or dot"
 
-struct arguments {
-    struct reading *reading;
-    const struct format *format;
-    const char *output;
+static const struct argp_option options[] = {
+    {"format", OPTION_FORMAT, "NAME", .doc = "One of " FORMAT_NAMES},
+    {0},
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = arguments->reading;
-        return 0;
-    case 'o':
-        arguments->output = value;
-        return 0;
-    case OPTION_FORMAT:
-        arguments->format = NULL;
-        for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-            if (g_str_equal(value, formats[i].name))
-                arguments->format = &formats[i];
-        return 0;
-    default:
+    const struct format **format = state->input;
+    if (key != OPTION_FORMAT)
         return ARGP_ERR_UNKNOWN;
-    }
+    *format = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_str_equal(value, formats[i].name))
+            *format = &formats[i];
+    return 0;
 }
 
-static const struct argp parser = {
-    .options =
-        (const struct argp_option[]){
-            {"format", OPTION_FORMAT, "NAME", .doc = "One of " FORMAT_NAMES},
-            {"output", 'o', "FILE", .doc = "Write FILE, or - for standard output"},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
+    .shared = TAKES_PROFILE,
+    .output_doc = "Write FILE, or - for standard output",
     .doc = "Write one event of a recording in the format of another viewer.\v"
            "Examples:\n"
            "  unspool export --format pprof -o cpu.pb.gz\n"
            "  unspool export --format firefox -o profile.json\n"
            "  unspool export --format dot -o - | dot -Tsvg > calls.svg",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
-    struct arguments arguments = {.reading = &reading};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    const struct format *format = arguments.format;
+    const struct format *format = NULL;
+    reading_parse(&syntax, argc, argv, &reading, &format);
     if (!format)
         return error_usage("choose a --format: " FORMAT_NAMES);
-    if (!arguments.output && isatty(STDOUT_FILENO))
+    if (!reading.output && isatty(STDOUT_FILENO))
         return error_usage("name the file to write with -o");
     reading.load.want_timeline = format->wants_timeline;
     reading.load.want_lines = format->wants_lines;
@@ -83,9 +68,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     TRY(reading_load(&reading, &profile, &event));
 
     OWNED(output) *output = NULL;
-    TRY(result_open(arguments.output, 0666, &reading, &output));
+    TRY(result_open(&reading, 0666, &output));
     format->write(profile, event, output->stream);
-    return result_commit(output, arguments.output, format->viewer);
+    return result_commit(output, reading.output, format->viewer);
 }
 
 const struct command command_export = {"export", "write a profile for another viewer", run};

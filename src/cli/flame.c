@@ -10,39 +10,26 @@ enum {
     OPTION_TITLE = 0x700
 };
 
-struct arguments {
-    struct reading *reading;
-    const char *output, *title;
+static const struct argp_option options[] = {
+    {"title", OPTION_TITLE, "TEXT", .doc = "Head the graph with TEXT"},
+    {0},
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = arguments->reading;
-        return 0;
-    case 'o':
-        arguments->output = value;
-        return 0;
-    case OPTION_TITLE:
-        arguments->title = value;
-        return 0;
-    default:
+    const char **title = state->input;
+    if (key != OPTION_TITLE)
         return ARGP_ERR_UNKNOWN;
-    }
+    *title = value;
+    return 0;
 }
 
-static const struct argp parser = {
-    .options =
-        (const struct argp_option[]){
-            {"output", 'o', "FILE",
-             .doc = "Write FILE.svg or FILE.html (default: flame.svg, or SVG on standard output "
-                    "if that is a pipe or a file)"},
-            {"title", OPTION_TITLE, "TEXT", .doc = "Head the graph with TEXT"},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
+    .shared = TAKES_PROFILE,
+    .output_doc = "Write FILE.svg or FILE.html (default: flame.svg, or SVG on standard output "
+                  "if that is a pipe or a file)",
     .doc = "Draw a flame graph, from a recording or from folded text.\v"
            "The SVG has hover, zoom and search. The HTML page adds a function table, callers and "
            "callees, and a choice of event, thread and time. Both work offline.\n\n"
@@ -50,7 +37,6 @@ static const struct argp parser = {
            "  unspool flame -o flame.html\n"
            "  unspool flame --comm worker > workers.svg\n"
            "  unspool flame -i stacks.folded -o flame.svg",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 // The name of the threads with the most weight.
@@ -66,10 +52,11 @@ static const char *default_title(const struct profile *profile, uint32_t event)
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
-    struct arguments arguments = {.reading = &reading};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    const char *path = arguments.output ?: isatty(STDOUT_FILENO) ? "flame.svg" : "-";
-    const char *extension = result_extension(path, ".svg");
+    const char *title = NULL;
+    reading_parse(&syntax, argc, argv, &reading, &title);
+    if (!reading.output)
+        reading.output = isatty(STDOUT_FILENO) ? "flame.svg" : "-";
+    const char *extension = result_extension(reading.output, ".svg");
     bool is_html =
         !g_ascii_strcasecmp(extension, ".html") || !g_ascii_strcasecmp(extension, ".htm");
     if (!is_html && g_ascii_strcasecmp(extension, ".svg") != 0)
@@ -80,11 +67,11 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     uint32_t event;
     TRY(stacks_input_load(&reading, &profile, &event));
 
-    const char *title = profile_string(profile, arguments.title ?: default_title(profile, event));
+    title = profile_string(profile, title ?: default_title(profile, event));
     OWNED(output) *output = NULL;
-    TRY(result_open(path, 0666, &reading, &output));
+    TRY(result_open(&reading, 0666, &output));
     (is_html ? flame_html_print : flame_svg_print)(profile, event, title, output->stream);
-    return result_commit(output, path, "a browser");
+    return result_commit(output, reading.output, "a browser");
 }
 
 const struct command command_flame = {"flame", "draw a flame graph, as SVG or HTML", run};

@@ -4,21 +4,20 @@
 #include "cli/command.h"
 #include "cli/reading.h"
 
-// With no parser of its own, argp hands the input to the first child.
-static const struct argp parser = {
+static const struct syntax syntax = {
+    .shared = TAKES_PROFILE,
     .doc = "Print one line for each distinct stack: comm;root;...;leaf WEIGHT.\v"
            "Kernel frames end in _[k], inlined ones in _[i] and JIT ones in _[j]. A stack that did "
            "not reach its root starts with [incomplete: REASON].\n\n"
            "Examples:\n"
            "  unspool fold > stacks.folded\n"
            "  unspool fold --weight samples --focus malloc",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &reading);
+    reading_parse(&syntax, argc, argv, &reading, NULL);
     OWNED(profile) *profile = NULL;
     uint32_t event;
     TRY(reading_load(&reading, &profile, &event));

@@ -1,31 +1,30 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The options that all reading commands share, and the loading that they ask for.
+// Opens and loads the recording that a reading command's options name.
 #pragma once
 
+#include "cli/progress.h"
+#include "cli/reading_options.h"
 #include "profile/load.h"
 
-#include <argp.h>
 #include <sys/stat.h>
 
-struct reading {
-    const char *input;
-    struct load_options load;
+// Zero is closed.
+struct recording_input {
+    struct source *source; // draws a progress bar if reading takes long
+    struct reader *reader;
+    struct progress progress;
 };
 
-// Child parsers, whose input is a zeroed `struct reading`.
-extern const struct argp input_argp;    // -i, --symfs, --vmlinux, --unwinder and -j
-extern const struct argp counting_argp; // those, and --pid, --tid, --comm and --time
-extern const struct argp reading_argp;  // those, and the options that pick and shape stacks
-extern const struct argp checking_argp; // all but --hide
-extern const struct argp shaping_argp;  // all but -i
+// For a command that needs the records, and not a profile. `input` must not move afterwards.
+MUST_CHECK struct error *recording_input_open(const struct reading *reading,
+                                              struct recording_input *input);
+void recording_input_clear(struct recording_input *input);
+#define OWNED_RECORDING_INPUT CLEANUP(recording_input_clear) struct recording_input
 
-void reading_clear(struct reading *reading);
 // Whether `input`, which may be "-", is this file.
 bool input_is_file(const char *input, const struct stat *file);
-#define OWNED_READING CLEANUP(reading_clear) struct reading
 
-// Loads `reading->input`, and sets `*event` to the one that the options pick. Says on standard
-// error how many stacks were incomplete, how many samples were lost, and which events are not
-// shown.
+// Sets `*event` to the one that the options pick. Says on standard error how many stacks were
+// incomplete, how many samples were lost, and which events are not shown.
 MUST_CHECK struct error *reading_load(const struct reading *reading, struct profile **result,
                                       uint32_t *event);

@@ -2,17 +2,24 @@
 // unspool report
 #include "views/report.h"
 #include "cli/command.h"
-#include "cli/listing.h"
+#include "cli/reading.h"
 #include "views/tree.h"
 
 enum {
     OPTION_TREE = 0x700,
     OPTION_TOTAL,
-    OPTION_CSV,
+};
+
+static const struct argp_option options[] = {
+    {"sort", 's', "KEYS",
+     .doc = "Group by any of comm, pid, tid, dso, symbol and srcline (default: symbol,dso)"},
+    {"total", OPTION_TOTAL, .doc = "Order by total weight, and not by self weight"},
+    {"tree", OPTION_TREE, .doc = "Show the call tree, from the roots down"},
+    {0},
 };
 
 struct arguments {
-    struct listing listing;
+    struct reading *reading;
     struct report_options report;
     bool as_tree;
 };
@@ -33,16 +40,13 @@ static void parse_keys(const char *list, struct arguments *arguments, struct arg
             keys->items[keys->count++] = key;
         seen |= 1 << key;
     }
-    arguments->listing.reading->load.want_lines = seen & 1 << KEY_SRCLINE;
+    arguments->reading->load.want_lines = seen & 1 << KEY_SRCLINE;
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->listing;
-        return 0;
     case 's':
         parse_keys(value, arguments, state);
         return 0;
@@ -52,12 +56,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case OPTION_TOTAL:
         arguments->report.by_total = true;
         return 0;
-    case OPTION_CSV:
-        listing_set_format(&arguments->listing, FORMAT_CSV, state);
-        return 0;
     case ARGP_KEY_END:
         if (arguments->as_tree &&
-            (arguments->report.keys.count || arguments->listing.format == FORMAT_CSV))
+            (arguments->report.keys.count || arguments->reading->format == FORMAT_CSV))
             argp_error(state, "--sort and --csv belong to the flat table, not to --tree");
         if (!arguments->report.keys.count)
             parse_keys("symbol,dso", arguments, state);
@@ -67,18 +68,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     }
 }
 
-static const struct argp parser = {
-    .options =
-        (const struct argp_option[]){
-            {"sort", 's', "KEYS",
-             .doc =
-                 "Group by any of comm, pid, tid, dso, symbol and srcline (default: symbol,dso)"},
-            {"total", OPTION_TOTAL, .doc = "Order by total weight, and not by self weight"},
-            {"tree", OPTION_TREE, .doc = "Show the call tree, from the roots down"},
-            {"csv", OPTION_CSV, .doc = "Print CSV"},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
+    .shared = TAKES_PROFILE | TAKES_JSON | TAKES_MIN_PERCENT,
+    .csv_doc = "Print CSV",
     .doc = "List functions by weight.\v"
            "Self is the weight of the samples taken in a function, and total adds all that it "
            "called. Recursion counts once.\n\n"
@@ -87,27 +81,25 @@ static const struct argp parser = {
            "  unspool report --sort comm,dso\n"
            "  unspool report --tree --min-percent 2\n"
            "  unspool report --hide 'std::'",
-    .children = (const struct argp_child[]){{.argp = &listing_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
-    struct arguments arguments = {.listing.reading = &reading};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct arguments arguments = {.reading = &reading};
+    reading_parse(&syntax, argc, argv, &reading, &arguments);
     OWNED(profile) *profile = NULL;
     uint32_t event;
     TRY(reading_load(&reading, &profile, &event));
 
-    const struct listing *listing = &arguments.listing;
     if (arguments.as_tree) {
         OWNED(call_tree) *tree =
             call_tree_top_down(profile, event, SPLIT_THREADS | SPLIT_FILES, ORDER_BY_WEIGHT);
-        struct tree_options options = {false, listing->min_percent, listing->format, ""};
-        tree_print(profile, event, tree, &options, stdout);
+        struct tree_options layout = {false, reading.min_percent, reading.format, ""};
+        tree_print(profile, event, tree, &layout, stdout);
     } else {
-        arguments.report.min_percent = listing->min_percent;
-        arguments.report.format = listing->format;
+        arguments.report.min_percent = reading.min_percent;
+        arguments.report.format = reading.format;
         report_print(profile, event, &arguments.report, stdout);
     }
     return NULL;

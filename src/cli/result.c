@@ -31,9 +31,9 @@ struct error *result_spare(const char *path, const char *input)
     return NULL;
 }
 
-struct error *result_open(const char *path, mode_t mode, const struct reading *reading,
-                          struct output **result)
+struct error *result_open(const struct reading *reading, mode_t mode, struct output **result)
 {
+    const char *path = reading->output;
     if (holds_recording(path))
         return error_usage("%s is a recording, which -o would replace; name the input with -i",
                            path);

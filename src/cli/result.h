@@ -9,8 +9,8 @@
 const char *result_extension(const char *path, const char *otherwise);
 // Fails if writing `path` would replace `input`, which may be "-" or NULL.
 MUST_CHECK struct error *result_spare(const char *path, const char *input);
-// Like output_open(), but never replaces a recording, or a file that `reading` names.
-MUST_CHECK struct error *result_open(const char *path, mode_t mode, const struct reading *reading,
+// Opens `reading->output` as output_open() does, but never replaces a recording or another input.
+MUST_CHECK struct error *result_open(const struct reading *reading, mode_t mode,
                                      struct output **result);
 // Like output_commit(), and says what to open the file with.
 MUST_CHECK struct error *result_commit(struct output *output, const char *path, const char *viewer);

@@ -9,57 +9,50 @@ enum {
     OPTION_LINES,
 };
 
-struct arguments {
-    struct reading *reading;
-    struct script_options script;
+static const struct argp_option options[] = {
+    {"methods", OPTION_METHODS, .doc = "Say how each frame was found"},
+    {"lines", OPTION_LINES, .doc = "Give each frame's source file and line"},
+    {0},
 };
 
 static error_t parse_option(int key, char *value G_GNUC_UNUSED, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct script_options *script = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = arguments->reading;
-        return 0;
     case OPTION_METHODS:
-        arguments->script.show_methods = true;
+        script->show_methods = true;
         return 0;
     case OPTION_LINES:
-        arguments->script.show_lines = true;
+        script->show_lines = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
 }
 
-static const struct argp parser = {
-    .options =
-        (const struct argp_option[]){
-            {"methods", OPTION_METHODS, .doc = "Say how each frame was found"},
-            {"lines", OPTION_LINES, .doc = "Give each frame's source file and line"},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
+    .shared = TAKES_PROFILE,
     .doc = "Print each sample and its stack, in time order, in the layout of perf script.\v"
            "All events are shown, unless -e picks one.\n\n"
            "Examples:\n"
            "  unspool script | less\n"
            "  unspool script --methods --lines --tid 4242",
-    .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
     OWNED_READING reading = {0};
-    struct arguments arguments = {.reading = &reading};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    struct script_options script = {0};
+    reading_parse(&syntax, argc, argv, &reading, &script);
     reading.load.want_timeline = true;
-    reading.load.want_lines = arguments.script.show_lines;
+    reading.load.want_lines = script.show_lines;
     reading.load.selection.all_events = !reading.load.selection.event;
     OWNED(profile) *profile = NULL;
     uint32_t event;
     TRY(reading_load(&reading, &profile, &event));
-    script_print(profile, &arguments.script, stdout);
+    script_print(profile, &script, stdout);
     return NULL;
 }
 

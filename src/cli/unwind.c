@@ -2,32 +2,29 @@
 // unspool unwind: rewrites a recording with chains in place of stack copies.
 #include "base/diag.h"
 #include "cli/command.h"
-#include "cli/progress.h"
 #include "cli/reading.h"
 #include "cli/writing.h"
 #include "views/numbers.h"
 
-struct unwind_options {
-    struct reading reading;
-    const char *output;
+static const struct argp_option options[] = {
+    {"compress", 'z', NULL, 0, "Compress with zstd", 0},
+    {0},
+};
+
+struct arguments {
+    struct reading *reading;
     bool compresses;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static error_t parse_option(int key, char *argument G_GNUC_UNUSED, struct argp_state *state)
 {
-    struct unwind_options *options = state->input;
+    struct arguments *arguments = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->reading;
-        return 0;
-    case 'o':
-        options->output = argument;
-        return 0;
     case 'z':
-        options->compresses = true;
+        arguments->compresses = true;
         return 0;
     case ARGP_KEY_END:
-        if (!options->output)
+        if (!arguments->reading->output)
             argp_error(state, "name the new recording with -o FILE");
         return 0;
     default:
@@ -35,38 +32,33 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static const struct argp argp = {
-    .options =
-        (const struct argp_option[]){
-            {"output", 'o', "FILE", 0, "Write FILE, or - for standard output", 0},
-            {"compress", 'z', NULL, 0, "Compress with zstd", 0},
-            {0},
-        },
+static const struct syntax syntax = {
+    .options = options,
     .parser = parse_option,
+    .shared = TAKES_INPUT,
+    .output_doc = "Write FILE, or - for standard output",
     .doc = "Rewrite a recording of 'unspool record --raw' or 'perf record --call-graph dwarf' with "
            "call chains in place of its registers and stack copies.\v"
            "Examples:\n"
            "  unspool unwind -o small.data\n"
            "  perf record --call-graph dwarf -o - make | unspool unwind -i - -o make.data",
-    .children = (const struct argp_child[]){{.argp = &input_argp}, {0}},
 };
 
 static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
 {
-    struct unwind_options options = {0};
-    argp_parse(&argp, argc, argv, 0, NULL, &options);
-    const struct recorder_options recorder_options = {.compresses = options.compresses,
-                                                      .pipeline = options.reading.load.pipeline};
-    struct progress progress;
+    OWNED_READING reading = {0};
+    struct arguments arguments = {.reading = &reading};
+    reading_parse(&syntax, argc, argv, &reading, &arguments);
+    const struct recorder_options recorder_options = {.compresses = arguments.compresses,
+                                                      .pipeline = reading.load.pipeline};
     struct recorder_summary summary;
-    OWNED(reader) *reader = NULL;
+    OWNED_RECORDING_INPUT input = {0};
     OWNED_WRITING writing = {0};
     OWNED(recorder) *recorder = NULL;
-    TRY(reader_open(options.reading.input, options.reading.load.pipeline.threads, &reader));
-    TRY(writing_open(options.output, &writing));
-    TRY(writing_spare(&writing, options.reading.input));
-    struct source *source = progress_watch(&progress, reader);
-    TRY(recorder_open(source, &writing.destination, &recorder_options, &recorder));
+    TRY(recording_input_open(&reading, &input));
+    TRY(writing_open(reading.output, &writing));
+    TRY(writing_spare(&writing, reading.input));
+    TRY(recorder_open(input.source, &writing.destination, &recorder_options, &recorder));
     TRY(recorder_run(recorder, &summary));
     TRY(writing_publish(&writing));
     writing_summarize(&writing, &summary);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "views/json.h"
 #include "views/numbers.h"
-#include "views/table.h"
 
 // An event with counts for threads has one column. Any other has two: samples and their period sum.
 struct sheet {
@@ -134,7 +133,7 @@ static void explain(const struct sheet *sheet, const struct stat_table *stats, G
     }
 }
 
-void stat_print(const struct stat_table *stats, FILE *stream)
+static void print_text(const struct stat_table *stats, FILE *stream)
 {
     OWNED(table) *table = table_new();
     struct sheet sheet = {.table = table, .has_marks = true};
@@ -146,7 +145,7 @@ void stat_print(const struct stat_table *stats, FILE *stream)
         fprintf(stream, "\n%s", notes->str);
 }
 
-void stat_print_csv(const struct stat_table *stats, FILE *stream)
+static void print_csv(const struct stat_table *stats, FILE *stream)
 {
     OWNED(table) *table = table_new();
     fill(&(struct sheet){.table = table}, stats);
@@ -176,7 +175,7 @@ static json_t *thread_json(const struct stat_table *stats, const struct stat_thr
                      period_sums, "scaled", scaled);
 }
 
-void stat_print_json(const struct stat_table *stats, FILE *stream)
+static void print_json(const struct stat_table *stats, FILE *stream)
 {
     json_t *events = json_array(), *threads = json_array();
     VEC_FOREACH(column, &stats->events) {
@@ -190,4 +189,11 @@ void stat_print_json(const struct stat_table *stats, FILE *stream)
     VEC_FOREACH(thread, &stats->threads)
         json_array_append_new(threads, thread_json(stats, thread));
     json_print(json_pack("{so so}", "events", events, "threads", threads), stream);
+}
+
+void stat_print(const struct stat_table *stats, enum table_format format, FILE *stream)
+{
+    (format == FORMAT_JSON  ? print_json
+     : format == FORMAT_CSV ? print_csv
+                            : print_text)(stats, stream);
 }

@@ -3,9 +3,6 @@
 #pragma once
 
 #include "profile/stat.h"
+#include "views/table.h"
 
-#include <stdio.h>
-
-void stat_print(const struct stat_table *stats, FILE *stream);
-void stat_print_csv(const struct stat_table *stats, FILE *stream);
-void stat_print_json(const struct stat_table *stats, FILE *stream);
+void stat_print(const struct stat_table *stats, enum table_format format, FILE *stream);

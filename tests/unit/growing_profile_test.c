@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Profiles that are built while samples still arrive, and viewed one event at a time.
 #include "profile/build.h"
-#include "profile/callers.h"
 #include "profile/lookup.h"
 #include "tests/unit/unit.h"
+#include "views/callers.h"
 #include "views/check.h"
 #include "views/diff.h"
 #include "views/export/export.h"
 #include "views/flame.h"
 #include "views/fold.h"
 #include "views/report.h"
-#include "views/tree.h"
 
 #define CODE UINT64_C(0xffffffffc0000000)
 
@@ -232,10 +231,9 @@ static void show_calls(const struct profile *profile, uint32_t event, FILE *stre
             continue;
         }
         const struct callers_query query = {names[i], matches, .by_site = true};
-        OWNED(call_tree) *callers = callers_of(profile, event, &query);
-        OWNED(call_tree) *callees = callees_of(profile, event, &query);
-        tree_print(profile, event, callers, &(struct tree_options){true, .root_files = ""}, stream);
-        tree_print(profile, event, callees, &(struct tree_options){.root_files = ""}, stream);
+        callers_print(profile, event, &query, &(struct callers_options){.is_callers = true},
+                      stream);
+        callers_print(profile, event, &query, &(struct callers_options){0}, stream);
     }
 }
 
