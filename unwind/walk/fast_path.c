@@ -7,7 +7,7 @@
 // Addresses on the stack are those in our copy, which are the thread's own plus `shift`.
 struct runner {
     struct cache_set *sets;
-    struct trail *trail;
+    uint32_t *frame_ends; // of the trail; one register, where the trail and an offset take two
     uint64_t tag;
     uint64_t shift, end;
     uint64_t sp, fp;
@@ -65,7 +65,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_tra
         trace->stack_pointers[trace->count] = runner->sp - runner->shift;
     if (!step(runner, variant.word_size, variant.code_address_mask))
         return false;
-    runner->trail->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
+    runner->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
     return true;
 }
 
@@ -75,9 +75,10 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
     const struct arch *arch = frame->arch;
     uint64_t start = (uintptr_t)frame->memory.stack.bytes,
              shift = start - frame->memory.stack.address;
+    struct trail *trail = walker_trail(cache->walker, frame->memory.stack.address);
     struct runner runner = {
         .sets = cache->walker->sets[frame->pc.is_interrupted],
-        .trail = walker_trail(cache->walker, frame->memory.stack.address),
+        .frame_ends = trail->frame_ends,
         .tag = cache->tag,
         .shift = shift,
         .end = start + frame->memory.stack.size,
@@ -93,8 +94,8 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
     while (add_and_step(&runner, &local, variant))
         continue;
 
-    runner.trail->length = local.count < TRAIL_LENGTH ? local.count : TRAIL_LENGTH;
-    runner.trail->shift = shift;
+    trail->length = local.count < TRAIL_LENGTH ? local.count : TRAIL_LENGTH;
+    trail->shift = shift;
     trace->count = local.count;
     frame->pc = runner.pc;
     frame->method = runner.method;
@@ -102,6 +103,20 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
     frame->registers[arch->fp] = runner.fp - shift;
     frame->known = 1U << arch->sp | 1U << arch->fp;
     frame->has_skipped_registers = true;
+}
+
+// A function of its own, so that these loops take no registers from the one that most walks run.
+static __attribute__((noinline)) void
+run_rarer_variant(const struct cache *cache, struct frame_state *frame, struct unspool_trace *trace)
+{
+    uint64_t mask = frame->arch->code_address_mask;
+    bool gives_sp = trace->stack_pointers;
+    if (frame->arch->word_size == 4)
+        run(cache, frame, trace, (struct variant){4, mask, gives_sp});
+    else if (gives_sp)
+        run(cache, frame, trace, (struct variant){8, mask, true});
+    else
+        run(cache, frame, trace, (struct variant){8, mask, false});
 }
 
 void fast_path_run(const struct cache *cache, struct frame_state *frame,
@@ -112,14 +127,8 @@ void fast_path_run(const struct cache *cache, struct frame_state *frame,
     if ((frame->known & needed) != needed || frame->has_left_stack ||
         !region_contains(&frame->memory.stack, frame->registers[arch->sp]))
         return;
-    uint64_t mask = arch->code_address_mask;
-    bool gives_sp = trace->stack_pointers;
-    if (mask == UINT64_MAX && !gives_sp)
-        run(cache, frame, trace, (struct variant){8, UINT64_MAX, false});
-    else if (arch->word_size == 8 && !gives_sp)
-        run(cache, frame, trace, (struct variant){8, mask, false});
-    else if (arch->word_size == 8)
-        run(cache, frame, trace, (struct variant){8, mask, true});
+    if (UNLIKELY(arch->code_address_mask != UINT64_MAX || trace->stack_pointers))
+        run_rarer_variant(cache, frame, trace);
     else
-        run(cache, frame, trace, (struct variant){4, mask, gives_sp});
+        run(cache, frame, trace, (struct variant){8, UINT64_MAX, false});
 }
