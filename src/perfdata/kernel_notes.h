@@ -17,7 +17,7 @@ struct kernel_symbol {
 bool kernel_symbol_is_in_module(const struct kernel_symbol *symbol);
 
 // NOTE_KERNEL_SYMBOLS is either u64 start, u64 end, string name and string module; or a u64 of 0
-// and the kernel's build id.
+// and the kernel's build id. An empty name says that the code there has gone.
 void kernel_symbol_append_note(const struct kernel_symbol *symbol, uint64_t time,
                                GByteArray *stream);
 void kernel_build_id_append_note(const struct build_id *id, GByteArray *stream);

@@ -7,6 +7,7 @@ struct kernel_history {
     const struct recording *recording;
     struct space_pool *spaces;
     GPtrArray *views; // the last is the present one
+    bool is_frozen;
     GPtrArray *modules;
     GHashTable *functions; // a set
     GHashTable *images;    // by their note's payload, which each new list repeats
@@ -17,7 +18,7 @@ struct kernel_history *kernel_history_new(const struct recording *recording)
 {
     struct kernel_history history = {
         .recording = recording,
-        .spaces = space_pool_new(),
+        .spaces = space_pool_new_for_drafts(),
         .views = g_ptr_array_new_with_free_func(g_free),
         .modules = g_ptr_array_new_with_free_func(g_free),
         .functions = g_hash_table_new_full(NULL, NULL, g_free, NULL),
@@ -46,13 +47,20 @@ const struct kernel_view *kernel_history_view(const struct kernel_history *histo
     return history->views->pdata[history->views->len - 1];
 }
 
-// A copy of the present view, which takes its place and may be changed until the next record.
-static struct kernel_view *next_view(struct kernel_history *history, uint64_t time)
+void kernel_history_freeze(struct kernel_history *history)
 {
-    struct kernel_view *view = g_memdup2(kernel_history_view(history), sizeof *view);
-    view->changed_at = MAX(view->changed_at, time);
-    g_ptr_array_add(history->views, view);
-    return view;
+    history->is_frozen = true;
+}
+
+static struct kernel_view *view_to_change(struct kernel_history *history)
+{
+    if (history->is_frozen) {
+        g_ptr_array_add(history->views,
+                        g_memdup2(kernel_history_view(history), sizeof(struct kernel_view)));
+        space_pool_freeze(history->spaces);
+        history->is_frozen = false;
+    }
+    return history->views->pdata[history->views->len - 1];
 }
 
 static struct build_id listed_build_id(const struct recording *recording, const char *path)
@@ -66,6 +74,13 @@ static struct build_id listed_build_id(const struct recording *recording, const 
     return (struct build_id){0};
 }
 
+static void remove_functions(struct kernel_history *history, struct kernel_view *view,
+                             uint64_t start, uint64_t end)
+{
+    if (start < end)
+        view->functions = space_unmap(history->spaces, view->functions, start, end);
+}
+
 // Since Linux 6.4 a module's size includes data that lies elsewhere, so only its start is sure. Of
 // two that seem to overlap, the lower ends where the higher starts, unless it has replaced that
 // one.
@@ -77,6 +92,8 @@ static void add_module(struct kernel_history *history, struct kernel_view *view,
     const struct mapping *higher = space_find_first(view->modules, lower_end, end);
     if (higher && !module->load_time)
         end = higher->start;
+    if (module->load_time)
+        remove_functions(history, view, module->start, end);
     if (lower)
         view->modules = space_unmap(history->spaces, view->modules, module->start, lower_end);
     view->modules = space_overwrite(history->spaces, view->modules,
@@ -90,7 +107,7 @@ static void apply_mapping(struct kernel_history *history, const struct mmap_reco
     struct build_id id = mmap->build_id.size ? mmap->build_id
                                              : listed_build_id(history->recording,
                                                                is_core ? KERNEL_PATH : mmap->path);
-    struct kernel_view *view = next_view(history, time);
+    struct kernel_view *view = view_to_change(history);
     if (is_core) {
         view->marker = g_str_has_suffix(mmap->path, "_stext") ? "_stext" : "_text";
         view->marker_address = mmap->offset;
@@ -99,23 +116,27 @@ static void apply_mapping(struct kernel_history *history, const struct mmap_reco
     } else if (mmap->start + mmap->size > mmap->start) {
         struct kernel_module *module = g_new(struct kernel_module, 1);
         *module = (struct kernel_module){history->modules->len + 1,
-                                         g_string_chunk_insert_const(history->paths, mmap->path),
-                                         id, mmap->start, time};
+                                         g_string_chunk_insert(history->paths, mmap->path), id,
+                                         mmap->start, time};
         g_ptr_array_add(history->modules, module);
         add_module(history, view, module, mmap->start + mmap->size);
     }
 }
 
-static void add_function(struct kernel_history *history, struct kernel_symbol symbol, uint64_t time)
+static void add_function(struct kernel_history *history, struct kernel_symbol symbol, uint64_t time,
+                         bool is_announced)
 {
-    if (!symbol.name[0])
+    struct kernel_view *view = view_to_change(history);
+    if (!symbol.name[0]) {
+        remove_functions(history, view, symbol.start, symbol.end);
         return;
-    struct kernel_view *view = next_view(history, time);
+    }
     size_t name_size = strlen(symbol.name) + 1;
     struct known_function *function = g_malloc(sizeof *function + name_size);
     symbol.name = memcpy(function + 1, symbol.name, name_size);
     symbol.module = g_string_chunk_insert_const(history->paths, symbol.module);
-    *function = (struct known_function){symbol, kernel_view_module(view, symbol.start)};
+    *function =
+        (struct known_function){symbol, kernel_view_module(view, symbol.start), time, is_announced};
     g_hash_table_add(history->functions, function);
     view->functions =
         space_overwrite(history->spaces, view->functions,
@@ -123,16 +144,14 @@ static void add_function(struct kernel_history *history, struct kernel_symbol sy
 }
 
 // The kernel tells only of the code that it generates. Our recorder tells of modules in this way.
-static void apply_removal(struct kernel_history *history, const struct ksymbol_record *removed,
-                          uint64_t time)
+static void apply_removal(struct kernel_history *history, const struct ksymbol_record *removed)
 {
-    struct kernel_view *view = next_view(history, time);
+    struct kernel_view *view = view_to_change(history);
     const struct mapping *module = space_find(view->modules, removed->start);
     if (!removed->is_bpf && module && module->start == removed->start)
         view->modules = space_unmap(history->spaces, view->modules, module->start, module->end);
     else
-        view->functions = space_overwrite(history->spaces, view->functions,
-                                          &(struct mapping){removed->start, .end = removed->end});
+        remove_functions(history, view, removed->start, removed->end);
 }
 
 static void apply_ksymbol(struct kernel_history *history, const struct record *record)
@@ -142,9 +161,9 @@ static void apply_ksymbol(struct kernel_history *history, const struct record *r
         return;
     struct kernel_symbol symbol = {code.start, code.end, code.name, code.is_bpf ? BPF_MODULE : ""};
     if (code.is_removal)
-        apply_removal(history, &code, record->time);
+        apply_removal(history, &code);
     else
-        add_function(history, symbol, record->time);
+        add_function(history, symbol, record->time, true);
 }
 
 static void apply_layout(struct kernel_history *history, struct cursor payload)
@@ -155,7 +174,7 @@ static void apply_layout(struct kernel_history *history, struct cursor payload)
         g_hash_table_insert(history->images, g_steal_pointer(&key), image);
     if (!image || image->end <= image->start)
         return;
-    struct kernel_view *view = next_view(history, 0);
+    struct kernel_view *view = view_to_change(history);
     view->images = space_map(history->spaces, *image->module ? view->images : NULL,
                              &(struct mapping){image->start, image->end, .contents = image});
 }
@@ -167,9 +186,9 @@ static void apply_note(struct kernel_history *history, const struct note *note)
     if (note->kind == NOTE_KERNEL_LAYOUT)
         apply_layout(history, note->payload);
     else if (note->kind == NOTE_KERNEL_SYMBOLS && kernel_symbol_parse(note->payload, &symbol))
-        add_function(history, symbol, 0);
+        add_function(history, symbol, note->time, false);
     else if (note->kind == NOTE_KERNEL_SYMBOLS && kernel_build_id_parse(note->payload, &id))
-        next_view(history, 0)->build_id = id;
+        view_to_change(history)->build_id = id;
 }
 
 void kernel_history_apply(struct kernel_history *history, const struct record *record)
@@ -198,8 +217,6 @@ void kernel_history_compact(struct kernel_history *history)
     struct kernel_view *view = history->views->pdata[0];
     const struct space **spaces[] = {&view->modules, &view->functions, &view->images};
     g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
-    struct space_pool *old_spaces = history->spaces;
-    history->spaces = space_pool_compact(spaces, G_N_ELEMENTS(spaces), in_use);
-    space_pool_free(old_spaces);
+    history->spaces = space_pool_compact(history->spaces, spaces, G_N_ELEMENTS(spaces), in_use);
     g_hash_table_foreach_remove(history->functions, is_not_in_set, in_use);
 }

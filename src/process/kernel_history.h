@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Follows what the records say of the kernel's code, and makes a view for each change.
+// Follows what the records say of the kernel's code, and keeps the views that samples need.
 #pragma once
 
 #include "process/kernel_view.h"
@@ -14,5 +14,7 @@ void kernel_history_free(struct kernel_history *history);
 void kernel_history_apply(struct kernel_history *history, const struct record *record);
 // As of the last record. It lives until the history is compacted or freed.
 const struct kernel_view *kernel_history_view(const struct kernel_history *history);
+// Makes that view final, so that later changes go into a new one.
+void kernel_history_freeze(struct kernel_history *history);
 // Frees earlier views, and the functions that only they had.
 void kernel_history_compact(struct kernel_history *history);

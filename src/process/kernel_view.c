@@ -12,24 +12,17 @@ const struct kernel_module *kernel_view_module(const struct kernel_view *view, u
     return contents_at(view->modules, address);
 }
 
-const struct kernel_symbol *kernel_view_symbol(const struct kernel_view *view, uint64_t address)
+const struct known_function *kernel_view_function(const struct kernel_view *view, uint64_t address)
 {
     const struct known_function *function = contents_at(view->functions, address);
-    if (!function || (kernel_symbol_is_in_module(&function->symbol) &&
-                      function->module != kernel_view_module(view, function->symbol.start)))
-        return NULL;
-    return &function->symbol;
+    bool has_lost_module = function && kernel_symbol_is_in_module(&function->symbol) &&
+                           function->module != kernel_view_module(view, address);
+    return has_lost_module ? NULL : function;
 }
 
 const struct kernel_image *kernel_view_image(const struct kernel_view *view, uint64_t address)
 {
     return contents_at(view->images, address);
-}
-
-bool kernel_view_was_unloaded(const struct kernel_view *view, uint64_t address)
-{
-    const struct mapping *mapping = space_find(view->functions, address);
-    return mapping && !mapping->contents;
 }
 
 bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The kernel's code at one moment. Modules and BPF programs come and go, and others take their
-// addresses. A view never changes, so any thread may read it, and its address identifies it.
+// addresses. The view of a sample never changes, so any thread may read it, and its address
+// identifies it.
 #pragma once
 
 #include "perfdata/kernel_notes.h"
@@ -18,24 +19,23 @@ struct kernel_module {
 struct known_function {
     struct kernel_symbol symbol;
     const struct kernel_module *module; // with which it goes, if it is in one
+    uint64_t since;
+    bool is_announced;
 };
 
 struct kernel_view {
     struct build_id build_id;
     const char *marker; // "_text" or "_stext", whose address tells where the kernel was loaded
     uint64_t marker_address;
-    uint64_t changed_at;           // when code last came or went, or 0
     const struct space *modules;   // of struct kernel_module
-    const struct space *functions; // of struct known_function, or NULL where one was unloaded
+    const struct space *functions; // of struct known_function
     const struct space *images;    // of struct kernel_image
 };
 
 // Each gives NULL if there is none at the address.
 const struct kernel_module *kernel_view_module(const struct kernel_view *view, uint64_t address);
-const struct kernel_symbol *kernel_view_symbol(const struct kernel_view *view, uint64_t address);
+const struct known_function *kernel_view_function(const struct kernel_view *view, uint64_t address);
 const struct kernel_image *kernel_view_image(const struct kernel_view *view, uint64_t address);
-// Whether generated code, such as a BPF program, has been unloaded from there.
-bool kernel_view_was_unloaded(const struct kernel_view *view, uint64_t address);
 
 // Whether a symbol's "[snd_hda]" is the module in "/lib/modules/.../snd-hda.ko.xz".
 bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name);

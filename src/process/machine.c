@@ -126,7 +126,7 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
     return holder;
 }
 
-struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
+static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
 {
     const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
     return (struct task){thread->thread,
@@ -136,6 +136,12 @@ struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
                          process->process,
                          process->space,
                          kernel_history_view(machine->kernel)};
+}
+
+struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
+{
+    kernel_history_freeze(machine->kernel);
+    return task_of(machine, pid, tid);
 }
 
 static struct task no_task(const struct machine *machine)
@@ -160,7 +166,7 @@ static struct task apply_fork(struct machine *machine, const struct record *reco
         child->thread = machine->thread_count++;
     if (fork.pid != fork.parent_pid)
         start_process(machine, fork.pid, record->time, process_of(machine, fork.parent_pid));
-    return machine_task(machine, fork.pid, fork.tid);
+    return task_of(machine, fork.pid, fork.tid);
 }
 
 static struct task apply_exit(struct machine *machine, const struct record *record)
@@ -171,7 +177,7 @@ static struct task apply_exit(struct machine *machine, const struct record *reco
     holder_of(machine, exit.tid)->exit_time = record->time;
     if (exit.tid == exit.pid)
         process_of(machine, exit.pid)->process->end_time = record->time;
-    return machine_task(machine, exit.pid, exit.tid);
+    return task_of(machine, exit.pid, exit.tid);
 }
 
 static struct task apply_comm(struct machine *machine, const struct record *record)
@@ -188,7 +194,7 @@ static struct task apply_comm(struct machine *machine, const struct record *reco
             replaced->end_time = record->time;
         start_process(machine, comm.pid, record->time, NULL);
     }
-    return machine_task(machine, comm.pid, comm.tid);
+    return task_of(machine, comm.pid, comm.tid);
 }
 
 static struct build_id listed_build_id(struct machine *machine, const char *path)
@@ -255,7 +261,7 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     } else {
         process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);
     }
-    return machine_task(machine, mmap.pid, mmap.tid);
+    return task_of(machine, mmap.pid, mmap.tid);
 }
 
 static struct task apply_note(struct machine *machine, const struct record *record)
@@ -264,15 +270,15 @@ static struct task apply_note(struct machine *machine, const struct record *reco
     struct count count;
     if (!note_parse(record, &note))
         return no_task(machine);
-    if (note.kind == NOTE_VDSO) {
+    if (note.kind == NOTE_VDSO && machine->binaries) {
         binaries_read_vdso_note(machine->binaries, note.payload);
-    } else if (note.kind == NOTE_FILE) {
+    } else if (note.kind == NOTE_FILE && machine->binaries) {
         binaries_read_file_note(machine->binaries, note.payload);
     } else if (note.kind == NOTE_JIT) {
         int32_t pid = (int32_t)cursor_u32(&note.payload);
-        return machine_task(machine, pid, pid);
+        return task_of(machine, pid, pid);
     } else if (count_parse(record, &count) && count.tid != COUNT_TOTAL) {
-        return machine_task(machine, count.pid, count.tid);
+        return task_of(machine, count.pid, count.tid);
     }
     return no_task(machine);
 }
@@ -281,7 +287,8 @@ struct task machine_apply(struct machine *machine, const struct record *record)
 {
     machine->time = MAX(machine->time, record->time);
     machine->compacted_at = machine->compacted_at ?: machine->time;
-    kernel_history_apply(machine->kernel, record);
+    if (machine->binaries)
+        kernel_history_apply(machine->kernel, record);
     switch (record->type) {
     case PERF_RECORD_EXIT:
         return apply_exit(machine, record);
@@ -291,7 +298,7 @@ struct task machine_apply(struct machine *machine, const struct record *record)
         return apply_comm(machine, record);
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        return apply_mmap(machine, record);
+        return machine->binaries ? apply_mmap(machine, record) : no_task(machine);
     case RECORD_NOTE:
         return apply_note(machine, record);
     default:
@@ -367,9 +374,7 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
         vec_push(&spaces, &(*holder)->space);
     }
     g_string_chunk_free(old_names);
-    struct space_pool *old_spaces = machine->spaces;
-    machine->spaces = space_pool_compact(spaces.items, spaces.count, mapped);
-    space_pool_free(old_spaces);
+    machine->spaces = space_pool_compact(machine->spaces, spaces.items, spaces.count, mapped);
     machine->compacted_size = space_pool_size(machine->spaces);
     machine->compacted_at = machine->time;
 }

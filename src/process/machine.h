@@ -27,14 +27,15 @@ struct task {
 
 struct machine;
 
-// Borrows both arguments.
+// Borrows both arguments. Without `binaries` it follows only the threads, and no code.
 struct machine *machine_new(const struct recording *recording, struct binaries *binaries);
 void machine_free(struct machine *machine);
 DEFINE_OWNED(machine)
 
 // Takes every record that is not a sample. Returns the thread that it tells of, as that is
-// afterwards. Where there is none, only `kernel` is set.
+// afterwards. Where there is none, only `kernel` is set. Later records may change that view.
 struct task machine_apply(struct machine *machine, const struct record *record);
+// For a sample. Nothing that it points to will change, but for the end of its process.
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid);
 
 // Whether compacting would now be worth its cost.

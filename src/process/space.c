@@ -13,6 +13,7 @@ enum {
 struct space {
     const struct mapping *mapping;
     const struct space *below, *above;
+    uint64_t generation; // of its pool, when it was made
 };
 
 // The mapping comes first, so that its priority can be found from it.
@@ -29,8 +30,9 @@ union cell {
 struct space_pool {
     VEC(union cell *) chunks;
     size_t used;
-    bool keeps_only_latest;
-    uint64_t seed; // random, so that no recording can make the tree deep
+    bool makes_drafts;
+    uint64_t generation; // the number of freezes
+    uint64_t seed;       // random, so that no recording can make the tree deep
 };
 
 struct space_pool *space_pool_new(void)
@@ -40,11 +42,16 @@ struct space_pool *space_pool_new(void)
     return pool;
 }
 
-struct space_pool *space_pool_new_latest_only(void)
+struct space_pool *space_pool_new_for_drafts(void)
 {
     struct space_pool *pool = space_pool_new();
-    pool->keeps_only_latest = true;
+    pool->makes_drafts = true;
     return pool;
+}
+
+void space_pool_freeze(struct space_pool *pool)
+{
+    pool->generation++;
 }
 
 void space_pool_free(struct space_pool *pool)
@@ -66,7 +73,7 @@ static const struct space *make_node(struct space_pool *pool, const struct mappi
                                      const struct space *below, const struct space *above)
 {
     struct space *node = &allocate(pool)->node;
-    *node = (struct space){mapping, below, above};
+    *node = (struct space){mapping, below, above, pool->generation};
     return node;
 }
 
@@ -87,9 +94,9 @@ static const struct space *with_children(struct space_pool *pool, const struct s
 {
     if (below == node->below && above == node->above)
         return node;
-    if (!pool->keeps_only_latest)
+    if (!pool->makes_drafts || node->generation != pool->generation)
         return make_node(pool, node->mapping, below, above);
-    *(struct space *)node = (struct space){node->mapping, below, above};
+    *(struct space *)node = (struct space){node->mapping, below, above, pool->generation};
     return node;
 }
 
@@ -227,13 +234,15 @@ static const struct space *copy_node(struct compaction *compaction, const struct
     return copy;
 }
 
-struct space_pool *space_pool_compact(const struct space **const *spaces, size_t count,
-                                      GHashTable *mapped)
+struct space_pool *space_pool_compact(struct space_pool *old, const struct space **const *spaces,
+                                      size_t count, GHashTable *mapped)
 {
     g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
     struct compaction compaction = {space_pool_new(), copies, mapped};
     for (size_t i = 0; i < count; i++)
         *spaces[i] = copy_node(&compaction, *spaces[i]);
+    compaction.pool->makes_drafts = old->makes_drafts;
+    space_pool_free(old);
     return compaction.pool;
 }
 

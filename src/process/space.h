@@ -27,17 +27,19 @@ const struct mapping *space_find_first(const struct space *space, uint64_t start
 struct space_pool;
 
 struct space_pool *space_pool_new(void);
-// In this one, a change uses up the space that it is given, and so copies nothing.
-struct space_pool *space_pool_new_latest_only(void);
+// For spaces that change far more often than they are kept. A change uses up the space that it is
+// given, and so copies nothing, unless the pool has been frozen since that space was made.
+struct space_pool *space_pool_new_for_drafts(void);
+void space_pool_freeze(struct space_pool *pool);
 void space_pool_free(struct space_pool *pool);
 DEFINE_OWNED(space_pool)
 
 // How many cells the pool has given out. Most belong to spaces that have been replaced.
 size_t space_pool_size(const struct space_pool *pool);
-// Copies spaces into a new pool, which is returned, and adds their contents to the set `mapped`.
-// What they shared, the copies share.
-struct space_pool *space_pool_compact(const struct space **const *spaces, size_t count,
-                                      GHashTable *mapped);
+// Copies spaces into a new pool, which is returned, frees the old one, and adds their contents to
+// the set `mapped`. What they shared, the copies share.
+struct space_pool *space_pool_compact(struct space_pool *old, const struct space **const *spaces,
+                                      size_t count, GHashTable *mapped);
 
 // Both return a space in which the range, which is not empty, replaces whatever it overlaps.
 const struct space *space_map(struct space_pool *pool, const struct space *space,

@@ -21,25 +21,26 @@ struct stat_sink {
     VEC(struct losses) losses_by_event;
 };
 
-static struct stat_thread *row_of(struct stat_sink *sink, const struct task *task)
+static struct stat_thread *row_of(struct stat_sink *sink, const struct task *task, uint64_t time)
 {
     struct stat_table *stats = sink->stats;
     uint32_t index = idmap_intern(&sink->row_by_thread, task->thread, 0, stats->threads.count);
     vec_extend_to(&stats->threads, index + 1);
     struct stat_thread *row = &stats->threads.items[index];
-    if (g_strcmp0(row->comm, task->comm) != 0) {
+    // A sample that has waited for its chain comes after later records.
+    if (time >= row->named_at && g_strcmp0(row->comm, task->comm) != 0) {
         g_free(row->comm);
         row->comm = g_strdup(task->comm);
     }
+    row->named_at = MAX(row->named_at, time);
     row->thread = task->thread;
     row->pid = task->pid;
     row->tid = task->tid;
     return row;
 }
 
-static struct stat_cell *cell_of(struct stat_sink *sink, const struct task *task, uint32_t event)
+static struct stat_cell *cell_of(struct stat_thread *row, uint32_t event)
 {
-    struct stat_thread *row = row_of(sink, task);
     vec_extend_to(&row->cells, event + 1);
     return &row->cells.items[event];
 }
@@ -53,7 +54,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     if (!sample_filter_allows_time(sink->filter, sample->time))
         return NULL;
     VEC_FOREACH(weight, &sink->weights.of_sample) {
-        struct stat_cell *cell = cell_of(sink, &unwound->task, weight->event->index);
+        struct stat_cell *cell =
+            cell_of(row_of(sink, &unwound->task, sample->time), weight->event->index);
         cell->samples++;
         cell->period_sum += weight->period;
     }
@@ -104,13 +106,13 @@ static void follow_thread(struct stat_sink *sink, const struct record *record,
     if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK) {
         // A thread of a command has a row even if it has neither samples nor a count.
         if (sink->recording->is_ours && record->event && record->event->attr.inherit)
-            row_of(sink, task);
+            row_of(sink, task, record->time);
     } else if (record->type == PERF_RECORD_EXIT) {
         struct fate *fate = fate_of(sink, task->thread);
         fate->has_exited = true;
         fate->is_miscounted |= is_detached;
     } else if (count_parse(record, &count) && count_applies(sink, &count)) {
-        add_count(cell_of(sink, task, count.event), &count);
+        add_count(cell_of(row_of(sink, task, record->time), count.event), &count);
     }
 }
 

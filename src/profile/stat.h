@@ -21,7 +21,8 @@ struct stat_event {
 struct stat_thread {
     uint32_t thread; // as in its task
     int32_t pid, tid;
-    char *comm;                  // the last that it had; raw bytes
+    char *comm; // the last that it had; raw bytes
+    uint64_t named_at;
     VEC(struct stat_cell) cells; // by the event's index in the recording
 };
 

@@ -4,6 +4,11 @@
 #include "binaries/elf_file.h"
 #include "symbols/kernel/kallsyms_search.h"
 #include "symbols/kernel/running_kernel.h"
+#include "process/kernel_history.h"
+
+enum {
+    CHANGES_PER_COMPACTION = 1 << 16
+};
 
 struct kernel_symbols {
     const struct recording *recording;
@@ -11,8 +16,10 @@ struct kernel_symbols {
     bool is_live, has_met_kernel;
     struct running_kernel *running; // while recording the kernel
     struct kallsyms *kallsyms;      // while converting
-    // Both go by an address and the number of the module that lay there.
-    struct idmap named_addresses, noted_functions;
+    struct running_bpf bpf;
+    struct kernel_history *written; // what a reader will know, with our own notes
+    uint64_t changes;
+    struct idmap lasting; // addresses that have a name, and lie in the kernel itself
 };
 
 static bool samples_kernel(const struct recording *recording)
@@ -27,7 +34,8 @@ struct kernel_symbols *kernel_symbols_new(const struct recording *recording, boo
                                           const char *symfs)
 {
     struct kernel_symbols *symbols = g_new(struct kernel_symbols, 1);
-    *symbols = (struct kernel_symbols){recording, symfs, .is_live = is_live};
+    *symbols = (struct kernel_symbols){recording, symfs, .is_live = is_live,
+                                       .written = kernel_history_new(recording)};
     if (is_live && samples_kernel(recording))
         symbols->running = running_kernel_new();
     return symbols;
@@ -37,9 +45,17 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     g_clear_pointer(&symbols->running, running_kernel_free);
     g_clear_pointer(&symbols->kallsyms, kallsyms_free);
-    idmap_clear(&symbols->named_addresses);
-    idmap_clear(&symbols->noted_functions);
+    running_bpf_clear(&symbols->bpf);
+    kernel_history_free(symbols->written);
+    idmap_clear(&symbols->lasting);
     g_free(symbols);
+}
+
+void kernel_symbols_observe(struct kernel_symbols *symbols, const struct record *record)
+{
+    kernel_history_apply(symbols->written, record);
+    if (++symbols->changes % CHANGES_PER_COMPACTION == 0)
+        kernel_history_compact(symbols->written);
 }
 
 static void meet_kernel(struct kernel_symbols *symbols, const struct kernel_view *view,
@@ -53,25 +69,72 @@ static void meet_kernel(struct kernel_symbols *symbols, const struct kernel_view
     kernel_build_id_append_note(&id, notes);
 }
 
-void kernel_symbols_note(struct kernel_symbols *symbols, const struct kernel_view *view,
-                         uint64_t address, uint64_t time, GByteArray *notes)
+// A note that has the time of the sample after it names no earlier one. With 0 it holds at once.
+static void write_symbol(struct kernel_symbols *symbols, const struct kernel_symbol *symbol,
+                         uint64_t time, GByteArray *notes)
 {
-    const struct kernel_module *module = kernel_view_module(view, address);
-    uint32_t number = module ? module->number : 0;
-    if (idmap_find(&symbols->named_addresses, address, number) != NO_ID)
+    size_t start = notes->len;
+    kernel_symbol_append_note(symbol, time, notes);
+    struct cursor bytes = cursor_over(notes->data + start, notes->len - start);
+    struct record note;
+    if (record_parse(&bytes, NULL, &note))
+        kernel_symbols_observe(symbols, &note);
+}
+
+// Another process may replace a BPF program unannounced, so its name is checked again and again.
+static void check_bpf(struct kernel_symbols *symbols, const struct known_function *known,
+                      uint64_t address, uint64_t time, GByteArray *notes)
+{
+    struct bpf_function running;
+    struct kernel_symbol symbol;
+    bool is_running = running_bpf_find(&symbols->bpf, address, time, &running);
+    if (known && (is_running ? known->since >= running.load_time : known->is_announced))
         return;
+    if (is_running && running_kernel_name_bpf(symbols->running, &running, &symbol))
+        write_symbol(symbols, &symbol, time, notes);
+    else if (known)
+        write_symbol(symbols,
+                     &(struct kernel_symbol){known->symbol.start, known->symbol.end, "", ""}, time,
+                     notes);
+}
+
+// The end of a module's last function is only a bound, and must not cover generated code.
+static bool fit_before_generated_code(const struct kernel_view *view, uint64_t address,
+                                      struct kernel_symbol *symbol)
+{
+    const struct mapping *next = space_find_first(view->functions, symbol->start, symbol->end);
+    const struct known_function *function = next ? next->contents : NULL;
+    if (function && !kernel_symbol_is_in_module(&function->symbol))
+        symbol->end = next->start;
+    return address < symbol->end;
+}
+
+void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t address, uint64_t time,
+                         GByteArray *notes)
+{
+    if (idmap_find(&symbols->lasting, address, 0) != NO_ID)
+        return;
+    const struct kernel_view *view = kernel_history_view(symbols->written);
     if (!symbols->has_met_kernel)
         meet_kernel(symbols, view, notes);
-    if (kernel_view_symbol(view, address))
-        return; // the kernel has announced it
 
-    struct kernel_symbol symbol;
-    if (symbols->running ? !running_kernel_find(symbols->running, view, address, time, &symbol)
-                         : !kallsyms_find_recorded(symbols->kallsyms, module, address, &symbol))
+    const struct known_function *known = kernel_view_function(view, address);
+    if (known && !known->is_announced && !known->symbol.module[0])
+        idmap_intern(&symbols->lasting, address, 0, 0);
+    if (known && symbols->running && g_str_equal(known->symbol.module, BPF_MODULE))
+        check_bpf(symbols, known, address, time, notes);
+    if (known)
         return;
-    idmap_intern(&symbols->named_addresses, address, number, 0);
-    // A reader must meet the note after the load of its module, and before the sample.
-    uint32_t fresh = symbols->noted_functions.count;
-    if (idmap_intern(&symbols->noted_functions, symbol.start, number, fresh) == fresh)
-        kernel_symbol_append_note(&symbol, MIN(view->changed_at, time), notes);
+
+    const struct kernel_module *module = kernel_view_module(view, address);
+    struct kernel_symbol symbol;
+    if (symbols->running ? !running_kernel_find(symbols->running, module, address, &symbol)
+                         : !kallsyms_find_recorded(symbols->kallsyms, module, address, &symbol)) {
+        if (symbols->running)
+            check_bpf(symbols, NULL, address, time, notes);
+    } else if (!symbol.module[0]) {
+        write_symbol(symbols, &symbol, 0, notes);
+    } else if (fit_before_generated_code(view, address, &symbol)) {
+        write_symbol(symbols, &symbol, time, notes);
+    }
 }

@@ -3,7 +3,7 @@
 // kernel or boot.
 #pragma once
 
-#include "process/kernel_view.h"
+#include "perfdata/record.h"
 
 struct kernel_symbols;
 
@@ -12,6 +12,8 @@ struct kernel_symbols *kernel_symbols_new(const struct recording *recording, boo
                                           const char *symfs);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
+// Takes every record that is not a sample, in order.
+void kernel_symbols_observe(struct kernel_symbols *symbols, const struct record *record);
 // Appends to `notes` what must be written before a sample at this address. That is seldom anything.
-void kernel_symbols_note(struct kernel_symbols *symbols, const struct kernel_view *view,
-                         uint64_t address, uint64_t time, GByteArray *notes);
+void kernel_symbols_note(struct kernel_symbols *symbols, uint64_t address, uint64_t time,
+                         GByteArray *notes);

@@ -45,6 +45,7 @@ void sampled_code_observe(struct sampled_code *code, const struct record *record
                           const struct task *task)
 {
     code->last_time = MAX(code->last_time, record->time);
+    kernel_symbols_observe(code->kernel, record);
     if (code->is_live && task->process)
         jit_cache_observe(code->jit, task->process, record);
 }
@@ -72,7 +73,7 @@ void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound,
     const struct chain *chain = &unwound->chain;
     const uint64_t *addresses = chain->addresses;
     for (size_t i = 0; i < chain->kernel_count; i++)
-        kernel_symbols_note(code->kernel, task->kernel, addresses[i], unwound->sample.time, notes);
+        kernel_symbols_note(code->kernel, addresses[i], unwound->sample.time, notes);
 
     const struct mapping *mapping = NULL;
     for (size_t i = chain->kernel_count; i < chain->count; i++) {

@@ -271,9 +271,12 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
     struct pipeline pipeline = {
         .order.source = source,
         .live = source->live,
-        .binaries = source->live ? source->live->binaries : binaries_new(&search),
         .context.options = options,
     };
+    if (source->live)
+        pipeline.binaries = source->live->binaries;
+    else if (!options->skip_unwinding)
+        pipeline.binaries = binaries_new(&search);
     pipeline.machine = machine_new(source->recording, pipeline.binaries);
     return g_memdup2(&pipeline, sizeof pipeline);
 }
@@ -282,7 +285,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
     machine_free(pipeline->machine);
     if (!pipeline->live)
-        binaries_free(pipeline->binaries);
+        g_clear_pointer(&pipeline->binaries, binaries_free);
     g_free(pipeline);
 }
 

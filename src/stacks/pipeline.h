@@ -37,7 +37,7 @@ struct pipeline_options {
     // Also give each sample's chain with this engine's user half, or with the kernel's own half.
     const struct engine *against;
     bool against_kernel;
-    bool skip_unwinding;         // chains are empty
+    bool skip_unwinding;         // chains are empty, and tasks have no code
     const char *symfs, *vmlinux; // where to find files; or NULL
     // The sink keeps nothing that a sample points to, so with a live source the past is forgotten.
     bool forgets;

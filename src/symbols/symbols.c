@@ -82,8 +82,9 @@ static struct place_key locate_in_process(struct symbols *symbols, const struct 
 static struct place_key locate_in_kernel(struct symbols *symbols, const struct kernel_view *view,
                                          uint64_t address)
 {
+    const struct known_function *function = kernel_view_function(view, address);
     struct kernel_occupant occupant = {kernel_view_module(view, address),
-                                       kernel_view_symbol(view, address)};
+                                       function ? &function->symbol : NULL};
     uint32_t id =
         idmap_intern(&symbols->occupant_ids, (uintptr_t)occupant.symbol,
                      occupant.module ? occupant.module->number : 0, symbols->occupants.count);

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+import struct
 import subprocess
 import time
 from collections import Counter
@@ -40,6 +41,29 @@ def test_replaced_code_is_named_by_time():
     assert generated_leaves() == {"[generated code]_[j]": 40}
     run("tar", "xf", "bundle.tar")
     assert generated_leaves("--symfs", "bundle") == BY_TIME
+
+
+def announce(pid, time, *functions):
+    """Writes a jitdump in which each (time, name) lies at 0x10000. Returns its mapping."""
+    dump = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, pid, 0, 0)
+    for written_at, name in functions:
+        body = struct.pack("<IIQQQQ", pid, pid, 0x10000, 0x10000, 64, 0) + synthetic.padded(name)
+        dump += struct.pack("<IIQ", 0, 16 + len(body), written_at) + body
+    path = Path(f"jit-{pid}.dump").resolve()
+    path.write_bytes(dump)
+    return synthetic.mmap(pid, 0x5000, 4096, str(path), time)
+
+
+def test_child_has_its_parents_code_as_it_was_at_the_fork():
+    monotonic = bytearray(synthetic.attr(flags=synthetic.SAMPLE_ID_ALL | 1 << 25))
+    struct.pack_into("<i", monotonic, 92, time.CLOCK_MONOTONIC)
+    records = [announce(5, 1, (2, "inherited"), (4, "parents_later")),
+               synthetic.mmap(5, 0x10000, 4096, "//anon", 1), synthetic.fork(5, 6, 3),
+               announce(6, 7, (8, "childs_own")),
+               *(synthetic.sample(pid, at, [0x10008]) for pid, at in [(5, 5), (6, 6), (6, 9)])]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [bytes(monotonic)]))
+    assert [frames[0].function for frames in samples()] == [
+        "parents_later", "inherited", "childs_own"]
 
 
 def test_names_outlast_the_main_thread():

@@ -210,6 +210,26 @@ def test_module_that_takes_the_address_of_another(listed, shift):
                                     else [None, "wifi_send"])
 
 
+def test_module_that_takes_the_address_of_a_bpf_program():
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    record_kernel([], module=MODULE - 0x10000, more=[
+        announcement(MODULE, 64, "filter", 1), *hits(MODULE + 8, 2),
+        kernel_mapping(MODULE, 0x8000, "[snd_hda]", time=3), *hits(MODULE + 8, 4)])
+    for options in readings():
+        assert leaves(*options) == ["filter", "hda_read"]
+
+
+@pytest.mark.parametrize("first, name", [(1, "filter"), (4, "filter"), (4, None)])
+def test_last_function_of_a_module_ends_before_other_code(first, name):
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    start = MODULE + 0x1000
+    other = (announcement(start, 64, name, first) if name
+             else kernel_mapping(start, 0x1000, "[wifi]", time=first))
+    record_kernel([], more=[other, *hits(MODULE + 8, 3), *hits(start + 8, 5), *hits(MODULE + 8, 6)])
+    for options in readings():
+        assert leaves(*options) == ["hda_read", name, "hda_read"]
+
+
 def test_module_whose_size_runs_into_the_next_ends_there():
     others = [kernel_mapping(MODULE - 0x2000, 0x9000, "[lower]"),
               kernel_mapping(MODULE + 0x1000, 0x1000, "[upper]")]

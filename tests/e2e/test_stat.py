@@ -200,3 +200,11 @@ def test_damaged_samples_are_told(command):
     Path("perf.data").write_bytes(s.as_file([whole, without_chain, without_chain]))
     assert "2 damaged samples were left out" in unspool(command).stderr
     assert stat()["events"][0]["samples"] == 1
+
+
+def test_sample_that_waited_for_its_chain_brings_back_no_old_name():
+    records = [s.comm(5, "sh", 1), s.sample(5, 2, kernel=[1 << 63], cookie=7),
+               s.comm(5, "program", 3, is_exec=True), s.sample(5, 4, [0x1000])]
+    deferring = s.attr(flags=s.SAMPLE_ID_ALL | s.DEFER_CALLCHAIN)
+    Path("perf.data").write_bytes(s.as_file(records, [deferring]))
+    assert stat("--comm", "program")["events"][0]["samples"] == 2

@@ -37,7 +37,8 @@ static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **
         *next = snapshots[g_rand_int_range(random, MAX(0, step - 3), step)];
         int start = g_rand_int_range(random, 0, PAGES);
         int end = g_rand_int_range(random, start, MIN(start + 12, PAGES)) + 1;
-        struct mapping mapping = {start, end, g_rand_int_range(random, 0, 8), .contents = pool};
+        struct mapping mapping = {start, end, g_rand_int_range(random, 0, 8),
+                                  .contents = snapshots};
         bool maps = g_rand_int_range(random, 0, 4);
         next->space = maps ? space_map(pool, next->space, &mapping)
                            : space_unmap(pool, next->space, start, end);
@@ -51,10 +52,9 @@ static void every_space_keeps_its_mappings_while_others_are_made_from_it(void **
     for (int i = 0; i < KEPT; i++)
         kept[i] = &snapshots[STEPS - 1 - i].space;
     g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
-    OWNED(space_pool) *compact = space_pool_compact(kept, KEPT, mapped);
+    OWNED(space_pool) *compact = space_pool_compact(g_steal_pointer(&pool), kept, KEPT, mapped);
     assert_true(space_pool_size(compact) <= 2 * KEPT * PAGES);
-    assert_true(g_hash_table_size(mapped) == 1 && g_hash_table_contains(mapped, pool));
-    g_clear_pointer(&pool, space_pool_free);
+    assert_true(g_hash_table_size(mapped) == 1 && g_hash_table_contains(mapped, snapshots));
     for (int i = 0; i < KEPT; i++)
         check(&snapshots[STEPS - 1 - i]);
 }
@@ -84,10 +84,25 @@ static void overwrite_in(struct space_pool *pool)
 static void what_is_partly_overwritten_goes_whole(void **state G_GNUC_UNUSED)
 {
     OWNED(space_pool) *every = space_pool_new();
-    OWNED(space_pool) *latest = space_pool_new_latest_only();
+    OWNED(space_pool) *latest = space_pool_new_for_drafts();
     overwrite_in(every);
     overwrite_in(latest);
     assert_true(space_pool_size(latest) <= 2 * STEPS); // a node and a mapping for each
+}
+
+static void a_frozen_draft_stays_as_it_was(void **state G_GNUC_UNUSED)
+{
+    OWNED(space_pool) *pool = space_pool_new_for_drafts();
+    const struct space *space = NULL, *frozen[KEPT];
+    for (uint64_t round = 0; round < KEPT; round++) {
+        for (uint64_t page = 0; page < PAGES; page++)
+            space =
+                space_overwrite(pool, space, &(struct mapping){page, page + 1, .offset = round});
+        space_pool_freeze(pool);
+        frozen[round] = space;
+    }
+    for (uint64_t i = 0; i < KEPT * PAGES; i++)
+        assert_int_equal(space_find(frozen[i / PAGES], i % PAGES)->offset, i / PAGES);
 }
 
 int main(void)
@@ -95,6 +110,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_space_keeps_its_mappings_while_others_are_made_from_it),
         cmocka_unit_test(what_is_partly_overwritten_goes_whole),
+        cmocka_unit_test(a_frozen_draft_stays_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,9 +25,15 @@ STEPS = {
     "swapped": """
         cp /bin/kernel_work twin_work
         unspool record -F 250 -- sh -ec '
-            until strings perf.data | grep -q "[b]rd_"; do kernel_work 40 /dev/ram0; done
+            work() {
+                for try in $(seq 100); do
+                    strings perf.data | grep -q $1_ && return
+                    $2 40 /dev/ram0
+                done
+            }
+            work brd kernel_work
             rmmod brd; insmod /bin/xrd.ko
-            until strings perf.data | grep -q "[x]rd_"; do ./twin_work 40 /dev/ram0; done
+            work xrd ./twin_work
             rmmod xrd; insmod /modules/brd.ko; kernel_work 40 /dev/ram0'""",
     "no-module": f"mv /lib/modules /lib/away; {COPY} --raw kernel_work 100 /dev/ram0",
     "no-image": f"mv /boot /away; {COPY} touch ran",

@@ -27,6 +27,22 @@ STEPS = {
     "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
     "bpf": "bpf_neighbours > ready & until [ -s ready ]; do sleep 0.1; done;"
            " unspool record -F 250 -p $! --duration 2; kill $!",
+    # The programs come and go outside the command, so the kernel does not announce them to it.
+    "bpf_turns": """
+        for name in first second; do cp /bin/bpf_neighbours run_$name; done
+        unspool record -F 250 -- sh -ec 'for name in first second; do
+            until [ -s $name.id ]; do sleep 0.1; done
+            for try in $(seq 200); do
+                strings perf.data | grep -q "bpf_prog_.*_$name" && break
+                ./run_$name run $(cat $name.id)
+            done
+            touch $name.done; done' || touch first.done second.done &
+        for name in first second; do
+            bpf_neighbours hold $name > $name.id &
+            until [ -e $name.done ]; do sleep 0.1; done
+            kill $!; sleep 1
+        done
+        wait""",
     "events": "unspool events sys_enter_opena",
     "user_all": "sysctl kernel.perf_event_paranoid=2; su user -c 'unspool record -a true'",
     "user_calls": "su user -c 'unspool record -e syscalls:sys_enter_openat true'",
@@ -121,6 +137,14 @@ def test_a_seccomp_filter_does_not_take_the_name_of_the_bpf_program_before_it(gu
             leaves[caller].add(re.sub(r"^bpf_prog_\w{16}_|\+0x.*|_\[k\]$", "", stack[-1]))
     assert "neighbour" in leaves["run_program"] - leaves["run_filter"]
     assert "[kernel.kallsyms]" in leaves["run_filter"] - leaves["run_program"]
+
+
+def test_bpf_programs_that_another_process_replaces_keep_their_names(guest):
+    script = unspool("script", *reading(guest, "bpf_turns")).stdout
+    hits = re.findall(r"^ *run_(\w+) .*\n\s+(\w{16}) bpf_prog_\w{16}_(\w+)\+", script, re.M)
+    assert {(runner, name) for runner, _, name in hits} == {("first",) * 2, ("second",) * 2}
+    addresses = [{at for runner, at, _ in hits if runner == name} for name in ("first", "second")]
+    assert max(map(min, addresses)) <= min(map(max, addresses))
 
 
 def test_tracepoints_are_listed(guest):

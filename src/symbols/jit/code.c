@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit/code.h"
 
+#include "symbols/symbol_table.h"
+
 #include <glib.h>
 
 enum {
@@ -12,12 +14,18 @@ enum {
     DUMP_CODE_MOVE = 1,
 };
 
+struct moment {
+    uint64_t time;
+    const struct space *functions;
+};
+
 struct jit_code {
     enum jit_format format;
     struct cursor whole, unread;
     bool has_clock_times;
     struct space_pool *pool;
     const struct space *functions;
+    VEC(struct moment) kept;
 };
 
 static void add_function(struct jit_code *code, uint64_t start, uint64_t size, uint64_t name_offset)
@@ -126,7 +134,7 @@ static void read_dump_until(struct jit_code *code, uint64_t time)
 struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes)
 {
     struct jit_code *code = g_new(struct jit_code, 1);
-    *code = (struct jit_code){format, bytes, bytes, .pool = space_pool_new_latest_only()};
+    *code = (struct jit_code){format, bytes, bytes, .pool = space_pool_new_for_drafts()};
     if (format == JIT_MAP)
         read_map(code);
     else
@@ -137,11 +145,24 @@ struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes)
 void jit_code_free(struct jit_code *code)
 {
     space_pool_free(code->pool);
+    vec_free(&code->kept);
     g_free(code);
+}
+
+void jit_code_keep(struct jit_code *code, uint64_t time)
+{
+    if (code->format != JIT_DUMP)
+        return;
+    read_dump_until(code, time);
+    space_pool_freeze(code->pool);
+    vec_push(&code->kept, (struct moment){time, code->functions});
 }
 
 const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time)
 {
+    size_t kept = FIRST_NOT_BELOW(&code->kept, time);
+    if (kept < code->kept.count && code->kept.items[kept].time == time)
+        return space_find(code->kept.items[kept].functions, address);
     if (code->format == JIT_DUMP)
         read_dump_until(code, time);
     return space_find(code->functions, address);

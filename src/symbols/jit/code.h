@@ -17,7 +17,10 @@ struct jit_code;
 struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes);
 void jit_code_free(struct jit_code *code);
 
-// The function at an address, as of a time that is not before that of the last call; or NULL.
+// Times must not fall from one of these two calls to the next, but one that was kept may come
+// again.
+void jit_code_keep(struct jit_code *code, uint64_t time);
+// The function at an address as of that time, or NULL.
 // A map has no times, so there the last line for an address wins. The result's `offset` is
 // that of its name in the file.
 const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time);

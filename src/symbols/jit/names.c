@@ -21,11 +21,13 @@ struct announced {
     enum jit_verdict verdict;
     GMappedFile *files[VERSION_COUNT]; // or NULL
     struct jit_code *codes[VERSION_COUNT];
+    size_t forks_kept[VERSION_COUNT];
 };
 
 struct compiler {
     const struct process *process; // NULL until a spot needs it
     struct jit_source source;
+    VEC(uint64_t) fork_times;
     struct announced files[JIT_FORMAT_COUNT];
 };
 
@@ -63,6 +65,7 @@ static void close_files(struct jit_names *names)
             for (enum version version = 0; version < VERSION_COUNT; version++) {
                 g_clear_pointer(&announced->codes[version], jit_code_free);
                 g_clear_pointer(&announced->files[version], g_mapped_file_unref);
+                announced->forks_kept[version] = 0;
             }
             announced->was_sought = false;
         }
@@ -72,8 +75,10 @@ static void close_files(struct jit_names *names)
 void jit_names_free(struct jit_names *names)
 {
     close_files(names);
-    VEC_FOREACH(compiler, &names->compilers)
+    VEC_FOREACH(compiler, &names->compilers) {
         jit_source_clear(&compiler->source);
+        vec_free(&compiler->fork_times);
+    }
     vec_free(&names->compilers);
     vec_free(&names->spots);
     idmap_clear(&names->occupants);
@@ -93,6 +98,12 @@ void jit_names_observe(struct jit_names *names, const struct process *process,
 {
     if (jit_source_is_told_by(record))
         jit_source_observe(&compiler_of(names, process)->source, record);
+    // A thread's start is a fork too, but is later than its process's.
+    if (record->type == PERF_RECORD_FORK && process->parent &&
+        record->time == process->start_time) {
+        struct compiler *parent = compiler_of(names, process->parent);
+        vec_push(&parent->fork_times, record->time);
+    }
 }
 
 static struct announced *open_files(struct jit_names *names, const struct process *process,
@@ -151,45 +162,70 @@ static bool has_monotonic_times(const struct recording *recording)
     return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 }
 
-static const struct mapping *find_in(struct jit_names *names, const struct process *process,
-                                     enum version version, enum jit_format format,
-                                     const struct spot *spot, struct jit_code **code)
+struct finding {
+    const struct mapping *function; // or NULL
+    const struct jit_code *code;
+    const struct process *process; // that announced it
+};
+
+// A child has its parent's code as that was at the fork, and may ask for it at any later time.
+static void keep_forks(struct compiler *compiler, enum version version, uint64_t time)
+{
+    struct announced *dump = &compiler->files[JIT_DUMP];
+    size_t *kept = &dump->forks_kept[version];
+    while (*kept < compiler->fork_times.count && compiler->fork_times.items[*kept] <= time)
+        jit_code_keep(dump->codes[version], compiler->fork_times.items[(*kept)++]);
+}
+
+static struct finding find_in(struct jit_names *names, const struct process *process,
+                              enum version version, enum jit_format format, uint64_t address,
+                              uint64_t time)
 {
     bool has_times = has_monotonic_times(names->recording);
     struct announced *announced = open_files(names, process, format);
-    const struct mapping *function = NULL;
-    if ((*code = code_of(announced, version, format))) {
-        names->lacked_times |=
-            format == JIT_DUMP && !(has_times && jit_code_has_clock_times(*code));
-        function = jit_code_find(*code, spot->address, has_times ? spot->first_time : UINT64_MAX);
+    struct jit_code *code = code_of(announced, version, format);
+    if (code && format == JIT_DUMP) {
+        names->lacked_times |= !(has_times && jit_code_has_clock_times(code));
+        if (has_times)
+            keep_forks(compiler_of(names, process), version, time);
     }
+    const struct mapping *function =
+        code ? jit_code_find(code, address, has_times ? time : UINT64_MAX) : NULL;
     if (version == ORIGINAL && (function || announced->verdict != JIT_UNCHECKED))
         note_doubt(names, process, format, announced->verdict);
-    return function;
+    return (struct finding){function, code, process};
 }
 
 // Looks in the files of the process, and then in those of the processes that it was forked from.
-static const struct mapping *find(struct jit_names *names, const struct spot *spot,
-                                  enum jit_format last_format, struct jit_code **code)
+static struct finding find(struct jit_names *names, const struct spot *spot,
+                           enum jit_format last_format)
 {
-    const struct mapping *function = NULL;
     const struct process *process = spot->process;
-    for (int i = 0; process && i < ANCESTORS_MAX; i++, process = process->parent)
-        for (enum version version = 0; version < VERSION_COUNT; version++)
-            for (enum jit_format format = 0; format <= last_format; format++)
-                if ((function = find_in(names, process, version, format, spot, code)))
-                    return function;
-    return NULL;
+    uint64_t time = spot->first_time;
+    for (int i = 0; process && i < ANCESTORS_MAX; i++) {
+        for (enum version version = 0; version < VERSION_COUNT; version++) {
+            for (enum jit_format format = 0; format <= last_format; format++) {
+                struct finding found =
+                    find_in(names, process, version, format, spot->address, time);
+                if (found.function)
+                    return found;
+            }
+        }
+        time = process->start_time;
+        process = process->parent;
+    }
+    return (struct finding){0};
 }
 
 uint32_t jit_names_spot(struct jit_names *names, const struct process *process, uint64_t address,
                         uint64_t time)
 {
     struct spot spot = {.process = process, .address = address, .first_time = time};
-    struct jit_code *code;
-    const struct mapping *function = find(names, &spot, JIT_DUMP, &code);
-    uint32_t occupant = idmap_intern(&names->occupants, function ? function->offset : 0,
-                                     process->index, names->occupants.count);
+    struct finding found = find(names, &spot, JIT_DUMP);
+    // What a process has inherited never changes, so only its own functions need telling apart.
+    uint32_t occupant =
+        idmap_intern(&names->occupants, found.process == process ? found.function->offset : 0,
+                     process->index, names->occupants.count);
     uint32_t index = idmap_intern(&names->spot_by_address, address, occupant, names->spots.count);
     if (index == names->spots.count)
         vec_push(&names->spots, spot);
@@ -218,8 +254,8 @@ const char *jit_names_resolve(struct jit_names *names, jit_queries *wanted)
     vec_sort(wanted, compare_leading_address);
     VEC_FOREACH(query, wanted) {
         const struct spot *spot = &names->spots.items[query->spot];
-        struct jit_code *code;
-        const struct mapping *function = find(names, spot, JIT_MAP, &code);
+        struct finding found = find(names, spot, JIT_MAP);
+        const struct mapping *function = found.function;
         *query->result = (struct resolution){
             &unnamed,
             1,
@@ -228,7 +264,8 @@ const char *jit_names_resolve(struct jit_names *names, jit_queries *wanted)
             .function_offset = function ? spot->address - function->start : 0,
         };
         if (function)
-            resolution_set_function(query->result, name_of(names, code, function), names->arena);
+            resolution_set_function(query->result, name_of(names, found.code, function),
+                                    names->arena);
     }
     names->is_resolving = false;
     close_files(names);

@@ -6,7 +6,6 @@
 #include "base/parallel.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
-#include "symbols/kernel/bpf_sizes.h"
 #include "symbols/kernel/kallsyms_index.h"
 #include "base/procfs.h"
 #include "base/sysfs.h"
@@ -16,15 +15,17 @@
 
 #define CACHE_PART CACHE_DERIVED_PREFIX "kernel-symbols"
 
+enum {
+    REREAD_SHARE = 10 // of the recorder's time, one part at most
+};
+
 struct running_kernel {
     struct build_id key;
     GMappedFile *cached;     // or NULL, once the list has been read
     struct kallsyms *listed; // or NULL
     struct background reader;
-    uint64_t read_at; // either of those is no older
-    gint64 reread_at, reread_interval;
-    struct bpf_sizes bpf_sizes;
-    bool has_bpf_sizes;
+    uint64_t read_at;   // either of those is no older
+    uint64_t reread_at; // for BPF functions, not before this
 };
 
 // Changes whenever a symbol may have moved. Empty if that cannot be told.
@@ -52,8 +53,6 @@ static void read_list(struct running_kernel *kernel)
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
     kernel->listed = kallsyms_read(fd, NULL);
-    bpf_sizes_clear(&kernel->bpf_sizes);
-    kernel->has_bpf_sizes = false;
 }
 
 static void *read_list_into_cache(void *argument)
@@ -76,7 +75,6 @@ struct running_kernel *running_kernel_new(void)
     struct running_kernel *kernel = g_new0(struct running_kernel, 1);
     kernel->read_at = clock_now(CLOCK_MONOTONIC);
     kernel->key = layout_key();
-    kernel->reread_interval = G_TIME_SPAN_SECOND;
     OWNED_FD fd = cache_open(NULL, &kernel->key, CACHE_PART);
     kernel->cached = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
     if (!kernel->cached)
@@ -89,48 +87,43 @@ void running_kernel_free(struct running_kernel *kernel)
     background_finish(&kernel->reader);
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
-    bpf_sizes_clear(&kernel->bpf_sizes);
     g_free(kernel);
 }
 
-// BPF functions are packed together with code that is not listed, such as seccomp filters.
-static uint64_t end_of_bpf_function(struct running_kernel *kernel, uint64_t start, uint64_t time)
-{
-    if (!kernel->has_bpf_sizes)
-        bpf_sizes_read(&kernel->bpf_sizes);
-    kernel->has_bpf_sizes = true;
-    return start + bpf_sizes_find(&kernel->bpf_sizes, start, time);
-}
-
-static bool look_up(struct running_kernel *kernel, const struct kernel_view *view, uint64_t address,
-                    uint64_t time, struct kernel_symbol *symbol)
-{
-    if (kernel->cached ? !kallsyms_index_find(mapped_bytes(kernel->cached), address, symbol)
-                       : !kallsyms_find(kernel->listed, address, symbol))
-        return false;
-    if (kernel_symbol_is_in_module(symbol)) {
-        const struct kernel_module *module = kernel_view_module(view, address);
-        return module && kernel_module_is_named(module, symbol->module);
-    }
-    if (g_str_equal(symbol->module, BPF_MODULE))
-        symbol->end = end_of_bpf_function(kernel, symbol->start, time);
-    return address < symbol->end && !kernel_view_was_unloaded(view, address);
-}
-
-bool running_kernel_find(struct running_kernel *kernel, const struct kernel_view *view,
-                         uint64_t address, uint64_t time, struct kernel_symbol *symbol)
+bool running_kernel_find(struct running_kernel *kernel, const struct kernel_module *module,
+                         uint64_t address, struct kernel_symbol *symbol)
 {
     background_finish(&kernel->reader);
-    const struct kernel_module *module = kernel_view_module(view, address);
     if (module && module->load_time > kernel->read_at)
         read_list(kernel);
-    if (look_up(kernel, view, address, time, symbol))
-        return true;
-    // The cache has no BPF functions. Since some code never gets a name, try ever less often.
-    if (g_get_monotonic_time() < kernel->reread_at)
+    bool is_cached =
+        kernel->cached && kallsyms_index_find(mapped_bytes(kernel->cached), address, symbol);
+    if (kernel->cached && !is_cached)
+        read_list(kernel);
+    if (!is_cached && !kallsyms_find(kernel->listed, address, symbol))
         return false;
-    read_list(kernel);
-    kernel->reread_at = g_get_monotonic_time() + kernel->reread_interval;
-    kernel->reread_interval *= 2;
-    return look_up(kernel, view, address, time, symbol);
+    if (kernel_symbol_is_in_module(symbol))
+        return module && kernel_module_is_named(module, symbol->module);
+    return !g_str_equal(symbol->module, BPF_MODULE);
+}
+
+bool running_kernel_name_bpf(struct running_kernel *kernel, const struct bpf_function *function,
+                             struct kernel_symbol *symbol)
+{
+    background_finish(&kernel->reader);
+    // The cache has no BPF functions, and a program is listed only once it has been verified.
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (kernel->read_at >= function->load_time &&
+            kallsyms_find(kernel->listed, function->start, symbol) &&
+            symbol->start == function->start && g_str_equal(symbol->module, BPF_MODULE)) {
+            symbol->end = function->end;
+            return bpf_function_is_loaded(function); // or the list may have had its successor
+        }
+        if (attempt || clock_now(CLOCK_MONOTONIC) < kernel->reread_at)
+            break;
+        read_list(kernel);
+        kernel->reread_at =
+            kernel->read_at + REREAD_SHARE * (clock_now(CLOCK_MONOTONIC) - kernel->read_at);
+    }
+    return false;
 }

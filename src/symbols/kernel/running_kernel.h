@@ -4,6 +4,7 @@
 
 #include "symbols/kernel/kallsyms.h"
 #include "process/kernel_view.h"
+#include "symbols/kernel/running_bpf.h"
 
 struct running_kernel;
 
@@ -11,7 +12,10 @@ struct running_kernel;
 struct running_kernel *running_kernel_new(void);
 void running_kernel_free(struct running_kernel *kernel);
 
-// Gives no name that may be of other code than `view` had there at `time`, by CLOCK_MONOTONIC.
-// The strings live until the next call.
-bool running_kernel_find(struct running_kernel *kernel, const struct kernel_view *view,
-                         uint64_t address, uint64_t time, struct kernel_symbol *symbol);
+// The strings of both live until the next call.
+
+// Finds any but BPF functions. `module` lay at the address when it was sampled, or is NULL.
+bool running_kernel_find(struct running_kernel *kernel, const struct kernel_module *module,
+                         uint64_t address, struct kernel_symbol *symbol);
+bool running_kernel_name_bpf(struct running_kernel *kernel, const struct bpf_function *function,
+                             struct kernel_symbol *symbol);
