@@ -3,6 +3,7 @@
 #include "binaries/elf_file.h"
 #include "binaries/kernel_file.h"
 #include "perfdata/kernel_notes.h"
+#include "process/kernel_history.h"
 #include "stacks/kernel_stacks.h"
 #include "unwind/tables/orc.h"
 
@@ -33,10 +34,10 @@ static void read_tables(const uint8_t *bytes, size_t size)
     unspool_orc_close(orc);
 }
 
-static void walk_notes(struct cursor payload)
+static void walk_copy(const struct kernel_view *view, struct cursor payload)
 {
     OWNED(kernel_stacks) *stacks = kernel_stacks_new("/nonexistent", NULL);
-    error_free(kernel_stacks_observe(stacks, &(struct note){NOTE_KERNEL_LAYOUT, 0, payload}));
+    error_free(kernel_stacks_check(stacks, view));
     struct kernel_stack stack;
     if (!kernel_stack_parse(payload, &stack))
         return;
@@ -46,10 +47,25 @@ static void walk_notes(struct cursor payload)
         .addresses = addresses, .methods = methods, .capacity = G_N_ELEMENTS(addresses)};
     struct unspool_walker *walker = unspool_walker_new();
     enum unspool_stop stop;
-    kernel_walk(kernel_stacks_view(stacks), walker, payload, stack.header.registers[KERNEL_IP],
-                &trace, &stop);
+    kernel_walk(stacks, view, walker, payload, stack.header.registers[KERNEL_IP], &trace, &stop);
     g_assert(trace.count > 0 && stop < UNSPOOL_STOP_COUNT);
     unspool_walker_free(walker);
+}
+
+static void walk_notes(struct cursor payload)
+{
+    g_autoptr(GByteArray) stream = g_byte_array_new();
+    note_append(stream, NOTE_KERNEL_LAYOUT, 0, payload.at,
+                MIN(cursor_left(&payload), NOTE_PAYLOAD_MAX));
+    struct cursor bytes = cursor_over(stream->data, stream->len);
+    struct block block = {.references = 1};
+    struct record layout;
+    OWNED(recording) *recording = recording_new();
+    struct kernel_history *history = kernel_history_new(recording);
+    if (record_parse(&bytes, &block, &layout))
+        kernel_history_apply(history, &layout);
+    walk_copy(kernel_history_view(history), payload);
+    kernel_history_free(history);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
