@@ -4,16 +4,15 @@ import json
 import os
 import re
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, build, fold, is_whole, need, perf_record, record, run, share, unspool
+from known_chains import ANY, MAIN, assert_chain
 from truth.stepping import Toolchain, need_32_bit, need_gmp, need_x86_64
 
-# Chains are regular expressions. libc's own functions may or may not have names.
-ANY = "[^;]+"
-MAIN = f"_start;({ANY};){{1,2}}main"
 INTERRUPTED = f"interrupted;{ANY}"
 CHAINS = {
     "in_fork": f"{MAIN};in_fork;work",
@@ -33,6 +32,12 @@ CHAINS = {
     "in_coroutine": f"{ANY};coroutine;work",
     "deeper_than_the_copy": r"\[incomplete: stack copy too short\];(large_frame;){3}work",
     "untouched_frame": r"\[incomplete: stack page not resident\];untouched_frame;work",
+}
+# What those marks stand for. A sample on the way to the leaf may reach the root.
+HIDDEN = {
+    "on_alternate_stack": f"{MAIN};on_alternate_stack",
+    "deeper_than_the_copy": f"{MAIN};deeper_than_the_copy",
+    "untouched_frame": MAIN,
 }
 # Some distributions probe large frames by default, and that touches them.
 FLAGS = ("-pthread", "-fno-stack-clash-protection")
@@ -63,21 +68,26 @@ def chains_32(tmp_path_factory):
     return build("chains.c", *FLAGS, "-m32", output=tmp_path_factory.mktemp("i386") / "chains")
 
 
-def assert_chain(stacks, chain, leaf="spin"):
-    """Every stack through `leaf` is judged, and so is every one that was cut short."""
-    judged = Counter()
-    for stack, count in stacks.items():
-        if any(re.fullmatch(leaf, frame) for frame in stack) or not is_whole(stack):
-            judged[";".join(stack[1:])] += count
-    assert sum(judged.values()) >= 50, stacks
-    wrong = {text: count for text, count in judged.items()
-             if not re.fullmatch(f"(?:{chain});{leaf}(;.*)?", text)}
-    assert sum(wrong.values()) <= 0.01 * sum(judged.values()), wrong
+@pytest.mark.parametrize("stack, count, is_allowed", [
+    ("[incomplete: why];work;spin", 10, True),
+    ("_start;libc;main;outer;puts", 500, True),
+    ("[incomplete: why];work;spin", 11, False),
+    ("_start;libc;main;work;spin", 1, False),
+    ("_start;libc;main;work", 1, False),
+    ("outer;work;spin", 1, False),
+    ("[incomplete: why];outer;spin", 1, False),
+    ("[incomplete: why];puts;work;puts", 1, False),
+    ("[incomplete];work;spin", 1, False)])
+def test_only_true_and_marked_stacks_are_let_through(stack, count, is_allowed):
+    stacks = {tuple(f"app;{frames}".split(";")): samples
+              for frames, samples in [("_start;libc;main;outer;work;spin", 1000), (stack, count)]}
+    with nullcontext() if is_allowed else pytest.raises(AssertionError):
+        assert_chain(stacks, f"{MAIN};outer;work")
 
 
 @pytest.mark.parametrize("case", CHAINS)
 def test_case(sample, chains, case):
-    assert_chain(sample(chains, case), CHAINS[case])
+    assert_chain(sample(chains, case), CHAINS[case], hidden=HIDDEN.get(case))
 
 
 def test_the_cold_case_has_a_cold_part(chains):
@@ -150,13 +160,18 @@ def node():
     """A command that announces its code, and inlines nothing in any of its compilers."""
     need("node")
     has_maglev = "--maglev-inlining " in run("node", "--v8-options").stdout
-    return ("node", "--perf-basic-prof", "--no-logfile-per-isolate", "--no-turbo-inlining",
+    return ("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+            "--no-logfile-per-isolate", "--no-turbo-inlining",
             *["--no-maglev-inlining"] * has_maglev)
 
 
+def in_javascript(name):
+    return rf"[^;]*\b{name} [^;]*_\[j\]"
+
+
 def test_node(sample, node):
-    sample(*node, "--interpreted-frames-native-stack", PROGRAMS / "chains.js")
-    outer, middle, spin = (rf"[^;]*\b{name} [^;]*_\[j\]" for name in ("outer", "middle", "spin"))
+    sample(*node, PROGRAMS / "chains.js")
+    outer, middle, spin = map(in_javascript, ("outer", "middle", "spin"))
     # node's own start is no part of the chain that the script knows.
     times = re.findall(r" (\d+\.\d+): ", unspool("script", "--focus", r"\bspin ").stdout)
     stacks = fold("--no-inline", "--time", f"{times[0]},{times[-1]}")
@@ -169,17 +184,17 @@ def test_short_generated_functions_keep_their_callers(route, node):
     need_x86_64()
     result = record(*route, "-e", "cpu-clock:u", *node, PROGRAMS / "short_calls.js")
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
-    outer, middle, inner = (rf"[^;]*\*'?{name} [^;]*_\[j\]"
-                            for name in ("outer", "middle", "inner"))
+    outer, middle, inner = map(in_javascript, ("outer", "middle", "inner"))
     compiled = Counter({stack: count for stack, count in fold("--no-inline").items()
-                        if re.fullmatch(inner, stack[-1]) and re.search(outer, ";".join(stack))})
+                        if re.search(r"\*'?inner ", stack[-1])})
     assert_chain(compiled, f"_start;.*;{outer};{middle}", leaf=inner)
 
 
 def test_generated_code_without_a_frame_pointer_skips_no_caller(sample):
     need_x86_64()
     assert_chain(sample(build("frameless.c", "-fno-omit-frame-pointer"), "larger"),
-                 rf"\[incomplete: no unwind information\];{ANY};callback")
+                 rf"\[incomplete: no unwind information\];{ANY};callback",
+                 hidden=f"{MAIN};caller")
 
 
 @pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
@@ -191,7 +206,9 @@ def test_pythons_trampolines(route, flag):
 
 
 JAVA_SPIN = r"[^;]*Chains\.spin[^;]*"
-JAVA_CALLER = r"(Interpreter|[^;]*Chains\.(outer|middle))[^;]*"
+JAVA_OUTER, JAVA_MIDDLE = (rf"(Interpreter|[^;]*Chains\.{name})[^;]*"
+                           for name in ("outer", "middle"))
+JAVA_CUT = rf"\[incomplete: no unwind information\](;{JAVA_MIDDLE})?"
 
 
 @pytest.fixture
@@ -214,21 +231,20 @@ def test_java_is_whole_with_frame_pointers(java, source):
     words, tool_options = ([option], "") if source == "command line" else ([], option)
     result = record("-e", "cpu-clock:u", *java, *words, "Chains",
                     env={**os.environ, "JAVA_TOOL_OPTIONS": tool_options})
-    assert_chain(java_stacks(result), f"[^[].*;{JAVA_CALLER};{JAVA_CALLER}", leaf=JAVA_SPIN)
+    assert_chain(java_stacks(result), f"[^[].*;{JAVA_OUTER};{JAVA_MIDDLE}", leaf=JAVA_SPIN)
 
 
 @pytest.mark.parametrize("compilers", ["-XX:+TieredCompilation", "-XX:-TieredCompilation"])
 def test_java_without_frame_pointers_skips_no_caller(java, compilers):
     stacks = java_stacks(record("-e", "cpu-clock:u", *java, compilers, "Chains"))
-    assert_chain(stacks, rf"\[incomplete: no unwind information\](;{JAVA_CALLER})?", leaf=JAVA_SPIN)
+    assert_chain(stacks, JAVA_CUT, leaf=JAVA_SPIN)
 
 
 def test_java_that_has_ended_before_it_is_read_skips_no_caller(java):
     script = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
     result = record("-e", "cpu-clock:u", "-F", 200, "-m", "32M", "sh", "-c", script, "sh", *java,
                     "Chains")
-    stacks = java_stacks(result)
-    assert stacks and not any(map(is_whole, stacks))
+    assert_chain(java_stacks(result), JAVA_CUT, leaf=JAVA_SPIN)
 
 
 def test_exceptions_give_no_false_caller(sample):

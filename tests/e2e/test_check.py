@@ -8,6 +8,7 @@ from harness import TESTS, build, fold, has_chain, is_whole, need, record, share
 from truth.stepping import need_gmp, need_x86_64
 
 WORKLOADS = TESTS.parent / "bench/workloads"
+ROOT = "reached the root"
 QUICKLY = ("-e", "cpu-clock:u", "-F", 2000)
 REAL_PROGRAMS = {
     "sqlite3": ("sqlite3", ":memory:", f".read '{WORKLOADS / 'queries.sql'}'"),
@@ -18,6 +19,15 @@ REAL_PROGRAMS = {
 
 def check(*arguments):
     return json.loads(unspool("check", "--json", *arguments).stdout)
+
+
+def assert_no_conflict(against):
+    """But where there is no CFI: there they follow a stale frame pointer, past the true caller."""
+    for row in against["rows"]:
+        if row["kind"] == "conflict" or row["ours"]["stop"] == row["theirs"]["stop"] == ROOT:
+            span = ",".join(f"{(row['time'] + margin) / 1e9:.6f}" for margin in (-2000, 2000))
+            ours = unspool("script", "--methods", "--tid", row["tid"], "--time", span).stdout
+            assert "[analysis]" in ours, (row, ours)
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +43,7 @@ def test_real_program_is_whole_and_agrees_with_libdw(program):
     result, against = check(), check("--against", "libdw")
     assert result["whole"] >= 0.995 * result["samples"] > 0, result["rows"]
     assert against["both_whole"] > 0.9 * against["samples"]
-    # Where there is no CFI, libdw follows a stale frame pointer to the root, past the true caller.
-    different = against["both_whole_but_different"]
-    assert different <= result["methods"]["analysis"], against["rows"]
+    assert_no_conflict(against)
 
 
 def test_incomplete_stacks_are_grouped_and_explained(chains):
@@ -68,6 +76,7 @@ def test_reference_engine_gives_our_chain_and_reason(chains, engine, case, reaso
     record("--raw", *QUICKLY, chains, case)
     against, result = check("--against", engine), check("--unwinder", engine)
     assert against["same"] > 0.95 * against["samples"], against["rows"]
+    assert_no_conflict(against)
     if reason:
         assert result["rows"][0]["reason"] == reason
         assert result["rows"][0]["samples"] > 0.8 * result["samples"]
@@ -92,7 +101,7 @@ def test_differences_are_listed():
     assert result["ours_longer"] > 10 and result["theirs_longer"] == 0
     row = result["rows"][-1]
     assert row["kind"] == "ours_longer" and "libgmp" in row["last_shared"]["file"]
-    assert row["ours"]["stop"] == "reached the root" and row["theirs"]["next"] is None
+    assert row["ours"]["stop"] == ROOT and row["theirs"]["next"] is None
     chain = (row["ours"]["next"]["function"], row["last_shared"]["function"])
     assert share(fold(), lambda stack: has_chain(stack, *chain)) > 0
     text = unspool("check", "--against", "libdw", "--limit", 3).stdout

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (UNSPOOL, build, fold, has_chain, is_whole, need, need_sampling, perf_record,
-                     record, run, share, unspool, warnings_in)
+from harness import (UNSPOOL, build, fold, is_whole, need, need_sampling, perf_record, record, run,
+                     share, unspool, warnings_in)
+from known_chains import ANY, MAIN, assert_chain
 from recording import beneath, need_kernel_access, ordinary_user, stat, weights
 
 SECRET = "Zq8w-hunter2"
@@ -246,9 +247,12 @@ def test_an_ordinary_user_gets_whole_user_stacks():
     with ordinary_user() as as_user:
         result = as_user("record", build("last_calls.c"))
         assert "user space only" in result.stderr and "perf_event_paranoid" in result.stderr
-        stacks = fold()
-        assert share(stacks, lambda stack: has_chain(stack, "_start")) > 0.98
-        assert beneath(stacks, "on_signal") > 50
+        stacks = fold("--no-inline")
+        assert share(stacks, is_whole) > 0.98
+        # Without debug symbols, the loader's entry has no name.
+        assert all(re.match(r"_start$|ld-|\[incomplete: ", stack[1]) for stack in stacks), stacks
+        assert_chain(stacks, f"{MAIN}(;{ANY})+", leaf="on_signal")
+        assert_chain(stacks, f"{MAIN};give_up", leaf="never_return")
         assert not any(frame.endswith("_[k]") for stack in stacks for frame in stack)
 
 
