@@ -13,7 +13,13 @@ def test_they_agree_with_the_cfi_of_libc():
     libc = next((path for path in PLACES if path.exists()), None)
     if not libc:
         pytest.skip("libc6-arm64-cross is not installed")
-    totals = run(BUILD / "tests/truth/hidden_cfi_aarch64", libc).stdout.splitlines()[-1]
+    *differences, totals = run(BUILD / "tests/truth/hidden_cfi_aarch64", libc).stdout.splitlines()
     right, *others, wrong = map(int, re.findall(r"\d+", totals))
     assert right > 0.9 * (right + sum(others) + wrong), totals
-    assert wrong < 0.001 * right, totals
+    # Only setcontext, which moves to another stack, may differ.
+    symbol = re.search(r"(\w+) +(\d+) FUNC .* setcontext@",
+                       run("readelf", "-W", "--dyn-syms", libc).stdout)
+    start, size = int(symbol[1], 16), int(symbol[2])
+    assert len(differences) == wrong
+    assert [line for line in differences
+            if not start <= int(line.split(":")[0], 16) < start + size] == []

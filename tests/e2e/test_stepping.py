@@ -12,9 +12,9 @@ def test_every_instruction_has_its_chain(toolchain):
     assert_right(step(toolchain.build("workout.c")))
 
 
-def test_gmp_has_no_false_frame():
+def test_every_instruction_of_gmp_has_its_chain():
     need_gmp()
-    assert_right(step(build("factorials.c", "-lgmp"), 300), least_whole=0.99)
+    assert_right(step(build("factorials.c", "-lgmp"), 300))
 
 
 def test_analysis_agrees_with_hidden_cfi():

@@ -121,7 +121,7 @@ def step(*command):
     return score
 
 
-def score_hidden_cfi(library, stride):
+def score_hidden_cfi(library, stride, most_wrong=0):
     need_x86_64()
     path = Path("/usr/lib/x86_64-linux-gnu", library)
     if not path.exists():
@@ -131,13 +131,14 @@ def score_hidden_cfi(library, stride):
     total = right + declined + wrong
     print(f"\n{library}: {total:,} addresses, {right / total:.3%} right, "
           f"{declined / total:.3%} declined, {wrong / total:.3%} wrong ({wrong})")
-    assert wrong / total < 0.001, lines
+    assert wrong / total <= most_wrong, lines
     assert right / total > 0.9
 
 
-def assert_right(score, least_whole=0.999):
+def assert_right(score):
     assert score.places("unspool", "wrong") == {}
-    assert score.share("unspool", "whole") >= least_whole, score.places("unspool", "incomplete")
+    assert score.places("unspool", "incomplete") == {}
+    assert score.count("unspool", "whole") > 0
     # Some pairs of an address and a later stack cannot be told from true ones.
     assert score.share("unspool, skid shown", "wrong") < 0.005
     assert score.share("unspool, skid shown", "whole") > 0.75

@@ -45,7 +45,7 @@ def test_gmp():
     need_gmp()
     score = step(build("factorials.c", "-lgmp"), 1500)
     print(f"\nGMP\n{score.table()}")
-    assert_right(score, least_whole=0.99)
+    assert_right(score)
 
 
 @pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "lld", "i386"),
@@ -55,4 +55,5 @@ def test_32_bit(toolchain):
     score = step(toolchain.build("workout.c"))
     print(f"\n{toolchain}\n{score.table()}")
     assert all(place.endswith(" _start") for _, place in score.places("unspool", "wrong"))
-    assert score.share("unspool", "whole") >= 0.98
+    assert score.count("unspool", "wrong") <= 2
+    assert score.share("unspool", "whole") >= 0.995
