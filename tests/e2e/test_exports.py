@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import build, need, record, run, unspool
-from staging import APP, WEB_TOOLS, browse, need_web_tools, rows, stage, stage_namesakes
+from staging import APP, WEB_TOOLS, Samples, browse, need_web_tools, rows, stage, stage_namesakes
 
 
 @pytest.fixture(scope="module")
@@ -101,18 +101,38 @@ def test_callgrind_counts_mutual_recursion_once_beside_the_sources():
     assert annotate("--inclusive=yes")["ping"] == report()["ping"][1]
 
 
-def test_dot(recording):
+def dot():
+    """The nodes with their self and total weights, and the edges with their labels."""
     need("dot")
     graph = json.loads(run("dot", "-Tjson", export("dot")).stdout)
-    drawn = {node["label"].split("\\n")[0]: tuple(map(int, re.findall(r"\d+", node["tooltip"])))
-             for node in graph["objects"]}
+    names = [node["label"].split("\\n")[0] for node in graph["objects"]]
+    weights = [tuple(map(int, re.findall(r"\d+", node["tooltip"]))) for node in graph["objects"]]
+    return dict(zip(names, weights)), sorted(
+        (names[edge["tail"]], names[edge["head"]], edge["label"].strip())
+        for edge in graph["edges"])
+
+
+def test_dot(recording):
+    drawn, _ = dot()
     expected = graph_report()
     assert "main" in drawn
     for label, weights in drawn.items():
         start, was_cut, _ = label.partition("…")
         assert weights in [each for name, each in expected.items()
                            if name == label or (was_cut and name.startswith(start))], label
-    assert len(graph["edges"]) > 0.8 * len(drawn)  # the faintest are left out
+
+
+def test_dot_has_every_call_but_the_faintest():
+    stage(*APP, Samples(("main", "copy"), 4), Samples(("main", "visit")),
+          Samples(("main", "faint"), 9), Samples(("main", "idle"), 986))
+    drawn, edges = dot()
+    assert edges == [
+        ("[incomplete: frame pointers only]", "render", "2.5%"), ("_start", "main", "87.5%"),
+        ("_start", "work", "10.0%"), ("main", "copy", "0.2%"), ("main", "idle", "49.3%"),
+        ("main", "parse", "30.0%"), ("main", "render", "5.0%"), ("parse", "copy", "20.0%"),
+        ("render", "copy", "5.0%"), ("visit", "walk", "10.0%"), ("walk", "visit", "10.0%"),
+        ("walk", "walk", "10.0%"), ("work", "walk", "10.0%")]
+    assert set(drawn) == {name for edge in edges for name in edge[:2]}
 
 
 def test_speedscope():

@@ -232,17 +232,23 @@ def test_the_rings_are_drained_while_the_writer_is_stuck():
 
 
 def test_lost_samples_are_counted():
-    with recorder("-m", "128K", "-e", "cpu-clock", build("service.c", "-pthread")) as process:
-        assert process.stdout.readline() == "ready\n"
-        wait_until(data_size)
-        process.send_signal(signal.SIGSTOP)
-        start_new_thread(process)
-        process.stdin.close()
-        process.send_signal(signal.SIGCONT)
-        assert process.wait(60) == 0
+    """Unlike a clock's ticks, every page fault is either sampled or lost."""
+    # The program starts before and ends after, since the kernel counts lost mappings and exits too.
+    with started(build("burst.c")) as program:
+        assert program.stdout.readline() == "ready\n"
+        with recorder("-m", "128K", "-e", "page-faults:u", "-c", 1, "-p", program.pid,
+                      "sh", "-c", "echo; cat") as process:
+            assert process.stdout.readline() == "\n"
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            print(file=program.stdin, flush=True)
+            assert program.stdout.readline() == "done\n"
+            process.send_signal(signal.SIGCONT)
+            process.stdin.close()
+            assert process.wait(60) == 0
     [event] = stat()["events"]
-    assert event["lost"] > 150
-    assert event["lost"] + event["samples"] < 1.1 * event["count"] / 1e6
+    assert event["lost"] > event["samples"] > 0
+    assert event["lost"] + event["samples"] == event["count"] >= 1000
     assert "samples were lost" in unspool("report").stderr
 
 
