@@ -68,6 +68,41 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
     assert_walk(toy, NO_INFO, TOY_GENERATED, caller - 1);
 }
 
+//  16  saved bp = 64, once it has been stored
+//  24  return into generated code
+//  64  saved bp               <- bp, the caller's
+//  72  return into `root`
+TEST(generated_code_may_store_its_frame_pointer_without_a_push)
+{
+    static const uint8_t code[] = {
+        0x48, 0x81, 0xec, 0x18, 0,    0, 0, // sub $24, %rsp
+        0x48, 0x89, 0x6c, 0x24, 0x10,       // mov %rbp, 16(%rsp)
+        0x48, 0x8b, 0xec,                   // mov %rsp, %rbp
+        0x48, 0x83, 0xc5, 0x10,             // add $16, %rbp
+        0x90,
+    };
+    static const struct {
+        size_t offset;
+        int sp, bp;
+    } steps[] = {{0, 24, 64}, {7, 0, 64}, {12, 0, 64}, {15, 0, 0}, {19, 0, 16}};
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+        uint64_t root = toy_call_in(toy, toy_add_root(toy)), caller = TOY_GENERATED + 0x51;
+        toy_store(toy, 0, TOY_STACK + 64); // a stale frame record
+        toy_store(toy, 8, TOY_GENERATED + 0x71);
+        toy_store(toy, 16, steps[i].offset > 7 ? TOY_STACK + 64 : 0);
+        toy_store(toy, 24, caller);
+        toy_store(toy, 72, root);
+        toy_set_register(toy, X86_64_BP, TOY_STACK + steps[i].bp);
+        toy_set_register(toy, X86_64_SP, TOY_STACK + steps[i].sp);
+        toy->sample.stack = toy->stack + steps[i].sp;
+        toy->sample.stack_size -= steps[i].sp;
+        toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED - steps[i].offset, code,
+                      sizeof code);
+        assert_walk(toy, ROOT, TOY_GENERATED, caller - 1, root - 1);
+    }
+}
+
 //   8  return into `skipped`
 //  64  saved bp               <- bp, which generated code left alone
 //  72  return into `root`
@@ -254,6 +289,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
+        cmocka_unit_test(generated_code_may_store_its_frame_pointer_without_a_push),
         cmocka_unit_test(generated_code_does_not_borrow_its_callers_frame_pointer),
         cmocka_unit_test(generated_code_may_have_only_padding_in_its_frames),
         cmocka_unit_test(fibers_and_the_sanitizers_threads_have_roots),

@@ -6,6 +6,7 @@
 enum {
     MAX_INSTRUCTIONS = 64,
     MAX_BRANCHES = 6,
+    LARGEST_FRAME = 4096, // of a function that sets up its frame without a push
 };
 
 static ZydisRegister whole_register(ZydisRegister name)
@@ -40,6 +41,61 @@ static bool uses_frame(const struct instruction *instruction)
     return false;
 }
 
+// For `add` or `sub` of a constant to this register; otherwise 0.
+static int64_t constant_added(const struct instruction *instruction, ZydisRegister name)
+{
+    ZydisMnemonic mnemonic = instruction->info.mnemonic;
+    const ZydisDecodedOperand *value = &instruction->operands[1];
+    if ((mnemonic != ZYDIS_MNEMONIC_ADD && mnemonic != ZYDIS_MNEMONIC_SUB) ||
+        !has_operand(instruction, 0, name) || value->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+        value->imm.value.s < 0 || value->imm.value.s > LARGEST_FRAME)
+        return 0;
+    return mnemonic == ZYDIS_MNEMONIC_ADD ? value->imm.value.s : -value->imm.value.s;
+}
+
+static bool stores_fp_on_stack(const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *to = &instruction->operands[0];
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           to->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           whole_register(to->mem.base) == ZYDIS_REGISTER_RSP &&
+           has_operand(instruction, 1, ZYDIS_REGISTER_RBP);
+}
+
+// Where the return address lies, while the frame pointer does not lead to it.
+struct edge {
+    bool is_from_fp; // and not from the stack pointer
+    int64_t offset;
+    bool has_saved_fp; // in the word below
+};
+
+// A prologue is `push %rbp; mov %rsp, %rbp`, or in HotSpot's small leaves
+// `sub $SIZE, %rsp; mov %rbp, PLACE(%rsp); mov %rsp, %rbp; add $PLACE, %rbp`.
+static bool find_edge(const struct code *code, struct instruction next, struct edge *edge)
+{
+    int64_t word = code->word_size, place = constant_added(&next, ZYDIS_REGISTER_RBP);
+    *edge = (struct edge){0};
+    if (next.info.meta.category == ZYDIS_CATEGORY_RET ||
+        (next.info.mnemonic == ZYDIS_MNEMONIC_PUSH && has_operand(&next, 0, ZYDIS_REGISTER_RBP)))
+        return true;
+    if (is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP)) {
+        place = code_decode(code, next.end, &next) ? constant_added(&next, ZYDIS_REGISTER_RBP) : 0;
+        *edge = (struct edge){false, (place > 0 ? place : 0) + word, true};
+        return true;
+    }
+    if (place > 0) {
+        *edge = (struct edge){true, place + word, true};
+        return true;
+    }
+    int64_t lowering = constant_added(&next, ZYDIS_REGISTER_RSP);
+    if ((lowering < 0 && !code_decode(code, next.end, &next)) || !stores_fp_on_stack(&next))
+        return false;
+    edge->offset = lowering + next.operands[0].mem.disp.value + word;
+    return edge->offset >= 0 && edge->offset <= LARGEST_FRAME &&
+           code_decode(code, next.end, &next) &&
+           is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+}
+
 bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *rule)
 {
     int32_t word = code->word_size;
@@ -48,14 +104,13 @@ bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *ru
     // A branch that is not taken stays on the same side of the edge as one that is.
     uint64_t if_taken = 0;
     while (code_decode(code, next.end, &next)) {
-        bool has_saved_fp = is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
-        if (has_saved_fp || next.info.meta.category == ZYDIS_CATEGORY_RET ||
-            (next.info.mnemonic == ZYDIS_MNEMONIC_PUSH &&
-             has_operand(&next, 0, ZYDIS_REGISTER_RBP))) {
-            *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
-                                  .cfa = location_value(sp, (1 + has_saved_fp) * word),
-                                  .return_address = location_memory(BASE_CFA, -word)};
-            if (has_saved_fp)
+        struct edge edge;
+        if (find_edge(code, next, &edge)) {
+            *rule =
+                (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
+                              .cfa = location_value(edge.is_from_fp ? fp : sp, edge.offset + word),
+                              .return_address = location_memory(BASE_CFA, -word)};
+            if (edge.has_saved_fp)
                 rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
             return true;
         }
