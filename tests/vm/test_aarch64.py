@@ -71,8 +71,8 @@ def test_known_chains(guest, step):
     stacks = Counter({stack: count for stack, count in stacks.items()
                       if not is_start_or_exit(stack)})
     print(f"{guest.kernel} {step}: {share(stacks, phase_of):.2%} of {stacks.total()} are right")
-    assert share(stacks, phase_of) >= 0.99, "\n".join(
-        ";".join(stack) for stack in stacks if not phase_of(stack))
+    assert [";".join(stack) for stack in stacks if is_whole(stack) and not phase_of(stack)] == []
+    assert share(stacks, is_whole) >= 0.99
     for phase in PHASES:
         assert share(stacks, lambda stack: phase_of(stack) == phase) > 0.1
     assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy")) > 0

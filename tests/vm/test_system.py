@@ -25,9 +25,8 @@ STEPS = {
               " sh -c 'thread_pages; true'",
     "clock": "for run in 1 2 3 4 5; do unspool record -F 250 -o $run sh -c 'sleepers; true'; done",
     "group": "unspool record -F 250 -e '{cpu-clock,page-faults}:S' last_calls",
-    "bpf": "bpf_neighbours > ready & until [ -s ready ]; do sleep 0.1; done;"
-           " unspool record -F 250 -p $! --duration 2; kill $!",
     # The programs come and go outside the command, so the kernel does not announce them to it.
+    # This comes before any other program is loaded, so that both get the first free address.
     "bpf_turns": """
         for name in first second; do cp /bin/bpf_neighbours run_$name; done
         unspool record -F 250 -- sh -ec 'for name in first second; do
@@ -40,9 +39,11 @@ STEPS = {
         for name in first second; do
             bpf_neighbours hold $name > $name.id &
             until [ -e $name.done ]; do sleep 0.1; done
-            kill $!; sleep 1
+            kill $!; wait $! || sleep 2
         done
         wait""",
+    "bpf": "bpf_neighbours > ready & until [ -s ready ]; do sleep 0.1; done;"
+           " unspool record -F 250 -p $! --duration 2; kill $!",
     "events": "unspool events sys_enter_opena",
     "user_all": "sysctl kernel.perf_event_paranoid=2; su user -c 'unspool record -a true'",
     "user_calls": "su user -c 'unspool record -e syscalls:sys_enter_openat true'",
