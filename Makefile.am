@@ -6,7 +6,7 @@ AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS = unspool
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = CHANGELOG.md LICENSE README.md bootstrap docs
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs
 
 # The unwinder and the program's stages are convenience libraries, so that tests reach internals.
 noinst_LTLIBRARIES = libwalk.la
