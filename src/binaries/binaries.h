@@ -60,6 +60,7 @@ void binary_release(struct binary *binary);
 uint32_t binary_index(const struct binary *binary);   // dense, from 0
 const char *binary_path(const struct binary *binary); // as recorded
 bool binary_is_vdso(const struct binary *binary);
+bool binary_is_memfd(const struct binary *binary);
 // Where under --symfs it is looked for, if the recording has no key for it.
 const char *binary_bundled_path(const struct binary *binary);
 

@@ -24,6 +24,7 @@ struct binary *binary_new(struct binaries *binaries, const struct file_identity 
     *binary = (struct binary){.set = binaries,
                               .name = binary_name_for(identity),
                               .path = g_strdup(identity->path),
+                              .is_memfd = g_str_has_prefix(identity->path, "/memfd:"),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .recorded = *identity,
                               .build_id = identity->build_id,
@@ -65,6 +66,11 @@ uint32_t binary_index(const struct binary *binary)
 const char *binary_path(const struct binary *binary)
 {
     return binary->path;
+}
+
+bool binary_is_memfd(const struct binary *binary)
+{
+    return binary->is_memfd;
 }
 
 static void note_absence(struct binary *binary, const struct obstacle *obstacle)

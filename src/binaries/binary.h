@@ -25,6 +25,7 @@ struct binary {
     struct binaries *set;
     uint32_t index;
     char *path;
+    bool is_memfd;
     char *name; // equal for two mappings of one file
     atomic_bool is_claimed, is_being_kept;
 

@@ -47,9 +47,10 @@ const struct kernel_view *kernel_history_view(const struct kernel_history *histo
     return history->views->pdata[history->views->len - 1];
 }
 
-void kernel_history_freeze(struct kernel_history *history)
+const struct kernel_view *kernel_history_freeze(struct kernel_history *history)
 {
     history->is_frozen = true;
+    return kernel_history_view(history);
 }
 
 static struct kernel_view *view_to_change(struct kernel_history *history)
@@ -135,8 +136,8 @@ static void add_function(struct kernel_history *history, struct kernel_symbol sy
     struct known_function *function = g_malloc(sizeof *function + name_size);
     symbol.name = memcpy(function + 1, symbol.name, name_size);
     symbol.module = g_string_chunk_insert_const(history->paths, symbol.module);
-    *function =
-        (struct known_function){symbol, kernel_view_module(view, symbol.start), time, is_announced};
+    *function = (struct known_function){symbol, kernel_view_module(view, symbol.start), time,
+                                        is_announced, kernel_symbol_is_in_module(&symbol)};
     g_hash_table_add(history->functions, function);
     view->functions =
         space_overwrite(history->spaces, view->functions,

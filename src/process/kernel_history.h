@@ -15,6 +15,6 @@ void kernel_history_apply(struct kernel_history *history, const struct record *r
 // As of the last record. It lives until the history is compacted or freed.
 const struct kernel_view *kernel_history_view(const struct kernel_history *history);
 // Makes that view final, so that later changes go into a new one.
-void kernel_history_freeze(struct kernel_history *history);
+const struct kernel_view *kernel_history_freeze(struct kernel_history *history);
 // Frees earlier views, and the functions that only they had.
 void kernel_history_compact(struct kernel_history *history);

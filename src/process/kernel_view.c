@@ -15,8 +15,8 @@ const struct kernel_module *kernel_view_module(const struct kernel_view *view, u
 const struct known_function *kernel_view_function(const struct kernel_view *view, uint64_t address)
 {
     const struct known_function *function = contents_at(view->functions, address);
-    bool has_lost_module = function && kernel_symbol_is_in_module(&function->symbol) &&
-                           function->module != kernel_view_module(view, address);
+    bool has_lost_module =
+        function && function->is_in_module && function->module != kernel_view_module(view, address);
     return has_lost_module ? NULL : function;
 }
 

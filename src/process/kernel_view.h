@@ -20,7 +20,7 @@ struct known_function {
     struct kernel_symbol symbol;
     const struct kernel_module *module; // with which it goes, if it is in one
     uint64_t since;
-    bool is_announced;
+    bool is_announced, is_in_module;
 };
 
 struct kernel_view {

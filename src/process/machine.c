@@ -32,6 +32,7 @@ struct machine {
     const struct recording *recording;
     struct binaries *binaries;
     struct kernel_history *kernel;
+    const struct kernel_view *sampled_view; // the present one, if it has been frozen
     struct space_pool *spaces;
     GStringChunk *names;
     struct idmap holder_by_number;
@@ -126,22 +127,24 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
     return holder;
 }
 
-static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
+static inline struct task task_with(struct machine *machine, int32_t pid, int32_t tid,
+                                    const struct kernel_view *kernel)
 {
     const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
-    return (struct task){thread->thread,
-                         pid,
-                         tid,
-                         thread->comm,
-                         process->process,
-                         process->space,
-                         kernel_history_view(machine->kernel)};
+    return (struct task){thread->thread, pid,   tid, thread->comm, process->process,
+                         process->space, kernel};
 }
 
 struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
 {
-    kernel_history_freeze(machine->kernel);
-    return task_of(machine, pid, tid);
+    if (!machine->sampled_view)
+        machine->sampled_view = kernel_history_freeze(machine->kernel);
+    return task_with(machine, pid, tid, machine->sampled_view);
+}
+
+static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
+{
+    return task_with(machine, pid, tid, kernel_history_view(machine->kernel));
 }
 
 static struct task no_task(const struct machine *machine)
@@ -287,6 +290,7 @@ struct task machine_apply(struct machine *machine, const struct record *record)
 {
     machine->time = MAX(machine->time, record->time);
     machine->compacted_at = machine->compacted_at ?: machine->time;
+    machine->sampled_view = NULL;
     if (machine->binaries)
         kernel_history_apply(machine->kernel, record);
     switch (record->type) {

@@ -251,6 +251,6 @@ bool mapping_is_generated(const struct mapping *mapping)
     // Some runtimes map a memfd twice, to write code through one mapping and run it through the
     // other. A program that was run from a memfd is an ELF file, and has been found or has an id.
     struct binary *binary = mapping->binary;
-    return !binary || (strncmp(binary_path(binary), "/memfd:", strlen("/memfd:")) == 0 &&
-                       binary_state(binary) != BINARY_FOUND && !binary_key(binary).size);
+    return !binary || (binary_is_memfd(binary) && binary_state(binary) != BINARY_FOUND &&
+                       !binary_key(binary).size);
 }

@@ -104,7 +104,7 @@ static bool fit_before_generated_code(const struct kernel_view *view, uint64_t a
 {
     const struct mapping *next = space_find_first(view->functions, symbol->start, symbol->end);
     const struct known_function *function = next ? next->contents : NULL;
-    if (function && !kernel_symbol_is_in_module(&function->symbol))
+    if (function && !function->is_in_module)
         symbol->end = next->start;
     return address < symbol->end;
 }
