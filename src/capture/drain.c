@@ -100,7 +100,8 @@ static void end_round(struct drain *drain)
     drain->records = 0;
 }
 
-// A record is in order only after the round that follows its own, so one comes straight away.
+// The ordering releases a record only at the end of the round after its own. Two rounds end here
+// back to back, so that what has gathered need not wait for the next call.
 static void offer_records(struct drain *drain)
 {
     module_watch_look(&drain->capture->modules, drain->notes);

@@ -58,7 +58,7 @@ void sample_unwinder_prefetch(struct sample_unwinder *unwinder, const struct unw
     struct unspool_sample state;
     if (running->engine->prefetch && cursor_left(&unwound->sample.stack) &&
         user_state_read(&unwinder->layout, unwound->record, &unwound->sample, &state) ==
-            UNSPOOL_STOP_ROOT)
+            NO_OBSTACLE)
         running->engine->prefetch(running->state, unwound->task.space, &state);
 }
 
@@ -158,10 +158,9 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         struct unspool_sample state;
         obstacle = user_state_read(&unwinder->layout, unwound->record, sample, &state);
         // Within execve(), the registers are still those of the program that has just gone.
-        if (obstacle == UNSPOOL_STOP_ROOT && job->in_kernel &&
-            !space_find(unwound->task.space, state.ip))
+        if (obstacle == NO_OBSTACLE && job->in_kernel && !space_find(unwound->task.space, state.ip))
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
-        if (obstacle == UNSPOOL_STOP_ROOT) {
+        if (obstacle == NO_OBSTACLE) {
             struct unspool_piece code;
             describe_generated_code(sample, &state, &code);
             return running->engine->walk(running->state, unwound->task.space, &state, trace);

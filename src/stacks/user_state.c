@@ -20,11 +20,30 @@ static const int8_t x86_registers[X86_REGISTER_COUNT] = {
 
 static int dwarf_number(enum unspool_arch arch, int perf_number)
 {
-    if (arch == UNSPOOL_ARCH_AARCH64)
+    switch (arch) {
+    case UNSPOOL_ARCH_X86_64:
+        return perf_number < X86_REGISTER_COUNT ? x86_64_registers[perf_number] : UNUSED;
+    case UNSPOOL_ARCH_X86:
+        return perf_number < X86_REGISTER_COUNT ? x86_registers[perf_number] : UNUSED;
+    case UNSPOOL_ARCH_AARCH64:
         return perf_number < ARM64_PC ? perf_number : perf_number == ARM64_PC ? IP : UNUSED;
-    if (perf_number >= X86_REGISTER_COUNT)
-        return UNUSED;
-    return (arch == UNSPOOL_ARCH_X86 ? x86_registers : x86_64_registers)[perf_number];
+    }
+    return UNUSED;
+}
+
+static bool find_arch(enum cpu_family family, bool is_32_bit, enum unspool_arch *arch)
+{
+    switch (family) {
+    case CPU_X86:
+        *arch = is_32_bit ? UNSPOOL_ARCH_X86 : UNSPOOL_ARCH_X86_64;
+        return true;
+    case CPU_ARM64:
+        *arch = UNSPOOL_ARCH_AARCH64;
+        return !is_32_bit;
+    case CPU_UNSUPPORTED:
+        break;
+    }
+    return false;
 }
 
 enum cpu_family cpu_family_of(const struct recording *recording)
@@ -69,11 +88,9 @@ enum unspool_stop user_state_read(struct register_layout *layout, const struct r
 {
     const struct perf_event_attr *attr = &record->event->attr;
     bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
-    if (layout->family == CPU_UNSUPPORTED || (layout->family == CPU_ARM64 && is_32_bit))
+    enum unspool_arch arch;
+    if (!find_arch(layout->family, is_32_bit, &arch))
         return UNSPOOL_STOP_UNKNOWN_ARCH;
-    enum unspool_arch arch = layout->family == CPU_ARM64 ? UNSPOOL_ARCH_AARCH64
-                             : is_32_bit                 ? UNSPOOL_ARCH_X86
-                                                         : UNSPOOL_ARCH_X86_64;
     if (layout->mask != attr->sample_regs_user || layout->arch != arch)
         lay_out(layout, attr->sample_regs_user, arch);
     if (!layout->mask || layout->ip_position < 0)
@@ -96,5 +113,5 @@ enum unspool_stop user_state_read(struct register_layout *layout, const struct r
     for (size_t i = 0, count = layout->count; i < count; i++)
         state->registers[layout->moves[i].number] =
             register_at(values, layout->moves[i].position) & word_mask;
-    return UNSPOOL_STOP_ROOT;
+    return NO_OBSTACLE;
 }

@@ -27,6 +27,8 @@ struct register_layout {
     } moves[UNSPOOL_REGISTER_COUNT];
 };
 
-// Returns UNSPOOL_STOP_ROOT if `state` can be unwound, or else why not.
+#define NO_OBSTACLE UNSPOOL_STOP_ROOT
+
+// Returns NO_OBSTACLE if `state` can be unwound, or else why not.
 enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state);

@@ -36,11 +36,13 @@ struct orc_operations {
 //
 //  1. Add its id at the end of `enum unspool_arch` in unspool.h.
 //  2. Make a folder beside this file, with its DWARF numbers in registers.h and a `struct arch`.
-//     List the files in unwind/local.am, and the struct below and in arch.c.
+//     List the files in unwind/local.am, the struct below and in arch.c, and its registers.h in
+//     the one beside this file.
 //  3. Fill in the first group of fields. That is enough to unwind by CFI.
 //  4. Fill in the second group, for signal handlers, new threads and code without CFI.
 //  5. Fill in as much of the third as applies.
-//  6. Outside the library, map perf's registers to DWARF's in src/stacks/user_state.c.
+//  6. Outside the library, give it a CPU family in src/stacks/user_state.c, and map perf's
+//     registers to DWARF's there. That is enough to read its recordings.
 //  7. Test it as tests/unit/walk_aarch64_test.c and tests/truth/hidden_cfi_aarch64.c do, and add
 //     its names to tests/unit/test_unwinder_seams.py.
 //

@@ -130,7 +130,7 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
         if (sample->known_registers >> number & 1)
             dwfl_thread_state_registers(thread, number, 1, &sample->registers[number]);
     // On x86, expressions read the instruction pointer as a register.
-    if (sample->arch != UNSPOOL_ARCH_AARCH64)
+    if (sample->arch == UNSPOOL_ARCH_X86 || sample->arch == UNSPOOL_ARCH_X86_64)
         dwfl_thread_state_registers(thread, sample->arch == UNSPOOL_ARCH_X86 ? X86_IP : X86_64_IP,
                                     1, &sample->ip);
     dwfl_thread_state_register_pc(thread, sample->ip);

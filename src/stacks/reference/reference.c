@@ -2,7 +2,7 @@
 #include "stacks/reference/reference.h"
 
 #include "base/idmap.h"
-#include "unwind/arch/registers.h"
+#include "unwind/arch/arch.h"
 
 enum {
     RED_ZONE_SIZE = 128,
@@ -79,17 +79,13 @@ bool reference_place(struct reference *reference, uint64_t address,
 bool reference_begin(struct reference *reference, const struct space *space,
                      const struct unspool_sample *sample, struct unspool_trace *trace)
 {
-    static const uint8_t stack_pointers[] = {
-        [UNSPOOL_ARCH_X86_64] = X86_64_SP,
-        [UNSPOOL_ARCH_X86] = X86_SP,
-        [UNSPOOL_ARCH_AARCH64] = AARCH64_SP,
-    };
-    unsigned sp = stack_pointers[sample->arch];
+    const struct arch *arch = arch_by_id(sample->arch);
+    unsigned sp = arch->sp;
     reference->space = space;
     reference->sample = sample;
     reference->trace = trace;
     reference->sp = sample->registers[sp];
-    reference->word_size = sample->arch == UNSPOOL_ARCH_X86 ? 4 : 8;
+    reference->word_size = arch->word_size;
     reference->rejection = UNSPOOL_STOP_ROOT;
     trace->count = 0;
     return reference_add_frame(reference, sample->ip, UNSPOOL_METHOD_SAMPLED) &&

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A runtime whose generated x86-64 code keeps no frame pointer, and how to tell that as it runs.
-// To add one, write a file in this folder, and list it here and in code_copy.c.
+// To add one, write a file in this folder, and list it here, in code_copy.c and in src/local.am.
 #pragma once
 
 #include "capture/live/probe.h"
