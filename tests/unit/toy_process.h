@@ -5,7 +5,7 @@
 
 #include "unwind/arch/arch.h"
 #include "unwind/arch/registers.h"
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 #include "unwind/walk/walk.h"
 
 #include <libelf.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "expression.h"
 
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 
 enum {
     MAX_DEPTH = 64,

@@ -4,7 +4,7 @@
 // here.
 #include "quirk.h"
 
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 #include "unwind/frame/step.h"
 
 enum {

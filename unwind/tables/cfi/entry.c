@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "entry.h"
 
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 
 static uint64_t read_number(const struct arch *arch, struct cursor *cursor, uint8_t encoding)
 {

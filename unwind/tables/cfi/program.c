@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Runs a CIE's and an FDE's instructions up to an address, which gives the rule there.
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 #include "entry.h"
 #include "unwind/frame/expression.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Finds the FDE for an address.
-#include "unwind/dwarf.h"
+#include "unwind/dwarf_codes.h"
 #include "entry.h"
 
 #include <stdlib.h>
