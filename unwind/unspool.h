@@ -109,8 +109,8 @@ struct unspool_space {
 
 enum unspool_piece_kind {
     UNSPOOL_PIECE_STACK,
-    // Generated code. Without some 50 bytes from `ip` on, a sample that falls before or after its
-    // function's frame lacks the direct caller.
+    // Generated code. Without some 50 bytes from `ip` on in one piece, a sample that falls before
+    // or after its function's frame lacks the direct caller.
     UNSPOOL_PIECE_CODE,
 };
 
@@ -142,10 +142,10 @@ struct unspool_sample {
 
     // The rest is optional.
     bool stack_hit_limit; // the copy is as long as was asked for, so no absent page ended it
-    enum unspool_frame_layout generated_frames;
     // For a precise event, the instruction that caused it, which ran some time before the stack was
     // copied. The chain then starts there. It may equal `ip`. For other events, 0.
     uint64_t event_ip;
+    enum unspool_frame_layout generated_frames;
     // More memory: the rest of a long stack, or another stack that this one leads to, such as a
     // kernel's task stack beneath its interrupt stack. List pieces of stack innermost first, since
     // a walk that has moved on to one no longer reads those before it.
@@ -160,9 +160,6 @@ struct unspool_trace {
     uint8_t *methods; // enum unspool_method
     size_t capacity;
     size_t count; // set by the walk
-    // NULL, or room for the stack pointer that each frame had in the copy, which for a caller is
-    // the one that it will have on return. It is 0 where the walk cannot tell.
-    uint64_t *stack_pointers;
 };
 
 // The ORC tables of a Linux kernel or module, as loaded. Any threads may share them.
@@ -192,6 +189,13 @@ void unspool_walker_free(struct unspool_walker *walker);
 
 enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspool_space *space,
                                const struct unspool_sample *sample, struct unspool_trace *trace);
+// The same, and fills an array of the trace's capacity with the stack pointer that each frame had
+// in the copy. For a caller, that is the one that it will have on return. It is 0 where the walk
+// cannot tell.
+enum unspool_stop unspool_walk_with_sp(struct unspool_walker *walker,
+                                       const struct unspool_space *space,
+                                       const struct unspool_sample *sample,
+                                       struct unspool_trace *trace, uint64_t *stack_pointers);
 
 // A hint that this sample will be walked in a moment, which lets memory be read meanwhile. It pays
 // when samples lie in a large file: give it two or three samples ahead. It ignores structs that the

@@ -227,16 +227,13 @@ static inline void toy_open(struct toy *toy)
     toy->module = unspool_module_open(toy->elf, NULL);
 }
 
-static inline bool toy_walk_gives(struct toy *toy, enum unspool_stop stop,
-                                  const struct unspool_trace *expected)
+static inline bool toy_trace_is(const struct toy *toy, const struct unspool_trace *expected)
 {
     const struct unspool_trace *trace = &toy->trace;
-    size_t count = expected->count, size = count * sizeof(uint64_t);
-    return unspool_walk(toy->walker, &toy->space, &toy->sample, &toy->trace) == stop &&
-           trace->count == count && memcmp(trace->addresses, expected->addresses, size) == 0 &&
-           memcmp(trace->methods, expected->methods, count) == 0 &&
-           (!trace->stack_pointers ||
-            memcmp(trace->stack_pointers, expected->stack_pointers, size) == 0);
+    size_t count = expected->count;
+    return trace->count == count &&
+           memcmp(trace->addresses, expected->addresses, count * sizeof(uint64_t)) == 0 &&
+           memcmp(trace->methods, expected->methods, count) == 0;
 }
 
 // Walks with the general path alone, and then with the cache warm, without stack pointers and with
@@ -248,11 +245,16 @@ static inline enum unspool_stop toy_walk(struct toy *toy, uint64_t ip)
     toy->sample.ip = ip;
     uint64_t addresses[TOY_MAX_FRAMES], stack_pointers[TOY_MAX_FRAMES];
     uint8_t methods[TOY_MAX_FRAMES];
-    struct unspool_trace general = {addresses, methods, toy->trace.capacity, 0, stack_pointers};
+    struct unspool_trace general = {addresses, methods, toy->trace.capacity, 0};
     enum unspool_stop stop =
-        walk_without_fast_path(toy->walker, &toy->space, &toy->sample, &general);
-    toy->trace.stack_pointers = NULL;
-    bool is_same = toy_walk_gives(toy, stop, &general);
-    toy->trace.stack_pointers = memset(toy->stack_pointers, 0xff, sizeof toy->stack_pointers);
-    return is_same && toy_walk_gives(toy, stop, &general) ? stop : UNSPOOL_STOP_COUNT;
+        walk_without_fast_path(toy->walker, &toy->space, &toy->sample, &general, stack_pointers);
+    memset(toy->stack_pointers, 0xff, sizeof toy->stack_pointers);
+    bool is_same =
+        unspool_walk(toy->walker, &toy->space, &toy->sample, &toy->trace) == stop &&
+        toy_trace_is(toy, &general) &&
+        unspool_walk_with_sp(toy->walker, &toy->space, &toy->sample, &toy->trace,
+                             toy->stack_pointers) == stop &&
+        toy_trace_is(toy, &general) &&
+        memcmp(toy->stack_pointers, stack_pointers, general.count * sizeof(uint64_t)) == 0;
+    return is_same ? stop : UNSPOOL_STOP_COUNT;
 }

@@ -103,6 +103,25 @@ TEST(generated_code_may_store_its_frame_pointer_without_a_push)
     }
 }
 
+//   8  a stale return address
+//  64  saved bp               <- bp
+//  72  return into `root`
+TEST(instructions_that_only_resemble_that_prologue_are_within_the_frame)
+{
+    static const uint8_t call_in_sbcl[] = {0x48, 0x89, 0x2c, 0x24, 0x48, 0x8b, 0xec, 0xff, 0xd0};
+    static const uint8_t sum[] = {0x48, 0x83, 0xc5, 0x08, 0x90, 0x90, 0x90, 0x90, 0x90};
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
+    toy_store(toy, 8, TOY_GENERATED + 0x51);
+    toy_store(toy, 16, TOY_GENERATED + 0x51);
+    toy_store(toy, 72, root);
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, call_in_sbcl, sizeof call_in_sbcl);
+    assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, sum, sizeof sum);
+    assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+}
+
 //   8  return into `skipped`
 //  64  saved bp               <- bp, which generated code left alone
 //  72  return into `root`
@@ -128,6 +147,8 @@ TEST(generated_code_does_not_borrow_its_callers_frame_pointer)
     toy_store(toy, 8, skipped);
     assert_walk(toy, NO_INFO, TOY_GENERATED);
     toy->sample.stack_size = 64; // a longer copy would not help
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_STACK, TOY_STACK + 64, toy->stack + 64, 64);
     assert_walk(toy, NO_INFO, TOY_GENERATED);
 }
 
@@ -290,6 +311,7 @@ int main(void)
         cmocka_unit_test(frame_pointers_lead_through_generated_code),
         cmocka_unit_test(generated_code_has_its_caller_outside_its_frame_too),
         cmocka_unit_test(generated_code_may_store_its_frame_pointer_without_a_push),
+        cmocka_unit_test(instructions_that_only_resemble_that_prologue_are_within_the_frame),
         cmocka_unit_test(generated_code_does_not_borrow_its_callers_frame_pointer),
         cmocka_unit_test(generated_code_may_have_only_padding_in_its_frames),
         cmocka_unit_test(fibers_and_the_sanitizers_threads_have_roots),

@@ -87,7 +87,8 @@ struct arch {
     uint8_t shortest_call, longest_call; // in bytes
     // For generated code that keeps a frame pointer: the rule at `address` if the frame has not
     // been set up yet, or is gone already. Within the frame, or in doubt, it declines.
-    bool (*analyse_edge)(const struct code *code, uint64_t address, struct rule *rule);
+    bool (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
+                         struct rule *rule);
     // For generated code whose frames only align the stack: the rule for this stack pointer.
     const struct rule *(*padding_frame)(uint64_t sp);
     // Corrects the CFI of the dynamic loader's lazy resolver, and leaves any other rule alone.
@@ -156,9 +157,9 @@ static inline bool arch_may_call_itself(const struct arch *arch, const struct co
 }
 
 static inline bool arch_analyse_edge(const struct arch *arch, const struct code *code,
-                                     uint64_t address, struct rule *rule)
+                                     uint64_t address, bool fp_is_sp, struct rule *rule)
 {
-    return arch->analyse_edge && arch->analyse_edge(code, address, rule);
+    return arch->analyse_edge && arch->analyse_edge(code, address, fp_is_sp, rule);
 }
 
 static inline const struct rule *arch_padding_frame(const struct arch *arch, uint64_t sp)

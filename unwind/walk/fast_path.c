@@ -54,7 +54,7 @@ static ALWAYS_INLINE bool step(struct runner *runner, size_t word_size, uint64_t
     return true;
 }
 
-static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_trace *trace,
+static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trace,
                                        struct variant variant)
 {
     if (UNLIKELY(trace->count == trace->capacity))
@@ -70,7 +70,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct unspool_tra
 }
 
 static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *frame,
-                              struct unspool_trace *trace, struct variant variant)
+                              struct trace *trace, struct variant variant)
 {
     const struct arch *arch = frame->arch;
     uint64_t start = (uintptr_t)frame->memory.stack.bytes,
@@ -87,7 +87,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
         .pc = frame->pc,
         .method = frame->method,
     };
-    struct unspool_trace local = *trace; // so that it stays in registers
+    struct trace local = *trace; // so that it stays in registers
     if (!add_and_step(&runner, &local, variant))
         return;
     runner.sets = cache->walker->sets[false];
@@ -107,7 +107,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
 
 // A function of its own, so that these loops take no registers from the one that most walks run.
 static __attribute__((noinline)) void
-run_rarer_variant(const struct cache *cache, struct frame_state *frame, struct unspool_trace *trace)
+run_rarer_variant(const struct cache *cache, struct frame_state *frame, struct trace *trace)
 {
     uint64_t mask = frame->arch->code_address_mask;
     bool gives_sp = trace->stack_pointers;
@@ -119,8 +119,7 @@ run_rarer_variant(const struct cache *cache, struct frame_state *frame, struct u
         run(cache, frame, trace, (struct variant){8, mask, false});
 }
 
-void fast_path_run(const struct cache *cache, struct frame_state *frame,
-                   struct unspool_trace *trace)
+void fast_path_run(const struct cache *cache, struct frame_state *frame, struct trace *trace)
 {
     const struct arch *arch = frame->arch;
     uint32_t needed = 1U << arch->sp | 1U << arch->fp;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "unwind/walk/cache.h"
+#include "unwind/walk/trace.h"
 
 // Adds each frame that it gets past to `trace`.
-void fast_path_run(const struct cache *cache, struct frame_state *frame,
-                   struct unspool_trace *trace);
+void fast_path_run(const struct cache *cache, struct frame_state *frame, struct trace *trace);

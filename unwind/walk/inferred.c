@@ -22,13 +22,13 @@ static bool can_call_generated_code(const struct cache *cache, struct pc caller)
 // Code that keeps no frame pointer often leaves an ancestor's in place. That record is sound, but
 // to follow it would drop the frames in between without a word. Their return addresses give them
 // away. A stale one can only make us stop.
-static bool hides_frames(const struct cache *cache, const struct frame_state *frame, uint64_t sp,
+static bool hides_frames(const struct cache *cache, const struct sample_memory *memory, uint64_t sp,
                          uint64_t fp, bool is_generated)
 {
-    const struct arch *arch = frame->arch;
+    const struct arch *arch = cache->arch;
     uint64_t address = sp, word;
     for (unsigned count = 0; address < fp && count < SEARCHED_WORDS; count++) {
-        if (frame_read_word(frame, address, &word) != STOP_NONE)
+        if (memory_read(memory, address, arch->word_size, &word) != STOP_NONE)
             break;
         address += arch->word_size;
         struct pc pc = {word & arch->code_address_mask, false};
@@ -75,13 +75,14 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
     const struct arch *arch = frame->arch;
     uint64_t sp = frame->registers[arch->sp], fp = frame->registers[arch->fp];
     bool knows_sp = frame_knows(frame, arch->sp);
+    const struct sample_memory memory = frame->memory; // the step may leave this piece of it
     if (!arch->frame_record ||
         (!has_module && frame->generated_frames != UNSPOOL_LAYOUT_FRAME_POINTER))
         return UNSPOOL_STOP_NO_INFO;
     if (frame_knows(frame, arch->fp)) {
         bool is_above = fp >= sp || is_on_later_stack(&frame->memory, fp);
         if (!is_above || fp & (arch->word_size - 1) ||
-            (has_module && hides_frames(cache, frame, sp, fp, false)))
+            (has_module && hides_frames(cache, &memory, sp, fp, false)))
             return UNSPOOL_STOP_NO_INFO;
     }
     enum unspool_stop stop = step_and_check(cache, frame, arch->frame_record, 1U << arch->fp);
@@ -95,7 +96,7 @@ static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct 
     if (is_compiled && !can_call_generated_code(cache, frame->pc))
         return UNSPOOL_STOP_NO_INFO;
     bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT;
-    if ((is_compiled || is_cut) && knows_sp && hides_frames(cache, frame, sp, fp, true))
+    if ((is_compiled || is_cut) && knows_sp && hides_frames(cache, &memory, sp, fp, true))
         return UNSPOOL_STOP_NO_INFO;
     return stop;
 }
@@ -115,7 +116,9 @@ static bool find_generated_rule(const struct frame_state *frame, struct rule *ru
         return false;
     struct region piece = memory_find(&frame->memory, UNSPOOL_PIECE_CODE, frame->pc.value);
     struct code code = {piece.address, cursor_over(piece.bytes, piece.size), arch->word_size};
-    return arch_analyse_edge(arch, &code, frame->pc.value, rule);
+    bool fp_is_sp =
+        frame_knows(frame, arch->fp) && frame->registers[arch->fp] == frame->registers[arch->sp];
+    return arch_analyse_edge(arch, &code, frame->pc.value, fp_is_sp, rule);
 }
 
 enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,

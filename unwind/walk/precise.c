@@ -19,7 +19,7 @@ static bool happened_in(const struct cache *cache, uint64_t event_ip, struct pc 
 
 // The sample says how far the program got. Either it is still in the event's function, or that has
 // made a call since. After a return, the event's frame is gone.
-static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct unspool_trace *trace)
+static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct trace *trace)
 {
     bool has_stayed = happened_in(cache, event_ip, (struct pc){trace->addresses[0], true});
     bool has_called = trace->count > 1 &&
@@ -38,7 +38,7 @@ static bool rewind_chain(const struct cache *cache, uint64_t event_ip, struct un
 
 // The kernel has put the event's address among the later registers, as it does for PEBS and IBS. If
 // the stack has moved, the walk has read the wrong words, and they seldom make a possible chain.
-static bool is_possible_chain(const struct cache *cache, const struct unspool_trace *trace,
+static bool is_possible_chain(const struct cache *cache, const struct trace *trace,
                               enum unspool_stop stop)
 {
     for (size_t i = 1; i < trace->count && i <= CHECKED_CALLS; i++) {
@@ -51,8 +51,8 @@ static bool is_possible_chain(const struct cache *cache, const struct unspool_tr
     return stop != UNSPOOL_STOP_BAD_ADDRESS;
 }
 
-enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip,
-                                  struct unspool_trace *trace, enum unspool_stop stop)
+enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip, struct trace *trace,
+                                  enum unspool_stop stop)
 {
     bool is_sound = event_ip == trace->addresses[0] ? is_possible_chain(cache, trace, stop)
                                                     : rewind_chain(cache, event_ip, trace);

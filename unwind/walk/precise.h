@@ -4,7 +4,8 @@
 #pragma once
 
 #include "unwind/walk/cache.h"
+#include "unwind/walk/trace.h"
 
 // Turns the chain of the copy, which ended for the reason `stop`, into that of `event_ip`.
-enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip,
-                                  struct unspool_trace *trace, enum unspool_stop stop);
+enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip, struct trace *trace,
+                                  enum unspool_stop stop);

@@ -43,7 +43,7 @@ static enum unspool_stop step_by_table(const struct cache *cache, struct frame_s
     return inferred_step_despite_cfi(cache, frame);
 }
 
-static void add_frame(struct unspool_trace *trace, uint64_t address, enum unspool_method method,
+static void add_frame(struct trace *trace, uint64_t address, enum unspool_method method,
                       uint64_t sp)
 {
     if (trace->stack_pointers)
@@ -54,7 +54,7 @@ static void add_frame(struct unspool_trace *trace, uint64_t address, enum unspoo
 
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
 static enum unspool_stop take_general_step(const struct cache *cache, struct frame_state *frame,
-                                           struct unspool_trace *trace)
+                                           struct trace *trace)
 {
     struct cache_entry *entry = cache_lookup(cache, frame->pc);
     if (entry->verdict == VERDICT_UNMAPPED && trace->count > 0)
@@ -108,7 +108,7 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
 }
 
 static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
-                              struct unspool_trace *trace, bool has_fast_path)
+                              struct trace *trace, bool has_fast_path)
 {
     struct frame_state frame;
     frame_init(&frame, cache->arch, sample);
@@ -128,14 +128,13 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
 
 static enum unspool_stop walk_sample(struct unspool_walker *walker,
                                      const struct unspool_space *space,
-                                     const struct unspool_sample *sample,
-                                     struct unspool_trace *trace, bool has_fast_path)
+                                     const struct unspool_sample *sample, struct trace *trace,
+                                     bool has_fast_path)
 {
     struct unspool_space spare_space;
     struct unspool_sample spare_sample;
     space = space_argument(space, &spare_space);
     sample = sample_argument(sample, &spare_sample);
-    trace->count = 0;
     if (!space || !sample)
         return UNSPOOL_STOP_BAD_ARGUMENT;
     const struct arch *arch = arch_by_id(sample->arch);
@@ -152,18 +151,36 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     return stop;
 }
 
+static enum unspool_stop walk_into(struct unspool_walker *walker, const struct unspool_space *space,
+                                   const struct unspool_sample *sample, struct unspool_trace *given,
+                                   uint64_t *stack_pointers, bool has_fast_path)
+{
+    struct trace trace = {given->addresses, given->methods, given->capacity, 0, stack_pointers};
+    enum unspool_stop stop = walk_sample(walker, space, sample, &trace, has_fast_path);
+    given->count = trace.count;
+    return stop;
+}
+
 enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspool_space *space,
                                const struct unspool_sample *sample, struct unspool_trace *trace)
 {
-    return walk_sample(walker, space, sample, trace, true);
+    return walk_into(walker, space, sample, trace, NULL, true);
+}
+
+enum unspool_stop unspool_walk_with_sp(struct unspool_walker *walker,
+                                       const struct unspool_space *space,
+                                       const struct unspool_sample *sample,
+                                       struct unspool_trace *trace, uint64_t *stack_pointers)
+{
+    return walk_into(walker, space, sample, trace, stack_pointers, true);
 }
 
 enum unspool_stop walk_without_fast_path(struct unspool_walker *walker,
                                          const struct unspool_space *space,
                                          const struct unspool_sample *sample,
-                                         struct unspool_trace *trace)
+                                         struct unspool_trace *trace, uint64_t *stack_pointers)
 {
-    return walk_sample(walker, space, sample, trace, false);
+    return walk_into(walker, space, sample, trace, stack_pointers, false);
 }
 
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,

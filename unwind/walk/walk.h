@@ -4,8 +4,8 @@
 
 #include "unwind/unspool.h"
 
-// As unspool_walk(), but every step is a general one.
+// As unspool_walk_with_sp(), but every step is a general one.
 enum unspool_stop walk_without_fast_path(struct unspool_walker *walker,
                                          const struct unspool_space *space,
                                          const struct unspool_sample *sample,
-                                         struct unspool_trace *trace);
+                                         struct unspool_trace *trace, uint64_t *stack_pointers);

@@ -64,14 +64,24 @@ static bool stores_fp_on_stack(const struct instruction *instruction)
 
 // Where the return address lies, while the frame pointer does not lead to it.
 struct edge {
-    bool is_from_fp; // and not from the stack pointer
-    int64_t offset;
+    int64_t offset;    // from the stack pointer
     bool has_saved_fp; // in the word below
 };
 
+// How far above the stack pointer `mov %rsp, %rbp` and any `add` after it put the frame pointer.
+static int64_t place_of_record(const struct code *code, const struct instruction *move)
+{
+    struct instruction next;
+    int64_t place =
+        code_decode(code, move->end, &next) ? constant_added(&next, ZYDIS_REGISTER_RBP) : 0;
+    return place > 0 ? place : 0;
+}
+
 // A prologue is `push %rbp; mov %rsp, %rbp`, or in HotSpot's small leaves
-// `sub $SIZE, %rsp; mov %rbp, PLACE(%rsp); mov %rsp, %rbp; add $PLACE, %rbp`.
-static bool find_edge(const struct code *code, struct instruction next, struct edge *edge)
+// `sub $SIZE, %rsp; mov %rbp, PLACE(%rsp); mov %rsp, %rbp; add $PLACE, %rbp`. All of that must
+// match, since SBCL prepares a call with the two moves alone.
+static bool find_edge(const struct code *code, struct instruction next, bool fp_is_sp,
+                      struct edge *edge)
 {
     int64_t word = code->word_size, place = constant_added(&next, ZYDIS_REGISTER_RBP);
     *edge = (struct edge){0};
@@ -79,24 +89,24 @@ static bool find_edge(const struct code *code, struct instruction next, struct e
         (next.info.mnemonic == ZYDIS_MNEMONIC_PUSH && has_operand(&next, 0, ZYDIS_REGISTER_RBP)))
         return true;
     if (is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP)) {
-        place = code_decode(code, next.end, &next) ? constant_added(&next, ZYDIS_REGISTER_RBP) : 0;
-        *edge = (struct edge){false, (place > 0 ? place : 0) + word, true};
+        *edge = (struct edge){place_of_record(code, &next) + word, true};
         return true;
     }
     if (place > 0) {
-        *edge = (struct edge){true, place + word, true};
-        return true;
+        *edge = (struct edge){place + word, true};
+        return fp_is_sp;
     }
     int64_t lowering = constant_added(&next, ZYDIS_REGISTER_RSP);
     if ((lowering < 0 && !code_decode(code, next.end, &next)) || !stores_fp_on_stack(&next))
         return false;
-    edge->offset = lowering + next.operands[0].mem.disp.value + word;
-    return edge->offset >= 0 && edge->offset <= LARGEST_FRAME &&
-           code_decode(code, next.end, &next) &&
-           is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+    place = next.operands[0].mem.disp.value;
+    edge->offset = lowering + place + word;
+    return place > 0 && edge->offset >= 0 && code_decode(code, next.end, &next) &&
+           is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP) &&
+           place_of_record(code, &next) == place;
 }
 
-bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *rule)
+bool x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp, struct rule *rule)
 {
     int32_t word = code->word_size;
     unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
@@ -105,11 +115,10 @@ bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *ru
     uint64_t if_taken = 0;
     while (code_decode(code, next.end, &next)) {
         struct edge edge;
-        if (find_edge(code, next, &edge)) {
-            *rule =
-                (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
-                              .cfa = location_value(edge.is_from_fp ? fp : sp, edge.offset + word),
-                              .return_address = location_memory(BASE_CFA, -word)};
+        if (find_edge(code, next, fp_is_sp, &edge)) {
+            *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
+                                  .cfa = location_value(sp, edge.offset + word),
+                                  .return_address = location_memory(BASE_CFA, -word)};
             if (edge.has_saved_fp)
                 rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
             return true;

@@ -17,7 +17,7 @@ bool x86_call_target(const struct code *code, uint64_t return_address, uint64_t 
 bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
 
 // edges.c
-bool x86_analyse_edge(const struct code *code, uint64_t address, struct rule *rule);
+bool x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp, struct rule *rule);
 enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
                                  const struct rule *rule);
 
