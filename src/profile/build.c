@@ -43,7 +43,7 @@ static struct sample_span recount(struct profile *profile, const struct collecto
 static void copy_samples(struct profile *profile, const struct collector *collector,
                          const struct sample_filter *filter)
 {
-    g_autofree bool *passes = g_new(bool, collector->threads.count + 1);
+    g_autofree bool *passes = g_new0(bool, collector->threads.count + 1);
     struct sample_span span = {0};
     for (size_t i = 0; i < collector->threads.count; i++) {
         const struct collected_thread *thread = &collector->threads.items[i];

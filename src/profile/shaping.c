@@ -20,7 +20,7 @@ static bool matches(const GRegex *pattern, const struct function *function)
 static struct verdict *judge_functions(const struct profile *profile,
                                        const struct selection *selection)
 {
-    struct verdict *verdicts = g_new(struct verdict, profile->functions.count + 1);
+    struct verdict *verdicts = g_new0(struct verdict, profile->functions.count + 1);
     for (size_t i = 0; i < profile->functions.count; i++) {
         const struct function *function = &profile->functions.items[i];
         verdicts[i] = (struct verdict){function->kind != FUNCTION_INCOMPLETE &&
@@ -38,7 +38,7 @@ struct fate {
 static void rebuild_stacks(struct profile *profile, const struct selection *selection)
 {
     g_autofree struct verdict *verdicts = judge_functions(profile, selection);
-    g_autofree struct fate *fates = g_new(struct fate, profile->stacks.count + 1);
+    g_autofree struct fate *fates = g_new0(struct fate, profile->stacks.count + 1);
     const struct fate outside = {NO_ID, !selection->focus};
     size_t kept = 0;
     for (size_t i = 0; i < profile->stacks.count; i++) {

@@ -17,6 +17,7 @@ struct kernel_symbols {
     struct running_kernel *running; // while recording the kernel
     struct kallsyms *kallsyms;      // while converting
     struct running_bpf bpf;
+    GHashTable *noted_programs;     // by the start of a BPF function, the program whose name it got
     struct kernel_history *written; // what a reader will know, with our own notes
     uint64_t changes;
     struct idmap lasting; // addresses that have a name, and lie in the kernel itself
@@ -35,6 +36,7 @@ struct kernel_symbols *kernel_symbols_new(const struct recording *recording, boo
 {
     struct kernel_symbols *symbols = g_new(struct kernel_symbols, 1);
     *symbols = (struct kernel_symbols){recording, symfs, .is_live = is_live,
+                                       .noted_programs = g_hash_table_new(NULL, NULL),
                                        .written = kernel_history_new(recording)};
     if (is_live && samples_kernel(recording))
         symbols->running = running_kernel_new();
@@ -45,6 +47,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
     g_clear_pointer(&symbols->running, running_kernel_free);
     g_clear_pointer(&symbols->kallsyms, kallsyms_free);
+    g_hash_table_unref(symbols->noted_programs);
     running_bpf_clear(&symbols->bpf);
     kernel_history_free(symbols->written);
     idmap_clear(&symbols->lasting);
@@ -81,6 +84,16 @@ static void write_symbol(struct kernel_symbols *symbols, const struct kernel_sym
         kernel_symbols_observe(symbols, &note);
 }
 
+static bool is_name_of(const struct kernel_symbols *symbols, const struct known_function *known,
+                       const struct bpf_function *running)
+{
+    if (known->is_announced)
+        return known->since >= running->load_time;
+    void *program =
+        g_hash_table_lookup(symbols->noted_programs, GSIZE_TO_POINTER(known->symbol.start));
+    return GPOINTER_TO_UINT(program) == running->program;
+}
+
 // Another process may replace a BPF program unannounced, so its name is checked again and again.
 static void check_bpf(struct kernel_symbols *symbols, const struct known_function *known,
                       uint64_t address, uint64_t time, GByteArray *notes)
@@ -88,14 +101,16 @@ static void check_bpf(struct kernel_symbols *symbols, const struct known_functio
     struct bpf_function running;
     struct kernel_symbol symbol;
     bool is_running = running_bpf_find(&symbols->bpf, address, time, &running);
-    if (known && (is_running ? known->since >= running.load_time : known->is_announced))
+    if (known && (is_running ? is_name_of(symbols, known, &running) : known->is_announced))
         return;
-    if (is_running && running_kernel_name_bpf(symbols->running, &running, &symbol))
+    if (is_running && running_kernel_name_bpf(symbols->running, &running, &symbol)) {
+        g_hash_table_insert(symbols->noted_programs, GSIZE_TO_POINTER(running.start),
+                            GUINT_TO_POINTER(running.program));
         write_symbol(symbols, &symbol, time, notes);
-    else if (known)
-        write_symbol(symbols,
-                     &(struct kernel_symbol){known->symbol.start, known->symbol.end, "", ""}, time,
-                     notes);
+    } else if (known) {
+        symbol = (struct kernel_symbol){known->symbol.start, known->symbol.end, "", ""};
+        write_symbol(symbols, &symbol, time, notes);
+    }
 }
 
 // The end of a module's last function is only a bound, and must not cover generated code.

@@ -187,7 +187,7 @@ static void add_query(struct resolving *resolving, struct place_key key, struct 
     // A runtime may announce its code after it has begun to run.
     if (result->frames && jit_resolution_is_named(result))
         return;
-    if (key.kind == CODE_USER)
+    if (key.kind == CODE_USER && key.object < resolving->files.count)
         vec_push(&resolving->files.items[key.object].wanted,
                  (struct query){.address = key.offset, .result = result});
     else if (key.kind == CODE_KERNEL)

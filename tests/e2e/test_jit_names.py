@@ -44,22 +44,25 @@ def test_replaced_code_is_named_by_time():
 
 
 def announce(pid, time, *functions):
-    """Writes a jitdump in which each (time, name) lies at 0x10000. Returns its mapping."""
+    """Writes a jitdump in which each (time, name, writer) lies at 0x10000. Returns its mapping."""
     dump = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, pid, 0, 0)
-    for written_at, name in functions:
-        body = struct.pack("<IIQQQQ", pid, pid, 0x10000, 0x10000, 64, 0) + synthetic.padded(name)
+    for written_at, name, writer in functions:
+        body = struct.pack("<IIQQQQ", writer, writer, 0x10000, 0x10000, 64, 0)
+        body += synthetic.padded(name)
         dump += struct.pack("<IIQ", 0, 16 + len(body), written_at) + body
     path = Path(f"jit-{pid}.dump").resolve()
     path.write_bytes(dump)
     return synthetic.mmap(pid, 0x5000, 4096, str(path), time)
 
 
-def test_child_has_its_parents_code_as_it_was_at_the_fork():
+@pytest.mark.parametrize("has_own_dump", [True, False])
+def test_child_has_its_parents_code_as_it_was_at_the_fork(has_own_dump):
     monotonic = bytearray(synthetic.attr(flags=synthetic.SAMPLE_ID_ALL | 1 << 25))
     struct.pack_into("<i", monotonic, 92, time.CLOCK_MONOTONIC)
-    records = [announce(5, 1, (2, "inherited"), (4, "parents_later")),
+    parents, childs = [(2, "inherited", 5), (4, "parents_later", 5)], (8, "childs_own", 6)
+    records = [announce(5, 1, *parents, *[childs] * (not has_own_dump)),
                synthetic.mmap(5, 0x10000, 4096, "//anon", 1), synthetic.fork(5, 6, 3),
-               announce(6, 7, (8, "childs_own")),
+               announce(6, 7, *[childs] * has_own_dump),
                *(synthetic.sample(pid, at, [0x10008]) for pid, at in [(5, 5), (6, 6), (6, 9)])]
     Path("perf.data").write_bytes(synthetic.as_file(records, [bytes(monotonic)]))
     assert [frames[0].function for frames in samples()] == [

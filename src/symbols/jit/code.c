@@ -10,6 +10,8 @@ enum {
     DUMP_HEADER_SIZE = 40,
     DUMP_HAS_ARCH_TIMES = 1,
     DUMP_PREFIX_SIZE = 16,
+    DUMP_PID_OFFSET = 20,
+    DUMP_PID_BEFORE_NAME = 40, // in a load
     DUMP_CODE_LOAD = 0,
     DUMP_CODE_MOVE = 1,
 };
@@ -166,6 +168,14 @@ const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uin
     if (code->format == JIT_DUMP)
         read_dump_until(code, time);
     return space_find(code->functions, address);
+}
+
+bool jit_code_is_a_childs(const struct jit_code *code, const struct mapping *function)
+{
+    struct cursor owner = code->whole, writer = code->whole;
+    cursor_take(&owner, DUMP_PID_OFFSET);
+    cursor_take(&writer, function->offset - DUMP_PID_BEFORE_NAME);
+    return code->format == JIT_DUMP && cursor_u32(&writer) != cursor_u32(&owner);
 }
 
 char *jit_code_name(const struct jit_code *code, const struct mapping *function)

@@ -24,6 +24,8 @@ void jit_code_keep(struct jit_code *code, uint64_t time);
 // A map has no times, so there the last line for an address wins. The result's `offset` is
 // that of its name in the file.
 const struct mapping *jit_code_find(struct jit_code *code, uint64_t address, uint64_t time);
+// Whether a child wrote it into this dump, through a descriptor that it inherited.
+bool jit_code_is_a_childs(const struct jit_code *code, const struct mapping *function);
 // A new string.
 char *jit_code_name(const struct jit_code *code, const struct mapping *function);
 // False if the times of a dump are from a processor's own counter.

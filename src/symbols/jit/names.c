@@ -165,7 +165,7 @@ static bool has_monotonic_times(const struct recording *recording)
 struct finding {
     const struct mapping *function; // or NULL
     const struct jit_code *code;
-    const struct process *process; // that announced it
+    unsigned generation; // 0 in the process's own files, 1 in its parent's, and so on
 };
 
 // A child has its parent's code as that was at the fork, and may ask for it at any later time.
@@ -178,9 +178,10 @@ static void keep_forks(struct compiler *compiler, enum version version, uint64_t
 }
 
 static struct finding find_in(struct jit_names *names, const struct process *process,
-                              enum version version, enum jit_format format, uint64_t address,
-                              uint64_t time)
+                              enum version version, enum jit_format format, const struct spot *spot,
+                              uint64_t fork_time)
 {
+    uint64_t time = spot->first_time;
     bool has_times = has_monotonic_times(names->recording);
     struct announced *announced = open_files(names, process, format);
     struct jit_code *code = code_of(announced, version, format);
@@ -190,10 +191,13 @@ static struct finding find_in(struct jit_names *names, const struct process *pro
             keep_forks(compiler_of(names, process), version, time);
     }
     const struct mapping *function =
-        code ? jit_code_find(code, address, has_times ? time : UINT64_MAX) : NULL;
+        code ? jit_code_find(code, spot->address, has_times ? time : UINT64_MAX) : NULL;
+    if (code && has_times && process != spot->process &&
+        !(function && jit_code_is_a_childs(code, function)))
+        function = jit_code_find(code, spot->address, fork_time);
     if (version == ORIGINAL && (function || announced->verdict != JIT_UNCHECKED))
         note_doubt(names, process, format, announced->verdict);
-    return (struct finding){function, code, process};
+    return (struct finding){function, .code = code};
 }
 
 // Looks in the files of the process, and then in those of the processes that it was forked from.
@@ -201,17 +205,17 @@ static struct finding find(struct jit_names *names, const struct spot *spot,
                            enum jit_format last_format)
 {
     const struct process *process = spot->process;
-    uint64_t time = spot->first_time;
+    uint64_t fork_time = 0;
     for (int i = 0; process && i < ANCESTORS_MAX; i++) {
         for (enum version version = 0; version < VERSION_COUNT; version++) {
             for (enum jit_format format = 0; format <= last_format; format++) {
-                struct finding found =
-                    find_in(names, process, version, format, spot->address, time);
+                struct finding found = find_in(names, process, version, format, spot, fork_time);
+                found.generation = i;
                 if (found.function)
                     return found;
             }
         }
-        time = process->start_time;
+        fork_time = process->start_time;
         process = process->parent;
     }
     return (struct finding){0};
@@ -222,10 +226,10 @@ uint32_t jit_names_spot(struct jit_names *names, const struct process *process, 
 {
     struct spot spot = {.process = process, .address = address, .first_time = time};
     struct finding found = find(names, &spot, JIT_DUMP);
-    // What a process has inherited never changes, so only its own functions need telling apart.
+    uint64_t function =
+        found.function ? found.function->offset * ANCESTORS_MAX + found.generation : 0;
     uint32_t occupant =
-        idmap_intern(&names->occupants, found.process == process ? found.function->offset : 0,
-                     process->index, names->occupants.count);
+        idmap_intern(&names->occupants, function, process->index, names->occupants.count);
     uint32_t index = idmap_intern(&names->spot_by_address, address, occupant, names->spots.count);
     if (index == names->spots.count)
         vec_push(&names->spots, spot);
