@@ -21,10 +21,12 @@ CALLS = r"make_calls(;middle(;with_array(;leaf)?)?)?"
 OWN_FUNCTIONS = (r"\b(make_calls|middle|with_array|leaf|copy_records?|read_clock|raise_signal"
                  r"|on_signal)\b")
 LIBRARY = rf"(;(?!{OWN_FUNCTIONS})[^;]+)"
+# The first call of a function goes through the loader, which for an IFUNC runs its resolver.
+BINDING = rf";(gcc|clang)[\w-]*\+0x\w+|;(ld-linux|_dl_)[^;]+{LIBRARY}*"
 PHASES = {
     "calls": CALLS,
-    "memcpy": r"copy_records(;copy_record(;memcpy@plt|;mem(cpy|move))?)?",
-    "vdso": rf"read_clock(;clock_gettime@plt|;_*clock_gettime{LIBRARY}*)?",
+    "memcpy": rf"copy_records(;copy_record(;memcpy@plt|;mem(cpy|move)|{BINDING})?)?",
+    "vdso": rf"read_clock(;clock_gettime@plt|;_*clock_gettime{LIBRARY}*|{BINDING})?",
     "signal": rf"raise_signal({LIBRARY}+(;on_signal(;{CALLS})?)?)?",
 }
 
