@@ -44,13 +44,6 @@
         }                                                            \
     } while (0)
 
-#define vec_append(vec, other)                           \
-    do {                                                 \
-        vec_reserve(vec, (vec)->count + (other)->count); \
-        VEC_FOREACH(appended_, other)                    \
-            (vec)->items[(vec)->count++] = *appended_;   \
-    } while (0)
-
 #define vec_sort(vec, compare)                                                \
     do {                                                                      \
         if ((vec)->count > 1)                                                 \

@@ -3,11 +3,11 @@
 
 #include "binaries/binary.h"
 #include "binaries/cache.h"
+#include "binaries/debug_file.h"
 #include "binaries/debug_sections.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
 #include "binaries/search.h"
-#include "binaries/debug_file.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 // What this kernel can do and lets this user do, and why it refuses an event.
 #pragma once
 
-#include "events/event_spec.h"
 #include "base/clock.h"
+#include "events/event_spec.h"
 
 // The clock of every time in a recording. JIT runtimes stamp their code with it too.
 #define CAPTURE_CLOCK CLOCK_MONOTONIC

@@ -4,13 +4,13 @@
 
 #include "capture/count/counters.h"
 #include "capture/doorbell.h"
-#include "capture/stop_condition.h"
-#include "capture/kernel/stack_copy.h"
-#include "capture/live/mapping_watch.h"
-#include "capture/queue.h"
-#include "capture/live/snapshot.h"
 #include "capture/kernel/module_watch.h"
+#include "capture/kernel/stack_copy.h"
 #include "capture/live/code_copy.h"
+#include "capture/live/mapping_watch.h"
+#include "capture/live/snapshot.h"
+#include "capture/queue.h"
+#include "capture/stop_condition.h"
 
 struct capture {
     struct source source; // first, so that a pointer to it is one to the capture

@@ -2,10 +2,10 @@
 // One perf record, and the streams that yield them.
 #pragma once
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "perfdata/recording.h"
 #include "unwind/cursor.h"
-#include "base/bytes.h"
 
 // The types that perf adds to the kernel's, and kernel types newer than our headers may be.
 enum {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "process/machine.h"
 
-#include "perfdata/note.h"
 #include "binaries/notes.h"
 #include "perfdata/counts.h"
+#include "perfdata/note.h"
 #include "process/kernel_history.h"
 
 #include <stdio.h>

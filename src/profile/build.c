@@ -53,7 +53,9 @@ static void copy_samples(struct profile *profile, const struct collector *collec
             sample_span_add(&span, thread->span.last_time);
         }
     }
-    vec_append(&profile->buckets, &collector->buckets);
+    profile->buckets.count = profile->buckets.capacity = collector->buckets.count;
+    profile->buckets.items =
+        g_memdup2(collector->buckets.items, collector->buckets.count * sizeof(struct bucket));
     const struct sample_filter *own = &collector->options->selection.filter;
     if (filter->start_time != own->start_time || filter->end_time != own->end_time)
         span = recount(profile, collector, filter, passes);

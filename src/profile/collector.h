@@ -4,10 +4,10 @@
 #pragma once
 
 #include "perfdata/counts.h"
+#include "perfdata/sideband.h"
 #include "perfdata/weights.h"
 #include "profile/interner.h"
 #include "profile/load_options.h"
-#include "perfdata/sideband.h"
 
 struct event_total {
     struct sample_span span;

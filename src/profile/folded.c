@@ -2,8 +2,8 @@
 #include "profile/folded.h"
 
 #include "profile/call_tree.h"
-#include "profile/short_name.h"
 #include "profile/shaping.h"
+#include "profile/short_name.h"
 
 enum {
     // Half of all stacks are not seen this often, so weights like these are periods.

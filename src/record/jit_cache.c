@@ -3,11 +3,11 @@
 
 #include "base/descriptors.h"
 #include "base/diag.h"
+#include "base/procfs.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "perfdata/sideband.h"
 #include "symbols/jit/files.h"
-#include "base/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

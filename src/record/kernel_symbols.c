@@ -2,9 +2,9 @@
 #include "record/kernel_symbols.h"
 
 #include "binaries/elf_file.h"
+#include "process/kernel_history.h"
 #include "symbols/kernel/kallsyms_search.h"
 #include "symbols/kernel/running_kernel.h"
-#include "process/kernel_history.h"
 
 enum {
     CHANGES_PER_COMPACTION = 1 << 16

@@ -5,10 +5,10 @@
 #include "perfdata/detached.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
-#include "stacks/kernel_stacks.h"
 #include "record/off_cpu.h"
 #include "record/rewrite.h"
 #include "record/sampled_code.h"
+#include "stacks/kernel_stacks.h"
 
 struct recorder {
     struct source *source;

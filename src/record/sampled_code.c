@@ -2,10 +2,10 @@
 #include "record/sampled_code.h"
 
 #include "binaries/cache.h"
+#include "binaries/notes.h"
 #include "perfdata/note.h"
 #include "record/build_id_cache.h"
 #include "record/jit_cache.h"
-#include "binaries/notes.h"
 #include "record/kernel_symbols.h"
 
 struct sampled_code {

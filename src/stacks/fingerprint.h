@@ -3,8 +3,8 @@
 // so that taking away the innermost terms leaves the fingerprint of the callers.
 #pragma once
 
-#include "stacks/chain.h"
 #include "process/machine.h"
+#include "stacks/chain.h"
 
 typedef __uint128_t fingerprint;
 

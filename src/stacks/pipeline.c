@@ -5,8 +5,8 @@
 #include "perfdata/callchain.h"
 #include "perfdata/note.h"
 #include "perfdata/order.h"
-#include "stacks/worker_pool.h"
 #include "process/live_target.h"
+#include "stacks/worker_pool.h"
 
 #include <inttypes.h>
 

@@ -4,11 +4,11 @@
 #include "base/diag.h"
 #include "base/output.h"
 #include "binaries/cache.h"
+#include "binaries/debug_file.h"
 #include "symbols/dwarf/companions.h"
 #include "symbols/elf/image.h"
-#include "symbols/symbolizer.h"
-#include "binaries/debug_file.h"
 #include "symbols/kernel/kallsyms_search.h"
+#include "symbols/symbolizer.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

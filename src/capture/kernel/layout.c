@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/kernel/layout.h"
 
-#include "binaries/elf_file.h"
-#include "base/sysfs.h"
 #include "base/procfs.h"
+#include "base/sysfs.h"
+#include "binaries/elf_file.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/live/snapshot.h"
 
+#include "base/bytes.h"
 #include "base/procfs.h"
 #include "capture/identity.h"
-#include "base/bytes.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -2,8 +2,8 @@
 // A libdw handle, for one thread, with the dwz file that its units refer to.
 #pragma once
 
-#include "binaries/debug_sections.h"
 #include "binaries/debug_file.h"
+#include "binaries/debug_sections.h"
 
 #include <elfutils/libdw.h>
 

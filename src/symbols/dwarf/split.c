@@ -4,9 +4,9 @@
 // descriptor, and put the right file there before we ask.
 #include "symbols/dwarf/split.h"
 
+#include "base/bytes.h"
 #include "base/idmap.h"
 #include "binaries/section_table.h"
-#include "base/bytes.h"
 
 #include <dwarf.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/elf/image.h"
 
-#include "binaries/debug_sections.h"
 #include "binaries/debug_file.h"
+#include "binaries/debug_sections.h"
 
 static void read_segments(struct image *image)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit/origin.h"
 
-#include "base/user.h"
 #include "base/procfs.h"
+#include "base/user.h"
 
 #include <glib.h>
 #include <sys/stat.h>

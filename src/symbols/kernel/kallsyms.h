@@ -2,8 +2,8 @@
 // The kernel's list of its symbols, in the format of /proc/kallsyms.
 #pragma once
 
-#include "symbols/symbol_table.h"
 #include "perfdata/kernel_notes.h"
+#include "symbols/symbol_table.h"
 
 typedef VEC(uint64_t) address_list;
 

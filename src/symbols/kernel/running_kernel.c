@@ -3,13 +3,13 @@
 // cache keeps them for as long as this boot and these modules last.
 #include "symbols/kernel/running_kernel.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
+#include "base/procfs.h"
+#include "base/sysfs.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "symbols/kernel/kallsyms_index.h"
-#include "base/procfs.h"
-#include "base/sysfs.h"
-#include "base/clock.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 // The symbols of the kernel that is running now, for the recorder.
 #pragma once
 
-#include "symbols/kernel/kallsyms.h"
 #include "process/kernel_view.h"
+#include "symbols/kernel/kallsyms.h"
 #include "symbols/kernel/running_bpf.h"
 
 struct running_kernel;
