@@ -29,6 +29,9 @@ PHASES = {
     "vdso": rf"read_clock(;clock_gettime@plt|;_*clock_gettime{LIBRARY}*|{BINDING})?",
     "signal": rf"raise_signal({LIBRARY}+(;on_signal(;{CALLS})?)?)?",
 }
+# For a few instructions of these, the user's registers belong to two places, and the chain can be
+# false. That is a limit in docs/unwinder.md.
+CHANGES_REGISTERS = {"do_notify_resume_[k]", "__arm64_sys_rt_sigreturn_[k]"}
 
 
 @pytest.fixture(scope="module", params=[LINUX_6_1_ARM, LINUX_6_12_ARM], ids=str)
@@ -73,8 +76,9 @@ def test_known_chains(guest, step):
     stacks = Counter({stack: count for stack, count in stacks.items()
                       if not is_start_or_exit(stack)})
     print(f"{guest.kernel} {step}: {share(stacks, phase_of):.2%} of {stacks.total()} are right")
-    assert [";".join(stack) for stack in stacks if is_whole(stack) and not phase_of(stack)] == []
-    assert share(stacks, is_whole) >= 0.99
+    assert [";".join(stack) for stack in stacks
+            if is_whole(stack) and not phase_of(stack) and not CHANGES_REGISTERS & {*stack}] == []
+    assert share(stacks, phase_of) >= 0.99
     for phase in PHASES:
         assert share(stacks, lambda stack: phase_of(stack) == phase) > 0.1
     assert share(stacks, lambda stack: has_chain(stack, "copy_record", "memcpy")) > 0
