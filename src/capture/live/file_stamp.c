@@ -17,9 +17,7 @@ static int64_t nanoseconds(struct timespec time)
 static bool has_changed_since(const struct stat *status, uint64_t time)
 {
     int64_t age = capture_clock_now() - time;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t since_change = nanoseconds(now) - nanoseconds(status->st_ctim);
+    int64_t since_change = (int64_t)clock_now(CLOCK_REALTIME) - nanoseconds(status->st_ctim);
     return since_change >= 0 && since_change < age;
 }
 

@@ -153,8 +153,6 @@ void jit_code_free(struct jit_code *code)
 
 void jit_code_keep(struct jit_code *code, uint64_t time)
 {
-    if (code->format != JIT_DUMP)
-        return;
     read_dump_until(code, time);
     space_pool_freeze(code->pool);
     vec_push(&code->kept, (struct moment){time, code->functions});

@@ -17,8 +17,8 @@ struct jit_code;
 struct jit_code *jit_code_new(enum jit_format format, struct cursor bytes);
 void jit_code_free(struct jit_code *code);
 
-// Times must not fall from one of these two calls to the next, but one that was kept may come
-// again.
+// Remembers what a dump held at this time. Times must not fall from one of these two calls to the
+// next, but one that was kept may come again.
 void jit_code_keep(struct jit_code *code, uint64_t time);
 // The function at an address as of that time, or NULL.
 // A map has no times, so there the last line for an address wins. The result's `offset` is

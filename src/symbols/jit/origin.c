@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit/origin.h"
 
+#include "base/clock.h"
 #include "base/procfs.h"
 #include "base/user.h"
 
 #include <glib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -16,9 +16,7 @@ enum {
 
 static int64_t zero_of(clockid_t clock)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (g_get_real_time() - now.tv_nsec / 1000) / G_USEC_PER_SEC - now.tv_sec;
+    return ((int64_t)clock_now(CLOCK_REALTIME) - (int64_t)clock_now(clock)) / SECOND;
 }
 
 struct jit_origin jit_origin_of(int32_t pid, uint64_t start_time)
