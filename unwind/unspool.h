@@ -36,6 +36,7 @@ enum unspool_method {
     UNSPOOL_METHOD_ANALYSIS,
     UNSPOOL_METHOD_FRAME_POINTER,
     UNSPOOL_METHOD_KERNEL, // taken from a chain that the kernel made
+    UNSPOOL_METHOD_TAIL_CALL,
     UNSPOOL_METHOD_COUNT,
 };
 

@@ -11,6 +11,7 @@ const char *unspool_method_name(enum unspool_method method)
         [UNSPOOL_METHOD_ANALYSIS] = "analysis",
         [UNSPOOL_METHOD_FRAME_POINTER] = "frame pointer",
         [UNSPOOL_METHOD_KERNEL] = "kernel's chain",
+        [UNSPOOL_METHOD_TAIL_CALL] = "tail call",
     };
     return (unsigned)method < UNSPOOL_METHOD_COUNT ? names[method] : "unknown method";
 }
