@@ -59,7 +59,8 @@ enum unspool_stop {
     UNSPOOL_STOP_RED_ZONE,         // a rule needs a word from just below the stack pointer
     UNSPOOL_STOP_ENTERING_HANDLER, // the return address is being replaced by an exception handler's
     UNSPOOL_STOP_FILE_UNREADABLE,
-    UNSPOOL_STOP_BAD_ARGUMENT, // a struct was refused for its size, as errno says; no frames
+    UNSPOOL_STOP_BAD_ARGUMENT,    // a struct was refused for its size, as errno says; no frames
+    UNSPOOL_STOP_MAPPING_UNKNOWN, // records were lost, so it is not known what code lay there
     UNSPOOL_STOP_COUNT,
 };
 

@@ -37,6 +37,7 @@ const char *unspool_stop_name(enum unspool_stop stop)
         [UNSPOOL_STOP_ENTERING_HANDLER] = "entering an exception handler",
         [UNSPOOL_STOP_FILE_UNREADABLE] = "file unreadable",
         [UNSPOOL_STOP_BAD_ARGUMENT] = "struct of the wrong size",
+        [UNSPOOL_STOP_MAPPING_UNKNOWN] = "mapping unknown",
     };
     return (unsigned)stop < UNSPOOL_STOP_COUNT ? names[stop] : "unknown reason";
 }

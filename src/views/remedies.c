@@ -33,9 +33,12 @@ const char *remedy_for(enum unspool_stop stop)
         return "The file is there, but could not be opened; a warning gives the cause. Mend that, "
                "and record anew unless the recording has stack copies.";
     case UNSPOOL_STOP_BAD_ADDRESS:
-        return "The return address points at no code: this function's unwind tables are wrong, its "
-               "stack was overwritten, or the record of a mapping was lost. If samples were lost "
-               "too, record with a lower -F.";
+        return "The return address points at no code: this function's unwind tables are wrong, or "
+               "its stack was overwritten.";
+    case UNSPOOL_STOP_MAPPING_UNKNOWN:
+        return "A full ring lost records, or the program moved its code, so it is not known which "
+               "file lay at this address. Record with a lower -F or larger rings (-m). After a "
+               "loss, 'unspool record' asks the process again, and perf does not.";
     case UNSPOOL_STOP_NO_REGISTERS:
         return "The sample has no user registers. A few are normal, as processes start and end. If "
                "it is all of them, record with 'unspool record' or --call-graph dwarf,65528.";
