@@ -65,12 +65,11 @@ def stage(*runs, path="perf.data", lost=0, program=None):
             name = raw(samples.comm).ljust(16, b"\0")
             records.append(s.sideband(3, struct.pack("<ii", 10, samples.tid) + name, 10, time + 1))
         frames = ("_start",) * samples.is_whole + tuple(samples.stack)
-        *calls, leaf = map(address, frames)
-        chain = [leaf] + [call + 1 for call in reversed(calls)]
+        chain = [address(frame) for frame in frames][::-1]
         for _ in range(samples.count):
             time += 1000000
-            records.append(s.sample(10, time, chain, period=samples.period, event=samples.event,
-                                    tid=samples.tid))
+            records.append(s.stored_sample(10, time, chain, samples.is_whole, period=samples.period,
+                                           event=samples.event, tid=samples.tid))
     program = Path(program or f"{path}.program").resolve()
     image = executable(list(names))
     program.write_bytes(image)
@@ -91,7 +90,7 @@ def stage_namesakes():
     records.append(s.sample(10, 1, [at["libx.so"]], period=0))  # as the loader comes first
     for time, files in (1, ["libx.so"]), (3, ["liby.so"]), (5, ["liby.so", "libx.so"]):
         chain = [at[file] for file in (*files, "app")] + [at["app"] - FUNCTION_SIZE]
-        records.append(s.sample(10, time, chain, period=time * 1000000))
+        records.append(s.stored_sample(10, time, chain, period=time * 1000000))
     Path("perf.data").write_bytes(s.as_file(records))
 
 

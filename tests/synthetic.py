@@ -26,12 +26,12 @@ def record(kind, body=b"", misc=0):
 ROUND = record(68)
 
 
-def attr(config=0, flags=SAMPLE_ID_ALL, size=128, extra_fields=0):
-    """A software event whose samples are as sample() writes them."""
+def attr(config=0, flags=SAMPLE_ID_ALL, size=128, extra_fields=0, registers=0x1c0):
+    """A software event whose samples are as sample() writes them. The registers are bp, sp and ip."""
     fields = IDENTIFIER | IP | TID | TIME | PERIOD | CALLCHAIN | extra_fields
     head = struct.pack("<IIQQQQQ", 1, size, config, 1, fields, 0, flags)
-    registers = words(0x1c0) if extra_fields & REGS_USER else b""  # bp, sp and ip
-    return (head.ljust(80, b"\0") + registers).ljust(size, b"\0")[:size]
+    mask = words(registers) if extra_fields & REGS_USER else b""
+    return (head.ljust(80, b"\0") + mask).ljust(size, b"\0")[:size]
 
 
 def sideband(kind, body, pid, time, misc=USER):
@@ -72,6 +72,16 @@ def sample(pid, time, user=(), kernel=(), period=1, event=1, cookie=None, tail=b
     chain += [CONTEXT_DEFERRED, cookie] if cookie else []
     body = struct.pack("<QQiiQQ", event, (*kernel, *user)[0], pid, tid or pid, time, period)
     return record(9, body + words(len(chain), *chain) + tail, KERNEL if kernel else USER)
+
+
+def stored_sample(pid, time, addresses, is_whole=True, **fields):
+    """A chain as unspool stores it. Views take that as it is, whatever the code says."""
+    frame_pointers_only, sampled, by_kernel = 12, 0, 5
+    runs = [(sampled, 1)] + [(by_kernel, min(255, len(addresses) - start))
+                             for start in range(1, len(addresses), 255)]
+    tail = b"UNSP" + struct.pack("<BBH", 0 if is_whole else frame_pointers_only, 0, len(runs))
+    tail += b"".join(map(bytes, runs))
+    return sample(pid, time, addresses, tail=tail + bytes(-len(tail) % 8), **fields)
 
 
 def compressed(data, kind=81, piece=50):

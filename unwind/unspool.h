@@ -37,6 +37,7 @@ enum unspool_method {
     UNSPOOL_METHOD_FRAME_POINTER,
     UNSPOOL_METHOD_KERNEL, // taken from a chain that the kernel made
     UNSPOOL_METHOD_TAIL_CALL,
+    UNSPOOL_METHOD_GAP, // no frame: it stands for callers that a chain lacks, and its address is 0
     UNSPOOL_METHOD_COUNT,
 };
 
@@ -209,6 +210,15 @@ void unspool_prefetch(struct unspool_walker *walker, const struct unspool_space 
 // false, with errno set, if `space` is refused for its size.
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,
                      uint64_t address);
+
+// Checks a chain that was made by following frame pointers, as the kernel does, against the code.
+// A function that keeps none hides its caller. The chain is cut there, or gets an entry of
+// UNSPOOL_METHOD_GAP if the frames beyond check out. `link_register` is the sample's, or 0; where
+// it holds the first caller, that is put in. The result is ROOT if no frame can be missing, and
+// otherwise FRAME_POINTERS.
+enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
+                                      const struct unspool_space *space, uint64_t link_register,
+                                      struct unspool_trace *trace);
 
 #ifdef __cplusplus
 }

@@ -12,6 +12,7 @@ const char *unspool_method_name(enum unspool_method method)
         [UNSPOOL_METHOD_FRAME_POINTER] = "frame pointer",
         [UNSPOOL_METHOD_KERNEL] = "kernel's chain",
         [UNSPOOL_METHOD_TAIL_CALL] = "tail call",
+        [UNSPOOL_METHOD_GAP] = "gap",
     };
     return (unsigned)method < UNSPOOL_METHOD_COUNT ? names[method] : "unknown method";
 }

@@ -95,10 +95,15 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
         // Without a marker in the gap, the user's frame would seem to have made the call.
         if (i + 1 == chain->kernel_count && i + 1 < chain->count && chain->kernel_stop)
             node = interner_add_marker(interner, node, (enum marker)chain->kernel_stop);
-        struct place place = symbols_place(interner->symbols, &unwound->task, chain->addresses[i],
-                                           i < chain->kernel_count, unwound->sample.time);
-        node = intern_node(interner, node, place.id, chain->methods[i]);
-        is_timeless &= place.kind != CODE_JIT;
+        if (chain->methods[i] == UNSPOOL_METHOD_GAP) {
+            node = interner_add_marker(interner, node, (enum marker)UNSPOOL_STOP_FRAME_POINTERS);
+        } else {
+            struct place place =
+                symbols_place(interner->symbols, &unwound->task, chain->addresses[i],
+                              i < chain->kernel_count, unwound->sample.time);
+            node = intern_node(interner, node, place.id, chain->methods[i]);
+            is_timeless &= place.kind != CODE_JIT;
+        }
         print += fingerprint_step(chain, &unwound->task, i);
         if (is_timeless)
             *slot_for(interner, print) = shortcut_for(print, node);

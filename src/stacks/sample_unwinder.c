@@ -110,22 +110,19 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
 static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
                                                const struct job *job, struct unspool_trace *trace)
 {
-    const struct space *space = job->unwound->task.space;
+    const struct unwound *unwound = job->unwound;
     copy_kernels_chain(job->by_kernel.user, trace);
     bool was_capped =
         fills_kernels_limit(job, trace->count + cursor_left(&job->by_kernel.kernel) / 8);
+    uint64_t last = trace->addresses[trace->count - 1];
     struct module_space mapped;
-    module_space_init(&mapped, unwinder->context->modules, space);
-    // The kernel follows whatever the register holds. From a first stray address on, it is data.
-    for (size_t i = 0; i < trace->count; i++) {
-        if (!space_find(space, trace->addresses[i])) {
-            trace->count = MAX(i, 1);
-            was_capped = false;
-        }
-    }
-    if (unspool_is_root(unwinder->walker, &mapped.view, trace->addresses[trace->count - 1]))
-        return UNSPOOL_STOP_ROOT;
-    return was_capped ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_FRAME_POINTERS;
+    module_space_init(&mapped, unwinder->context->modules, unwound->task.space);
+    uint64_t link_register =
+        user_state_link_register(unwinder->context->family, unwound->record, &unwound->sample);
+    enum unspool_stop stop =
+        unspool_check_chain(unwinder->walker, &mapped.view, link_register, trace);
+    bool goes_on = was_capped && trace->addresses[trace->count - 1] == last;
+    return stop != UNSPOOL_STOP_ROOT && goes_on ? UNSPOOL_STOP_TOO_DEEP : stop;
 }
 
 // `state` may point at `piece` afterwards.

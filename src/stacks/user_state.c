@@ -6,6 +6,7 @@
 enum {
     IP = -1,
     UNUSED = -2,
+    ARM64_LR = 30,
     ARM64_PC = 32,
     X86_REGISTER_COUNT = 24,
 };
@@ -52,7 +53,7 @@ enum cpu_family cpu_family_of(const struct recording *recording)
     if (!arch) {
         // In a pipe the name may come last. Only aarch64 has so many registers.
         VEC_FOREACH(event, &recording->events) {
-            if ((*event)->attr.sample_regs_user >> ARM64_PC & 1)
+            if ((*event)->attr.sample_regs_user & (UINT64_C(1) << ARM64_PC | 1 << ARM64_LR))
                 return CPU_ARM64;
         }
         return CPU_X86;
@@ -114,4 +115,13 @@ enum unspool_stop user_state_read(struct register_layout *layout, const struct r
         state->registers[layout->moves[i].number] =
             register_at(values, layout->moves[i].position) & word_mask;
     return NO_OBSTACLE;
+}
+
+uint64_t user_state_link_register(enum cpu_family family, const struct record *record,
+                                  const struct sample *sample)
+{
+    uint64_t mask = record->event->attr.sample_regs_user, bit = UINT64_C(1) << ARM64_LR;
+    if (family != CPU_ARM64 || sample->register_abi != PERF_SAMPLE_REGS_ABI_64 || !(mask & bit))
+        return 0;
+    return register_at(sample->registers, __builtin_popcountll(mask & (bit - 1)));
 }

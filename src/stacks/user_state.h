@@ -32,3 +32,6 @@ struct register_layout {
 // Returns NO_OBSTACLE if `state` can be unwound, or else why not.
 enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state);
+// perf adds it to its chains of frame pointers on aarch64. 0 if the sample has none.
+uint64_t user_state_link_register(enum cpu_family family, const struct record *record,
+                                  const struct sample *sample);

@@ -52,8 +52,10 @@ const char *remedy_for(enum unspool_stop stop)
         return "The chain has more frames than could be kept. If the kernel made it, raise "
                "kernel.perf_event_max_stack, or record with --kernel-stack copy.";
     case UNSPOOL_STOP_FRAME_POINTERS:
-        return "The recording holds only the kernel's walk of frame pointers, which this code does "
-               "not keep. Record with 'unspool record' or --call-graph dwarf,65528.";
+        return "The recording holds only the kernel's walk of frame pointers, and this function "
+               "keeps "
+               "none there, or its code cannot be checked. Record with 'unspool record' or "
+               "--call-graph dwarf,65528.";
     case UNSPOOL_STOP_UNKNOWN_ARCH:
         return "unspool unwinds x86-64, 32-bit x86 and aarch64, and libunwind only the "
                "architecture that it was built for. For others, build with frame pointers and "

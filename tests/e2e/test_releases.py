@@ -26,7 +26,7 @@ GENERATED = {f"{RUN};call_generated;from_{file}_[j]": 7 for file in ("map", "dum
 OTHER_WORK = {
     **dict.fromkeys(("generated", "generated-raw", "archive", "cached"), GENERATED),
     "python-raw": {f"{RUN};from_map_[j];touch": 7},
-    "java-raw": {"bare;[incomplete: no unwind information];from_map_[j]": 7},
+    "java-raw": {"bare;[incomplete: no unwind information];from_map_[j];from_map_[j]": 7},
     "clock": {},
     "lost": {},
 }
@@ -52,7 +52,8 @@ def with_old_keys(now, then):
 @pytest.mark.parametrize("release, form", FORMS)
 def test_it_holds_what_its_release_found(release, form):
     now, then = read(UNSPOOL, form), EXPECTED[release][form]
-    for key in "samples", "periods", "warnings":
+    finds_more = form == "java-raw"  # the release did not find the caller of that leaf
+    for key in "periods", "warnings", *["samples"] * (not finds_more):
         assert now[key] == then[key]
     assert with_old_keys(now["stat"], then["stat"]) == then["stat"]
     if "raw" not in form:  # there, today's unwinder chooses the methods

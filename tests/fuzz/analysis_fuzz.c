@@ -2,6 +2,7 @@
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
 #include "unwind/lookup/calls.h"
+#include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 
@@ -20,6 +21,7 @@ static void ask(struct unspool_module *module, uint64_t address)
     if (rule.kind != RULE_UNKNOWN && module->arch->call_target &&
         !arch_follows_call(module->arch, code, address))
         abort();
+    module_frame_pointer_use(module, (struct pc){address, true}, &rule);
     module_call_can_reach(module, address, &address);
     struct pc end = {arch_entry_end(module->arch, code, address), true};
     module_skids_to(module, address, end, 128);

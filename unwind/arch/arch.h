@@ -14,6 +14,13 @@ enum throw_stage {
     THROW_JUMPING,     // nothing of its caller is left
 };
 
+// Where an address lies in a function that may keep a frame pointer.
+enum frame_side {
+    SIDE_UNKNOWN,
+    SIDE_WITHIN,  // the code goes on to make a call, or to use the frame pointer
+    SIDE_OUTSIDE, // the frame pointer is the caller's: not replaced yet, or restored already
+};
+
 // The entries of the kernel's ORC tables. All fields are required. Of an entry's 64 bits, the low
 // 48 are as in the file, the next 8 hold the architecture's id, and the top 8 its format, which is
 // not 0.
@@ -85,10 +92,12 @@ struct arch {
     // Whether the function from `start` to `end` holds a direct call of itself.
     bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
     uint8_t shortest_call, longest_call; // in bytes
-    // For generated code that keeps a frame pointer: the rule at `address` if the frame has not
-    // been set up yet, or is gone already. Within the frame, or in doubt, it declines.
-    bool (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
-                         struct rule *rule);
+    // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
+    // rule's CFA is the caller's stack pointer only if `frame_record_gives_sp`.
+    enum frame_side (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
+                                    struct rule *rule);
+    // Whether the function at `start` points the frame pointer at a frame record before `end`.
+    bool (*sets_frame_pointer)(const struct code *code, uint64_t start, uint64_t end);
     // For generated code whose frames only align the stack: the rule for this stack pointer.
     const struct rule *(*padding_frame)(uint64_t sp);
     // Corrects the CFI of the dynamic loader's lazy resolver, and leaves any other rule alone.
@@ -156,10 +165,16 @@ static inline bool arch_may_call_itself(const struct arch *arch, const struct co
     return !arch->calls_itself || arch->calls_itself(code, start, end);
 }
 
-static inline bool arch_analyse_edge(const struct arch *arch, const struct code *code,
-                                     uint64_t address, bool fp_is_sp, struct rule *rule)
+static inline enum frame_side arch_analyse_edge(const struct arch *arch, const struct code *code,
+                                                uint64_t address, bool fp_is_sp, struct rule *rule)
 {
-    return arch->analyse_edge && arch->analyse_edge(code, address, fp_is_sp, rule);
+    return arch->analyse_edge ? arch->analyse_edge(code, address, fp_is_sp, rule) : SIDE_UNKNOWN;
+}
+
+static inline bool arch_sets_frame_pointer(const struct arch *arch, const struct code *code,
+                                           uint64_t start, uint64_t end)
+{
+    return arch->sets_frame_pointer && arch->sets_frame_pointer(code, start, end);
 }
 
 static inline const struct rule *arch_padding_frame(const struct arch *arch, uint64_t sp)

@@ -25,6 +25,7 @@ struct cache_entry {
 enum {
     CACHE_SETS = 4096,
     CHECKED_CALL_SLOTS = 8192,
+    CHECKED_LINK_SLOTS = 16384,
 };
 
 // One cache line, with the newer entry first.
@@ -38,6 +39,13 @@ struct checked_call {
     uint64_t callee, caller;
     uint64_t tag;
     bool is_possible;
+};
+
+// What a chain of frame pointers has found at one address. That can take a look at the code.
+struct checked_link {
+    uint64_t pc, tag;
+    bool is_interrupted;
+    uint8_t use; // enum frame_pointer_use
 };
 
 enum {
@@ -56,6 +64,7 @@ struct unspool_walker {
     // are kept from pushing out the return addresses.
     struct cache_set sets[2][CACHE_SETS];
     struct checked_call checked_calls[CHECKED_CALL_SLOTS];
+    struct checked_link checked_links[CHECKED_LINK_SLOTS];
     struct trail trails[TRAILS];
     struct rule_cache rule_cache;
 };

@@ -118,7 +118,7 @@ static bool find_generated_rule(const struct frame_state *frame, struct rule *ru
     struct code code = {piece.address, cursor_over(piece.bytes, piece.size), arch->word_size};
     bool fp_is_sp =
         frame_knows(frame, arch->fp) && frame->registers[arch->fp] == frame->registers[arch->sp];
-    return arch_analyse_edge(arch, &code, frame->pc.value, fp_is_sp, rule);
+    return arch_analyse_edge(arch, &code, frame->pc.value, fp_is_sp, rule) == SIDE_OUTSIDE;
 }
 
 enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,

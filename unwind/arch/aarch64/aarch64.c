@@ -70,6 +70,8 @@ const struct arch arch_aarch64 = {
     .follows_call = aarch64_follows_call,
     .analyse = aarch64_analyse,
     .entry_end = aarch64_entry_end,
+    .analyse_edge = aarch64_analyse_edge,
+    .sets_frame_pointer = aarch64_sets_frame_pointer,
     .mend_resolver = mend_resolver,
     .go_frame = go_frame,
 };

@@ -9,3 +9,6 @@ bool aarch64_analyse(const struct code *code, const struct function_starts *func
                      struct rule *rule);
 bool aarch64_follows_call(const struct code *code, uint64_t return_address);
 uint64_t aarch64_entry_end(const struct code *code, uint64_t entry);
+enum frame_side aarch64_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
+                                     struct rule *rule);
+bool aarch64_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end);

@@ -3,9 +3,9 @@
 // the vDSO. This follows the code forwards to a return, and notes where that takes sp, x29 and x30
 // from. Only a handful of instructions touch those, so no decoder library is needed.
 #include "aarch64.h"
+#include "instruction.h"
 
 enum {
-    INSTRUCTION_SIZE = 4,
     MAX_INSTRUCTIONS = 1024,
     MAX_PENDING_PATHS = 64,
 };
@@ -22,51 +22,6 @@ struct path {
         struct location slot, value;
     } spills[2]; // the path's own first ones of x29 and x30, which the copy of the stack lacks
 };
-
-static uint32_t fetch(const struct code *code, uint64_t address)
-{
-    struct cursor cursor = code_from(code, address);
-    return cursor_u32(&cursor); // 0 is an undefined instruction
-}
-
-static unsigned field(uint32_t word, unsigned low, unsigned width)
-{
-    return word >> low & ((1U << width) - 1);
-}
-
-static int32_t signed_field(uint32_t word, unsigned low, unsigned width)
-{
-    return (int32_t)(word << (32 - low - width)) >> (32 - width);
-}
-
-static bool is_call(uint32_t word)
-{
-    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000; // bl, blr
-}
-
-static bool is_jump(uint32_t word)
-{
-    return (word & 0xfc000000) == 0x14000000; // b
-}
-
-static bool is_return(uint32_t word)
-{
-    return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
-}
-
-static bool is_dead_end(uint32_t word)
-{
-    return (word & 0xfefff000) == 0xd61f0000 || (word & 0xffe00000) == 0xd4200000 ||
-           word >> 16 == 0; // br, brk, udf
-}
-
-// In instructions, or 0.
-static int32_t conditional_distance(uint32_t word)
-{
-    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
-        return signed_field(word, 5, 19);
-    return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) : 0; // tbz
-}
 
 static void assign(struct path *path, unsigned number, struct location value)
 {

@@ -6,7 +6,7 @@
 enum {
     MAX_INSTRUCTIONS = 64,
     MAX_BRANCHES = 6,
-    LARGEST_FRAME = 4096, // of a function that sets up its frame without a push
+    LARGEST_FRAME = 1 << 20,
 };
 
 static ZydisRegister whole_register(ZydisRegister name)
@@ -27,18 +27,31 @@ static bool is_move(const struct instruction *instruction, ZydisRegister to, Zyd
            has_operand(instruction, 1, from);
 }
 
-static bool uses_frame(const struct instruction *instruction)
+static bool uses_fp(const struct instruction *instruction)
 {
     for (unsigned i = 0; i < instruction->info.operand_count; i++) {
         const ZydisDecodedOperand *operand = &instruction->operands[i];
         if (has_operand(instruction, i, ZYDIS_REGISTER_RBP) ||
-            (has_operand(instruction, i, ZYDIS_REGISTER_RSP) &&
-             operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
             (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
              whole_register(operand->mem.base) == ZYDIS_REGISTER_RBP))
             return true;
     }
     return false;
+}
+
+static bool writes(const struct instruction *instruction, ZydisRegister name)
+{
+    for (unsigned i = 0; i < instruction->info.operand_count; i++)
+        if (has_operand(instruction, i, name) &&
+            instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            return true;
+    return false;
+}
+
+static bool pushes_fp(const struct instruction *instruction)
+{
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+           has_operand(instruction, 0, ZYDIS_REGISTER_RBP);
 }
 
 // For `add` or `sub` of a constant to this register; otherwise 0.
@@ -80,13 +93,12 @@ static int64_t place_of_record(const struct code *code, const struct instruction
 // A prologue is `push %rbp; mov %rsp, %rbp`, or in HotSpot's small leaves
 // `sub $SIZE, %rsp; mov %rbp, PLACE(%rsp); mov %rsp, %rbp; add $PLACE, %rbp`. All of that must
 // match, since SBCL prepares a call with the two moves alone.
-static bool find_edge(const struct code *code, struct instruction next, bool fp_is_sp,
-                      struct edge *edge)
+static bool find_prologue(const struct code *code, struct instruction next, bool fp_is_sp,
+                          struct edge *edge)
 {
     int64_t word = code->word_size, place = constant_added(&next, ZYDIS_REGISTER_RBP);
     *edge = (struct edge){0};
-    if (next.info.meta.category == ZYDIS_CATEGORY_RET ||
-        (next.info.mnemonic == ZYDIS_MNEMONIC_PUSH && has_operand(&next, 0, ZYDIS_REGISTER_RBP)))
+    if (pushes_fp(&next))
         return true;
     if (is_move(&next, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP)) {
         *edge = (struct edge){place_of_record(code, &next) + word, true};
@@ -106,33 +118,123 @@ static bool find_edge(const struct code *code, struct instruction next, bool fp_
            place_of_record(code, &next) == place;
 }
 
-bool x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp, struct rule *rule)
+struct edge_search {
+    const struct code *code;
+    bool fp_is_sp;
+    unsigned pending_count, seen_count;
+    uint64_t pending[MAX_BRANCHES];
+    uint64_t seen[MAX_INSTRUCTIONS];
+};
+
+static bool visit(struct edge_search *search, uint64_t address)
 {
+    for (unsigned i = 0; i < search->seen_count; i++)
+        if (search->seen[i] == address)
+            return false;
+    if (search->seen_count == MAX_INSTRUCTIONS)
+        return false;
+    search->seen[search->seen_count++] = address;
+    return true;
+}
+
+// 0 where it is not known.
+static int32_t rise_of_sp(const struct code *code, const struct instruction *instruction)
+{
+    switch (instruction->info.mnemonic) {
+    case ZYDIS_MNEMONIC_PUSH:
+        return -code->word_size;
+    case ZYDIS_MNEMONIC_POP:
+        return has_operand(instruction, 0, ZYDIS_REGISTER_RSP) ? 0 : code->word_size;
+    default:
+        return (int32_t)constant_added(instruction, ZYDIS_REGISTER_RSP);
+    }
+}
+
+// Some runtimes take the return address off the stack, to add or drop words beneath it. So a
+// prologue counts only if the stack pointer has not moved, and a return if it only gave up words.
+static enum frame_side follow(struct edge_search *search, uint64_t address, struct edge *edge)
+{
+    const struct code *code = search->code;
+    struct instruction next;
+    int32_t height = 0; // of the stack pointer, above the sample's
+    bool has_moved = false, has_refilled = false;
+    while (visit(search, address) && code_decode(code, address, &next)) {
+        ZydisInstructionCategory category = next.info.meta.category;
+        if (category == ZYDIS_CATEGORY_RET) {
+            *edge = (struct edge){.offset = height};
+            return height >= 0 && !has_refilled ? SIDE_OUTSIDE : SIDE_UNKNOWN;
+        }
+        if (find_prologue(code, next, search->fp_is_sp, edge))
+            return has_moved ? SIDE_UNKNOWN : SIDE_OUTSIDE;
+        if (category == ZYDIS_CATEGORY_CALL || uses_fp(&next))
+            return SIDE_WITHIN;
+        if (writes(&next, ZYDIS_REGISTER_RSP)) {
+            int32_t rise = rise_of_sp(code, &next);
+            if (!rise)
+                break;
+            has_moved = true;
+            has_refilled |= rise < 0 && height > 0;
+            height += rise;
+        }
+        uint64_t target;
+        bool has_target = instruction_target(&next, &target);
+        if (!instruction_falls_through(&next) && !has_target)
+            break;
+        address = instruction_falls_through(&next) ? next.end : target;
+        // A branch that is not taken stays on the same side of the edge as one that is.
+        if (has_target && target != address && !has_moved && search->pending_count < MAX_BRANCHES)
+            search->pending[search->pending_count++] = target;
+    }
+    return SIDE_UNKNOWN;
+}
+
+enum frame_side x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
+                                 struct rule *rule)
+{
+    struct edge_search search = {code, fp_is_sp, .pending_count = 1, .pending = {address}};
+    struct edge edge;
+    enum frame_side side = SIDE_UNKNOWN;
+    while (side == SIDE_UNKNOWN && search.pending_count)
+        side = follow(&search, search.pending[--search.pending_count], &edge);
+    if (side != SIDE_OUTSIDE)
+        return side;
     int32_t word = code->word_size;
     unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
-    struct instruction next = {.end = address};
-    // A branch that is not taken stays on the same side of the edge as one that is.
-    uint64_t if_taken = 0;
-    while (code_decode(code, next.end, &next)) {
-        struct edge edge;
-        if (find_edge(code, next, fp_is_sp, &edge)) {
-            *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
-                                  .cfa = location_value(sp, edge.offset + word),
-                                  .return_address = location_memory(BASE_CFA, -word)};
-            if (edge.has_saved_fp)
-                rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
-            return true;
-        }
-        if (uses_frame(&next))
+    *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
+                          .cfa = location_value(sp, edge.offset + word),
+                          .return_address = location_memory(BASE_CFA, -word)};
+    if (edge.has_saved_fp)
+        rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
+    return side;
+}
+
+// For `mov %rsp, %rbp` and `lea PLACE(%rsp), %rbp`, how far above the stack pointer; otherwise -1.
+static int64_t place_of_fp(const struct code *code, const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *from = &instruction->operands[1];
+    if (is_move(instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP))
+        return place_of_record(code, instruction);
+    bool is_lea = instruction->info.mnemonic == ZYDIS_MNEMONIC_LEA &&
+                  whole_register(from->mem.base) == ZYDIS_REGISTER_RSP &&
+                  from->mem.index == ZYDIS_REGISTER_NONE;
+    return is_lea ? from->mem.disp.value : -1;
+}
+
+// Its first write of the register must point that at the old value, just beneath the return
+// address.
+bool x86_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end)
+{
+    struct instruction next = {.end = start};
+    int64_t depth = 0, word = code->word_size;
+    bool is_saved = false;
+    for (unsigned i = 0; i < MAX_INSTRUCTIONS; i++) {
+        if (next.end >= end || !code_decode(code, next.end, &next))
             break;
-        if (next.info.meta.category == ZYDIS_CATEGORY_COND_BR)
-            instruction_target(&next, &if_taken);
-        if (instruction_falls_through(&next))
-            continue;
-        // Some prologues branch over a jump that leaves the function.
-        if (if_taken < next.end)
-            break;
-        next.end = if_taken;
+        if (writes(&next, ZYDIS_REGISTER_RBP))
+            return is_saved && place_of_fp(code, &next) == depth - word;
+        depth -= rise_of_sp(code, &next);
+        is_saved |= (pushes_fp(&next) && depth == word) ||
+                    (stores_fp_on_stack(&next) && next.operands[0].mem.disp.value == depth - word);
     }
     return false;
 }

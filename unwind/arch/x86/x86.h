@@ -17,7 +17,9 @@ bool x86_call_target(const struct code *code, uint64_t return_address, uint64_t 
 bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
 
 // edges.c
-bool x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp, struct rule *rule);
+enum frame_side x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
+                                 struct rule *rule);
+bool x86_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end);
 enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
                                  const struct rule *rule);
 
@@ -28,4 +30,5 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .frame_record_gives_sp = true, .follows_call = x86_follows_call, .analyse = x86_analyse,    \
     .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .call_target = x86_call_target, \
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                    \
-    .analyse_edge = x86_analyse_edge, .throw_stage = x86_throw_stage, .go_frame = x86_go_frame
+    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,             \
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame

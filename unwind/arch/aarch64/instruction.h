@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Tells aarch64 instructions apart.
+#pragma once
+
+#include "unwind/arch/code.h"
+
+enum {
+    INSTRUCTION_SIZE = 4
+};
+
+static inline uint32_t fetch(const struct code *code, uint64_t address)
+{
+    struct cursor cursor = code_from(code, address);
+    return cursor_u32(&cursor); // 0 is an undefined instruction
+}
+
+static inline unsigned field(uint32_t word, unsigned low, unsigned width)
+{
+    return word >> low & ((1U << width) - 1);
+}
+
+static inline int32_t signed_field(uint32_t word, unsigned low, unsigned width)
+{
+    return (int32_t)(word << (32 - low - width)) >> (32 - width);
+}
+
+static inline bool is_call(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x94000000 || (word & 0xfefff000) == 0xd63f0000; // bl, blr
+}
+
+static inline bool is_jump(uint32_t word)
+{
+    return (word & 0xfc000000) == 0x14000000; // b
+}
+
+static inline bool is_return(uint32_t word)
+{
+    return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
+}
+
+static inline bool is_dead_end(uint32_t word)
+{
+    return (word & 0xfefff000) == 0xd61f0000 || (word & 0xffe00000) == 0xd4200000 ||
+           word >> 16 == 0; // br, brk, udf
+}
+
+// In instructions, or 0.
+static inline int32_t conditional_distance(uint32_t word)
+{
+    if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) // b.cond, cbz
+        return signed_field(word, 5, 19);
+    return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) : 0; // tbz
+}
