@@ -18,7 +18,7 @@ static void ask(struct unspool_module *module, uint64_t address)
     module_analyse(module, (struct pc){address, true}, &rule);
     module_analyse(module, (struct pc){address, false}, &rule);
     // An analysis that can tell where calls lead starts from the call.
-    if (rule.kind != RULE_UNKNOWN && module->arch->call_target &&
+    if (rule.kind != RULE_UNKNOWN && module->arch->id != UNSPOOL_ARCH_AARCH64 &&
         !arch_follows_call(module->arch, code, address))
         abort();
     module_frame_pointer_use(module, (struct pc){address, true}, &rule);

@@ -83,7 +83,7 @@ int main(int argc, char **argv)
         uint64_t address = region_address_of(&text, &rest);
         if (cursor_u32(&rest) != NOP) // padding
             score(module, &code, (struct pc){address, true}, &totals);
-        if (aarch64_follows_call(&code, address))
+        if (arch_follows_call(&arch_aarch64, &code, address))
             score(module, &code, (struct pc){address, false}, &totals);
     }
     printf("%" PRIu64 " right, %" PRIu64 " declined, %" PRIu64 " incomparable, %" PRIu64 " wrong\n",

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "unwind/arch/signature.h"
+#include "unwind/arch/branch.h"
 #include "unwind/pc.h"
 #include "unwind/rule.h"
 
@@ -19,6 +20,12 @@ enum frame_side {
     SIDE_UNKNOWN,
     SIDE_WITHIN,  // the code goes on to make a call, or to use the frame pointer
     SIDE_OUTSIDE, // the frame pointer is the caller's: not replaced yet, or restored already
+};
+
+// Code that has pushed words of which its CFI knows nothing.
+struct detour {
+    uint64_t origin; // the rule here was right before the pushes
+    uint32_t pushed; // bytes
 };
 
 // The entries of the kernel's ORC tables. All fields are required. Of an entry's 64 bits, the low
@@ -77,18 +84,30 @@ struct arch {
     // The rule that follows the frame pointer, and whether its CFA is the caller's stack pointer.
     const struct rule *frame_record;
     bool frame_record_gives_sp;
-    // Without this, no frame from analysis or from a frame pointer is accepted in a file's code.
-    bool (*follows_call)(const struct code *code, uint64_t return_address);
+    // The call that ends at `return_address`, given as the jump that it makes: JUMP, SLOT or
+    // INDIRECT, or else NONE. Without this, CFI is believed unchecked, and no frame from analysis
+    // or from a frame pointer is accepted in a file's code.
+    struct branch (*call_before)(const struct code *code, uint64_t got, uint64_t return_address);
     // The rule at `pc` by the instructions alone. It declines rather than guess.
     bool (*analyse)(const struct code *code, const struct function_starts *functions, struct pc pc,
                     struct rule *rule);
     // Where the straight-line code that starts at a program's entry ends.
     uint64_t (*entry_end)(const struct code *code, uint64_t entry);
 
-    // To check that a call can have led to a function, and to undo the skid of precise events.
+    // To find tail calls, and to check that a call can have led to a function. The scan visits the
+    // cross-references in order, and is false if it could not read all of the code.
+    bool (*scan)(const struct code *code, const struct branch_scan *scan);
+    // The jump of the PLT stub, veneer or thunk that starts at `address`, or NONE.
+    struct branch (*stub_at)(const struct code *code, uint64_t got, uint64_t address);
+    struct {
+        unsigned jump_slot, global_data, relative, indirect;
+    } relocations; // the types of those that fill the GOT
+    // Whether an interrupted address is in a thunk that calls itself to make a jump.
+    bool (*find_detour)(const struct code *code, uint64_t address, struct detour *detour);
+    // Whether the code around a call seems to save the stack pointer and restore it by itself.
+    bool (*keeps_sp_aside)(const struct code *code, uint64_t return_address);
+    // To undo the skid of precise events.
     bool (*decode_flow)(const struct code *code, uint64_t address, struct flow *flow);
-    // The callee, if the call before `return_address` is a direct one.
-    bool (*call_target)(const struct code *code, uint64_t return_address, uint64_t *target);
     // Whether the function from `start` to `end` holds a direct call of itself.
     bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
     uint8_t shortest_call, longest_call; // in bytes
@@ -131,7 +150,7 @@ static inline struct signature_match arch_find_signature(const struct arch *arch
 static inline bool arch_follows_call(const struct arch *arch, const struct code *code,
                                      uint64_t return_address)
 {
-    return arch->follows_call && arch->follows_call(code, return_address);
+    return arch->call_before && arch->call_before(code, 0, return_address).kind != BRANCH_NONE;
 }
 
 static inline bool arch_analyse(const struct arch *arch, const struct code *code,
@@ -153,10 +172,35 @@ static inline bool arch_decode_flow(const struct arch *arch, const struct code *
     return arch->decode_flow && arch->decode_flow(code, address, flow);
 }
 
-static inline bool arch_call_target(const struct arch *arch, const struct code *code,
-                                    uint64_t return_address, uint64_t *target)
+static inline struct branch arch_call_before(const struct arch *arch, const struct code *code,
+                                             uint64_t got, uint64_t return_address)
 {
-    return arch->call_target && arch->call_target(code, return_address, target);
+    return arch->call_before ? arch->call_before(code, got, return_address)
+                             : (struct branch){.kind = BRANCH_INDIRECT};
+}
+
+static inline bool arch_scan(const struct arch *arch, const struct code *code,
+                             const struct branch_scan *scan)
+{
+    return arch->scan && arch->scan(code, scan);
+}
+
+static inline struct branch arch_stub_at(const struct arch *arch, const struct code *code,
+                                         uint64_t got, uint64_t address)
+{
+    return arch->stub_at ? arch->stub_at(code, got, address) : (struct branch){0};
+}
+
+static inline bool arch_find_detour(const struct arch *arch, const struct code *code,
+                                    uint64_t address, struct detour *detour)
+{
+    return arch->find_detour && arch->find_detour(code, address, detour);
+}
+
+static inline bool arch_keeps_sp_aside(const struct arch *arch, const struct code *code,
+                                       uint64_t return_address)
+{
+    return arch->keeps_sp_aside && arch->keeps_sp_aside(code, return_address);
 }
 
 static inline bool arch_may_call_itself(const struct arch *arch, const struct code *code,

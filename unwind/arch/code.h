@@ -23,6 +23,14 @@ static inline struct cursor code_from(const struct code *code, uint64_t address)
     return bytes;
 }
 
+static inline bool code_matches(const struct code *code, uint64_t address, const void *bytes,
+                                size_t size)
+{
+    struct cursor rest = code_from(code, address);
+    const uint8_t *found = cursor_take(&rest, size);
+    return found && memcmp(found, bytes, size) == 0;
+}
+
 // Where control can go from one instruction.
 struct flow {
     uint64_t next;   // the address after it

@@ -67,9 +67,8 @@ bool module_call_can_reach(struct unspool_module *module, uint64_t return_addres
 {
     struct search search = {
         .module = module, .code = module_code(module, return_address - 1), .goal = address};
-    uint64_t target;
-    if (!arch_call_target(module->arch, search.code, return_address, &target) ||
-        enter(&search, target))
+    struct branch call = arch_call_before(module->arch, search.code, 0, return_address);
+    if (call.kind != BRANCH_JUMP || enter(&search, call.to))
         return true;
     for (unsigned index = 0; index < search.function_count; index++)
         if (jumps_can_reach(&search, index))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // The table of aarch64.
 #include "aarch64.h"
+#include "instruction.h"
 
 #include <elf.h>
 
@@ -67,11 +68,18 @@ const struct arch arch_aarch64 = {
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
     .frame_record = &frame_record,
-    .follows_call = aarch64_follows_call,
+    .call_before = aarch64_call_before,
     .analyse = aarch64_analyse,
     .entry_end = aarch64_entry_end,
     .analyse_edge = aarch64_analyse_edge,
     .sets_frame_pointer = aarch64_sets_frame_pointer,
+    .scan = aarch64_scan,
+    .stub_at = aarch64_stub_at,
+    .relocations = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_RELATIVE,
+                    R_AARCH64_IRELATIVE},
+    .decode_flow = aarch64_decode_flow,
+    .shortest_call = INSTRUCTION_SIZE,
+    .longest_call = INSTRUCTION_SIZE,
     .mend_resolver = mend_resolver,
     .go_frame = go_frame,
 };

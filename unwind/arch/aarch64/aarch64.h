@@ -7,8 +7,13 @@
 
 bool aarch64_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
                      struct rule *rule);
-bool aarch64_follows_call(const struct code *code, uint64_t return_address);
 uint64_t aarch64_entry_end(const struct code *code, uint64_t entry);
 enum frame_side aarch64_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
                                      struct rule *rule);
 bool aarch64_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end);
+
+// branches.c
+bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow *flow);
+bool aarch64_scan(const struct code *code, const struct branch_scan *scan);
+struct branch aarch64_call_before(const struct code *code, uint64_t got, uint64_t return_address);
+struct branch aarch64_stub_at(const struct code *code, uint64_t got, uint64_t address);

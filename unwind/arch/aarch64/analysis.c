@@ -189,12 +189,6 @@ bool aarch64_analyse(const struct code *code,
     return false;
 }
 
-bool aarch64_follows_call(const struct code *code, uint64_t return_address)
-{
-    return return_address % INSTRUCTION_SIZE == 0 &&
-           is_call(fetch(code, return_address - INSTRUCTION_SIZE));
-}
-
 // It ends after its first unconditional jump.
 uint64_t aarch64_entry_end(const struct code *code, uint64_t entry)
 {

@@ -39,10 +39,15 @@ static inline bool is_return(uint32_t word)
     return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
 }
 
+static inline bool is_indirect_jump(uint32_t word)
+{
+    return (word & 0xfefff000) == 0xd61f0000; // br
+}
+
 static inline bool is_dead_end(uint32_t word)
 {
-    return (word & 0xfefff000) == 0xd61f0000 || (word & 0xffe00000) == 0xd4200000 ||
-           word >> 16 == 0; // br, brk, udf
+    return is_indirect_jump(word) || (word & 0xffe00000) == 0xd4200000 ||
+           word >> 16 == 0; // brk, udf
 }
 
 // In instructions, or 0.

@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "decoder.h"
 
+void decoder_init(ZydisDecoder *decoder, const struct code *code)
+{
+    if (code->word_size == 8)
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    else
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+}
+
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
 {
     struct cursor bytes = code_from(code, address);
     if (!cursor_left(&bytes))
         return false;
     ZydisDecoder decoder;
-    if (code->word_size == 8)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    else
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+    decoder_init(&decoder, code);
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes.at, cursor_left(&bytes),
                                            &instruction->info, instruction->operands)))
         return false;
@@ -36,9 +41,10 @@ bool code_decode_call_before(const struct code *code, uint64_t return_address,
     return false;
 }
 
-bool instruction_falls_through(const struct instruction *instruction)
+bool mnemonic_falls_through(ZydisMnemonic mnemonic)
 {
-    switch (instruction->info.mnemonic) {
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_RET:
     case ZYDIS_MNEMONIC_JMP:
     case ZYDIS_MNEMONIC_HLT:
     case ZYDIS_MNEMONIC_INT3:
@@ -47,8 +53,14 @@ bool instruction_falls_through(const struct instruction *instruction)
     case ZYDIS_MNEMONIC_UD2:
         return false;
     default:
-        return instruction->info.meta.category != ZYDIS_CATEGORY_RET;
+        return true;
     }
+}
+
+bool instruction_falls_through(const struct instruction *instruction)
+{
+    return mnemonic_falls_through(instruction->info.mnemonic) &&
+           instruction->info.meta.category != ZYDIS_CATEGORY_RET;
 }
 
 bool instruction_reads_own_address(const struct code *code, const struct instruction *call)

@@ -15,6 +15,7 @@ enum {
 enum {
     OPCODE_CALL = 0xe8,
     OPCODE_LEA = 0x8d,
+    DIRECT_CALL_SIZE = 5,
 };
 
 struct instruction {
@@ -29,11 +30,13 @@ static inline bool register_is_callee_saved(uint8_t word_size, unsigned number)
     return (word_size == 8 ? bx_bp_r12_to_r15 : bx_bp_si_di) >> number & 1;
 }
 
+void decoder_init(ZydisDecoder *decoder, const struct code *code);
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 // Finds a call whose last byte comes just before `return_address`.
 bool code_decode_call_before(const struct code *code, uint64_t return_address,
                              struct instruction *call);
 // False for a jump, a return or a trap.
+bool mnemonic_falls_through(ZydisMnemonic mnemonic);
 bool instruction_falls_through(const struct instruction *instruction);
 // `call next; next: pop`, by which 32-bit code learns where it is.
 bool instruction_reads_own_address(const struct code *code, const struct instruction *call);

@@ -7,19 +7,6 @@ enum {
     MAX_ENTRY_LENGTH = 64 // instructions
 };
 
-bool x86_follows_call(const struct code *code, uint64_t return_address)
-{
-    struct instruction call;
-    return code_decode_call_before(code, return_address, &call);
-}
-
-bool x86_call_target(const struct code *code, uint64_t return_address, uint64_t *target)
-{
-    struct instruction call;
-    return code_decode_call_before(code, return_address, &call) &&
-           instruction_target(&call, target);
-}
-
 bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow)
 {
     struct instruction instruction;
@@ -69,4 +56,44 @@ bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end)
             return true;
     }
     return false;
+}
+
+// Whether the bytes hold a `mov` from the register `*number` to the stack pointer, or the other way
+// round. With `*number` at X86_SP it looks for any other register, and says which.
+static bool finds_move(struct cursor bytes, uint8_t word_size, bool is_to_sp, unsigned *number)
+{
+    const uint8_t opcode_mov = 0x89, rex_w = 0x48, rex_r = 4, rex_b = 1, between_registers = 0xc0;
+    // The last three bytes: the prefix, the opcode and the operands.
+    for (uint32_t window = 0; cursor_left(&bytes);) {
+        uint8_t modrm = cursor_u8(&bytes);
+        window = window << 8 | modrm;
+        if ((uint8_t)(window >> 8) != opcode_mov)
+            continue;
+        uint8_t rex = word_size == 8 ? window >> 16 : rex_w;
+        unsigned source = (modrm >> 3 & 7) | (rex & rex_r) << 1;
+        unsigned destination = (modrm & 7) | (rex & rex_b) << 3;
+        unsigned other = is_to_sp ? source : destination;
+        if (modrm >= between_registers && (rex & ~(rex_r | rex_b)) == rex_w &&
+            (is_to_sp ? destination : source) == X86_SP &&
+            (*number == X86_SP || *number == other)) {
+            *number = other;
+            return true;
+        }
+    }
+    return false;
+}
+
+// It goes by bytes, since it is asked at every return address. Analysis then has the last word.
+bool x86_keeps_sp_aside(const struct code *code, uint64_t return_address)
+{
+    const uint64_t reach_ahead = 32, reach_back = 256;
+    struct cursor after = code_from(code, return_address);
+    if (cursor_left(&after) > reach_ahead)
+        after = cursor_split(&after, reach_ahead);
+    uint64_t back = return_address - code->address;
+    back = back < reach_back ? back : reach_back;
+    unsigned number = X86_SP;
+    return finds_move(after, code->word_size, true, &number) &&
+           finds_move(cursor_slice(code_from(code, return_address - back), 0, back),
+                      code->word_size, false, &number);
 }

@@ -10,11 +10,18 @@ bool x86_analyse(const struct code *code, const struct function_starts *function
                  struct rule *rule);
 
 // flow.c
-bool x86_follows_call(const struct code *code, uint64_t return_address);
 uint64_t x86_entry_end(const struct code *code, uint64_t entry);
 bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow);
-bool x86_call_target(const struct code *code, uint64_t return_address, uint64_t *target);
+bool x86_keeps_sp_aside(const struct code *code, uint64_t return_address);
 bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
+
+// branches.c
+bool x86_scan(const struct code *code, const struct branch_scan *scan);
+struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t return_address);
+struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t address);
+
+// retpoline.c
+bool x86_find_detour(const struct code *code, uint64_t address, struct detour *detour);
 
 // edges.c
 enum frame_side x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
@@ -26,9 +33,10 @@ enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
 // go_frame.c
 void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
 
-#define X86_OPERATIONS                                                                          \
-    .frame_record_gives_sp = true, .follows_call = x86_follows_call, .analyse = x86_analyse,    \
-    .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .call_target = x86_call_target, \
-    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                    \
-    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,             \
+#define X86_OPERATIONS                                                                            \
+    .frame_record_gives_sp = true, .call_before = x86_call_before, .analyse = x86_analyse,        \
+    .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .scan = x86_scan,                 \
+    .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
+    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
+    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
     .throw_stage = x86_throw_stage, .go_frame = x86_go_frame

@@ -47,5 +47,6 @@ const struct arch arch_x86 = {
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
     .frame_record = &frame_record,
+    .relocations = {R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_RELATIVE, R_386_IRELATIVE},
     X86_OPERATIONS,
 };

@@ -64,6 +64,7 @@ const struct arch arch_x86_64 = {
     .signature_count = sizeof signatures / sizeof *signatures,
     .frame_record = &frame_record,
     .padding_frame = padding_frame,
+    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_RELATIVE, R_X86_64_IRELATIVE},
     .orc = &x86_64_orc,
     X86_OPERATIONS,
 };

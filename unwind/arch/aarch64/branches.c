@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// The branches of aarch64 code, which builds an address in two steps: adrp gives its page,
+// and add or ldr the rest.
+#include "aarch64.h"
+#include "instruction.h"
+
+enum {
+    LOOK_BACK = 8,      // instructions
+    FIRST_SCRATCH = 16, // this register and the next are the linker's
+};
+
+#define BTI_C 0xd503245f
+
+static bool is_adrp(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x90000000;
+}
+
+static bool adds_constant(uint32_t word)
+{
+    return (word & 0xffc00000) == 0x91000000;
+}
+
+static bool loads_word(uint32_t word)
+{
+    return (word & 0xffc00000) == 0xf9400000;
+}
+
+// What adrp at `address` gives.
+static uint64_t page_of(uint32_t word, uint64_t address)
+{
+    uint64_t pages = (uint64_t)signed_field(word, 5, 19) << 2 | field(word, 29, 2);
+    return (address & ~UINT64_C(0xfff)) + (pages << 12);
+}
+
+bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow *flow)
+{
+    uint32_t word = fetch(code, address);
+    int32_t conditional = conditional_distance(word);
+    bool is_direct = (word & 0x7c000000) == 0x14000000; // b, bl
+    int64_t distance = is_direct ? signed_field(word, 0, 26) : conditional;
+    *flow = (struct flow){
+        .next = address + INSTRUCTION_SIZE,
+        .target = address + distance * INSTRUCTION_SIZE,
+        .is_call = is_call(word),
+        .is_jump = is_jump(word) || is_indirect_jump(word) || conditional,
+        .falls_through = !is_jump(word) && !is_return(word) && !is_dead_end(word),
+        .has_target = is_direct || conditional,
+    };
+    return address % INSTRUCTION_SIZE == 0 && code_contains(code, address);
+}
+
+// Moves `*address` back to the nearest instruction that may write the register, within straight
+// code, and returns that instruction; or 0.
+static uint32_t find_writer(const struct code *code, uint64_t *address, unsigned number)
+{
+    for (int i = 0; i < LOOK_BACK; i++) {
+        struct flow flow;
+        *address -= INSTRUCTION_SIZE;
+        if (!aarch64_decode_flow(code, *address, &flow) || flow.is_call || flow.is_jump ||
+            !flow.falls_through)
+            return 0;
+        uint32_t word = fetch(code, *address);
+        bool is_pair = (word & 0x3a000000) == 0x28000000;
+        if (field(word, 0, 5) == number || (is_pair && field(word, 10, 5) == number))
+            return word;
+    }
+    return 0;
+}
+
+// Where br or blr at `address` leads.
+static struct branch read_destination(const struct code *code, uint64_t address)
+{
+    struct branch branch = {
+        .from = address, .end = address + INSTRUCTION_SIZE, .kind = BRANCH_INDIRECT};
+    uint64_t at = address;
+    uint32_t last = find_writer(code, &at, field(fetch(code, address), 5, 5));
+    if ((last & 0xfec00000) == 0xaa000000 && field(last, 5, 5) == 31) // mov, as gcc's to x16
+        last = find_writer(code, &at, field(last, 16, 5));
+    if ((last & 0xff000000) == 0x8b000000) // add, of two registers
+        branch.kind = BRANCH_SWITCH;
+    if (!loads_word(last) && !adds_constant(last))
+        return branch;
+    uint32_t first = find_writer(code, &at, field(last, 5, 5));
+    if (is_adrp(first)) {
+        branch.from = at;
+        branch.to = page_of(first, at) + field(last, 10, 12) * (loads_word(last) ? 8 : 1);
+        branch.kind = loads_word(last) ? BRANCH_SLOT : BRANCH_JUMP;
+    }
+    return branch;
+}
+
+// The CFI of older versions of clang does not describe epilogues.
+static bool follows_epilogue(const struct code *code, uint64_t address)
+{
+    for (int i = 1; i <= LOOK_BACK; i++) {
+        uint32_t word = fetch(code, address - i * INSTRUCTION_SIZE);
+        if ((word & 0xffc003e0) == 0xa8c003e0 || (word & 0xffe00fe0) == 0xf84007e0 ||
+            (word & 0xff8003ff) == 0x910003ff) // ldp or ldr that pops, or add to sp
+            return true;
+    }
+    return false;
+}
+
+static struct branch read_branch(const struct code *code, uint64_t address, const struct flow *flow)
+{
+    struct branch branch = {.from = address, .end = flow->next};
+    if (flow->is_call) {
+        branch.kind = BRANCH_CALL;
+    } else if (flow->has_target) {
+        branch = branch_new(BRANCH_JUMP, address, flow->next, flow->target);
+        branch.is_conditional = flow->falls_through;
+    } else if (flow->is_jump) {
+        branch = read_destination(code, address);
+        branch.follows_epilogue = follows_epilogue(code, address);
+    }
+    return branch;
+}
+
+bool aarch64_scan(const struct code *code, const struct branch_scan *scan)
+{
+    const uint32_t nop = 0xd503201f;
+    uint64_t address = scan->start;
+    bool runs_on = true;
+    for (struct flow flow; address < scan->end && aarch64_decode_flow(code, address, &flow);
+         address = flow.next) {
+        struct branch branch = read_branch(code, address, &flow);
+        if (branch.kind)
+            scan->visit(scan->context, branch);
+        if (fetch(code, address) != nop)
+            runs_on = flow.falls_through && !flow.is_call;
+    }
+    if (runs_on)
+        scan->visit(scan->context,
+                    branch_new(BRANCH_RUN_ON, address - INSTRUCTION_SIZE, address, address));
+    return address == scan->end;
+}
+
+struct branch aarch64_call_before(const struct code *code, __attribute__((unused)) uint64_t got,
+                                  uint64_t return_address)
+{
+    uint64_t address = return_address - INSTRUCTION_SIZE;
+    struct flow flow;
+    if (!aarch64_decode_flow(code, address, &flow) || !flow.is_call)
+        return (struct branch){0};
+    if (flow.has_target)
+        return branch_new(BRANCH_JUMP, address, return_address, flow.target);
+    struct branch call = read_destination(code, address);
+    if (call.kind != BRANCH_SLOT)
+        call = branch_new(BRANCH_INDIRECT, address, return_address, 0);
+    return call;
+}
+
+// PLT stubs and the linker's veneers compute an address in its own two registers, and jump there.
+struct branch aarch64_stub_at(const struct code *code, __attribute__((unused)) uint64_t got,
+                              uint64_t address)
+{
+    const unsigned longest = 5;
+    uint64_t start = address + (fetch(code, address) == BTI_C ? INSTRUCTION_SIZE : 0);
+    uint32_t first = fetch(code, start);
+    bool is_literal = (first & 0xff000000) == 0x58000000; // ldr, from beside the veneer
+    if ((!is_adrp(first) && !is_literal) || field(first, 0, 5) != FIRST_SCRATCH)
+        return (struct branch){0};
+    for (unsigned i = 1; i < longest; i++) {
+        uint64_t at = start + i * INSTRUCTION_SIZE;
+        if (!is_indirect_jump(fetch(code, at)))
+            continue;
+        struct branch jump = read_destination(code, at);
+        return jump.from == start ? jump : branch_new(BRANCH_INDIRECT, address, jump.end, 0);
+    }
+    return (struct branch){0};
+}
