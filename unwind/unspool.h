@@ -87,6 +87,7 @@ struct unspool_module *unspool_module_open(struct Elf *elf,
 void unspool_module_close(struct unspool_module *module);
 
 // Finds the range of link-time addresses of the function at `address`, by the file's unwind tables.
+// Where those are silent, it goes by the symbols, and then by what the instructions show.
 bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                                   uint64_t *end);
 

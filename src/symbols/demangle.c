@@ -14,9 +14,9 @@
 // Cuts one of ".cold", ".part.3" and the like off the end.
 static bool cut_suffix(char *name)
 {
-    static const char *const numbered[] = {".part",     ".isra",       ".constprop",
-                                           ".lto_priv", ".llvm",       ".cold",
-                                           ".__uniq",   ".localalias", ".specialized"};
+    static const char *const numbered[] = {".part",        ".isra",  ".constprop", ".lto_priv",
+                                           ".llvm",        ".cold",  ".__uniq",    ".localalias",
+                                           ".specialized", ".__part"};
     char *dot = strrchr(name, '.');
     if (!dot || dot == name)
         return false;

@@ -72,6 +72,27 @@ const struct symbol *symbol_table_next_alias(const struct symbol_table *table,
     return symbol > table->symbols.items && symbol[-1].start == symbol->start ? symbol - 1 : NULL;
 }
 
+const struct symbol *symbol_table_label_owner(const struct symbol_table *table,
+                                              const struct symbol *symbol)
+{
+    enum {
+        LABELS_MAX = 4096
+    };
+    const struct symbol *label = symbol;
+    while (label && !(label->may_be_label && strchr(label->name, '.')))
+        label = symbol_table_next_alias(table, label);
+    // A label at the very end of a function has the address of the next.
+    if (!label || !symbol_table_best_alias(table, symbol)->may_be_label)
+        return symbol;
+    size_t length = strcspn(label->name, ".");
+    for (size_t i = symbol - table->symbols.items + 1, left = LABELS_MAX; i-- > 0 && left--;) {
+        const struct symbol *owner = &table->symbols.items[i];
+        if (strncmp(owner->name, label->name, length) == 0 && !owner->name[length])
+            return symbol_table_find(table, owner->start);
+    }
+    return symbol;
+}
+
 // Linker scripts mark the bounds of a section so, and its first function shares the address.
 static bool is_boundary(const char *name)
 {
@@ -82,6 +103,7 @@ static bool is_boundary(const char *name)
 bool symbol_is_better(const struct symbol *symbol, const struct symbol *other)
 {
     int order = COMPARE(symbol->rank == RANK_OBSOLETE, other->rank == RANK_OBSOLETE);
+    order = order ?: COMPARE(symbol->may_be_label, other->may_be_label);
     order = order ?: COMPARE(is_boundary(symbol->name), is_boundary(other->name));
     order = order ?: COMPARE(strspn(symbol->name, "_"), strspn(other->name, "_"));
     order = order ?: COMPARE(symbol->rank, other->rank);

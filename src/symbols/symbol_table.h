@@ -21,6 +21,7 @@ struct symbol {
     uint32_t enclosing; // set by the table
     uint8_t rank;       // enum symbol_rank
     bool has_no_size;   // so `end` is only a bound, which the table lowers to the next symbol
+    bool may_be_label;  // it is local, and has neither a type nor a size
     bool is_ifunc;      // this is the resolver of the function that it names
 };
 
@@ -37,6 +38,9 @@ const struct symbol *symbol_table_next_alias(const struct symbol_table *table,
                                              const struct symbol *symbol);
 const struct symbol *symbol_table_best_alias(const struct symbol_table *table,
                                              const struct symbol *symbol);
+// NASM names a local label "function.label". Gives that function, or else the symbol itself.
+const struct symbol *symbol_table_label_owner(const struct symbol_table *table,
+                                              const struct symbol *symbol);
 // Whether programmers are likelier to know `symbol` than `other`: malloc, not __libc_malloc.
 bool symbol_is_better(const struct symbol *symbol, const struct symbol *other);
 

@@ -110,6 +110,9 @@ struct arch {
     bool (*decode_flow)(const struct code *code, uint64_t address, struct flow *flow);
     // Whether the function from `start` to `end` holds a direct call of itself.
     bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
+    // Searches much code for what mentions some addresses. With `decode_flow`, it finds the functions
+    // that no table describes. It may pass over short and conditional jumps, and slots.
+    void (*find_xrefs)(const struct code *code, const struct xref_search *search);
     uint8_t shortest_call, longest_call; // in bytes
     // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
     // rule's CFA is the caller's stack pointer only if `frame_record_gives_sp`.
@@ -207,6 +210,13 @@ static inline bool arch_may_call_itself(const struct arch *arch, const struct co
                                         uint64_t start, uint64_t end)
 {
     return !arch->calls_itself || arch->calls_itself(code, start, end);
+}
+
+static inline void arch_find_xrefs(const struct arch *arch, const struct code *code,
+                                        const struct xref_search *search)
+{
+    if (arch->find_xrefs)
+        arch->find_xrefs(code, search);
 }
 
 static inline enum frame_side arch_analyse_edge(const struct arch *arch, const struct code *code,

@@ -39,6 +39,7 @@ struct flow {
     bool is_jump; // conditional or not
     bool falls_through;
     bool has_target; // it is a direct call or jump
+    bool is_padding; // such as assemblers put between functions
 };
 
 // Tells an analysis where a file's symbols say that the function at `address` starts. It is a
@@ -47,3 +48,45 @@ struct function_starts {
     bool (*find)(void *context, uint64_t address, uint64_t *start);
     void *context;
 };
+
+enum xref_kind {
+    XREF_CALL,
+    XREF_JUMP,
+    XREF_ADDRESS, // it is put in a register or in memory
+    XREF_SLOT,    // a PLT stub loads its target from there
+};
+
+// An instruction at `from` mentions the address `to`.
+struct xref {
+    uint64_t from, to;
+    enum xref_kind kind;
+};
+
+// Asks for the references from one range of addresses into another.
+struct xref_search {
+    uint64_t from_start, from_end, to_start, to_end;
+    unsigned kinds;               // a bit for each enum xref_kind
+    bool has_absolute_addresses;  // the file is not position-independent
+    uint64_t global_offset_table; // from which 32-bit code may count; or 0
+    void (*visit)(void *context, struct xref xref);
+    void *context;
+};
+
+static inline bool search_wants(const struct xref_search *search, enum xref_kind kind, uint64_t to)
+{
+    return search->kinds >> kind & 1 && to >= search->to_start && to < search->to_end;
+}
+
+// As much of the range as the code has.
+static inline struct code code_between(const struct code *code, uint64_t start, uint64_t end)
+{
+    struct code part = *code;
+    if (start > code->address) {
+        part.address = start;
+        part.bytes = code_from(code, start);
+    }
+    uint64_t size = end > part.address ? end - part.address : 0;
+    if (size < cursor_left(&part.bytes))
+        part.bytes = cursor_split(&part.bytes, size);
+    return part;
+}

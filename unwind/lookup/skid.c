@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "skid.h"
 
+#include "unwind/tables/tables.h"
+
 enum {
     MAX_RUN_LENGTH = 512
 };
@@ -51,7 +53,7 @@ static bool runs_to(const struct unspool_module *module, uint64_t from, uint64_t
 static bool may_be_two_activations(struct unspool_module *module, uint64_t event, uint64_t address)
 {
     uint64_t start, end;
-    return unspool_module_find_function(module, event, &start, &end) &&
+    return tables_find_function(module, event, &start, &end) &&
            (address < start || address >= end ||
             arch_may_call_itself(module->arch, module_code(module, start), start, end));
 }

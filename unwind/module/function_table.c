@@ -8,10 +8,6 @@ enum {
     SIZE_IF_UNSTATED = 16 * 1024 // assembly often gives none
 };
 
-struct function_range {
-    uint64_t start, size;
-};
-
 // Sorted by start.
 struct function_table {
     struct function_range *ranges;
@@ -23,9 +19,10 @@ static bool starts_function(Elf *elf, const GElf_Shdr *section, const GElf_Sym *
     unsigned type = GELF_ST_TYPE(symbol->st_info);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF)
         return false;
-    // A cold part is entered with its function's frame in place.
+    // A cold part, or a block with a section of its own, is entered with its function's frame in
+    // place.
     const char *name = elf_strptr(elf, section->sh_link, symbol->st_name);
-    return name && !strstr(name, ".cold");
+    return name && !strstr(name, ".cold") && !strstr(name, ".__part.");
 }
 
 static void add_symbols(struct function_table *table, Elf *elf, Elf_Scn *section)
@@ -73,10 +70,12 @@ static void free_table(void *table)
     free(table);
 }
 
-bool module_find_symbol_start(struct unspool_module *module, uint64_t address, uint64_t *start)
+// The symbols on either side of an address. A missing one starts at 0, or at UINT64_MAX.
+static struct function_range find_neighbours(struct unspool_module *module, uint64_t address,
+                                             uint64_t *next)
 {
     const struct function_table *table = module_part(module, PART_SYMBOLS, load_table, free_table);
-    size_t low = 0, high = table ? table->count : 0;
+    size_t count = table ? table->count : 0, low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (table->ranges[middle].start <= address)
@@ -84,9 +83,25 @@ bool module_find_symbol_start(struct unspool_module *module, uint64_t address, u
         else
             high = middle;
     }
-    if (!low)
-        return false;
-    const struct function_range *range = &table->ranges[low - 1];
-    *start = range->start;
-    return address - range->start < (range->size ? range->size : SIZE_IF_UNSTATED);
+    *next = low < count ? table->ranges[low].start : UINT64_MAX;
+    return low ? table->ranges[low - 1] : (struct function_range){0};
+}
+
+struct function_range module_find_symbol(struct unspool_module *module, uint64_t address)
+{
+    return find_neighbours(module, address, &(uint64_t){0});
+}
+
+uint64_t module_next_symbol(struct unspool_module *module, uint64_t address)
+{
+    uint64_t next;
+    find_neighbours(module, address, &next);
+    return next;
+}
+
+bool module_find_symbol_start(struct unspool_module *module, uint64_t address, uint64_t *start)
+{
+    struct function_range range = module_find_symbol(module, address);
+    *start = range.start;
+    return range.start && address - range.start < (range.size ? range.size : SIZE_IF_UNSTATED);
 }

@@ -19,6 +19,7 @@ enum module_part {
     PART_EH_FRAME,
     PART_DEBUG_FRAME,
     PART_SYMBOLS,
+    PART_EXTENTS,
     PART_COUNT,
 };
 

@@ -197,3 +197,9 @@ bool go_find_function(struct unspool_module *module, uint64_t address, uint64_t 
     const struct go_table *go = table_of(module);
     return go && go_table_find_function(go, address, start, end);
 }
+
+uint64_t go_text_start(struct unspool_module *module)
+{
+    const struct go_table *go = table_of(module);
+    return go ? go->text_start + u32_at(go->functions, 0) : 0;
+}

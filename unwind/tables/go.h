@@ -8,6 +8,8 @@
 table_source go_find_rule;
 bool go_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                       uint64_t *end);
+// Where the first function begins, or 0.
+uint64_t go_text_start(struct unspool_module *module);
 
 // The rest is the table apart from a module.
 

@@ -26,8 +26,8 @@ enum table_result tables_find_rule(const struct table_query *query, struct rule 
 }
 
 // An FDE comes first here, since Go's ranges include the padding after a function.
-bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
-                                  uint64_t *end)
+bool tables_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
+                          uint64_t *end)
 {
     const struct cfi_table *table;
     struct fde fde;
@@ -36,4 +36,10 @@ bool unspool_module_find_function(struct unspool_module *module, uint64_t addres
     *start = fde.start;
     *end = fde.end;
     return true;
+}
+
+uint64_t tables_next_function(struct unspool_module *module, uint64_t address)
+{
+    uint64_t fde = module_next_fde(module, address), go = go_text_start(module);
+    return go > address && go < fde ? go : fde;
 }

@@ -77,11 +77,13 @@ static void add_section(Elf *elf, Elf_Scn *section, struct symbol_table *table)
             entry.st_name >= cursor_left(&names) || entry.st_shndx >= sections.count)
             continue;
         const struct placement *home = &sections.items[entry.st_shndx];
-        struct symbol symbol = {.start = entry.st_value + home->bias,
-                                .name = (const char *)names.at + entry.st_name,
-                                .rank = rank_of(&entry, versions, i),
-                                .has_no_size = !entry.st_size,
-                                .is_ifunc = type == STT_GNU_IFUNC};
+        struct symbol symbol = {
+            .start = entry.st_value + home->bias,
+            .name = (const char *)names.at + entry.st_name,
+            .rank = rank_of(&entry, versions, i),
+            .has_no_size = !entry.st_size,
+            .may_be_label = entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE) && !entry.st_size,
+            .is_ifunc = type == STT_GNU_IFUNC};
         if (symbol.start < home->start || symbol.start >= home->end ||
             (type == STT_NOTYPE && is_mark(symbol.name)))
             continue;

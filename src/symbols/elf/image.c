@@ -76,7 +76,7 @@ struct cursor image_code(const struct image *image, uint64_t start, uint64_t end
     return (struct cursor){.failed = true};
 }
 
-static bool find_fde(struct image *image, uint64_t address, struct extent *function)
+static bool find_extent(struct image *image, uint64_t address, struct extent *function)
 {
     if (!image->unwind_elf && (image->unwind_elf = binary_open_elf(image->binary)))
         image->unwind_tables = unspool_module_open(image->unwind_elf, NULL);
@@ -84,25 +84,49 @@ static bool find_fde(struct image *image, uint64_t address, struct extent *funct
                                                                 &function->start, &function->end);
 }
 
+static bool is_label(const struct image *image, const struct symbol *symbol)
+{
+    return symbol_table_best_alias(&image->table, symbol)->may_be_label;
+}
+
+// A symbol of no size names only the function that it lies in.
+static const struct symbol *name_extent(struct image *image, const struct symbol *nearest,
+                                        const struct extent *code)
+{
+    const struct symbol *first = symbol_table_find(&image->table, code->start);
+    if (first && (!first->has_no_size || first->start < code->start))
+        first = NULL;
+    if (!nearest || nearest->start < code->start)
+        return first;
+    return first && is_label(image, nearest) ? first : nearest;
+}
+
+// Whether code without a symbol lies between a function's symbol and one of its labels.
+static bool precedes_label_of(const struct symbol_table *table, const struct symbol *symbol)
+{
+    const struct symbol *next = symbol_table_find(table, symbol->end);
+    return next && symbol_table_label_owner(table, next) == symbol_table_label_owner(table, symbol);
+}
+
 bool image_find_function(struct image *image, uint64_t address, struct extent *function)
 {
-    const struct symbol *symbol = symbol_table_find(&image->table, address);
-    struct extent described = {0};
-    if ((!symbol || symbol->has_no_size) && find_fde(image, address, &described)) {
-        // A symbol of no size names only the function that it lies in.
-        if (!symbol || symbol->start < described.start)
-            symbol = symbol_table_find(&image->table, described.start);
-        if (!symbol || !symbol->has_no_size || symbol->start < described.start) {
-            *function = described;
-            return true;
-        }
-        *function = (struct extent){symbol->start,
-                                    MIN(MAX(symbol->end, address + 1), described.end), symbol};
-        return true;
-    }
-    // Nor does it reach past the end of a function that starts with it.
-    if (!symbol || (symbol->has_no_size && find_fde(image, symbol->start, &described)))
+    const struct symbol_table *table = &image->table;
+    const struct symbol *symbol = symbol_table_find(table, address);
+    struct extent code = {0};
+    if (symbol && (!symbol->has_no_size || precedes_label_of(table, symbol))) {
+        code = (struct extent){symbol->start, symbol->end, symbol};
+    } else if (find_extent(image, address, &code)) {
+        code.symbol = name_extent(image, symbol, &code);
+    } else if (symbol && !find_extent(image, symbol->start, &code)) {
+        // Nothing can be told of this architecture's code.
+        code = (struct extent){symbol->start, symbol->end, symbol};
+    } else {
         return false;
-    *function = (struct extent){symbol->start, symbol->end, symbol};
+    }
+    if (code.symbol) {
+        code.symbol = symbol_table_label_owner(table, code.symbol);
+        code.start = code.symbol->start;
+    }
+    *function = code;
     return true;
 }

@@ -35,10 +35,10 @@ struct cursor image_code(const struct image *image, uint64_t start, uint64_t end
 
 struct extent {
     uint64_t start, end;
-    const struct symbol *symbol; // NULL if only the unwind tables know of the function
+    const struct symbol *symbol; // NULL if the function has none
 };
 
-// False if neither a symbol nor an FDE covers the address.
+// By the symbols, the unwind tables, or else the instructions. False for padding.
 bool image_find_function(struct image *image, uint64_t address, struct extent *function);
 
 // Adds the code symbols of `elf` to the table. Returns whether it has a full symbol table.

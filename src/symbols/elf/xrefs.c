@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/elf/xrefs.h"
 
+#include "unwind/arch/arch.h"
+
 #include <Zydis/Zydis.h>
 
 // Position-independent 32-bit code counts from this address, which it keeps in a register.
@@ -60,55 +62,20 @@ static void scan_x86(const struct image *image, struct cursor code, uint64_t at,
     }
 }
 
-static uint64_t field(uint32_t word, unsigned lowest, unsigned width)
+static void keep(void *found, struct xref xref)
 {
-    return word >> lowest & ((1U << width) - 1);
-}
-
-static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
-{
-    uint64_t sign = 1U << (width - 1);
-    return (field(word, lowest, width) ^ sign) - sign;
-}
-
-static void scan_aarch64(struct cursor code, uint64_t at, xrefs *found)
-{
-    enum {
-        PLT_REGISTER = 17
-    };
-    struct xref pages[32] = {0}; // the last ADRP into each register
-    for (; cursor_left(&code) >= 4; at += 4) {
-        uint32_t word = cursor_u32(&code);
-        const struct xref *page = &pages[field(word, 5, 5)];
-        uint64_t distance = signed_field(word, 5, 19) << 2;
-        struct xref xref = {.from = at, .kind = XREF_ADDRESS};
-        if ((word & 0x9f000000) == 0x90000000) { // ADRP
-            xref.to = (at & ~0xfffULL) + ((distance | field(word, 29, 2)) << 12);
-            pages[field(word, 0, 5)] = xref;
-            continue;
-        }
-        if ((word & 0x9f000000) == 0x10000000) // ADR
-            xref.to = at + (distance | field(word, 29, 2));
-        else if ((word & 0xffc00000) == 0x91000000 && page->from) // ADD
-            xref.to = page->to + field(word, 10, 12);
-        else if ((word & 0xffc0001f) == (0xf9400000 | PLT_REGISTER) && page->from) // LDR
-            xref = (struct xref){page->from, page->to + 8 * field(word, 10, 12), XREF_SLOT};
-        else if ((word & 0xfc000000) == 0x14000000) // B
-            xref = (struct xref){at, at + (signed_field(word, 0, 26) << 2), XREF_JUMP};
-        else if ((word & 0xff000000) == 0x54000000 ||
-                 (word & 0x7e000000) == 0x34000000) // B.cond, CBZ
-            xref = (struct xref){at, at + distance, XREF_JUMP};
-        else
-            continue;
-        vec_push(found, xref);
-    }
+    vec_push((xrefs *)found, xref);
 }
 
 void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
 {
     struct cursor code = image_code(image, start, end);
+    const struct arch *arch = arch_by_elf(image->header.e_machine, image->header.e_ident[EI_CLASS]);
+    // The unwinder's quick search of x86 code passes over short jumps and slots.
     if (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_386)
         scan_x86(image, code, start, found);
-    else if (image->header.e_machine == EM_AARCH64)
-        scan_aarch64(code, start, found);
+    else if (arch)
+        arch_find_xrefs(
+            arch, &(struct code){start, code, arch->word_size},
+            &(struct xref_search){start, end, 0, UINT64_MAX, ~0U, .visit = keep, .context = found});
 }

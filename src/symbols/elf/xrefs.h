@@ -3,17 +3,7 @@
 #pragma once
 
 #include "symbols/elf/image.h"
-
-enum xref_kind {
-    XREF_ADDRESS, // it is put in a register
-    XREF_JUMP,
-    XREF_SLOT, // the code jumps to what is stored there
-};
-
-struct xref {
-    uint64_t from, to;
-    enum xref_kind kind;
-};
+#include "unwind/arch/code.h"
 
 typedef VEC(struct xref) xrefs;
 

@@ -82,4 +82,5 @@ const struct arch arch_aarch64 = {
     .longest_call = INSTRUCTION_SIZE,
     .mend_resolver = mend_resolver,
     .go_frame = go_frame,
+    .find_xrefs = aarch64_find_xrefs,
 };

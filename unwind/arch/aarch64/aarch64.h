@@ -17,3 +17,6 @@ bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow 
 bool aarch64_scan(const struct code *code, const struct branch_scan *scan);
 struct branch aarch64_call_before(const struct code *code, uint64_t got, uint64_t return_address);
 struct branch aarch64_stub_at(const struct code *code, uint64_t got, uint64_t address);
+
+// xrefs.c
+void aarch64_find_xrefs(const struct code *code, const struct xref_search *search);

@@ -9,29 +9,8 @@ enum {
     FIRST_SCRATCH = 16, // this register and the next are the linker's
 };
 
+#define NOP 0xd503201f
 #define BTI_C 0xd503245f
-
-static bool is_adrp(uint32_t word)
-{
-    return (word & 0x9f000000) == 0x90000000;
-}
-
-static bool adds_constant(uint32_t word)
-{
-    return (word & 0xffc00000) == 0x91000000;
-}
-
-static bool loads_word(uint32_t word)
-{
-    return (word & 0xffc00000) == 0xf9400000;
-}
-
-// What adrp at `address` gives.
-static uint64_t page_of(uint32_t word, uint64_t address)
-{
-    uint64_t pages = (uint64_t)signed_field(word, 5, 19) << 2 | field(word, 29, 2);
-    return (address & ~UINT64_C(0xfff)) + (pages << 12);
-}
 
 bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow *flow)
 {
@@ -46,6 +25,7 @@ bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow 
         .is_jump = is_jump(word) || is_indirect_jump(word) || conditional,
         .falls_through = !is_jump(word) && !is_return(word) && !is_dead_end(word),
         .has_target = is_direct || conditional,
+        .is_padding = word == NOP || !word,
     };
     return address % INSTRUCTION_SIZE == 0 && code_contains(code, address);
 }
@@ -119,7 +99,6 @@ static struct branch read_branch(const struct code *code, uint64_t address, cons
 
 bool aarch64_scan(const struct code *code, const struct branch_scan *scan)
 {
-    const uint32_t nop = 0xd503201f;
     uint64_t address = scan->start;
     bool runs_on = true;
     for (struct flow flow; address < scan->end && aarch64_decode_flow(code, address, &flow);
@@ -127,7 +106,7 @@ bool aarch64_scan(const struct code *code, const struct branch_scan *scan)
         struct branch branch = read_branch(code, address, &flow);
         if (branch.kind)
             scan->visit(scan->context, branch);
-        if (fetch(code, address) != nop)
+        if (fetch(code, address) != NOP)
             runs_on = flow.falls_through && !flow.is_call;
     }
     if (runs_on)

@@ -57,3 +57,25 @@ static inline int32_t conditional_distance(uint32_t word)
         return signed_field(word, 5, 19);
     return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) : 0; // tbz
 }
+
+static inline bool is_adrp(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x90000000;
+}
+
+static inline bool adds_constant(uint32_t word)
+{
+    return (word & 0xffc00000) == 0x91000000;
+}
+
+static inline bool loads_word(uint32_t word)
+{
+    return (word & 0xffc00000) == 0xf9400000;
+}
+
+// What adrp at `address` gives.
+static inline uint64_t page_of(uint32_t word, uint64_t address)
+{
+    uint64_t pages = (uint64_t)signed_field(word, 5, 19) << 2 | field(word, 29, 2);
+    return (address & ~UINT64_C(0xfff)) + (pages << 12);
+}

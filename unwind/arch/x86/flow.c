@@ -7,6 +7,16 @@ enum {
     MAX_ENTRY_LENGTH = 64 // instructions
 };
 
+// For 32-bit code, assemblers fill gaps with `lea 0(%esi), %esi`.
+static bool is_padding(const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *to = &instruction->operands[0], *from = &instruction->operands[1];
+    ZydisMnemonic mnemonic = instruction->info.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3 ||
+           (mnemonic == ZYDIS_MNEMONIC_LEA && from->mem.base == to->reg.value &&
+            from->mem.index == ZYDIS_REGISTER_NONE && !from->mem.disp.value);
+}
+
 bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow)
 {
     struct instruction instruction;
@@ -18,6 +28,7 @@ bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flo
         .is_call = category == ZYDIS_CATEGORY_CALL,
         .is_jump = category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR,
         .falls_through = instruction_falls_through(&instruction),
+        .is_padding = is_padding(&instruction),
     };
     flow->has_target = instruction_target(&instruction, &flow->target);
     return true;

@@ -30,6 +30,9 @@ bool x86_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t en
 enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
                                  const struct rule *rule);
 
+// xrefs.c
+void x86_find_xrefs(const struct code *code, const struct xref_search *search);
+
 // go_frame.c
 void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
 
@@ -39,4 +42,4 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs

@@ -42,6 +42,8 @@ void cfi_table_index(struct cfi_table *table, const struct region *header);
 void cfi_table_clear(struct cfi_table *table);
 
 enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde);
+// Where the first FDE above `address` starts, or UINT64_MAX.
+uint64_t cfi_next_start(const struct cfi_table *table, uint64_t address);
 // False if the instructions are damaged.
 bool cfi_run(const struct cfi_table *table, const struct fde *fde, uint64_t address,
              struct rule *rule);

@@ -88,3 +88,11 @@ bool module_find_fde(struct unspool_module *module, uint64_t address,
     *table = debug_frame_of(module);
     return *table && cfi_find_fde(*table, address, fde) == TABLE_FOUND;
 }
+
+uint64_t module_next_fde(struct unspool_module *module, uint64_t address)
+{
+    const struct cfi_table *first = eh_frame_of(module), *second = debug_frame_of(module);
+    uint64_t next = first ? cfi_next_start(first, address) : UINT64_MAX;
+    uint64_t other = second ? cfi_next_start(second, address) : UINT64_MAX;
+    return next < other ? next : other;
+}

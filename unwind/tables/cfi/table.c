@@ -99,7 +99,7 @@ static struct cfi_start start_at(const struct cfi_table *table, size_t index)
     return (struct cfi_start){table->header_address + pair[0], table->header_address + pair[1]};
 }
 
-enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde)
+static size_t starts_up_to(const struct cfi_table *table, uint64_t address)
 {
     size_t low = 0, high = table->count;
     while (low < high) {
@@ -109,8 +109,20 @@ enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, 
         else
             high = middle;
     }
-    if (low > 0) {
-        struct cfi_start start = start_at(table, low - 1);
+    return low;
+}
+
+uint64_t cfi_next_start(const struct cfi_table *table, uint64_t address)
+{
+    size_t count = starts_up_to(table, address);
+    return count < table->count ? start_at(table, count).address : UINT64_MAX;
+}
+
+enum table_result cfi_find_fde(const struct cfi_table *table, uint64_t address, struct fde *fde)
+{
+    size_t count = starts_up_to(table, address);
+    if (count > 0) {
+        struct cfi_start start = start_at(table, count - 1);
         struct cursor cursor = region_cursor(&table->section, start.fde_address);
         if (cfi_read_entry(table, &cursor, fde) != TABLE_FOUND || fde->start != start.address)
             return TABLE_DAMAGED;

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// Divides a module's code into cells, and each cell into functions on first need.
+#include "extents.h"
+
+#include "partition.h"
+#include "unwind/module/function_table.h"
+#include "unwind/tables/tables.h"
+
+#include <stdlib.h>
+
+enum {
+    CELL_SIZE = 256 << 10,
+    MARGIN = 64 << 10, // so that a function on the border of two cells is whole in both
+};
+
+struct cell {
+    struct cell *next;
+    const struct code *code;
+    uint64_t start;
+    struct partition partition;
+};
+
+struct cells {
+    pthread_mutex_t lock;
+    struct cell *first;
+    struct layout *layout;
+};
+
+static void *load_cells(struct unspool_module *module)
+{
+    struct cells *cells = calloc(1, sizeof *cells);
+    if (!cells || !(cells->layout = layout_read(module->elf))) {
+        free(cells);
+        return NULL;
+    }
+    pthread_mutex_init(&cells->lock, NULL);
+    return cells;
+}
+
+static void free_cells(void *data)
+{
+    struct cells *cells = data;
+    for (struct cell *cell = cells->first, *next; cell; cell = next) {
+        next = cell->next;
+        partition_clear(&cell->partition);
+        free(cell);
+    }
+    pthread_mutex_destroy(&cells->lock);
+    free(cells->layout);
+    free(cells);
+}
+
+static const struct cell *cell_at(struct unspool_module *module, struct cells *cells,
+                                  uint64_t address)
+{
+    const struct code *code = module_code(module, address);
+    uint64_t start = address - address % CELL_SIZE;
+    for (const struct cell *cell = cells->first; cell; cell = cell->next)
+        if (cell->start == start && cell->code == code)
+            return cell;
+    struct cell *cell = malloc(sizeof *cell);
+    if (!cell)
+        return NULL;
+    struct code window =
+        code_between(code, start < MARGIN ? 0 : start - MARGIN, start + CELL_SIZE + MARGIN);
+    *cell = (struct cell){cells->first, code, start, partition_of(module, cells->layout, &window)};
+    return cells->first = cell;
+}
+
+bool module_infer_function(struct unspool_module *module, uint64_t address, uint64_t *start,
+                           uint64_t *end)
+{
+    if (!code_contains(module_code(module, address), address))
+        return false;
+    struct function_range symbol = module_find_symbol(module, address);
+    if (address - symbol.start < symbol.size) {
+        *start = symbol.start;
+        *end = symbol.start + symbol.size;
+        return true;
+    }
+    struct cells *cells = (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
+    if (!cells)
+        return false;
+    pthread_mutex_lock(&cells->lock);
+    const struct cell *cell = cell_at(module, cells, address);
+    pthread_mutex_unlock(&cells->lock);
+    return cell && partition_find(&cell->partition, address, start, end);
+}
+
+bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
+                                  uint64_t *end)
+{
+    return tables_find_function(module, address, start, end) ||
+           module_infer_function(module, address, start, end);
+}
