@@ -3,6 +3,7 @@
 #include "binaries/binary.h"
 
 #include "binaries/elf_file.h"
+#include "binaries/linkage.h"
 #include "binaries/search.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ struct binary *binary_new(struct binaries *binaries, const struct file_identity 
 void binary_free(struct binary *binary)
 {
     fd_cleanup(&binary->vdso_image);
+    g_clear_pointer(&binary->linkage, linkage_free);
     g_free(binary->problem);
     g_free(binary->name);
     g_free(binary->path);

@@ -28,6 +28,7 @@ struct binary {
     bool is_memfd;
     char *name; // equal for two mappings of one file
     atomic_bool is_claimed, is_being_kept;
+    struct linkage *linkage; // or NULL, until it is needed
 
     pthread_mutex_t lock;
     struct file_identity recorded;

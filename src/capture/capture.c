@@ -6,6 +6,7 @@
 #include "capture/live/file_stamp.h"
 #include "capture/session.h"
 #include "events/tracepoint.h"
+#include "perfdata/mapping_note.h"
 
 #include <sys/utsname.h>
 
@@ -189,6 +190,11 @@ struct error *capture_open(const struct capture_options *options, struct capture
         TRY(hand_events_down(capture));
     describe(capture);
     capture->snapshot.event_id = capture->sampling.descriptors.items[0].id;
+    capture->checker = mapping_checker_new(&capture->snapshot);
+    capture->source.oracle = mapping_checker_oracle(capture->checker);
+    // This tells a reader that there will be a note for each gap.
+    mapping_note_append(capture->snapshot.records, 0,
+                        (struct mapping_note){.news = MAPPINGS_GAP_CLOSES});
     describe_kernel(capture);
     *result = g_steal_pointer(&capture);
     return NULL;
@@ -270,6 +276,7 @@ void capture_free(struct capture *capture)
     stop_condition_clear(&capture->stop);
     queue_free(capture->queue);
     code_copier_free(capture->code);
+    g_clear_pointer(&capture->checker, mapping_checker_free);
     module_watch_clear(&capture->modules);
     binaries_free(capture->binaries);
     g_byte_array_unref(capture->snapshot.records);

@@ -4,13 +4,21 @@
 #include "base/parallel.h"
 #include "capture/identity.h"
 #include "capture/session.h"
+#include "perfdata/mapping_note.h"
 #include "perfdata/trim.h"
 
 #include <poll.h>
 
 enum {
-    OFFER_MILLISECONDS = 50, // how long records gather before they are passed on
-    WATCH_MILLISECONDS = 1,  // between looks at the rings, while files are being mapped
+    OFFER_MILLISECONDS = 50,     // how long records gather before they are passed on
+    WATCH_MILLISECONDS = 1,      // between looks at the rings, while files are being mapped
+    BRIM_BYTES = PATH_MAX + 256, // with this much room, a ring takes any record of a mapping
+};
+
+// The lost records of processes and mappings in one ring.
+struct sideband_tally {
+    uint64_t in_gaps;    // those that notes have told of
+    uint64_t discounted; // those that have been taken out of the counts of LOST records
 };
 
 struct drain {
@@ -20,6 +28,9 @@ struct drain {
     uint64_t records; // since the last round
     uint64_t last_offer;
     bool saw_mapping;
+    struct sideband_tally *tallies; // by ring
+    size_t passed_bytes;            // in this pass over a ring
+    uint64_t roomy_time;            // until which that ring surely had room
     uint8_t scratch[UINT16_MAX];
 };
 
@@ -58,7 +69,6 @@ static void take_sample(struct drain *drain, int cpu, struct record *record)
         return;
     put_notes(drain);
     struct sample sample;
-    record_identify(record, drain->capture->source.recording);
     if (!record->event || !sample_parse(record, &sample))
         return;
     size_t size = sample_trimmed_size(record, &sample, UINT16_MAX);
@@ -66,9 +76,28 @@ static void take_sample(struct drain *drain, int cpu, struct record *record)
     drain->records++;
 }
 
+static struct sideband_tally *tally_of(struct drain *drain, const struct ring *ring)
+{
+    return &drain->tallies[ring - drain->capture->rings.items];
+}
+
+// A LOST record counts records of every kind.
+static uint64_t count_samples_among(struct drain *drain, const struct ring *ring, uint64_t lost)
+{
+    struct sideband_tally *tally = tally_of(drain, ring);
+    uint64_t all = sampling_read_sideband_losses(&drain->capture->sampling, ring->cpu).count;
+    uint64_t others = MIN(lost, all - MIN(all, tally->discounted));
+    tally->discounted += others;
+    return lost - others;
+}
+
 static void take_record(void *context, const struct ring *ring, struct record *record)
 {
     struct drain *drain = context;
+    record_identify(record, drain->capture->source.recording);
+    if (drain->passed_bytes + BRIM_BYTES <= ring->size)
+        drain->roomy_time = MAX(drain->roomy_time, record->time);
+    drain->passed_bytes += record->size;
     drain->forks += record->type == PERF_RECORD_FORK;
     if (record->type == PERF_RECORD_SAMPLE) {
         take_sample(drain, ring->cpu, record);
@@ -78,11 +107,36 @@ static void take_record(void *context, const struct ring *ring, struct record *r
         uint64_t count = cursor_u64(&body);
         struct identity identity;
         cursor_copy(&body, &identity, sizeof identity);
-        put_loss(drain, count, identity.time);
+        put_loss(drain, count_samples_among(drain, ring, count), identity.time);
     } else {
         drain->saw_mapping |= mapping_watch_submit(drain->capture->watch, record);
         put_bytes(drain, record->bytes, record->size);
     }
+}
+
+// The kernel's LOST record comes only with the ring's next one, which may be much later, and does
+// not say when the loss began.
+static void tell_of_gap(struct drain *drain, const struct ring *ring)
+{
+    struct sideband_tally *tally = tally_of(drain, ring);
+    struct sideband_losses losses =
+        sampling_read_sideband_losses(&drain->capture->sampling, ring->cpu);
+    if (losses.is_counted && losses.count == tally->in_gaps)
+        return;
+    tally->in_gaps = losses.count;
+    uint64_t now = capture_clock_now();
+    mapping_note_append(drain->notes, drain->roomy_time ?: now,
+                        (struct mapping_note){.news = MAPPINGS_GAP_OPENS});
+    mapping_note_append(drain->notes, now, (struct mapping_note){.news = MAPPINGS_GAP_CLOSES});
+    put_notes(drain);
+}
+
+static void drain_ring(struct drain *drain, const struct ring *ring)
+{
+    drain->passed_bytes = drain->roomy_time = 0;
+    size_t size = ring_drain(ring, drain->scratch, take_record, drain);
+    if (size + ring_backlog(ring) + BRIM_BYTES > ring->size)
+        tell_of_gap(drain, ring);
 }
 
 static void drain_rings(struct drain *drain)
@@ -90,7 +144,7 @@ static void drain_rings(struct drain *drain)
     counters_drain(&drain->capture->counters, drain->scratch, drain->notes);
     put_notes(drain);
     VEC_FOREACH(ring, &drain->capture->rings)
-        ring_drain(ring, drain->scratch, take_record, drain);
+        drain_ring(drain, ring);
 }
 
 static void end_round(struct drain *drain)
@@ -183,7 +237,9 @@ void *drain_run(void *argument)
     struct capture *capture = argument;
     g_autofree struct drain *drain = g_new0(struct drain, 1);
     g_autoptr(GByteArray) notes = g_byte_array_new();
+    g_autofree struct sideband_tally *tallies = g_new0(struct sideband_tally, capture->rings.count);
     drain->notes = notes;
+    drain->tallies = tallies;
     CLEANUP(vec_cleanup) poll_list wakers = {0};
     drain->capture = capture;
     list_wakers(capture, &wakers);

@@ -100,6 +100,11 @@ size_t ring_drain(const struct ring *ring, uint8_t *scratch,
     return head - start;
 }
 
+size_t ring_backlog(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
+}
+
 bool ring_discard(const struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);

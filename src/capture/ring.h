@@ -29,6 +29,8 @@ MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
 size_t ring_drain(const struct ring *ring, uint8_t *scratch,
                   void (*take)(void *context, const struct ring *ring, struct record *record),
                   void *context);
+// The size of the records that are waiting.
+size_t ring_backlog(const struct ring *ring);
 // Frees the room of all waiting records, and returns whether there were any.
 bool ring_discard(const struct ring *ring);
 

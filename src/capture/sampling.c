@@ -15,12 +15,13 @@ static struct error *open_descriptor(struct sampling *sampling, const struct per
     descriptor.fd = access_open(attr, descriptor.tid, ring->cpu, group_fd);
     if (descriptor.fd < 0)
         return access_explain(attr, descriptor.tid, errno);
+    descriptor.cpu = ring->cpu;
+    descriptor.has_sideband = attr->mmap2;
     ioctl(descriptor.fd, PERF_EVENT_IOC_ID, &descriptor.id);
     vec_push(&sampling->descriptors, descriptor);
     return ring_attach(ring, descriptor.fd);
 }
 
-// On a hybrid CPU, the events may all belong to another kind of core.
 static struct error *open_sideband(struct sampling *sampling, int32_t tid, const struct ring *ring)
 {
     const struct perf_event_attr *first = &sampling->events->specs.items[0].attr;
@@ -29,14 +30,27 @@ static struct error *open_sideband(struct sampling *sampling, int32_t tid, const
     attr.enable_on_exec = first->enable_on_exec;
     attr.sample_id_all = true;
     attr.sample_type = IDENTITY_FIELDS;
+    attr.read_format = sampling->access->counts_lost ? PERF_FORMAT_LOST : 0;
     plan_add_sideband(&attr, sampling->options, sampling->access);
     return open_descriptor(sampling, &attr, (struct descriptor){.event = NO_ID, .tid = tid}, ring,
                            -1);
 }
 
+// With an event of their own, lost records of processes and mappings are counted apart from lost
+// samples. But that takes a descriptor for each thread and CPU.
+static bool keeps_sideband_apart(const struct sampling *sampling)
+{
+    enum {
+        DESCRIPTORS_MAX = 32 // for each CPU
+    };
+    return sampling->access->counts_lost &&
+           (!target_is_running(sampling->options) ||
+            sampling->descriptors.count < DESCRIPTORS_MAX * sampling->rings->count);
+}
+
 static struct error *open_on_cpu(struct sampling *sampling, int32_t tid, const struct ring *ring)
 {
-    bool has_sideband = false;
+    bool is_apart = keeps_sideband_apart(sampling), has_sideband = false;
     int leader_fd = -1;
     VEC_FOREACH(spec, &sampling->events->specs) {
         if (!spec->is_member)
@@ -44,15 +58,16 @@ static struct error *open_on_cpu(struct sampling *sampling, int32_t tid, const s
         if (!event_runs_on(spec, ring->cpu) || (spec->is_member && leader_fd < 0))
             continue;
         struct perf_event_attr attr = spec->attr;
-        if (!has_sideband)
+        if (!has_sideband && !is_apart)
             plan_add_sideband(&attr, sampling->options, sampling->access);
-        has_sideband = true;
+        has_sideband = !is_apart;
         struct descriptor descriptor = {.event = spec - sampling->events->specs.items, .tid = tid};
         TRY(error_wrap(open_descriptor(sampling, &attr, descriptor, ring, leader_fd),
                        "cannot record %s", spec->name));
         if (!spec->is_member)
             leader_fd = vec_last(&sampling->descriptors).fd;
     }
+    // On a hybrid CPU, the events may all belong to another kind of core.
     return has_sideband ? NULL : open_sideband(sampling, tid, ring);
 }
 
@@ -104,6 +119,24 @@ static struct count read_descriptor(const struct sampling *sampling,
                                   .lost = format & PERF_FORMAT_LOST ? words[size / 8 - 1] : 0};
     }
     return (struct count){0};
+}
+
+struct sideband_losses sampling_read_sideband_losses(const struct sampling *sampling, int cpu)
+{
+    struct sideband_losses losses = {.is_counted = true};
+    VEC_FOREACH(descriptor, &sampling->descriptors) {
+        if (!descriptor->has_sideband || descriptor->cpu != cpu)
+            continue;
+        struct {
+            uint64_t value, lost;
+        } counts;
+        if (descriptor->event == NO_ID &&
+            read(descriptor->fd, &counts, sizeof counts) == sizeof counts)
+            losses.count += counts.lost;
+        else
+            losses.is_counted = false;
+    }
+    return losses;
 }
 
 void sampling_read(const struct sampling *sampling, struct count *totals)

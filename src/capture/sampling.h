@@ -10,6 +10,8 @@ struct descriptor {
     int fd;
     uint32_t event; // NO_ID for a dummy that only reports processes and mappings
     int32_t tid;    // -1 for a whole CPU
+    int cpu;
+    bool has_sideband; // it reports processes and mappings
     uint64_t id;
 };
 
@@ -32,5 +34,13 @@ void sampling_close(struct sampling *sampling);
 void sampling_enable(const struct sampling *sampling, bool enable);
 // Whether all the threads have ended, and all that they started.
 bool sampling_has_ended(struct sampling *sampling);
+
+struct sideband_losses {
+    uint64_t count;  // of records that tell of processes and mappings
+    bool is_counted; // if not, there may be any number more
+};
+
+// So far, in the ring of one CPU.
+struct sideband_losses sampling_read_sideband_losses(const struct sampling *sampling, int cpu);
 // Fills in one total for each event.
 void sampling_read(const struct sampling *sampling, struct count *totals);

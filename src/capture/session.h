@@ -7,6 +7,7 @@
 #include "capture/kernel/module_watch.h"
 #include "capture/kernel/stack_copy.h"
 #include "capture/live/code_copy.h"
+#include "capture/live/mapping_check.h"
 #include "capture/live/mapping_watch.h"
 #include "capture/live/snapshot.h"
 #include "capture/queue.h"
@@ -24,6 +25,7 @@ struct capture {
     struct kernel_copier *copier; // or NULL
     struct module_watch modules;
     struct code_copier *code;
+    struct mapping_checker *checker;
     struct doorbell bell;
     struct binaries *binaries;
     struct mapping_watch *watch;

@@ -65,10 +65,17 @@ static bool can_wait(const struct record *record)
     return record->time && (!record->event || record->event->attr.sample_id_all);
 }
 
-static void enqueue(struct order *order, const struct record *record)
+void order_insert(struct order *order, const struct record *record)
 {
     vec_push(&order->waiting, *record);
     order->waiting_bytes += record->size;
+}
+
+static void enqueue(struct order *order, const struct record *record)
+{
+    order_insert(order, record);
+    if (record->type == PERF_RECORD_LOST && order->safe_time)
+        order->loss_time = MAX(order->loss_time, record->time);
     order->latest_time = MAX(order->latest_time, record->time);
     if (order->waiting.count >= LIMIT_WAITING_RECORDS ||
         order->waiting_bytes >= LIMIT_WAITING_BYTES)

@@ -13,6 +13,23 @@ enum {
     AFTER_TID = AFTER_TIME | PERF_SAMPLE_TIME,
 };
 
+struct array_block {
+    struct block block;
+    GByteArray *array;
+};
+
+static void destroy_array_block(struct block *block)
+{
+    g_byte_array_unref(((struct array_block *)block)->array);
+    g_free(block);
+}
+
+struct block *block_of_array(GByteArray *array)
+{
+    struct array_block block = {{1, destroy_array_block}, array};
+    return g_memdup2(&block, sizeof block);
+}
+
 bool record_parse(struct cursor *cursor, struct block *block, struct record *record)
 {
     struct cursor header = *cursor;

@@ -39,6 +39,9 @@ static inline void block_release(struct block *block)
         block->destroy(block);
 }
 
+// A block with one reference, which takes over the array.
+struct block *block_of_array(GByteArray *array);
+
 struct record {
     const uint8_t *bytes; // from the perf_event_header on; may be unaligned
     struct block *block;
@@ -92,4 +95,5 @@ struct source {
     // NULL for a recording. Otherwise rounds come at the pace of the clock, and each should be
     // passed on as soon as it can be.
     struct live_target *live;
+    struct mapping_oracle *oracle; // or NULL
 };

@@ -7,6 +7,14 @@
 #include "perfdata/sample.h"
 #include "process/machine.h"
 
+// Asks a process for its mappings, where the kernel's records may not have told all.
+struct mapping_oracle {
+    // Takes each sample before `extend` does, and may append records. Those that have the sample's
+    // time hold for it already, and the others are later.
+    void (*ask)(struct mapping_oracle *oracle, const struct task *task, const struct record *record,
+                GByteArray *records);
+};
+
 struct live_target {
     struct binaries *binaries; // with the files that were caught before they vanished
     // Takes every record that tells of a thread, but for samples.

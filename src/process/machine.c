@@ -3,8 +3,10 @@
 
 #include "binaries/notes.h"
 #include "perfdata/counts.h"
+#include "perfdata/mapping_note.h"
 #include "perfdata/note.h"
 #include "process/kernel_history.h"
+#include "process/loss.h"
 
 #include <stdio.h>
 
@@ -12,6 +14,17 @@ enum {
     SECOND = 1000000000,
     EXIT_GRACE = SECOND,
     SMALL_POOL = 1 << 16, // cells, which take a few milliseconds to copy
+};
+
+// What losses of records have done to the knowledge of one process.
+struct doubt {
+    uint64_t losses;             // of the machine's, how many have been taken into account
+    const struct space *lasting; // the last space in which nothing could be unloaded
+    bool lacks_mappings;
+    // Until a sample shows that no exec was lost: the space, and the count, from before the loss.
+    const struct space *earlier_space;
+    uint64_t earlier_losses;
+    bool is_predictable;
 };
 
 // The latest holders of one number, as a tid and as a pid. They stay after an exit, because a
@@ -24,8 +37,10 @@ struct holder {
     bool is_needed;     // while compacting
     uint64_t exit_time; // of the thread, or 0
     const char *comm;   // NULL until there is a thread
+    uint64_t losses_before_thread;
     struct process *process;
     const struct space *space;
+    struct doubt doubt;
 };
 
 struct machine {
@@ -45,6 +60,10 @@ struct machine {
     size_t compacted_size;  // of the pool
     GHashTable *listed_ids; // by path; NULL for a path that had several
     size_t files_listed;
+    uint64_t losses;      // counts each start and each end of a gap in the records
+    uint64_t gap_end;     // 0 outside a gap; UINT64_MAX if a note will end it
+    uint64_t open_gaps;   // by notes; those of several rings may overlap
+    bool is_told_of_gaps; // by notes, so that LOST records count only samples
 };
 
 struct machine *machine_new(const struct recording *recording, struct binaries *binaries)
@@ -103,6 +122,7 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
     machine->processes.items[process->index] = process;
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
+    holder->doubt = parent ? parent->doubt : (struct doubt){.losses = time ? machine->losses : 0};
     holder->process = process;
 }
 
@@ -123,6 +143,7 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
         holder->comm = g_string_chunk_insert_const(machine->names, tid ? unnamed : "swapper");
         holder->thread = machine->thread_count++;
         holder->thread_pid = pid;
+        holder->losses_before_thread = machine->losses;
     }
     return holder;
 }
@@ -131,15 +152,69 @@ static inline struct task task_with(struct machine *machine, int32_t pid, int32_
                                     const struct kernel_view *kernel)
 {
     const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
-    return (struct task){thread->thread, pid,   tid, thread->comm, process->process,
-                         process->space, kernel};
+    return (struct task){
+        thread->thread, pid,   tid, process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0, thread->comm, process->process,
+        process->space, kernel};
 }
 
-struct task machine_task(struct machine *machine, int32_t pid, int32_t tid)
+// This opens the process's files, so it waits until the process is heard of again.
+static void apply_losses(struct machine *machine, struct holder *process)
 {
+    struct doubt *doubt = &process->doubt;
+    if (doubt->losses == machine->losses && !machine->gap_end)
+        return;
+    if (process->space != doubt->lasting)
+        doubt->lasting = process->space = space_without_unloadable(machine->spaces, process->space);
+    if (!doubt->earlier_space) {
+        doubt->earlier_space = process->space;
+        doubt->earlier_losses = doubt->losses;
+        doubt->is_predictable = space_is_predictable(process->space);
+    }
+    doubt->losses = machine->losses;
+    doubt->lacks_mappings = true;
+}
+
+static void allow_for_lost_exec(struct machine *machine, struct doubt *doubt,
+                                const struct record *record, struct task *task)
+{
+    struct sample sample;
+    if (!doubt->earlier_space || !record->event || record->type != PERF_RECORD_SAMPLE ||
+        !sample_parse(record, &sample))
+        return;
+    // An exec ends all other threads.
+    bool is_survivor = task->tid != task->pid &&
+                       holder_of(machine, task->tid)->losses_before_thread <= doubt->earlier_losses;
+    if (!is_survivor && !space_is_witnessed_by(doubt->earlier_space, &sample))
+        task->hidden |= HIDDEN_EXEC | (doubt->is_predictable ? HIDDEN_OVERLAP : 0);
+    else if (!machine->gap_end)
+        doubt->earlier_space = NULL;
+}
+
+struct task machine_task(struct machine *machine, const struct record *record)
+{
+    struct thread_ids ids = record_thread(record);
     if (!machine->sampled_view)
         machine->sampled_view = kernel_history_freeze(machine->kernel);
-    return task_with(machine, pid, tid, machine->sampled_view);
+    if (!machine->losses)
+        return task_with(machine, ids.pid, ids.tid, machine->sampled_view);
+    struct holder *process = process_of(machine, ids.pid);
+    apply_losses(machine, process);
+    struct task task = task_with(machine, ids.pid, ids.tid, machine->sampled_view);
+    allow_for_lost_exec(machine, &process->doubt, record, &task);
+    return task;
+}
+
+// Records may be missing from now until `end`. With 0, some were missing until now.
+static void mark_gap(struct machine *machine, uint64_t end)
+{
+    machine->losses += machine->binaries != NULL;
+    machine->gap_end = end;
+}
+
+void machine_expect_loss(struct machine *machine, uint64_t time)
+{
+    if (!machine->recording->is_ours && time > MAX(machine->gap_end, machine->time))
+        mark_gap(machine, time);
 }
 
 static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
@@ -163,6 +238,7 @@ static struct task apply_fork(struct machine *machine, const struct record *reco
     struct holder *child = holder_of(machine, fork.tid);
     child->thread_pid = fork.pid;
     child->exit_time = 0;
+    child->losses_before_thread = machine->losses;
     child->is_named = parent.is_named;
     child->comm = parent.is_named ? parent.comm : NULL;
     if (child->comm)
@@ -226,6 +302,11 @@ static bool is_anonymous(const char *path)
     return !*path;
 }
 
+bool path_is_transient(const char *path)
+{
+    return is_anonymous(path) || g_str_has_suffix(path, DELETED_MARK);
+}
+
 bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity)
 {
     *identity = (struct file_identity){
@@ -243,6 +324,14 @@ bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity
     return !is_anonymous(mmap->path);
 }
 
+static bool covers_text(const struct space *space, const struct mmap_record *mmap)
+{
+    const struct mapping *old =
+        space_find(space, mmap->start + mmap->size / 2)
+            ?: space_find_first(space, mmap->start, mmap->start + mmap->size);
+    return old && old->binary && path_is_transient(mmap->path);
+}
+
 static struct task apply_mmap(struct machine *machine, const struct record *record)
 {
     struct mmap_record mmap;
@@ -253,6 +342,10 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     // program.
     if (mmap.tid == mmap.pid)
         process->exit_time = 0;
+    if (!machine->gap_end)
+        apply_losses(machine, process);
+    if (covers_text(process->space, &mmap))
+        process->process->text_covered_at = record->time;
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
         if (!mmap.build_id.size)
@@ -267,10 +360,31 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     return task_of(machine, mmap.pid, mmap.tid);
 }
 
+static void apply_mapping_note(struct machine *machine, const struct mapping_note *note)
+{
+    if (note->news == MAPPINGS_GAP_OPENS) {
+        machine->open_gaps++;
+        mark_gap(machine, UINT64_MAX);
+    } else if (note->news == MAPPINGS_GAP_CLOSES) {
+        machine->is_told_of_gaps = true;
+        if (machine->open_gaps && --machine->open_gaps == 0)
+            mark_gap(machine, 0);
+    } else if (note->news == MAPPINGS_UNKNOWN && note->start < note->end) {
+        struct holder *process = process_of(machine, note->pid);
+        process->space = space_unmap(machine->spaces, process->space, note->start, note->end);
+        process->doubt.lacks_mappings = true;
+    } else if (note->news == MAPPINGS_LISTED) {
+        struct holder *process = process_of(machine, note->pid);
+        process->space = NULL;
+        process->doubt = (struct doubt){.losses = machine->losses};
+    }
+}
+
 static struct task apply_note(struct machine *machine, const struct record *record)
 {
     struct note note;
     struct count count;
+    struct mapping_note mappings;
     if (!note_parse(record, &note))
         return no_task(machine);
     if (note.kind == NOTE_VDSO && machine->binaries) {
@@ -280,6 +394,8 @@ static struct task apply_note(struct machine *machine, const struct record *reco
     } else if (note.kind == NOTE_JIT) {
         int32_t pid = (int32_t)cursor_u32(&note.payload);
         return task_of(machine, pid, pid);
+    } else if (mapping_note_parse(record, &mappings)) {
+        apply_mapping_note(machine, &mappings);
     } else if (count_parse(record, &count) && count.tid != COUNT_TOTAL) {
         return task_of(machine, count.pid, count.tid);
     }
@@ -303,6 +419,10 @@ struct task machine_apply(struct machine *machine, const struct record *record)
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         return machine->binaries ? apply_mmap(machine, record) : no_task(machine);
+    case PERF_RECORD_LOST:
+        if (!machine->is_told_of_gaps && record->time >= machine->gap_end)
+            mark_gap(machine, 0);
+        return no_task(machine);
     case RECORD_NOTE:
         return apply_note(machine, record);
     default:
@@ -376,6 +496,8 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
         if ((*holder)->comm)
             (*holder)->comm = g_string_chunk_insert_const(machine->names, (*holder)->comm);
         vec_push(&spaces, &(*holder)->space);
+        vec_push(&spaces, &(*holder)->doubt.earlier_space);
+        (*holder)->doubt.lasting = NULL;
     }
     g_string_chunk_free(old_names);
     machine->spaces = space_pool_compact(machine->spaces, spaces.items, spaces.count, mapped);

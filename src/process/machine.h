@@ -12,14 +12,23 @@ struct process {
     int32_t pid;
     uint64_t start_time;
     uint64_t end_time;            // of its main thread's exit, or of its exec; else 0
+    uint64_t text_covered_at;     // when memory with no lasting file last replaced a file's code
     const struct process *parent; // whose code it inherited; NULL once that has been forgotten
+};
+
+// What lost records may have hidden from a task.
+enum hidden {
+    HIDDEN_MAPPINGS = 1, // there may be code where its space has none
+    HIDDEN_EXEC = 2,     // it may be running another program
+    HIDDEN_OVERLAP = 4,  // whose code may lie at the same addresses
 };
 
 // A thread at one moment. What it points to lives until the machine is compacted or freed.
 struct task {
     uint32_t thread; // dense, from 0; a tid that is used again gets a new one
     int32_t pid, tid;
-    const char *comm; // raw bytes; equal names are one pointer
+    uint8_t hidden; // enum hidden
+    const char *comm;    // raw bytes; equal names are one pointer
     const struct process *process;
     const struct space *space;
     const struct kernel_view *kernel;
@@ -36,7 +45,10 @@ DEFINE_OWNED(machine)
 // afterwards. Where there is none, only `kernel` is set. Later records may change that view.
 struct task machine_apply(struct machine *machine, const struct record *record);
 // For a sample. Nothing that it points to will change, but for the end of its process.
-struct task machine_task(struct machine *machine, int32_t pid, int32_t tid);
+// After a loss of records, its space holds only what is still certain.
+struct task machine_task(struct machine *machine, const struct record *record);
+// A LOST record with this time lies ahead, and the loss may have begun already.
+void machine_expect_loss(struct machine *machine, uint64_t time);
 
 // Whether compacting would now be worth its cost.
 bool machine_wants_compacting(const struct machine *machine);
@@ -44,5 +56,7 @@ bool machine_wants_compacting(const struct machine *machine);
 // the binaries that are still mapped to the set `mapped`.
 void machine_compact(struct machine *machine, GHashTable *mapped);
 
+// Whether this path of a mapping stands for memory, or for a file that has no name any more.
+bool path_is_transient(const char *path);
 // The file behind an executable mapping. False for generated code.
 bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity);

@@ -23,6 +23,11 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 // The lowest mapping that overlaps the range, or NULL.
 const struct mapping *space_find_first(const struct space *space, uint64_t start, uint64_t end);
 
+// `item` points at each mapping in turn, from the lowest on.
+#define SPACE_FOREACH(item, space)                                                      \
+    for (const struct mapping *(item) = space_find_first(space, 0, UINT64_MAX); (item); \
+         (item) = space_find_first(space, (item)->end, UINT64_MAX))
+
 // Owns spaces, which share most of their memory with those they were made from.
 struct space_pool;
 

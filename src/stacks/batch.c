@@ -3,6 +3,7 @@
 
 #include "base/table_memory.h"
 #include "perfdata/note.h"
+#include "stacks/certainty.h"
 
 enum {
     BATCH_ENTRIES = 256,
@@ -70,6 +71,9 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
                                  .capacity = SAMPLE_UNWIND_ROOM};
     if (!sample_unwind(unwinder, unwound, is_kernel_copy ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
+    // A second opinion's frames follow the chain's, and the two are to be compared as they are.
+    if (unwound->task.hidden && !unwound->second_opinion.count)
+        chain_keep_certain(&unwound->chain, &unwound->task);
     unwound->fingerprint = fingerprint_of_chain(&unwound->chain, &unwound->task);
     batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
 }

@@ -33,6 +33,7 @@ struct pipeline {
     const struct sink *sink;
     struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
     VEC(deferral_list) deferrals; // by thread
+    GByteArray *answer;           // room for the oracle's next, or NULL
     uint64_t damaged_samples;
 };
 
@@ -118,12 +119,6 @@ static deferral_list *deferrals_of(struct pipeline *pipeline, const struct task 
     return &pipeline->deferrals.items[task->thread];
 }
 
-static struct task task_of(struct pipeline *pipeline, const struct record *record)
-{
-    struct thread_ids ids = record_thread(record);
-    return machine_task(pipeline->machine, ids.pid, ids.tid);
-}
-
 static bool defer(struct pipeline *pipeline, const struct record *record, const struct task *task)
 {
     struct sample sample;
@@ -144,9 +139,53 @@ static void show_to_target(struct live_target *live, struct entry *entry)
                        !live->extend(live, &unwound->task, &unwound->sample, &entry->record);
 }
 
+static struct task take_sideband(struct pipeline *pipeline, const struct record *record)
+{
+    struct task task = machine_apply(pipeline->machine, record);
+    if (pipeline->live && task.process)
+        pipeline->live->observe(pipeline->live, &task, record);
+    add_entry(pipeline, record, &task);
+    return task;
+}
+
+// Puts the answer into the stream, and brings the sample's task up to date.
+static struct error *ask_oracle(struct pipeline *pipeline, const struct record *sample,
+                                struct task *task)
+{
+    const struct source *source = pipeline->order.source;
+    GByteArray *answer = pipeline->answer = pipeline->answer ?: g_byte_array_new();
+    source->oracle->ask(source->oracle, task, sample, answer);
+    if (!answer->len)
+        return NULL;
+    struct cursor unread = cursor_over(answer->data, answer->len);
+    struct block *block = block_of_array(g_steal_pointer(&pipeline->answer));
+    struct error *error = NULL;
+    for (struct record record; !error && record_parse(&unread, block, &record);) {
+        block_hold(block);
+        record_identify(&record, source->recording);
+        if (record.time > sample->time) {
+            order_insert(&pipeline->order, &record);
+        } else {
+            take_sideband(pipeline, &record);
+            error = pass_on(pipeline, false);
+        }
+    }
+    block_release(block);
+    *task = machine_task(pipeline->machine, sample);
+    return error;
+}
+
 static struct error *take_sample(struct pipeline *pipeline, const struct record *record)
 {
-    struct task task = task_of(pipeline, record);
+    if (pipeline->order.loss_time > record->time)
+        machine_expect_loss(pipeline->machine, pipeline->order.loss_time);
+    struct task task = machine_task(pipeline->machine, record);
+    struct error *error =
+        pipeline->order.source->oracle ? ask_oracle(pipeline, record, &task) : NULL;
+    if (error) {
+        block_release(record->block);
+        return error;
+    }
     if (defer(pipeline, record, &task))
         return NULL;
     struct entry *entry = add_entry(pipeline, record, &task);
@@ -161,7 +200,7 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
 
 static struct error *take_deferred_chain(struct pipeline *pipeline, const struct record *record)
 {
-    struct task task = task_of(pipeline, record);
+    struct task task = machine_task(pipeline->machine, record);
     struct error *error = settle_deferrals(pipeline, deferrals_of(pipeline, &task), record);
     block_release(record->block);
     return error;
@@ -213,10 +252,7 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
         pipeline->kernel_copy = *record;
         return NULL;
     }
-    struct task task = machine_apply(pipeline->machine, record);
-    if (pipeline->live && task.process)
-        pipeline->live->observe(pipeline->live, &task, record);
-    add_entry(pipeline, record, &task);
+    struct task task = take_sideband(pipeline, record);
     if (is_note && note.kind == NOTE_KERNEL_LAYOUT && !pipeline->context.options->skip_unwinding)
         TRY(kernel_stacks_check(pipeline->context.kernel, task.kernel));
     return pass_on(pipeline, false);
@@ -260,6 +296,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     }
     vec_free(&pipeline->deferrals);
     drop_kernel_copy(pipeline);
+    g_clear_pointer(&pipeline->answer, g_byte_array_unref);
     order_clear(&pipeline->order);
     return error;
 }

@@ -2,8 +2,8 @@
 #include "capture/live/snapshot.h"
 
 #include "base/bytes.h"
-#include "base/procfs.h"
 #include "capture/identity.h"
+#include "capture/live/moved_text.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -38,7 +38,7 @@ static void put_name(struct snapshot *snapshot, struct thread_ids thread)
     }
 }
 
-static void put_mapping(struct snapshot *snapshot, const struct proc_mapping *map, int32_t pid)
+void snapshot_mapping(struct snapshot *snapshot, const struct proc_mapping *map, int32_t pid)
 {
     if (!map->is_executable && !(snapshot->has_data_maps && map->inode))
         return;
@@ -71,12 +71,13 @@ static bool put_mappings(struct snapshot *snapshot, struct thread_ids thread)
 {
     CLEANUP(proc_maps_clear) proc_maps maps = {0};
     snapshot->has_hidden_mappings |= proc_maps_read(thread.pid, thread.tid, &maps) == EACCES;
+    moved_text_restore(thread.pid, thread.tid, &maps);
     VEC_FOREACH(map, &maps)
-        put_mapping(snapshot, map, thread.pid);
+        snapshot_mapping(snapshot, map, thread.pid);
     return maps.count;
 }
 
-void snapshot_threads(struct snapshot *snapshot, const thread_list *threads)
+bool snapshot_threads(struct snapshot *snapshot, const thread_list *threads)
 {
     int32_t mapped = 0;
     VEC_FOREACH(thread, threads) {
@@ -84,6 +85,7 @@ void snapshot_threads(struct snapshot *snapshot, const thread_list *threads)
         if (thread->pid != mapped && put_mappings(snapshot, *thread))
             mapped = thread->pid;
     }
+    return mapped;
 }
 
 void snapshot_all_threads(struct snapshot *snapshot)

@@ -2,6 +2,7 @@
 // Makes up the records that the kernel would have written, had we been recording all along.
 #pragma once
 
+#include "base/procfs.h"
 #include "capture/attach.h"
 #include "capture/kernel/layout.h"
 
@@ -13,9 +14,11 @@ struct snapshot {
     bool has_hidden_mappings; // those of some process might not be read
 };
 
-// The names of the threads, which are sorted by process, and their processes' mappings.
-void snapshot_threads(struct snapshot *snapshot, const thread_list *threads);
+// The names of the threads, which are sorted by process, and their processes' mappings. False if
+// there were no mappings to be had.
+bool snapshot_threads(struct snapshot *snapshot, const thread_list *threads);
 void snapshot_all_threads(struct snapshot *snapshot);
+void snapshot_mapping(struct snapshot *snapshot, const struct proc_mapping *map, int32_t pid);
 // Where the kernel and its modules lie.
 void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layout);
 void snapshot_module(struct snapshot *snapshot, const struct kernel_image *module);
