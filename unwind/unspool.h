@@ -113,8 +113,7 @@ struct unspool_space {
 
 enum unspool_piece_kind {
     UNSPOOL_PIECE_STACK,
-    // Generated code. Without some 50 bytes from `ip` on in one piece, a sample that falls before
-    // or after its function's frame lacks the direct caller.
+    // Generated code, around `ip` or around a return address. Without it, more walks end in doubt.
     UNSPOOL_PIECE_CODE,
 };
 
@@ -128,11 +127,18 @@ struct unspool_piece {
 
 // How the code that a process generates lays out its frames.
 enum unspool_frame_layout {
-    UNSPOOL_LAYOUT_FRAME_POINTER, // it keeps a frame pointer, for all that the caller knows
-    UNSPOOL_LAYOUT_OPAQUE,        // some of it keeps none, so following one would skip frames
+    // It may keep a frame pointer, which is followed where no return address lies beneath it.
+    UNSPOOL_LAYOUT_FRAME_POINTER,
+    UNSPOOL_LAYOUT_OPAQUE, // some of it keeps none, so following one would skip frames
     // All of it puts nothing on the stack but a word to align it. On an architecture for which the
     // library knows no such frame, this counts as OPAQUE.
     UNSPOOL_LAYOUT_PADDING_ONLY,
+    // Every function that makes a call saves the frame pointer just beneath its return address, and
+    // keeps the stack aligned.
+    UNSPOOL_LAYOUT_SAVES_FRAME_POINTER,
+    UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER, // and also points the register there
+    // Every function that makes a call or uses the stack starts by setting up a frame pointer.
+    UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER,
 };
 
 struct unspool_sample {

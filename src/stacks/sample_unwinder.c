@@ -2,7 +2,7 @@
 #include "stacks/sample_unwinder.h"
 
 #include "perfdata/callchain.h"
-#include "perfdata/code_trailer.h"
+#include "stacks/generated_code.h"
 
 struct running_engine {
     const struct engine *engine;
@@ -14,6 +14,7 @@ struct sample_unwinder {
     struct register_layout layout;
     struct running_engine first, second;
     struct unspool_walker *walker; // for all but the user half's own walk
+    struct generated_code generated;
 };
 
 // One sample on its way to a chain.
@@ -125,23 +126,6 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     return stop != UNSPOOL_STOP_ROOT && goes_on ? UNSPOOL_STOP_TOO_DEEP : stop;
 }
 
-// `state` may point at `piece` afterwards.
-static void describe_generated_code(const struct sample *sample, struct unspool_sample *state,
-                                    struct unspool_piece *piece)
-{
-    if (!cursor_left(&sample->trailer))
-        return;
-    struct cursor code;
-    uint8_t frames = code_trailer_parse(sample, &code);
-    if (frames & JIT_FRAMES_ONLY_PADDING)
-        state->generated_frames = UNSPOOL_LAYOUT_PADDING_ONLY;
-    else if (frames & JIT_FRAMES_WITHOUT_FP)
-        state->generated_frames = UNSPOOL_LAYOUT_OPAQUE;
-    *piece = (struct unspool_piece){UNSPOOL_PIECE_CODE, state->ip, code.at, cursor_left(&code)};
-    state->pieces = piece;
-    state->piece_count = 1;
-}
-
 static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
                                     const struct running_engine *running, const struct job *job,
                                     struct unspool_trace *trace)
@@ -158,8 +142,7 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         if (obstacle == NO_OBSTACLE && job->in_kernel && !space_find(unwound->task.space, state.ip))
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
         if (obstacle == NO_OBSTACLE) {
-            struct unspool_piece code;
-            describe_generated_code(sample, &state, &code);
+            generated_code_describe(&unwinder->generated, unwound->task.space, sample, &state);
             return running->engine->walk(running->state, unwound->task.space, &state, trace);
         }
     }

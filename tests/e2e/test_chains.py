@@ -54,6 +54,7 @@ def sample(request):
         else:
             sample.result = record(*options, "--", *command)
         return fold("--no-inline")
+    sample.recorder = request.param
     return sample
 
 
@@ -192,9 +193,10 @@ def test_short_generated_functions_keep_their_callers(route, node):
 
 def test_generated_code_without_a_frame_pointer_skips_no_caller(sample):
     need_x86_64()
-    assert_chain(sample(build("frameless.c", "-fno-omit-frame-pointer"), "larger"),
-                 rf"\[incomplete: no unwind information\];{ANY};callback",
-                 hidden=f"{MAIN};caller")
+    stacks = sample(build("frameless.c", "-fno-omit-frame-pointer"), "larger")
+    # Only unspool's recorder reads the code.
+    start = f"{MAIN};caller" if sample.recorder == "unspool" else r"\[incomplete: no unwind .*\]"
+    assert_chain(stacks, f"{start};{ANY};callback", hidden=f"{MAIN};caller")
 
 
 @pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])

@@ -42,6 +42,7 @@ TEST(generated_code_has_its_caller_outside_its_frame_too)
     uint64_t root = toy_call_in(toy, toy_add_root(toy)), caller = TOY_GENERATED + 0x51;
     toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
     toy_store(toy, 72, root);
+    toy->sample.generated_frames = UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
     // nop; push %rbp; mov %rsp, %rbp; nop; pop %rbp; jg; ret
     static const uint8_t code[] = {0x90, 0x55, 0x48, 0x89, 0xe5, 0x90, 0x5d, 0x7f, 0x10, 0xc3};
     static const struct {
@@ -88,6 +89,7 @@ TEST(generated_code_may_store_its_frame_pointer_without_a_push)
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
         OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
         uint64_t root = toy_call_in(toy, toy_add_root(toy)), caller = TOY_GENERATED + 0x51;
+        toy->sample.generated_frames = UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER;
         toy_store(toy, 0, TOY_STACK + 64); // a stale frame record
         toy_store(toy, 8, TOY_GENERATED + 0x71);
         toy_store(toy, 16, steps[i].offset > 7 ? TOY_STACK + 64 : 0);
@@ -113,6 +115,7 @@ TEST(instructions_that_only_resemble_that_prologue_are_within_the_frame)
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
     uint64_t root = toy_call_in(toy, toy_add_root(toy));
     toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
+    toy->sample.generated_frames = UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER;
     toy_store(toy, 8, TOY_GENERATED + 0x51);
     toy_store(toy, 16, TOY_GENERATED + 0x51);
     toy_store(toy, 72, root);

@@ -18,8 +18,10 @@ enum throw_stage {
 // Where an address lies in a function that may keep a frame pointer.
 enum frame_side {
     SIDE_UNKNOWN,
+    SIDE_STEADY,  // not known either, but as far as the code can be read, it leaves the stack alone
     SIDE_WITHIN,  // the code goes on to make a call, or to use the frame pointer
     SIDE_OUTSIDE, // the frame pointer is the caller's: not replaced yet, or restored already
+    SIDE_LEAVING, // the same, if the indirect jump that lies ahead is a tail call, as it seems
 };
 
 // Code that has pushed words of which its CFI knows nothing.
@@ -115,9 +117,12 @@ struct arch {
     void (*find_xrefs)(const struct code *code, const struct xref_search *search);
     uint8_t shortest_call, longest_call; // in bytes
     // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
-    // rule's CFA is the caller's stack pointer only if `frame_record_gives_sp`.
+    // rule's CFA is the caller's stack pointer only if it finds the return address by that.
     enum frame_side (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
                                     struct rule *rule);
+    // Where the known runtimes hold a return address while it is not on the stack, as a set of
+    // bits. Zero stands for any register.
+    uint32_t return_address_registers;
     // Whether the function at `start` points the frame pointer at a frame record before `end`.
     bool (*sets_frame_pointer)(const struct code *code, uint64_t start, uint64_t end);
     // For generated code whose frames only align the stack: the rule for this stack pointer.

@@ -1,45 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "inferred.h"
 
+#include "hidden_frames.h"
 #include "unwind/frame/step.h"
-
-enum {
-    SEARCHED_WORDS = 512
-};
-
-static bool has_cfi(const struct cache *cache, struct pc pc)
-{
-    const struct rule *rule = &cache_rule(cache, cache_lookup(cache, pc))->rule;
-    return rule->kind == RULE_CALL && rule->method == UNSPOOL_METHOD_CFI;
-}
-
-static bool can_call_generated_code(const struct cache *cache, struct pc caller)
-{
-    const uint64_t in_no_file = 0; // one address stands for all, so the answer stays cached
-    return cache_is_possible_call(cache, in_no_file, caller);
-}
-
-// Code that keeps no frame pointer often leaves an ancestor's in place. That record is sound, but
-// to follow it would drop the frames in between without a word. Their return addresses give them
-// away. A stale one can only make us stop.
-static bool hides_frames(const struct cache *cache, const struct sample_memory *memory, uint64_t sp,
-                         uint64_t fp, bool is_generated)
-{
-    const struct arch *arch = cache->arch;
-    uint64_t address = sp, word;
-    for (unsigned count = 0; address < fp && count < SEARCHED_WORDS; count++) {
-        if (memory_read(memory, address, arch->word_size, &word) != STOP_NONE)
-            break;
-        address += arch->word_size;
-        struct pc pc = {word & arch->code_address_mask, false};
-        struct cache_entry *entry = cache_lookup(cache, pc);
-        if (cache_rule(cache, entry)->rule.kind == RULE_CALL &&
-            cache_is_return_address(cache, entry) &&
-            (!is_generated || (has_cfi(cache, pc) && can_call_generated_code(cache, pc))))
-            return true;
-    }
-    return false;
-}
+#include "unwind/module/module.h"
 
 // NO_INFO stands for every sign that the rule was wrong.
 static enum unspool_stop step_and_check(const struct cache *cache, struct frame_state *frame,
@@ -70,65 +34,146 @@ static bool is_on_later_stack(const struct sample_memory *memory, uint64_t addre
 }
 
 static enum unspool_stop follow_frame_pointer(const struct cache *cache, struct frame_state *frame,
-                                              bool has_module)
+                                              bool has_module, enum frame_side side)
 {
     const struct arch *arch = frame->arch;
     uint64_t sp = frame->registers[arch->sp], fp = frame->registers[arch->fp];
-    bool knows_sp = frame_knows(frame, arch->sp);
-    const struct sample_memory memory = frame->memory; // the step may leave this piece of it
-    if (!arch->frame_record ||
-        (!has_module && frame->generated_frames != UNSPOOL_LAYOUT_FRAME_POINTER))
+    if (!arch->frame_record)
         return UNSPOOL_STOP_NO_INFO;
     if (frame_knows(frame, arch->fp)) {
         bool is_above = fp >= sp || is_on_later_stack(&frame->memory, fp);
         if (!is_above || fp & (arch->word_size - 1) ||
-            (has_module && hides_frames(cache, &memory, sp, fp, false)))
+            frame_may_hide_callers(cache, frame, has_module, side))
             return UNSPOOL_STOP_NO_INFO;
     }
     enum unspool_stop stop = step_and_check(cache, frame, arch->frame_record, 1U << arch->fp);
     // Nothing says where the other registers were saved, nor always where the frame ends.
     frame->known &= 1U << arch->fp | (uint32_t)arch->frame_record_gives_sp << arch->sp;
-    if (has_module)
-        return stop;
-    // Generated frames are many and hold stale words, so the search is made only where the record
-    // leads back to compiled code, or out of the copy.
+    return stop;
+}
+
+// A runtime that is known to keep frame pointers may share its process with another. So its frames
+// are searched too, but only where the record leads back to compiled code, or out of the copy.
+static enum unspool_stop follow_generated_frame_pointer(const struct cache *cache,
+                                                        const struct frame_state *callee,
+                                                        enum frame_side side,
+                                                        struct frame_state *frame)
+{
+    enum unspool_stop stop = follow_frame_pointer(cache, frame, false, side);
     bool is_compiled = stop == STOP_NONE && has_cfi(cache, frame->pc);
     if (is_compiled && !can_call_generated_code(cache, frame->pc))
         return UNSPOOL_STOP_NO_INFO;
     bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT;
-    if ((is_compiled || is_cut) && knows_sp && hides_frames(cache, &memory, sp, fp, true))
+    if ((is_compiled || is_cut) && frame_knows(callee, callee->arch->sp) &&
+        frame_hides_compiled_caller(cache, callee))
         return UNSPOOL_STOP_NO_INFO;
     return stop;
 }
 
-// For generated code, where it is known that the frame pointer is not the frame's own.
-static bool find_generated_rule(const struct frame_state *frame, struct rule *rule)
+static enum unspool_stop step_once(const struct cache *cache, struct frame_state *frame,
+                                   const struct rule *rule)
+{
+    return step_and_check(cache, frame, rule, rule_changed_registers(rule));
+}
+
+// Gives false, and sets `side` for the search of the stack, if the frame pointer should be tried.
+static bool step_at_edge(const struct cache *cache, struct frame_state *frame,
+                         const struct code *code, uint64_t address, enum frame_side *side,
+                         enum unspool_stop *stop)
 {
     const struct arch *arch = frame->arch;
-    const struct rule *padding = NULL;
-    if (frame->generated_frames == UNSPOOL_LAYOUT_PADDING_ONLY)
-        padding = arch_padding_frame(arch, frame->registers[arch->sp]);
-    if (padding) {
-        *rule = *padding;
-        return true;
-    }
-    if (frame->method != UNSPOOL_METHOD_SAMPLED) // a call is made from within the frame
-        return false;
-    struct region piece = memory_find(&frame->memory, UNSPOOL_PIECE_CODE, frame->pc.value);
-    struct code code = {piece.address, cursor_over(piece.bytes, piece.size), arch->word_size};
     bool fp_is_sp =
         frame_knows(frame, arch->fp) && frame->registers[arch->fp] == frame->registers[arch->sp];
-    return arch_analyse_edge(arch, &code, frame->pc.value, fp_is_sp, rule) == SIDE_OUTSIDE;
+    struct rule rule;
+    *side = arch_analyse_edge(arch, code, address, fp_is_sp, &rule);
+    bool has_rule = *side == SIDE_OUTSIDE ||
+                    (*side == SIDE_LEAVING && layout_is_known(frame->generated_frames));
+    if (*side == SIDE_OUTSIDE || *side == SIDE_LEAVING)
+        *side = SIDE_UNKNOWN;
+    if (!has_rule)
+        return false;
+    struct frame_state caller = *frame;
+    *stop = step_once(cache, &caller, &rule);
+    if (*stop == UNSPOOL_STOP_NO_INFO)
+        return false;
+    if (rule.return_address.base != BASE_CFA)
+        caller.known &= ~(1U << arch->sp);
+    *frame = caller;
+    return true;
+}
+
+static bool has_no_symbols(__attribute__((unused)) void *context,
+                           __attribute__((unused)) uint64_t address,
+                           __attribute__((unused)) uint64_t *start)
+{
+    return false;
+}
+
+// The way on to the function's return shows where its return address is. What precedes the address
+// is left out, as so little code cannot show where the function starts.
+static enum unspool_stop analyse_generated_code(const struct cache *cache,
+                                                struct frame_state *frame, struct code code)
+{
+    const struct arch *arch = frame->arch;
+    uint64_t start = frame->pc.value - (frame->pc.is_interrupted ? 0 : arch->longest_call);
+    if (code_contains(&code, start))
+        code = (struct code){start, code_from(&code, start), code.word_size};
+    struct rule rule;
+    if (!code_contains(&code, frame->pc.value) ||
+        !arch_analyse(arch, &code, &(struct function_starts){has_no_symbols, NULL}, frame->pc,
+                      &rule) ||
+        !frame_knows(frame, rule.cfa.base) || rule_is_root(&rule))
+        return UNSPOOL_STOP_NO_INFO;
+    rule.method = UNSPOOL_METHOD_ANALYSIS;
+    enum unspool_stop stop = step_once(cache, frame, &rule);
+    return stop == STOP_NONE && !can_call_generated_code(cache, frame->pc) ? UNSPOOL_STOP_NO_INFO
+                                                                           : stop;
+}
+
+static enum unspool_stop step_generated(const struct cache *cache, struct frame_state *frame)
+{
+    const struct arch *arch = frame->arch;
+    enum unspool_frame_layout layout = frame->generated_frames;
+    const struct rule *padding = NULL;
+    if (layout == UNSPOOL_LAYOUT_PADDING_ONLY)
+        padding = arch_padding_frame(arch, frame->registers[arch->sp]);
+    if (padding)
+        return step_once(cache, frame, padding);
+
+    struct code code = frame_generated_code(frame, frame->pc.value);
+    enum frame_side side = SIDE_WITHIN;
+    enum unspool_stop stop;
+    if (frame->pc.is_interrupted &&
+        step_at_edge(cache, frame, &code, frame->pc.value, &side, &stop))
+        return stop;
+    if (layout == UNSPOOL_LAYOUT_OPAQUE || layout == UNSPOOL_LAYOUT_PADDING_ONLY)
+        return UNSPOOL_STOP_NO_INFO;
+    const struct frame_state callee = *frame;
+    stop = follow_generated_frame_pointer(cache, &callee, side, frame);
+    if (stop != UNSPOOL_STOP_NO_INFO)
+        return stop;
+    *frame = callee;
+    return analyse_generated_code(cache, frame, code);
+}
+
+static enum unspool_stop step_without_rule(const struct cache *cache, struct frame_state *frame)
+{
+    enum frame_side side = SIDE_WITHIN;
+    uint64_t address;
+    struct unspool_module *module =
+        frame->pc.is_interrupted ? cache_locate(cache, frame->pc, &address) : NULL;
+    enum unspool_stop stop;
+    if (module && step_at_edge(cache, frame, module_code(module, address), address, &side, &stop))
+        return stop;
+    return follow_frame_pointer(cache, frame, true, side);
 }
 
 enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,
                                 const struct cache_entry *entry)
 {
     const struct cached_rule *cached = cache_rule(cache, entry);
-    bool has_module = entry->has_module;
-    struct rule rule;
-    if (!has_module && find_generated_rule(frame, &rule))
-        return step_and_check(cache, frame, &rule, rule_changed_registers(&rule));
+    if (!entry->has_module && cached->rule.kind == RULE_UNKNOWN)
+        return step_generated(cache, frame);
     if (cached->rule.kind != RULE_UNKNOWN) {
         struct frame_state callee = *frame;
         enum unspool_stop stop =
@@ -137,7 +182,7 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *f
             return stop;
         *frame = callee;
     }
-    return follow_frame_pointer(cache, frame, has_module);
+    return step_without_rule(cache, frame);
 }
 
 enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame_state *frame)

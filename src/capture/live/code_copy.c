@@ -2,17 +2,21 @@
 #include "capture/live/code_copy.h"
 
 #include "capture/live/jit_quirks/jit_quirk.h"
+#include "process/jit_runtime.h"
 
-// Only for x86 does the unwinder follow generated code.
 #ifdef __x86_64__
-#define READS_CODE true
+#define HAS_QUIRKS true
+#define PERF_REGISTER_IP 8
 #else
-#define READS_CODE false
+#define HAS_QUIRKS false
+#define PERF_REGISTER_IP 32
 #endif
 
 enum {
     MEMORIES = 4096,
-    PERF_X86_IP = 8,
+    BYTES_BEFORE = 64, // an address: the call, or the start of a small loop
+    BYTES_AFTER = 192,
+    ADDRESS_BITS = 48, // the rest may be a signature
 };
 
 static const struct jit_quirk *const quirks[] = {&jit_quirk_hotspot, &jit_quirk_cpython};
@@ -20,19 +24,24 @@ static const struct jit_quirk *const quirks[] = {&jit_quirk_hotspot, &jit_quirk_
 struct facts {
     uint64_t process; // its serial
     bool is_refused;
+    enum jit_runtime runtime;
+    uint64_t lowest, highest; // of all the generated code that it has had, or both 0
     uint8_t states[G_N_ELEMENTS(quirks)];
 };
 
-struct memory {
+// The code around one address.
+struct window {
     uint64_t process; // its serial
-    uint64_t address;
-    struct code_trailer trailer;
+    uint64_t address, start;
+    size_t size;
+    uint8_t bytes[BYTES_BEFORE + BYTES_AFTER];
 };
 
 struct code_copier {
     struct live_target target;        // first, so that a pointer to it is one to the copier
     VEC(struct facts) facts;          // by the index of the process
-    struct memory memories[MEMORIES]; // for the last samples of a process that has ended
+    struct window memories[MEMORIES]; // for the last samples of a process that has ended
+    struct window windows[CODE_TRAILER_MAX_PIECES]; // of the sample at hand
 };
 
 // Each fork is observed, so a child starts with what was known of its parent at that moment.
@@ -54,58 +63,108 @@ static void observe(struct live_target *target, const struct task *task,
 {
     struct facts *facts = facts_of((struct code_copier *)target, task->process);
     struct mmap_record mmap;
-    if (!READS_CODE || record->type != PERF_RECORD_MMAP2 || !mmap_record_parse(record, &mmap) ||
+    if (record->type != PERF_RECORD_MMAP2 || !mmap_record_parse(record, &mmap) ||
         !mmap.is_executable)
         return;
     struct mapping fresh = {mmap.start, mmap.start + mmap.size, mmap.offset,
                             .binary = space_find(task->space, mmap.start)->binary};
+    enum jit_runtime runtime = jit_runtime_in(&fresh);
+    facts->runtime = MAX(facts->runtime, runtime);
+    if (mapping_is_generated(&fresh)) {
+        facts->lowest = facts->highest ? MIN(facts->lowest, fresh.start) : fresh.start;
+        facts->highest = MAX(facts->highest, fresh.end);
+    }
     const struct probe probe = {task, &facts->is_refused};
-    for (size_t i = 0; i < G_N_ELEMENTS(quirks); i++)
+    for (size_t i = 0; HAS_QUIRKS && i < G_N_ELEMENTS(quirks); i++)
         facts->states[i] = quirks[i]->see_mapping(facts->states[i], &probe, &fresh);
 }
 
-static struct code_trailer read_code(struct code_copier *copier, const struct probe *probe,
-                                     uint64_t address)
+static const struct mapping *find_generated(const struct task *task, uint64_t address)
 {
-    struct memory fresh = {.process = probe->task->process->serial, .address = address};
-    struct memory *kept = &copier->memories[hash_pair(fresh.process, address) % MEMORIES];
-    fresh.trailer.size = probe_read(probe, address, fresh.trailer.code, sizeof fresh.trailer.code);
-    if (fresh.trailer.size)
-        *kept = fresh;
-    return kept->process == fresh.process && kept->address == address ? kept->trailer
-                                                                      : (struct code_trailer){0};
+    const struct mapping *mapping = space_find(task->space, address);
+    return mapping && mapping_is_generated(mapping) ? mapping : NULL;
+}
+
+// Adds the code around the address, if that is generated and there is room.
+static void add_code(struct code_copier *copier, const struct probe *probe, uint64_t address,
+                     struct code_trailer *trailer)
+{
+    const struct mapping *mapping = find_generated(probe->task, address);
+    if (!mapping || trailer->count == CODE_TRAILER_MAX_PIECES)
+        return;
+    for (size_t i = 0; i < trailer->count; i++)
+        if (copier->windows[i].address == address)
+            return;
+    struct window *window = &copier->windows[trailer->count];
+    window->process = probe->task->process->serial;
+    window->address = address;
+    window->start = address - MIN(address - mapping->start, BYTES_BEFORE);
+    window->size = probe_read(probe, window->start, window->bytes, sizeof window->bytes);
+    struct window *kept = &copier->memories[hash_pair(window->process, address) % MEMORIES];
+    if (window->size)
+        *kept = *window;
+    else if (kept->process == window->process && kept->address == address)
+        *window = *kept;
+    else
+        return;
+    trailer->pieces[trailer->count++] =
+        (struct code_piece){window->start, cursor_over(window->bytes, window->size)};
+}
+
+// Which words are return addresses is not known before the walk, so this takes all that may be.
+static void add_callers_code(struct code_copier *copier, const struct probe *probe,
+                             const struct facts *facts, const struct sample *sample,
+                             struct code_trailer *trailer)
+{
+    bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    struct cursor stack = sample->stack;
+    while (cursor_left(&stack) && trailer->count < CODE_TRAILER_MAX_PIECES) {
+        uint64_t word = is_32_bit ? cursor_u32(&stack) : cursor_u64(&stack);
+        word &= (UINT64_C(1) << ADDRESS_BITS) - 1;
+        if (word >= facts->lowest && word < facts->highest)
+            add_code(copier, probe, word, trailer);
+    }
 }
 
 static uint64_t user_ip(const struct record *record, const struct sample *sample)
 {
-    uint64_t before = record->event->attr.sample_regs_user & ((1 << PERF_X86_IP) - 1);
+    uint64_t before =
+        record->event->attr.sample_regs_user & ((UINT64_C(1) << PERF_REGISTER_IP) - 1);
     struct cursor registers = sample->registers;
     cursor_take_array(&registers, __builtin_popcountll(before), 8);
     return sample->register_abi == PERF_SAMPLE_REGS_ABI_32 ? cursor_u32(&registers)
                                                            : cursor_u64(&registers);
 }
 
+// Returns a set of enum jit_frames.
+static uint8_t ask_quirks(struct facts *facts, const struct probe *probe, uint64_t ip)
+{
+    const struct mapping *mapping = find_generated(probe->task, ip);
+    uint8_t frames = 0;
+    for (size_t i = 0; HAS_QUIRKS && i < G_N_ELEMENTS(quirks); i++) {
+        if (mapping && quirks[i]->see_sample)
+            facts->states[i] = quirks[i]->see_sample(facts->states[i], probe, mapping, ip);
+        frames |= quirks[i]->frames(facts->states[i]);
+    }
+    return frames;
+}
+
 static bool extend(struct live_target *target, const struct task *task, const struct sample *sample,
                    struct record *record)
 {
     struct code_copier *copier = (struct code_copier *)target;
-    if (!READS_CODE || !sample->register_abi || !cursor_left(&sample->stack))
+    if (!sample->register_abi || !cursor_left(&sample->stack))
         return false;
     struct facts *facts = facts_of(copier, task->process);
+    if (!facts->highest)
+        return false;
     const struct probe probe = {task, &facts->is_refused};
     uint64_t ip = user_ip(record, sample);
-    const struct mapping *mapping = space_find(task->space, ip);
-    bool is_generated = mapping && mapping_is_generated(mapping);
-
-    struct code_trailer trailer = {0};
-    if (is_generated)
-        trailer = read_code(copier, &probe, ip);
-    for (size_t i = 0; i < G_N_ELEMENTS(quirks); i++) {
-        if (is_generated && quirks[i]->see_sample)
-            facts->states[i] = quirks[i]->see_sample(facts->states[i], &probe, mapping, ip);
-        trailer.frames |= quirks[i]->frames(facts->states[i]);
-    }
-    if (!trailer.size && !trailer.frames)
+    struct code_trailer trailer = {.frames = ask_quirks(facts, &probe, ip)};
+    add_code(copier, &probe, ip, &trailer);
+    if (!trailer.frames && facts->runtime == JIT_RUNTIME_UNKNOWN)
+        add_callers_code(copier, &probe, facts, sample, &trailer);
+    if (!trailer.count && !trailer.frames)
         return false;
     code_trailer_append(record, sample, &trailer);
     return true;

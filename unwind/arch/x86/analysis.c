@@ -45,12 +45,6 @@ static bool find_layout(const struct code *code, const struct function_starts *f
     return !value_comparable(built.cfa, layout->cfa) || built.cfa.offset == layout->cfa.offset;
 }
 
-static unsigned dwarf_number(const struct code *code, unsigned number)
-{
-    static const uint8_t first_eight_in_64_bits[] = {0, 2, 1, 3, 7, 6, 4, 5};
-    return code->word_size == 8 && number < 8 ? first_eight_in_64_bits[number] : number;
-}
-
 static struct location locate(const struct code *code, const struct layout *layout, unsigned number)
 {
     struct value value = layout->saved[number];

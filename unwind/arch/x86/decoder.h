@@ -31,6 +31,12 @@ static inline bool register_is_callee_saved(uint8_t word_size, unsigned number)
 }
 
 void decoder_init(ZydisDecoder *decoder, const struct code *code);
+static inline unsigned dwarf_number(const struct code *code, unsigned number)
+{
+    static const uint8_t first_eight_in_64_bits[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    return code->word_size == 8 && number < 8 ? first_eight_in_64_bits[number] : number;
+}
+
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 // Finds a call whose last byte comes just before `return_address`.
 bool code_decode_call_before(const struct code *code, uint64_t return_address,

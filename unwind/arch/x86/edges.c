@@ -6,6 +6,7 @@
 enum {
     MAX_INSTRUCTIONS = 64,
     MAX_BRANCHES = 6,
+    FOLLOWED_WORDS = 64,
     LARGEST_FRAME = 1 << 20,
 };
 
@@ -121,6 +122,8 @@ static bool find_prologue(const struct code *code, struct instruction next, bool
 struct edge_search {
     const struct code *code;
     bool fp_is_sp;
+    bool is_unsteady; // some way has moved the stack pointer, or may have returned through a
+                      // register
     unsigned pending_count, seen_count;
     uint64_t pending[MAX_BRANCHES];
     uint64_t seen[MAX_INSTRUCTIONS];
@@ -150,39 +153,163 @@ static int32_t rise_of_sp(const struct code *code, const struct instruction *ins
     }
 }
 
-// Some runtimes take the return address off the stack, to add or drop words beneath it. So a
-// prologue counts only if the stack pointer has not moved, and a return if it only gave up words.
-static enum frame_side follow(struct edge_search *search, uint64_t address, struct edge *edge)
+// One way on from the sampled address. Some runtimes take the return address off the stack, to add
+// or drop words beneath it, so it notes where values came from.
+struct way {
+    bool has_moved, has_lost_height;
+    int32_t height;       // of the stack pointer, above the sample's
+    uint64_t overwritten; // a bit for each of the first words above the sample's stack pointer
+    struct location top;  // what was pushed, if that was the last thing done to the stack
+    struct location registers[X86_REGISTERS];
+};
+
+// The number of a general register, or -1.
+static int number_of(const ZydisDecodedOperand *operand)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return -1;
+    int number = (int)whole_register(operand->reg.value) - ZYDIS_REGISTER_RAX;
+    return number >= 0 && number < X86_REGISTERS ? number : -1;
+}
+
+static struct location value_in(const struct code *code, const struct way *way, int number)
+{
+    if (number < 0)
+        return location_undefined();
+    return way->registers[number].kind == LOCATION_SAME
+               ? location_value(dwarf_number(code, number), 0)
+               : way->registers[number];
+}
+
+// 0 for a word that is not followed.
+static uint64_t bit_of_word(const struct code *code, int64_t height)
+{
+    int64_t index = height / code->word_size;
+    return height >= 0 && index < FOLLOWED_WORDS ? UINT64_C(1) << index : 0;
+}
+
+static struct location top_of_stack(const struct code *code, const struct way *way)
+{
+    if (way->top.kind != LOCATION_SAME)
+        return way->top;
+    return way->has_lost_height || !(bit_of_word(code, way->height) & ~way->overwritten)
+               ? location_undefined()
+               : location_memory(dwarf_number(code, X86_SP), way->height);
+}
+
+static void run(const struct code *code, const struct instruction *instruction, struct way *way)
+{
+    ZydisMnemonic mnemonic = instruction->info.mnemonic;
+    int first = number_of(&instruction->operands[0]);
+    for (unsigned i = 0; i < instruction->info.operand_count; i++) {
+        int number = number_of(&instruction->operands[i]);
+        if (number >= 0 && instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            way->registers[number] = mnemonic == ZYDIS_MNEMONIC_POP && number == first
+                                         ? top_of_stack(code, way)
+                                         : location_undefined();
+    }
+    const ZydisDecodedOperand *to = &instruction->operands[0];
+    if (to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+        whole_register(to->mem.base) == ZYDIS_REGISTER_RSP) {
+        way->overwritten |= bit_of_word(code, way->height + to->mem.disp.value);
+        if (!to->mem.disp.value)
+            way->top = location_undefined();
+    }
+    if (!writes(instruction, ZYDIS_REGISTER_RSP))
+        return;
+    int32_t rise = rise_of_sp(code, instruction);
+    way->has_moved = true;
+    way->has_lost_height |= !rise;
+    way->height += rise;
+    way->top = (struct location){0};
+    if (mnemonic == ZYDIS_MNEMONIC_PUSH) {
+        way->top = value_in(code, way, first);
+        way->overwritten |= bit_of_word(code, way->height);
+    }
+}
+
+static enum frame_side outside(const struct code *code, struct edge edge, struct rule *rule)
+{
+    int32_t word = code->word_size;
+    *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
+                          .cfa = location_value(dwarf_number(code, X86_SP), edge.offset + word),
+                          .return_address = location_memory(BASE_CFA, -word)};
+    if (edge.has_saved_fp)
+        rule->registers[dwarf_number(code, X86_BP)] = location_memory(BASE_CFA, -2 * word);
+    return SIDE_OUTSIDE;
+}
+
+// For a return address that is not used where it lies.
+static enum frame_side outside_at(const struct code *code, struct location place, struct rule *rule)
+{
+    if (place.kind == LOCATION_UNDEFINED)
+        return SIDE_UNKNOWN;
+    bool is_on_stack = place.kind == LOCATION_MEMORY;
+    outside(code, (struct edge){.offset = is_on_stack ? place.offset : -code->word_size}, rule);
+    rule->return_address = place;
+    return SIDE_OUTSIDE;
+}
+
+// A switch jumps through a table, or through a register that no calling convention names.
+static enum frame_side judge_indirect_jump(const struct code *code, const struct way *way,
+                                           const ZydisDecodedOperand *target, struct rule *rule)
+{
+    struct location value = value_in(code, way, number_of(target));
+    if (value.kind == LOCATION_MEMORY)
+        return outside_at(code, value, rule);
+    bool is_tail_call = target->type == ZYDIS_OPERAND_TYPE_MEMORY
+                            ? target->mem.index == ZYDIS_REGISTER_NONE
+                            : number_of(target) == X86_CX;
+    is_tail_call |= way->top.kind == LOCATION_MEMORY; // it has moved its return address
+    return is_tail_call && outside_at(code, top_of_stack(code, way), rule) == SIDE_OUTSIDE
+               ? SIDE_LEAVING
+               : SIDE_UNKNOWN;
+}
+
+static enum frame_side judge_prologue(const struct code *code, const struct way *way,
+                                      const struct instruction *first, struct edge edge,
+                                      struct rule *rule)
+{
+    if (!way->has_moved)
+        return outside(code, edge, rule);
+    struct instruction second;
+    bool is_prologue = pushes_fp(first) && code_decode(code, first->end, &second) &&
+                       is_move(&second, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+    return is_prologue ? outside_at(code, top_of_stack(code, way), rule) : SIDE_UNKNOWN;
+}
+
+static enum frame_side follow(struct edge_search *search, uint64_t address, struct rule *rule)
 {
     const struct code *code = search->code;
     struct instruction next;
-    int32_t height = 0; // of the stack pointer, above the sample's
-    bool has_moved = false, has_refilled = false;
+    struct way way = {0};
     while (visit(search, address) && code_decode(code, address, &next)) {
         ZydisInstructionCategory category = next.info.meta.category;
+        struct edge edge;
         if (category == ZYDIS_CATEGORY_RET) {
-            *edge = (struct edge){.offset = height};
-            return height >= 0 && !has_refilled ? SIDE_OUTSIDE : SIDE_UNKNOWN;
+            struct location top = top_of_stack(code, &way);
+            return top.kind == LOCATION_MEMORY && way.top.kind == LOCATION_SAME
+                       ? outside(code, (struct edge){.offset = top.offset}, rule)
+                       : outside_at(code, top, rule);
         }
-        if (find_prologue(code, next, search->fp_is_sp, edge))
-            return has_moved ? SIDE_UNKNOWN : SIDE_OUTSIDE;
+        if (find_prologue(code, next, search->fp_is_sp, &edge))
+            return judge_prologue(code, &way, &next, edge, rule);
         if (category == ZYDIS_CATEGORY_CALL || uses_fp(&next))
             return SIDE_WITHIN;
-        if (writes(&next, ZYDIS_REGISTER_RSP)) {
-            int32_t rise = rise_of_sp(code, &next);
-            if (!rise)
-                break;
-            has_moved = true;
-            has_refilled |= rise < 0 && height > 0;
-            height += rise;
-        }
+        run(code, &next, &way);
+        search->is_unsteady |= way.has_moved;
         uint64_t target;
         bool has_target = instruction_target(&next, &target);
-        if (!instruction_falls_through(&next) && !has_target)
+        if (!has_target && category == ZYDIS_CATEGORY_UNCOND_BR) {
+            search->is_unsteady |= number_of(&next.operands[0]) >= 0;
+            return judge_indirect_jump(code, &way, &next.operands[0], rule);
+        }
+        if (!has_target && !instruction_falls_through(&next))
             break;
         address = instruction_falls_through(&next) ? next.end : target;
         // A branch that is not taken stays on the same side of the edge as one that is.
-        if (has_target && target != address && !has_moved && search->pending_count < MAX_BRANCHES)
+        if (has_target && target != address && !way.has_moved &&
+            search->pending_count < MAX_BRANCHES)
             search->pending[search->pending_count++] = target;
     }
     return SIDE_UNKNOWN;
@@ -192,20 +319,13 @@ enum frame_side x86_analyse_edge(const struct code *code, uint64_t address, bool
                                  struct rule *rule)
 {
     struct edge_search search = {code, fp_is_sp, .pending_count = 1, .pending = {address}};
-    struct edge edge;
     enum frame_side side = SIDE_UNKNOWN;
     while (side == SIDE_UNKNOWN && search.pending_count)
-        side = follow(&search, search.pending[--search.pending_count], &edge);
-    if (side != SIDE_OUTSIDE)
-        return side;
-    int32_t word = code->word_size;
-    unsigned sp = word == 8 ? X86_64_SP : X86_SP, fp = word == 8 ? X86_64_BP : X86_BP;
-    *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
-                          .cfa = location_value(sp, edge.offset + word),
-                          .return_address = location_memory(BASE_CFA, -word)};
-    if (edge.has_saved_fp)
-        rule->registers[fp] = location_memory(BASE_CFA, -2 * word);
-    return side;
+        side = follow(&search, search.pending[--search.pending_count], rule);
+    struct instruction first;
+    bool is_steady =
+        side == SIDE_UNKNOWN && !search.is_unsteady && code_decode(code, address, &first);
+    return is_steady ? SIDE_STEADY : side;
 }
 
 // For `mov %rsp, %rbp` and `lea PLACE(%rsp), %rbp`, how far above the stack pointer; otherwise -1.

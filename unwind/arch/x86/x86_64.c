@@ -48,6 +48,12 @@ static const struct rule *padding_frame(uint64_t sp)
     return &rules[sp / 8 % 2];
 }
 
+// V8 uses the first, and HotSpot's interpreter and adapters the others.
+enum {
+    RETURN_ADDRESS_REGISTERS =
+        1 << X86_64_R10 | 1 << X86_64_AX | 1 << X86_64_DX | 1 << X86_64_DI | 1 << X86_64_R13
+};
+
 const struct arch arch_x86_64 = {
     .id = UNSPOOL_ARCH_X86_64,
     .elf_machine = EM_X86_64,
@@ -63,6 +69,7 @@ const struct arch arch_x86_64 = {
     .signatures = signatures,
     .signature_count = sizeof signatures / sizeof *signatures,
     .frame_record = &frame_record,
+    .return_address_registers = RETURN_ADDRESS_REGISTERS,
     .padding_frame = padding_frame,
     .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_RELATIVE, R_X86_64_IRELATIVE},
     .orc = &x86_64_orc,

@@ -3,6 +3,7 @@
 #include "capture/live/jit_quirks/jit_quirk.h"
 
 #include "base/procfs.h"
+#include "process/jit_runtime.h"
 
 enum {
     SEARCHED_BYTES = 8 << 10, // back from a sample, for the start of its function
@@ -15,7 +16,8 @@ enum {
 enum {
     NO_JVM,
     UNSEEN,      // a JVM that has ended, or may not be read, is taken to do what JVMs do by default
-    MAY_KEEP_FP, // by its command line, or by code that did not show otherwise
+    MAY_KEEP_FP, // its code has not shown otherwise
+    ASKS_FOR_FP,
     OMITS_FP,
 };
 
@@ -35,12 +37,21 @@ static bool is_prologue_without_fp(const uint8_t code[LONGEST_PROLOGUE])
            (code[0] == JUMP || (STARTS_WITH(code, "\x48\x81\xec") && code[11] == code[3] - 8));
 }
 
+// Tools such as javac pass an option on to their JVM if it follows -J.
+static bool has_option(const struct probe *probe, const char *option)
+{
+    g_autofree char *passed_on = g_strconcat("-J", option, NULL);
+    return proc_has_argument(probe->task->pid, option) ||
+           proc_has_argument(probe->task->pid, passed_on);
+}
+
 static uint8_t see_mapping(uint8_t state, const struct probe *probe, const struct mapping *mapping)
 {
-    if (!mapping->binary || !strstr(binary_path(mapping->binary), "/libjvm.so"))
+    if (jit_runtime_in(mapping) != JIT_RUNTIME_HOTSPOT)
         return state;
-    bool asks_for_fp = proc_has_argument(probe->task->pid, "-XX:+PreserveFramePointer");
-    return MAX(state, asks_for_fp ? MAY_KEEP_FP : UNSEEN);
+    bool asks_for_fp = has_option(probe, "-XX:+PreserveFramePointer") &&
+                       !has_option(probe, "-XX:-PreserveFramePointer");
+    return MAX(state, asks_for_fp ? ASKS_FOR_FP : UNSEEN);
 }
 
 static uint8_t see_sample(uint8_t state, const struct probe *probe, const struct mapping *mapping,
@@ -56,11 +67,13 @@ static uint8_t see_sample(uint8_t state, const struct probe *probe, const struct
         if (is_prologue_without_fp(code + at))
             return OMITS_FP;
     }
-    return size ? MAY_KEEP_FP : state;
+    return size ? MAX(state, MAY_KEEP_FP) : state;
 }
 
 static uint8_t frames(uint8_t state)
 {
+    if (state == ASKS_FOR_FP)
+        return JIT_FRAMES_WITH_FP;
     return state == UNSEEN || state == OMITS_FP ? JIT_FRAMES_WITHOUT_FP : 0;
 }
 
