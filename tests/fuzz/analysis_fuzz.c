@@ -3,6 +3,7 @@
 // file; the padding of its identification holds the address.
 #include "unwind/lookup/calls.h"
 #include "unwind/lookup/frame_pointer.h"
+#include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 
@@ -23,6 +24,9 @@ static void ask(struct unspool_module *module, uint64_t address)
         abort();
     module_frame_pointer_use(module, (struct pc){address, true}, &rule);
     module_call_can_reach(module, address, &address);
+    uint64_t first, last;
+    if (module_infer_function(module, address, &first, &last) && address - first >= last - first)
+        abort();
     struct pc end = {arch_entry_end(module->arch, code, address), true};
     module_skids_to(module, address, end, 128);
 }

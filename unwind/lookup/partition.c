@@ -87,7 +87,8 @@ static bool has_any_edge(struct arrivals arrivals, enum edge_kind kind)
 static bool is_only_loop_head(const struct division *division, struct arrivals arrivals)
 {
     for (const struct edge *edge = arrivals.first; edge < arrivals.end; edge++)
-        if (edge->kind != EDGE_BRANCH || edge->from < edge->to || edge->from >= division->next_start)
+        if (edge->kind != EDGE_BRANCH || edge->from < edge->to ||
+            edge->from >= division->next_start)
             return false;
     return true;
 }
@@ -180,7 +181,9 @@ static uint32_t choose_after_end(struct division *division, struct arrivals arri
         return NEW_FUNCTION;
     bool is_taken_by_others = is_taken && !has_edge(division, arrivals, EDGE_ADDRESS, current);
     return (!is_taken_by_others && is_bridged(division, arrivals, offset)) ||
-           is_within_frame(division, offset) ? current : NEW_FUNCTION;
+                   is_within_frame(division, offset)
+               ? current
+               : NEW_FUNCTION;
 }
 
 // The function of the instruction at `offset`.
@@ -203,6 +206,7 @@ static uint32_t choose_function(struct division *division, struct arrivals arriv
                       has_any_edge(arrivals, EDGE_JUMP);
     else
         is_entered &= !function->has_branch && !function->has_indirect_jump;
+    is_entered |= has_foreign_edge(division, arrivals, EDGE_ADDRESS);
     return is_entered && !is_bridged(division, arrivals, offset) &&
                    !is_within_frame(division, offset)
                ? NEW_FUNCTION
