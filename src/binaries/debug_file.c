@@ -4,6 +4,7 @@
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
+#include "binaries/split_package.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -172,4 +173,27 @@ int binary_open_split_file(struct binary *binary, const struct split_file *file)
         fd = search_split_file(binary, root, file);
     }
     return fd >= 0 ? fd : search_split_file(binary, "", file);
+}
+
+static int if_package_of(int opened, const struct split_file *file)
+{
+    OWNED_FD fd = opened;
+    g_autoptr(Elf) elf = elf_peek(fd);
+    return split_package_has_unit(elf, file->id) ? fd_steal(&fd) : -1;
+}
+
+// It has the binary's name and ".dwp", and lies beside the binary or beside its debug file.
+int binary_open_split_package(struct binary *binary, const struct split_file *file)
+{
+    const struct binaries *set = binary->set;
+    struct build_id key = binary_key(binary);
+    g_autofree char *name = g_path_get_basename(binary->path);
+    int fd = if_package_of(cache_open(set->symfs, &key, SPLIT_PACKAGE_PART), file);
+    if (fd < 0)
+        fd = if_package_of(file_open("%s/%s.dwp", file->named_in, name), file);
+    if (fd < 0 && (set->symfs || set->is_live)) {
+        g_autofree char *root = set->symfs ? g_strdup(set->symfs) : root_of_process(binary);
+        fd = if_package_of(file_open("%s%s.dwp", root, binary->path), file);
+    }
+    return fd >= 0 ? fd : if_package_of(file_open("%s.dwp", binary->path), file);
 }

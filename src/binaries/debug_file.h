@@ -23,3 +23,7 @@ struct split_file {
 int binary_open_split_file(struct binary *binary, const struct split_file *file);
 // Its name in caches and bundles, under the binary's key.
 char *split_file_part(const struct split_file *file);
+
+#define SPLIT_PACKAGE_PART "dwp"
+// The binary's .dwp file, if it holds that unit.
+int binary_open_split_package(struct binary *binary, const struct split_file *file);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/section_table.h"
 
+#include "base/bytes.h"
+
 // Every table begins with the null section and the section of names.
 enum {
     NAMES_INDEX = 1,
@@ -53,4 +55,33 @@ Elf64_Ehdr section_table_bare_header(void)
         .e_version = EV_CURRENT,
         .e_ehsize = sizeof(Elf64_Ehdr),
     };
+}
+
+GByteArray *section_table_begin_image(void)
+{
+    GByteArray *image = g_byte_array_new();
+    Elf64_Ehdr header = section_table_bare_header();
+    bytes_put(image, &header, sizeof header);
+    return image;
+}
+
+void section_table_put(struct section_table *table, GByteArray *image, const char *name,
+                       struct cursor contents)
+{
+    // The array's length has 32 bits.
+    if (!cursor_left(&contents) || image->len + cursor_left(&contents) > INT32_MAX)
+        return;
+    section_table_add(table, name,
+                      (Elf64_Shdr){.sh_type = SHT_PROGBITS,
+                                   .sh_offset = image->len,
+                                   .sh_size = cursor_left(&contents)});
+    bytes_put(image, contents.at, cursor_left(&contents));
+}
+
+void section_table_end_image(const struct section_table *table, GByteArray *image)
+{
+    bytes_pad(image, 0);
+    size_t offset = image->len;
+    g_byte_array_set_size(image, offset + section_table_size(table));
+    section_table_write(table, image->data, offset);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "unwind/cursor.h"
 
 #include <elf.h>
 
@@ -21,3 +22,9 @@ void section_table_clear(struct section_table *table);
 
 // The ELF header of a file that has nothing but sections.
 Elf64_Ehdr section_table_bare_header(void);
+
+// These three make such a file, with a copy of each section. One that is empty is left out.
+GByteArray *section_table_begin_image(void);
+void section_table_put(struct section_table *table, GByteArray *image, const char *name,
+                       struct cursor contents);
+void section_table_end_image(const struct section_table *table, GByteArray *image);

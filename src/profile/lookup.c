@@ -3,6 +3,7 @@
 
 #include "profile/short_name.h"
 #include "profile/totals.h"
+#include "symbols/demangle.h"
 
 enum {
     MAX_SUGGESTIONS = 8,
@@ -15,25 +16,23 @@ struct suggestion {
     uint64_t weight;
 };
 
-// Whether `name` is `full` without its return type, its parameters or both.
-static bool is_core_of(const char *name, const char *full)
+static bool answers_to(const char *full, const char *name)
 {
-    for (const char *at = full; *name && (at = strstr(at, name)); at++)
-        if ((at == full || at[-1] == ' ') && strchr("([", at[strlen(name)]))
-            return true;
-    return false;
+    if (g_str_equal(full, name))
+        return true;
+    g_autofree char *shortened = short_name(full);
+    if (g_str_equal(shortened, name))
+        return true;
+    g_autofree char *typed = name_is_core_of(name, full) ? short_name(name) : NULL;
+    return typed && g_str_equal(shortened, typed);
 }
 
 static bool has_name(const struct function *function, const char *name)
 {
-    if (g_str_equal(function->name, name) ||
-        (function->aliases && g_strv_contains(function->aliases, name)))
-        return true;
-    g_autofree char *shortened = short_name(function->name);
-    if (g_str_equal(shortened, name))
-        return true;
-    g_autofree char *typed = is_core_of(name, function->name) ? short_name(name) : NULL;
-    return typed && g_str_equal(shortened, typed);
+    for (const char **alias = function->aliases; alias && *alias; alias++)
+        if (answers_to(*alias, name))
+            return true;
+    return answers_to(function->name, name);
 }
 
 // Levenshtein's distance, without regard to case.

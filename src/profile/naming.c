@@ -2,6 +2,7 @@
 #include "profile/naming.h"
 
 #include "profile/short_name.h"
+#include "symbols/demangle.h"
 
 // The frames of one place, outermost first.
 struct frame_range {
@@ -59,8 +60,24 @@ static uint32_t intern_function(struct naming *naming, struct function function)
     return id;
 }
 
-static uint32_t function_of(struct naming *naming, const char *raw, uint32_t object,
-                            enum code_kind code)
+// The instances of a template are often folded, and have one short name.
+static char *short_folded_name(const char *const *names)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree const char **distinct = g_new0(const char *, g_strv_length((char **)names) + 1);
+    for (size_t count = 0; *names; names++) {
+        g_autofree char *shortened = short_name(*names);
+        if (!g_hash_table_contains(seen, shortened)) {
+            distinct[count++] = shortened;
+            g_hash_table_add(seen, g_steal_pointer(&shortened));
+        }
+    }
+    return join_folded_names(distinct);
+}
+
+// `folded` lists the functions that `raw` stands for, or is NULL.
+static uint32_t function_of(struct naming *naming, const char *raw, const char *const *folded,
+                            uint32_t object, enum code_kind code)
 {
     uint32_t id = idmap_find(&naming->function_by_raw_name, (uintptr_t)raw, object);
     if (id != NO_ID)
@@ -74,7 +91,8 @@ static uint32_t function_of(struct naming *naming, const char *raw, uint32_t obj
     };
     function.name = function.full_name;
     if (code == CODE_USER && !naming->full_names && strpbrk(function.name, "<([")) {
-        g_autofree char *shortened = short_name(function.full_name);
+        g_autofree char *shortened =
+            folded ? short_folded_name(folded) : short_name(function.full_name);
         function.name = profile_string(naming->profile, shortened);
     }
     return idmap_intern(&naming->function_by_raw_name, (uintptr_t)raw, object,
@@ -99,7 +117,8 @@ static void add_code_frames(struct naming *naming, const struct resolution *reso
     for (uint32_t i = resolution->frame_count; i-- > 0;) {
         const struct source_frame *source = &resolution->frames[i];
         struct frame frame = {
-            .function = function_of(naming, source->function, object, code),
+            .function = function_of(naming, source->function,
+                                    resolution->twins ? resolution->aliases : NULL, object, code),
             .line = source->line,
             .file = file_of(naming, source->file),
             .address = resolution->address,
@@ -126,21 +145,71 @@ static void add_marker_frame(struct naming *naming, enum marker marker)
              (struct frame){.function = intern_function(naming, function)});
 }
 
-static struct frame_range frames_of(struct naming *naming, const struct node *node)
+// Which of the functions that were folded a call was meant for; or NO_ID.
+static uint32_t choose_twin(const struct resolution *folded, const char *callee)
 {
-    uint32_t id =
-        idmap_intern(&naming->range_by_point, node->place, node->detail, naming->ranges.count);
+    uint32_t chosen = NO_ID;
+    for (uint32_t i = 0; folded->twins && callee && folded->aliases[i]; i++) {
+        if (!name_is_core_of(callee, folded->aliases[i]))
+            continue;
+        if (chosen != NO_ID) // overloads, of which the call site gives only the name
+            return NO_ID;
+        chosen = i;
+    }
+    return chosen;
+}
+
+static struct resolution resolution_of(const struct naming *naming, uint32_t place, uint32_t twin)
+{
+    struct resolution resolution = *symbols_resolution(naming->symbols, place);
+    if (twin != NO_ID) {
+        resolution.frames = resolution.twins[twin].frames;
+        resolution.frame_count = resolution.twins[twin].frame_count;
+        resolution.aliases = NULL;
+        resolution.twins = NULL;
+    }
+    return resolution;
+}
+
+// `*callee` is what the source calls at the caller's place, and becomes what it calls at this one.
+static struct frame_range frames_of(struct naming *naming, const struct node *node,
+                                    const char **callee)
+{
+    const struct resolution *whole =
+        node->place == NO_ID ? NULL : symbols_resolution(naming->symbols, node->place);
+    uint32_t twin = whole ? choose_twin(whole, *callee) : NO_ID;
+    *callee = twin != NO_ID ? whole->twins[twin].callee : whole ? whole->callee : NULL;
+    uint32_t id = idmap_intern(&naming->range_by_point, (uint64_t)twin << 32 | node->place,
+                               node->detail, naming->ranges.count);
     if (id == naming->ranges.count) {
         uint32_t first = naming->profile->frames.count;
-        if (node->place == NO_ID)
+        if (whole) {
+            struct resolution resolution = resolution_of(naming, node->place, twin);
+            add_code_frames(naming, &resolution, symbols_kind(naming->symbols, node->place),
+                            node->detail);
+        } else {
             add_marker_frame(naming, node->detail);
-        else
-            add_code_frames(naming, symbols_resolution(naming->symbols, node->place),
-                            symbols_kind(naming->symbols, node->place), node->detail);
+        }
         vec_push(&naming->ranges,
                  (struct frame_range){first, naming->profile->frames.count - first});
     }
     return naming->ranges.items[id];
+}
+
+static void find_callees_where_folded(const struct interner *interner, const bool *is_used)
+{
+    g_autofree bool *wanted = NULL;
+    VEC_FOREACH(node, &interner->nodes) {
+        if (!is_used[node - interner->nodes.items] || node->place == NO_ID ||
+            node->caller == NO_ID || !symbols_resolution(interner->symbols, node->place)->twins)
+            continue;
+        uint32_t caller = interner->nodes.items[node->caller].place;
+        wanted = wanted ?: g_new0(bool, symbols_place_count(interner->symbols));
+        if (caller != NO_ID)
+            wanted[caller] = true;
+    }
+    if (wanted)
+        symbols_find_callees(interner->symbols, wanted);
 }
 
 // Returns, by node, whether a bucket needs it. The places of those have names afterwards.
@@ -160,6 +229,7 @@ static bool *name_used_places(const struct profile *profile, const struct intern
             wanted[node->place] = true;
     }
     symbols_resolve(interner->symbols, wanted);
+    find_callees_where_folded(interner, is_used);
     return is_used;
 }
 
@@ -182,11 +252,13 @@ void profile_name_stacks(struct profile *profile, const struct interner *interne
     struct naming naming = {profile, interner->symbols, .full_names = full_names};
     g_autofree bool *is_used = name_used_places(profile, interner);
     g_autofree uint32_t *stacks = g_new0(uint32_t, interner->nodes.count + 1); // by node
+    g_autofree const char **callees = g_new0(const char *, interner->nodes.count + 1);
     for (size_t i = 0; i < interner->nodes.count; i++) {
         const struct node *node = &interner->nodes.items[i];
         if (!is_used[i])
             continue;
-        struct frame_range range = frames_of(&naming, node);
+        callees[i] = node->caller == NO_ID ? NULL : callees[node->caller];
+        struct frame_range range = frames_of(&naming, node, &callees[i]);
         stacks[i] = node->caller == NO_ID ? NO_ID : stacks[node->caller];
         for (uint32_t frame = range.first; frame < range.first + range.count; frame++)
             stacks[i] = vec_push(&profile->stacks, (struct stack){stacks[i], frame});

@@ -51,7 +51,7 @@ static struct error *keep_companions(struct build_id_cache *cache, struct binary
             dwarf_visit_companions(binary, fd, keep_companion, &companions);
     }
     cache->untrimmed += companions.size;
-    return error_wrap(companions.error, "its .dwo or dwz files");
+    return error_wrap(companions.error, "its .dwo, .dwp or dwz files");
 }
 
 static struct error *keep(struct build_id_cache *cache, struct binary *binary)

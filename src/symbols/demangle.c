@@ -2,7 +2,6 @@
 #include "symbols/demangle.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #ifdef HAVE_LIBIBERTY_DEMANGLE_H
@@ -36,6 +35,19 @@ static bool cut_suffix(char *name)
     return false;
 }
 
+bool symbol_is_mangled(const char *symbol)
+{
+    return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
+}
+
+bool name_is_core_of(const char *name, const char *full)
+{
+    for (const char *at = full; *name && (at = strstr(at, name)); at++)
+        if ((at == full || at[-1] == ' ') && strchr("([", at[strlen(name)]))
+            return true;
+    return false;
+}
+
 char *demangle(const char *symbol)
 {
     // Go's symbols hold paths, and those may hold an @.
@@ -45,7 +57,7 @@ char *demangle(const char *symbol)
     while (cut_suffix(name))
         continue;
     char *demangled = NULL;
-    if (g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R"))
+    if (symbol_is_mangled(name))
         demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     else if (g_str_has_prefix(name, "_D"))
         demangled = dlang_demangle(name, DMGL_PARAMS | DMGL_ANSI);
@@ -53,4 +65,17 @@ char *demangle(const char *symbol)
         return name;
     g_free(name);
     return demangled;
+}
+
+char *join_folded_names(const char *const *names)
+{
+    const size_t listed_max = 3;
+    size_t count = g_strv_length((char **)names);
+    size_t listed = count > listed_max + 1 ? listed_max : count;
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < listed; i++)
+        g_string_append_printf(text, "%s%s", i ? " | " : "", names[i]);
+    if (listed < count)
+        g_string_append_printf(text, " | %zu others", count - listed);
+    return g_string_free(text, false);
 }

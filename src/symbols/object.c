@@ -3,13 +3,16 @@
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf/lookup.h"
+#include "symbols/elf/folding.h"
 #include "symbols/elf/ifunc.h"
 #include "symbols/elf/plt.h"
+#include "symbols/go/lookup.h"
 
 #include <inttypes.h>
 
 enum {
-    ALIASES_MAX = 64 // a linker that folds equal code may give one function thousands
+    ALIASES_MAX = 64,
+    TWINS_DESCRIBED_MAX = 64, // a linker may fold thousands, which then get only their names
 };
 
 struct namer {
@@ -17,10 +20,13 @@ struct namer {
     struct plt *plt;
     struct ifuncs *ifuncs;
     struct arena *arena;
+    bool linker_folds;
+    queries twin_queries;
     // The last function, since addresses come in order.
     struct extent function;
     const char *name;
     const char *const *aliases;
+    const struct resolution *twins; // with names only
 };
 
 void resolution_set_function(struct resolution *result, const char *function, struct arena *arena)
@@ -66,8 +72,48 @@ static const struct symbol *best_of(const symbol_list *symbols)
     return best;
 }
 
+static bool name_folded_function(struct namer *namer, const struct extent *function)
+{
+    const char *const *names =
+        folded_names(&namer->image->table, function->symbol, namer->linker_folds, namer->arena);
+    if (!names)
+        return false;
+    size_t count = g_strv_length((char **)names);
+    struct resolution *twins = arena_adopt(namer->arena, g_new0(struct resolution, count));
+    for (size_t i = 0; i < count; i++)
+        resolution_set_function(&twins[i], names[i], namer->arena);
+    namer->name = arena_adopt(namer->arena, join_folded_names(names));
+    namer->aliases = names;
+    namer->twins = twins;
+    return true;
+}
+
+// Each twin has inlined calls and lines of its own.
+static void ask_for_twins(struct namer *namer, struct query *query)
+{
+    size_t count = g_strv_length((char **)namer->aliases);
+    query->has_no_unit = true;
+    query->result->twins = namer->twins;
+    if (count > TWINS_DESCRIBED_MAX || namer->image->dwarf_fd < 0)
+        return;
+    struct resolution *twins = arena_adopt(namer->arena, g_new0(struct resolution, count));
+    struct source_frame *frames = arena_adopt(namer->arena, g_new0(struct source_frame, count));
+    for (size_t i = 0; i < count; i++) {
+        frames[i].function = namer->aliases[i];
+        twins[i] =
+            (struct resolution){&frames[i], 1, .function_offset = query->result->function_offset};
+        vec_push(&namer->twin_queries,
+                 (struct query){query->address, &twins[i], &frames[i], .is_twin = true});
+    }
+    query->result->twins = twins;
+}
+
 static void name_function(struct namer *namer, const struct extent *function)
 {
+    namer->function = *function;
+    namer->twins = NULL;
+    if (name_folded_function(namer, function))
+        return;
     const struct symbol_table *table = &namer->image->table;
     CLEANUP(vec_cleanup) symbol_list names = {0};
     ifuncs_find_owners(namer->ifuncs, function, &names);
@@ -79,7 +125,6 @@ static void name_function(struct namer *namer, const struct extent *function)
          alias = symbol_table_next_alias(table, alias))
         vec_push(&names, alias);
 
-    namer->function = *function;
     namer->name = shown ? arena_adopt(namer->arena, demangle(shown->name)) : NULL;
     namer->aliases = list_aliases(namer, &names, shown);
 }
@@ -105,7 +150,9 @@ static void name_from_symbols(struct namer *namer, struct query *query, struct s
     frame->function = name;
     result->frames = query->frames = frame;
     result->frame_count = 1;
-    query->is_stub = stub;
+    query->has_no_unit = stub;
+    if (result->aliases && namer->twins)
+        ask_for_twins(namer, query);
 }
 
 static void name_the_rest_by_address(const struct image *image, const queries *wanted,
@@ -130,16 +177,26 @@ const char *object_resolve(struct image *image, queries *wanted,
     vec_sort(wanted, compare_leading_address);
     OWNED(plt) *plt = plt_new(image);
     OWNED(ifuncs) *ifuncs = ifuncs_new(image);
-    struct namer namer = {.image = image, .plt = plt, .ifuncs = ifuncs, .arena = arena};
+    struct namer namer = {.image = image,
+                          .plt = plt,
+                          .ifuncs = ifuncs,
+                          .arena = arena,
+                          .linker_folds = image_may_be_folded(image)};
     struct source_frame *frames = arena_adopt(arena, g_new0(struct source_frame, wanted->count));
     VEC_FOREACH(query, wanted)
         name_from_symbols(&namer, query, frames++);
+    VEC_FOREACH(query, &namer.twin_queries)
+        vec_push(wanted, *query);
+    if (namer.twin_queries.count)
+        vec_sort(wanted, compare_leading_address);
+    vec_free(&namer.twin_queries);
 
     const char *warning = NULL;
     // The DWARF of a kernel module would need relocating.
-    if ((options->want_inlines || options->want_lines) && image->dwarf_fd >= 0 &&
-        image->header.e_type != ET_REL)
+    if ((options->want_inlines || options->want_lines || options->want_callees) &&
+        image->dwarf_fd >= 0 && image->header.e_type != ET_REL)
         warning = dwarf_lookup(image, wanted, options, arena);
+    go_lookup(image, wanted, options, arena);
 
     name_the_rest_by_address(image, wanted, arena);
     return warning;

@@ -11,7 +11,8 @@ struct query {
     struct resolution *result;
     // Filled in stages. The last frame's function is NULL until something has named it.
     struct source_frame *frames;
-    bool is_stub; // in the PLT, of which no unit speaks
+    bool has_no_unit; // it is in the PLT, or stands for several folded functions
+    bool is_twin;     // one of those functions, which only a description under its name fits
 };
 
 typedef VEC(struct query) queries;

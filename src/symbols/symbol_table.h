@@ -17,12 +17,13 @@ enum symbol_rank {
 
 struct symbol {
     uint64_t start, end;
-    const char *name;   // borrowed
-    uint32_t enclosing; // set by the table
-    uint8_t rank;       // enum symbol_rank
-    bool has_no_size;   // so `end` is only a bound, which the table lowers to the next symbol
-    bool may_be_label;  // it is local, and has neither a type nor a size
-    bool is_ifunc;      // this is the resolver of the function that it names
+    const char *name;      // borrowed
+    uint32_t enclosing;    // set by the table
+    uint8_t rank;          // enum symbol_rank
+    bool has_no_size : 1;  // so `end` is only a bound, which the table lowers to the next symbol
+    bool was_unsized : 1;  // in the file; it may have taken the size of an alias since
+    bool may_be_label : 1; // it is local, and has neither a type nor a size
+    bool is_ifunc : 1;     // this is the resolver of the function that it names
 };
 
 struct symbol_table {

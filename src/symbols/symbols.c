@@ -23,6 +23,7 @@ struct turn {
 
 struct resolving {
     struct symbols *symbols;
+    struct symbols_options options;
     VEC(struct file_job) files;
     VEC(struct turn) turns;
     jit_queries jit;
@@ -112,11 +113,13 @@ uint32_t symbols_place_count(const struct symbols *symbols)
     return symbols->places.count;
 }
 
-static void resolve_file(struct symbols *symbols, struct file_job *job)
+static void resolve_file(struct symbols *symbols, const struct symbols_options *options,
+                         struct file_job *job)
 {
     OWNED(image) *image = image_open(job->binary);
     struct resolution base = {.object_path = binary_path(job->binary),
-                              .build_id = binary_build_id(job->binary)};
+                              .build_id = binary_build_id(job->binary),
+                              .was_asked_for_callee = options->want_callees};
     VEC_FOREACH(query, &job->wanted) {
         *query->result = base;
         if (image) {
@@ -129,7 +132,7 @@ static void resolve_file(struct symbols *symbols, struct file_job *job)
                                 symbols->arena);
     }
     if (image)
-        job->warning = object_resolve(image, &job->wanted, &symbols->options, symbols->arena);
+        job->warning = object_resolve(image, &job->wanted, options, symbols->arena);
 }
 
 static void run_job(void *argument, size_t index)
@@ -137,7 +140,7 @@ static void run_job(void *argument, size_t index)
     struct resolving *resolving = argument;
     struct symbols *symbols = resolving->symbols;
     if (index < resolving->turns.count)
-        resolve_file(symbols, resolving->turns.items[index].job);
+        resolve_file(symbols, &resolving->options, resolving->turns.items[index].job);
     else if (resolving->kernel.count)
         resolving->kernel_warning =
             kernel_resolve(symbols->recording, symbols->kernel, symbols->binaries,
@@ -185,7 +188,8 @@ static void add_query(struct resolving *resolving, struct place_key key, struct 
 {
     static const struct source_frame unknown = {.function = "[unknown]"};
     // A runtime may announce its code after it has begun to run.
-    if (result->frames && jit_resolution_is_named(result))
+    if (resolving->options.want_callees ? key.kind != CODE_USER || result->was_asked_for_callee
+                                        : result->frames && jit_resolution_is_named(result))
         return;
     if (key.kind == CODE_USER && key.object < resolving->files.count)
         vec_push(&resolving->files.items[key.object].wanted,
@@ -201,9 +205,10 @@ static void add_query(struct resolving *resolving, struct place_key key, struct 
             (struct resolution){&unknown, 1, .object_path = "[unknown]", .address = key.offset};
 }
 
-void symbols_resolve(struct symbols *symbols, const bool *wanted)
+static void resolve(struct symbols *symbols, const bool *wanted, bool want_callees)
 {
-    struct resolving resolving = {.symbols = symbols};
+    struct resolving resolving = {.symbols = symbols, .options = symbols->options};
+    resolving.options.want_callees = want_callees;
     VEC_FOREACH(binary, &symbols->hit)
         vec_push(&resolving.files, (struct file_job){.binary = *binary});
     vec_extend_to(&symbols->resolutions, symbols->places.count);
@@ -223,6 +228,16 @@ void symbols_resolve(struct symbols *symbols, const bool *wanted)
     vec_free(&resolving.turns);
     vec_free(&resolving.jit);
     vec_free(&resolving.kernel);
+}
+
+void symbols_resolve(struct symbols *symbols, const bool *wanted)
+{
+    resolve(symbols, wanted, false);
+}
+
+void symbols_find_callees(struct symbols *symbols, const bool *wanted)
+{
+    resolve(symbols, wanted, true);
 }
 
 const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place)

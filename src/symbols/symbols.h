@@ -33,12 +33,19 @@ struct resolution {
     struct build_id build_id;
     uint64_t address;         // at link time, if the file was found
     uint64_t function_offset; // from the start of the symbol
+    // If several functions with equal code were folded into this one, `aliases` names them all, and
+    // this has the frames that each of them would have. The resolution's own frame names them all.
+    const struct resolution *twins;
+    // The function that the source calls here, once symbols_find_callees() has looked; or NULL.
+    const char *callee;
+    bool was_asked_for_callee;
 };
 
 struct symbols_options {
     const char *symfs;             // or NULL
     const char *vmlinux;           // or NULL
     bool want_inlines, want_lines; // with neither, no DWARF is read
+    bool want_callees;             // set by symbols_find_callees()
     bool want_patterns;            // the text of regular expressions, in generated code's names
     unsigned threads;
 };
@@ -63,6 +70,8 @@ uint32_t symbols_place_count(const struct symbols *symbols);
 // Names the places that are `wanted`, by id, or all for NULL. It opens each file once for all of
 // them, so calls should be few. Places keep their names, and no warning is given twice.
 void symbols_resolve(struct symbols *symbols, const bool *wanted);
+// Names the `wanted` places again, with their callees. This is for the callers of folded functions.
+void symbols_find_callees(struct symbols *symbols, const bool *wanted);
 // Of a place that has been named. Valid until the next call above.
 const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place);
 enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place);

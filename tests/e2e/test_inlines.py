@@ -13,7 +13,7 @@ import pytest
 
 from harness import PROGRAMS, UNSPOOL, build, fold, need, run, unspool
 from naming import (build_id, commonest_sample, debug_path, functions, need_namespaces,
-                    parse_script, record_faults, warnings)
+                    parse_script, record_addresses, record_faults, samples, symbols, warnings)
 
 INLINED = [True, True, False, True, False, False, False]
 OUTER = ["shop::fill<20>", "::Clerk::work", "shop::open", "main"]
@@ -147,6 +147,49 @@ def test_split_files_are_found_beside_a_program_that_was_moved():
     check_chain(chain)
     shutil.rmtree("cache")
     check_chain(chain)
+
+
+@pytest.mark.parametrize("form", ["dwp g++ -gdwarf-4", "llvm-dwp clang++ -gdwarf-5"])
+def test_package_of_split_files_is_read_and_kept(form):
+    packer, compiler, version = form.split()
+    need(packer, compiler)
+    Path("other.cc").write_text("int other(int n) { return n * n; }\n")
+    run(compiler, "-O2", version, "-gsplit-dwarf", "-c", "other.cc", PROGRAMS / "inlined.cc")
+    run(compiler, "other.o", "inlined.o", "-o", "inlined")
+    run(packer, "other.dwo", "inlined.dwo", "-o", "inlined.dwp")
+    run("rm", "other.dwo", "inlined.dwo")
+    chain = own_chain("./inlined")
+    os.rename("inlined.dwp", "aside")
+    check_chain(chain)
+    unspool("archive", "-o", "bundle.tar")
+    shutil.rmtree("cache")
+    run("tar", "xf", "bundle.tar")
+    check_chain(chain, "--symfs", "bundle")
+
+    [warning] = warnings()
+    assert ".dwp or .dwo file is missing" in warning
+    os.rename("aside", "inlined.dwp")
+    check_chain(chain)
+
+
+def test_line_0_is_no_line():
+    Path("merged.c").write_text("""volatile int a, b;
+        int main(int count, char **words) {
+            if (count > 1)
+                a = count * b;
+            else
+                a = **words * b;
+        }""")
+    need("clang", "llvm-symbolizer")
+    run("clang", "-O2", "-g", "merged.c", "-o", "merged")
+    [main] = (each for each in symbols("merged") if each.name == "main")
+    addresses = range(main.start, main.start + main.size)
+    lines = re.findall(r":(\d+):\d+$", run("llvm-symbolizer", "-e", "merged",
+                                           *map(hex, addresses)).stdout, re.M)
+    assert "0" in lines
+    record_addresses(Path("merged").resolve(), addresses)
+    assert [(bool(frame.file), frame.line) for [frame] in samples()] == [
+        (line != "0", int(line)) for line in lines]
 
 
 def test_c_library_has_lines_if_its_debug_file_is_installed():

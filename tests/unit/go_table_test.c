@@ -51,10 +51,10 @@ static void check_layout(uint32_t magic, unsigned flags_offset, bool has_text_in
     go_table_read(&go, (struct region){(const uint8_t *)&section, 0, sizeof section},
                   (struct region){(const uint8_t *)module_data, 0, sizeof module_data});
 
-    uint64_t start, end;
-    assert_true(go_table_find_function(&go, TEXT + 0x1ff, &start, &end));
-    assert_int_equal(start, TEXT + 0x100);
-    assert_int_equal(end, TEXT + 0x200);
+    struct go_function function;
+    assert_true(go_table_function_at(&go, TEXT + 0x1ff, &function));
+    assert_int_equal(function.start, TEXT + 0x100);
+    assert_int_equal(function.end, TEXT + 0x200);
 
     struct rule rule = {0};
     assert_false(go_table_find_rule(&go, &arch_x86_64, TEXT - 1, &rule));

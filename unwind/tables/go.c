@@ -15,7 +15,9 @@ enum {
     FUNCTION_COUNT,
     TEXT_START = 2,
     NAMES,
-    VALUES = 6,
+    UNITS,
+    FILES,
+    VALUES,
     FUNCTIONS,
     FIELD_COUNT,
 };
@@ -25,11 +27,10 @@ enum {
     FLAG_WRITES_SP = 2,
 };
 
-struct function {
-    uint64_t start, end;
-    const char *name;
-    uint32_t frame_sizes; // an offset into `values`
-    uint8_t flags;
+// Offsets in a function's record.
+enum {
+    RECORD_NAME = 4,
+    RECORD_FRAME_SIZES = 16,
 };
 
 static struct cursor skip(struct cursor cursor, uint64_t size)
@@ -60,12 +61,17 @@ static bool read_table(struct go_table *go, struct cursor table, struct region m
     if (header.failed || !fields[TEXT_START])
         return false;
     *go = (struct go_table){
+        .header = table.at,
         .functions = skip(table, fields[FUNCTIONS]),
         .names = skip(table, fields[NAMES]),
         .values = skip(table, fields[VALUES]),
+        .units = skip(table, fields[UNITS]),
+        .files = skip(table, fields[FILES]),
         .function_count = (uint32_t)fields[FUNCTION_COUNT],
         .text_start = fields[TEXT_START],
         .instruction_unit = instruction_unit,
+        .word_size = word_size,
+        .has_long_inlined_calls = magic == MAGIC_GO_1_18,
         .flags_offset = magic == MAGIC_GO_1_18 ? 37 : 41,
     };
     return true;
@@ -74,87 +80,78 @@ static bool read_table(struct go_table *go, struct cursor table, struct region m
 bool go_table_read(struct go_table *go, struct region section, struct region module_data)
 {
     struct cursor rest = cursor_over(section.bytes, section.size);
-    for (; cursor_left(&rest); cursor_u32(&rest))
-        if (read_table(go, rest, module_data))
+    for (; cursor_left(&rest); cursor_u32(&rest)) {
+        if (read_table(go, rest, module_data)) {
+            go->address = region_address_of(&section, &rest);
             return true;
+        }
+    }
     return false;
 }
 
-static uint32_t u32_at(struct cursor cursor, uint64_t offset)
+// The list holds pairs of a function's start and its record's offset, and then the last one's end.
+bool go_table_function(const struct go_table *go, uint64_t index, struct go_function *function)
 {
-    cursor_take(&cursor, offset);
-    return cursor_u32(&cursor);
+    struct cursor pair = cursor_slice(go->functions, 8 * index + 4, 8);
+    struct cursor record = skip(go->functions, cursor_u32(&pair));
+    struct cursor name = skip(go->names, go_u32_at(record, RECORD_NAME));
+    *function = (struct go_function){
+        .start = go->text_start + go_u32_at(record, 0),
+        .end = go->text_start + cursor_u32(&pair),
+        .name = cursor_string(&name),
+        .record = record,
+    };
+    return index < go->function_count && !pair.failed && cursor_left(&record) > go->flags_offset;
 }
 
-// The list holds pairs of a function's start and its record's offset, and then the last one's end.
-static bool find_function(const struct go_table *go, uint64_t address, struct function *function)
+bool go_table_function_at(const struct go_table *go, uint64_t address, struct go_function *function)
 {
     uint64_t low = 0, high = go->function_count + 1;
     while (low < high) {
         uint64_t middle = (low + high) / 2;
-        if (go->text_start + u32_at(go->functions, 8 * middle) <= address)
+        if (go->text_start + go_u32_at(go->functions, 8 * middle) <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    if (low == 0 || low > go->function_count)
-        return false;
-    struct cursor record = skip(go->functions, u32_at(go->functions, 8 * low - 4));
-    struct cursor name = skip(go->names, u32_at(record, 4));
-    struct cursor flags = skip(record, go->flags_offset);
-    *function = (struct function){
-        .start = go->text_start + u32_at(record, 0),
-        .end = go->text_start + u32_at(go->functions, 8 * low),
-        .name = cursor_string(&name),
-        .frame_sizes = u32_at(record, 16),
-        .flags = cursor_u8(&flags),
-    };
-    return !flags.failed && function->frame_sizes;
+    return low && go_table_function(go, low - 1, function) && function->start <= address;
 }
 
-// The sizes are pairs of varints: a zigzag change of the size, and for how long the result holds.
-static bool find_frame_size(const struct go_table *go, const struct function *function,
-                            uint64_t address, uint32_t *size)
+// A table is pairs of varints: a zigzag change of the value, and for how long the result holds.
+bool go_table_value(const struct go_table *go, const struct go_function *function, uint32_t offset,
+                    uint64_t address, uint32_t *value)
 {
-    struct cursor pairs = skip(go->values, function->frame_sizes);
-    *size = UINT32_MAX;
-    for (uint64_t end = function->start; end <= address;) {
+    struct cursor pairs = skip(go->values, offset);
+    *value = UINT32_MAX;
+    for (uint64_t end = function->start; offset && end <= address;) {
         uint32_t change = cursor_uleb128(&pairs);
         if (pairs.failed || (change == 0 && end != function->start))
             return false;
-        *size += change & 1 ? ~(change >> 1) : change >> 1;
+        *value += change & 1 ? ~(change >> 1) : change >> 1;
         end += cursor_uleb128(&pairs) * go->instruction_unit;
     }
-    return *size < INT32_MAX / 2;
-}
-
-bool go_table_find_function(const struct go_table *go, uint64_t address, uint64_t *start,
-                            uint64_t *end)
-{
-    struct function function;
-    if (!find_function(go, address, &function) || function.start > address)
-        return false;
-    *start = function.start;
-    *end = function.end;
-    return true;
+    return *value < INT32_MAX / 2;
 }
 
 bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
                         struct rule *rule)
 {
-    struct function function;
+    struct go_function function;
     uint32_t size;
-    if (!find_function(go, address, &function) || !find_frame_size(go, &function, address, &size))
+    if (!go_table_function_at(go, address, &function) ||
+        !go_table_value(go, &function, go_u32_at(function.record, RECORD_FRAME_SIZES), address,
+                        &size))
         return false;
+    struct cursor rest = skip(function.record, go->flags_offset);
+    uint8_t flags = cursor_u8(&rest);
 
     // mcall starts the scheduler afresh on a thread's own stack. The signal handler counts as a top
     // frame in Go, but we can see beyond it.
     bool is_handler = strcmp(function.name, "runtime.sigtramp") == 0;
     bool is_preemption = strcmp(function.name, "runtime.asyncPreempt") == 0;
-    if ((function.flags & FLAG_TOP_FRAME && !is_handler) ||
-        strcmp(function.name, "runtime.mcall") == 0) {
+    if ((flags & FLAG_TOP_FRAME && !is_handler) || strcmp(function.name, "runtime.mcall") == 0) {
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
-    } else if (function.flags & FLAG_WRITES_SP) {
+    } else if (flags & FLAG_WRITES_SP) {
         rule_set_stop(rule, UNSPOOL_STOP_OTHER_STACK);
     } else if (!arch_go_frame(arch, size, is_preemption, rule)) {
         return false;
@@ -163,17 +160,22 @@ bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint
     return true;
 }
 
-static void *load_table(struct unspool_module *module)
+bool go_table_open(struct go_table *go, Elf *elf)
 {
-    if (!elf_section_named(module->elf, ".go.buildinfo").size)
-        return NULL;
+    if (!elf_section_named(elf, ".go.buildinfo").size)
+        return false;
     // An external linker merges the second into the third.
     const char *names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
     struct region section = {0};
     for (size_t i = 0; i < sizeof names / sizeof *names && !section.size; i++)
-        section = elf_section_named(module->elf, names[i]);
+        section = elf_section_named(elf, names[i]);
+    return go_table_read(go, section, elf_section_named(elf, ".go.module"));
+}
+
+static void *load_table(struct unspool_module *module)
+{
     struct go_table *go = malloc(sizeof *go);
-    if (go && go_table_read(go, section, elf_section_named(module->elf, ".go.module")))
+    if (go && go_table_open(go, module->elf))
         return go;
     free(go);
     return NULL;
@@ -195,11 +197,16 @@ bool go_find_function(struct unspool_module *module, uint64_t address, uint64_t 
                       uint64_t *end)
 {
     const struct go_table *go = table_of(module);
-    return go && go_table_find_function(go, address, start, end);
+    struct go_function function;
+    if (!go || !go_table_function_at(go, address, &function))
+        return false;
+    *start = function.start;
+    *end = function.end;
+    return true;
 }
 
 uint64_t go_text_start(struct unspool_module *module)
 {
     const struct go_table *go = table_of(module);
-    return go ? go->text_start + u32_at(go->functions, 0) : 0;
+    return go ? go->text_start + go_u32_at(go->functions, 0) : 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Lists the files without which a binary's debug information is incomplete: dwz's, and .dwo files.
+// Lists the files without which a binary's debug information is incomplete: dwz's, .dwo and .dwp.
 #pragma once
 
 #include "binaries/binaries.h"

@@ -52,8 +52,10 @@ static bool take_hits(struct share *share, const struct dwarf_file *file, Dwarf_
             continue;
         for (size_t i = FIRST_NOT_BELOW(share, start);
              i < share->count && share->items[i].address < end; i++) {
-            if (!share->is_taken[i])
-                vec_push(taken, (struct hit){share->items[i].address, &share->items[i], NO_ID});
+            if (share->is_taken[i])
+                continue;
+            vec_push(taken,
+                     (struct hit){share->items[i].address, &share->items[i], .scope = NO_ID});
             share->is_taken[i] = true;
         }
     }
@@ -77,6 +79,9 @@ static unsigned resolve_unit(const struct unit_context *context, struct share *s
     }
     if (!dwarf_unit_resolve(context, unit, &entries, &taken))
         troubles |= TROUBLE_DAMAGE;
+    // A twin that this unit does not describe may be another's.
+    VEC_FOREACH(hit, &taken)
+        share->is_taken[hit->query - share->items] = hit->scope != NO_ID || !hit->query->is_twin;
     return troubles;
 }
 
@@ -116,7 +121,7 @@ static void resolve_share(void *argument, size_t index)
     g_autofree bool *is_taken = g_new0(bool, count);
     struct share share = {lookup->wanted->items + first, count, .is_taken = is_taken};
     for (size_t i = 0; i < count; i++)
-        is_taken[i] = share.items[i].is_stub;
+        is_taken[i] = share.items[i].has_no_unit;
 
     OWNED(dwarf_file) *file =
         index ? open_file(lookup->image, lookup->options) : lookup->first_file;
@@ -167,10 +172,11 @@ const char *dwarf_lookup(const struct image *image, queries *wanted,
     parallel_for(lookup.share_count, options->threads, resolve_share, &lookup);
     vec_free(&lookup.listed_units);
 
-    const char *cause = lookup.troubles & TROUBLE_SUPPLEMENT   ? "its dwz file is missing"
-                        : lookup.troubles & TROUBLE_SPLIT_FILE ? "a .dwo file is missing or changed"
-                        : lookup.troubles                      ? "its debug information is damaged"
-                                                               : NULL;
+    const char *cause = lookup.troubles & TROUBLE_SUPPLEMENT ? "its dwz file is missing"
+                        : lookup.troubles & TROUBLE_SPLIT_FILE
+                            ? "a .dwp or .dwo file is missing or changed"
+                        : lookup.troubles ? "its debug information is damaged"
+                                          : NULL;
     return cause ? arena_printf(arena, "%s lacks some inlined calls or lines: %s",
                                 binary_path(image->binary), cause)
                  : NULL;

@@ -132,7 +132,7 @@ static char *make_name(struct dwarf_names *names, Dwarf_Die *function)
             ?: dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &attribute));
     const char *name = dwarf_diename(function);
     // In C a linkage name is an assembler label, such as glibc's __GI_memcpy.
-    if (symbol && (!name || g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R")))
+    if (symbol && (!name || symbol_is_mangled(symbol)))
         return demangle(symbol);
     return name ? qualify(names, function, name) : NULL;
 }

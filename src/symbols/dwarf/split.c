@@ -7,13 +7,15 @@
 #include "base/bytes.h"
 #include "base/idmap.h"
 #include "binaries/section_table.h"
+#include "binaries/split_package.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
 
 struct split_units {
     const struct dwarf_file *file;
-    int slot; // the descriptor; -1 until the first need
+    struct debug_sections *package; // or NULL
+    int slot;                       // the descriptor; -1 until the first need
     GByteArray *image;
     Elf *elf;
     Dwarf *dwarf;
@@ -58,6 +60,7 @@ void split_units_free(struct split_units *units)
     elf_end(units->elf);
     g_clear_pointer(&units->image, g_byte_array_unref);
     idmap_clear(&units->stand_ins);
+    g_clear_pointer(&units->package, debug_sections_free);
     fd_cleanup(&units->slot);
     g_free(units);
 }
@@ -117,19 +120,6 @@ static void put_skeletons(struct split_units *units, GByteArray *info)
     }
 }
 
-static void put_section(GByteArray *image, struct section_table *table, const char *name,
-                        struct cursor contents)
-{
-    // The skeletons' offsets have 32 bits, and so has the array's length.
-    if (!cursor_left(&contents) || image->len + cursor_left(&contents) > INT32_MAX)
-        return;
-    section_table_add(table, name,
-                      (Elf64_Shdr){.sh_type = SHT_PROGBITS,
-                                   .sh_offset = image->len,
-                                   .sh_size = cursor_left(&contents)});
-    bytes_put(image, contents.at, cursor_left(&contents));
-}
-
 static void write_stand_ins(struct split_units *units)
 {
     static const char *const shared[] = {".debug_addr", ".debug_ranges", ".debug_rnglists"};
@@ -137,28 +127,34 @@ static void write_stand_ins(struct split_units *units)
     put_skeletons(units, info);
 
     CLEANUP(section_table_clear) struct section_table table = {0};
-    GByteArray *image = units->image = g_byte_array_new();
-    Elf64_Ehdr header = section_table_bare_header();
-    bytes_put(image, &header, sizeof header);
-    put_section(image, &table, ".debug_info", cursor_over(info->data, info->len));
-    put_section(image, &table, ".debug_abbrev", cursor_over(abbreviations, sizeof abbreviations));
+    GByteArray *image = units->image = section_table_begin_image();
+    section_table_put(&table, image, ".debug_info", cursor_over(info->data, info->len));
+    section_table_put(&table, image, ".debug_abbrev",
+                      cursor_over(abbreviations, sizeof abbreviations));
     for (size_t i = 0; i < G_N_ELEMENTS(shared); i++)
-        put_section(image, &table, shared[i],
-                    elf_section_bytes(elf_find_section(units->file->sections->elf, shared[i])));
-    bytes_pad(image, 0);
-    size_t offset = image->len;
-    g_byte_array_set_size(image, offset + section_table_size(&table));
-    section_table_write(&table, image->data, offset);
+        section_table_put(
+            &table, image, shared[i],
+            elf_section_bytes(elf_find_section(units->file->sections->elf, shared[i])));
+    section_table_end_image(&table, image);
     units->elf = elf_memory((char *)image->data, image->len);
     units->dwarf = dwarf_begin_elf(units->elf, DWARF_C_READ, NULL);
+}
+
+static int open_split_file(struct split_units *units, const struct split_file *split)
+{
+    if (!units->package) {
+        OWNED_FD fd = binary_open_split_package(units->file->binary, split);
+        units->package = fd < 0 ? NULL : split_package_open(fd);
+    }
+    int fd = units->package ? split_package_unpack(units->package, split->id) : -1;
+    return fd >= 0 ? fd : binary_open_split_file(units->file->binary, split);
 }
 
 bool split_units_find(struct split_units *units, Dwarf_Die *skeleton, Dwarf_Die *entries)
 {
     struct split_file split;
-    OWNED_FD fd = dwarf_unit_split_file(units->file, skeleton, &split)
-                      ? binary_open_split_file(units->file->binary, &split)
-                      : -1;
+    OWNED_FD fd =
+        dwarf_unit_split_file(units->file, skeleton, &split) ? open_split_file(units, &split) : -1;
     if (fd < 0)
         return false;
     if (units->slot < 0) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Reads the units that -gsplit-dwarf has moved into .dwo files, wherever those are now.
+// Reads the units that -gsplit-dwarf has moved into .dwo files, wherever those are now, or into a
+// .dwp.
 #pragma once
 
 #include "symbols/dwarf/file.h"

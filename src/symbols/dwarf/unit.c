@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/dwarf/unit.h"
 
+#include "symbols/demangle.h"
+#include "symbols/dwarf/lines.h"
+
 #include <dwarf.h>
 
 enum {
-    DEPTH_MAX = 1000
+    DEPTH_MAX = 1000,
+    JUMP_SIZE_MAX = 7,
+    FIT_POOR = 1,
 };
 
 // A function, or a call that was inlined into the scope `outer`.
@@ -24,8 +29,10 @@ struct walk {
     bool searches_everywhere;
     const void *furthest; // a damaged entry may point backward
     bool met_damage;
+    uint64_t discarded_end; // the records of discarded code may reach from 0 to here
 
     Dwarf_Die *unit;
+    size_t next_hit;   // the first that is not below the last row of the line program
     GHashTable *paths; // from libdw's string to ours
 };
 
@@ -33,6 +40,25 @@ static uint32_t number_of(Dwarf_Attribute *attribute)
 {
     Dwarf_Word number;
     return dwarf_formudata(attribute, &number) == 0 ? number : 0;
+}
+
+static struct scope *function_of(const struct walk *walk, uint32_t scope)
+{
+    while (walk->scopes.items[scope].outer != NO_ID)
+        scope = walk->scopes.items[scope].outer;
+    return &walk->scopes.items[scope];
+}
+
+static bool can_claim(struct walk *walk, Dwarf_Die *function, uint64_t start, const struct hit *hit)
+{
+    const struct query *query = hit->query;
+    // gold gives a discarded function its offset in its section for an address.
+    if (start < walk->discarded_end && start != hit->address - query->result->function_offset)
+        return false;
+    if (!query->is_twin)
+        return true;
+    const char *name = dwarf_names_of(walk->context->names, function);
+    return name && name_is_core_of(name, query->frames[0].function);
 }
 
 // Moves the hits that the entry covers from one scope to another, and returns their number.
@@ -47,7 +73,7 @@ static size_t move_hits(struct walk *walk, Dwarf_Die *die, uint32_t from, uint32
         for (size_t i = FIRST_NOT_BELOW(walk->wanted, start);
              i < walk->wanted->count && walk->wanted->items[i].address < end; i++) {
             struct hit *hit = &walk->wanted->items[i];
-            if (hit->scope == from) {
+            if (hit->scope == from && (from != NO_ID || can_claim(walk, die, start, hit))) {
                 hit->scope = to;
                 moved++;
             }
@@ -68,6 +94,35 @@ static size_t enter_scope(struct walk *walk, Dwarf_Die *die, uint32_t outer, uns
     return moved;
 }
 
+// A caller's address is the last byte of its call, or of its jump. clang gives only the first byte
+// of a jump.
+static void note_callee(struct walk *walk, Dwarf_Die *site, uint32_t scope)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr address;
+    Dwarf_Die callee;
+    bool has_end = dwarf_formaddr(dwarf_attr(site, DW_AT_call_return_pc, &attribute)
+                                      ?: dwarf_attr(site, DW_AT_low_pc, &attribute),
+                                  &address) == 0;
+    if ((!has_end && dwarf_formaddr(dwarf_attr(site, DW_AT_call_pc, &attribute), &address) != 0) ||
+        !dwarf_formref_die(dwarf_attr(site, DW_AT_call_origin, &attribute)
+                               ?: dwarf_attr(site, DW_AT_abstract_origin, &attribute),
+                           &callee))
+        return;
+    uint64_t first = has_end ? address - 1 : address + 1;
+    uint64_t end = has_end ? address : address + JUMP_SIZE_MAX;
+    const hits *wanted = walk->wanted;
+    size_t next = FIRST_NOT_BELOW(wanted, first);
+    for (size_t i = next; i < wanted->count && wanted->items[i].address < end &&
+                          wanted->items[i].address == wanted->items[next].address;
+         i++) {
+        const struct hit *hit = &wanted->items[i];
+        if (hit->scope != NO_ID && function_of(walk, hit->scope) == function_of(walk, scope) &&
+            (has_end || !hit->query->result->callee))
+            hit->query->result->callee = dwarf_names_of(walk->context->names, &callee);
+    }
+}
+
 static void visit(struct walk *walk, Dwarf_Die *die, uint32_t scope, unsigned depth)
 {
     int tag = dwarf_tag(die);
@@ -77,6 +132,9 @@ static void visit(struct walk *walk, Dwarf_Die *die, uint32_t scope, unsigned de
         else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                  tag == DW_TAG_catch_block)
             walk_children(walk, die, scope, depth);
+        else if ((tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) &&
+                 walk->context->options->want_callees)
+            note_callee(walk, die, scope);
         return;
     }
     size_t claimed = tag == DW_TAG_subprogram ? enter_scope(walk, die, NO_ID, depth) : 0;
@@ -129,26 +187,72 @@ static const char *full_path(struct walk *walk, const char *path)
     return full;
 }
 
-static struct source_frame line_at(struct walk *walk, uint64_t address)
+// Line 0 is the compiler's way to say that the code belongs to no one line.
+static struct source_frame source_line(struct walk *walk, uint32_t file, uint32_t line)
 {
-    Dwarf_Line *row =
-        walk->context->options->want_lines ? dwarf_getsrc_die(walk->unit, address) : NULL;
-    int line = 0;
-    dwarf_lineno(row, &line);
-    return (struct source_frame){.file = full_path(walk, dwarf_linesrc(row, NULL, NULL)),
+    Dwarf_Files *files;
+    if (!line || dwarf_getsrcfiles(walk->unit, &files, NULL) != 0)
+        return (struct source_frame){0};
+    return (struct source_frame){.file = full_path(walk, dwarf_filesrc(files, file, NULL, NULL)),
                                  .line = line};
+}
+
+// Folded functions have a sequence each, at one address. A function's own begins at its
+// declaration, or soon after.
+static uint32_t fit_of(struct walk *walk, const struct hit *hit, const struct line_row *row)
+{
+    if (!hit->query->is_twin || hit->scope == NO_ID)
+        return FIT_POOR;
+    Dwarf_Die *function = &function_of(walk, hit->scope)->die;
+    Dwarf_Attribute file, line;
+    uint32_t declared = number_of(dwarf_attr_integrate(function, DW_AT_decl_line, &line));
+    if (!declared || row->first_line < declared ||
+        (dwarf_attr_integrate(function, DW_AT_decl_file, &file) && file.cu == function->cu &&
+         number_of(&file) != row->first_file))
+        return FIT_POOR;
+    return UINT32_MAX - (row->first_line - declared);
+}
+
+static void note_row(void *context, const struct line_row *row)
+{
+    struct walk *walk = context;
+    const hits *wanted = walk->wanted;
+    size_t i = walk->next_hit;
+    if ((i && wanted->items[i - 1].address >= row->start) ||
+        (i < wanted->count && wanted->items[i].address < row->start))
+        walk->next_hit = i = FIRST_NOT_BELOW(wanted, row->start);
+    for (; i < wanted->count && wanted->items[i].address < row->end; i++) {
+        struct hit *hit = &wanted->items[i];
+        uint32_t fit = fit_of(walk, hit, row);
+        if (fit > hit->fit)
+            *hit = (struct hit){hit->address, hit->query, hit->scope, row->file, row->line, fit};
+        else if (fit == hit->fit && (hit->file != row->file || hit->line != row->line))
+            hit->line = 0;
+    }
+}
+
+static bool find_lines(struct walk *walk)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    Dwarf_Files *files;
+    const struct dwarf_file *file = walk->context->file;
+    if (!dwarf_attr(walk->unit, DW_AT_stmt_list, &attribute))
+        return true;
+    if (dwarf_formudata(&attribute, &offset) != 0 ||
+        dwarf_getsrcfiles(walk->unit, &files, NULL) != 0)
+        return false;
+    struct cursor program = elf_section_bytes(elf_find_section(file->sections->elf, ".debug_line"));
+    cursor_take(&program, offset);
+    return line_program_run(program, file->code_start, note_row, walk);
 }
 
 static struct source_frame line_of_call(struct walk *walk, Dwarf_Die *call)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Files *files;
-    if (!walk->context->options->want_lines || dwarf_getsrcfiles(walk->unit, &files, NULL) != 0 ||
-        !dwarf_attr(call, DW_AT_call_file, &attribute))
+    Dwarf_Attribute file, line;
+    if (!walk->context->options->want_lines || !dwarf_attr(call, DW_AT_call_file, &file))
         return (struct source_frame){0};
-    const char *path = dwarf_filesrc(files, number_of(&attribute), NULL, NULL);
-    return (struct source_frame){.file = full_path(walk, path),
-                                 .line = number_of(dwarf_attr(call, DW_AT_call_line, &attribute))};
+    return source_line(walk, number_of(&file), number_of(dwarf_attr(call, DW_AT_call_line, &line)));
 }
 
 // Many hits share a scope.
@@ -168,7 +272,7 @@ static void fill_query(struct walk *walk, const struct hit *hit)
     const struct unit_context *context = walk->context;
     struct query *query = hit->query;
     VEC(struct source_frame) frames = {0};
-    struct source_frame frame = line_at(walk, hit->address);
+    struct source_frame frame = source_line(walk, hit->file, hit->line);
     struct scope *scope = hit->scope == NO_ID ? NULL : &walk->scopes.items[hit->scope];
     for (; scope && scope->outer != NO_ID; scope = &walk->scopes.items[scope->outer]) {
         describe_call(walk, scope);
@@ -191,11 +295,22 @@ static void fill_query(struct walk *walk, const struct hit *hit)
     query->result->frame_count = frames.count;
 }
 
+static uint64_t find_discarded_end(const struct dwarf_file *file, Dwarf_Die *unit)
+{
+    uint64_t furthest = 0;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;)
+        if (start < file->code_start)
+            furthest = MAX(furthest, end);
+    return furthest;
+}
+
 bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwarf_Die *entries,
                         hits *wanted)
 {
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
     struct walk walk = {context, wanted, .unplaced = wanted->count, .unit = unit, .paths = paths};
+    walk.discarded_end = find_discarded_end(context->file, unit);
     walk_children(&walk, entries, NO_ID, 0);
     // Most entries are within types and other functions, but few functions are.
     if (walk.unplaced) {
@@ -203,11 +318,11 @@ bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwa
         walk.furthest = NULL;
         walk_children(&walk, entries, NO_ID, 0);
     }
-    Dwarf_Lines *lines;
-    if (context->options->want_lines && dwarf_hasattr(unit, DW_AT_stmt_list))
-        walk.met_damage |= dwarf_getsrclines(unit, &lines, &(size_t){0}) != 0;
+    if (context->options->want_lines && !find_lines(&walk))
+        walk.met_damage = true;
     VEC_FOREACH(hit, wanted)
-        fill_query(&walk, hit);
+        if (hit->scope != NO_ID || !hit->query->is_twin)
+            fill_query(&walk, hit);
     vec_free(&walk.scopes);
     return !walk.met_damage;
 }

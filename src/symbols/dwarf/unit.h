@@ -10,6 +10,8 @@ struct hit {
     uint64_t address;
     struct query *query;
     uint32_t scope; // the innermost found so far, at first NO_ID
+    // The row of the line program that fits best so far, and how well; 0 before the first.
+    uint32_t file, line, fit;
 };
 
 typedef VEC(struct hit) hits;

@@ -82,6 +82,7 @@ static void add_section(Elf *elf, Elf_Scn *section, struct symbol_table *table)
             .name = (const char *)names.at + entry.st_name,
             .rank = rank_of(&entry, versions, i),
             .has_no_size = !entry.st_size,
+            .was_unsized = !entry.st_size,
             .may_be_label = entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE) && !entry.st_size,
             .is_ifunc = type == STT_GNU_IFUNC};
         if (symbol.start < home->start || symbol.start >= home->end ||

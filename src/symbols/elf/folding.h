@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Several symbols at one address may be names for one function, as malloc and __libc_malloc are.
+// Or they may be different functions with equal code, which the linker or the compiler has folded
+// into one. The symbol table does not say which, so this goes by the names and by the linker.
+#pragma once
+
+#include "symbols/arena.h"
+#include "symbols/elf/image.h"
+
+// Whether the file was made by a linker that can fold functions.
+bool image_may_be_folded(const struct image *image);
+
+// The demangled names, sorted and up to a NULL, of the functions that were folded into the one of
+// `symbol`, that one included. NULL if there is only one.
+const char *const *folded_names(const struct symbol_table *table, const struct symbol *symbol,
+                                bool linker_folds, struct arena *arena);

@@ -1,0 +1,97 @@
+"""Functions that a linker or the compiler folded into one, and code that the linker discarded."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, build, need, run, unspool
+from naming import record_addresses, record_faults, samples, symbols
+
+PAGES = {"apples": 10, "pears": 20, "either": 30}
+ALL = "pack_apples | pack_pears"
+
+
+def record_folded(form):
+    compiler, *flags = form.split()
+    linkers = re.findall(r"-fuse-ld=(\w+)", form)
+    need(*(f"ld.{linker}" for linker in linkers))
+    if linkers:
+        flags += ["-ffunction-sections", "-Wl,--icf=all"] + ["-fno-ipa-icf"] * ("g" == compiler[0])
+    program = build("folded.c", *flags, compiler=compiler)
+    starts = {each.start for each in symbols(program) if re.search("pack_(app|pear)", each.name)}
+    assert len(starts) == 1
+    record_faults(program)
+
+
+def beneath_sellers():
+    """For each fruit, the frames beneath its seller, outermost first, without parameters."""
+    found = {fruit: Counter() for fruit in PAGES}
+    for frames in samples():
+        frames = [each._replace(function=re.sub(r"\(.*?\)", "", each.function), address=0)
+                  for each in reversed(frames)]
+        for depth, frame in enumerate(frames[:-1]):
+            if frame.function.startswith("sell_") and "pack_" in frames[depth + 1].function:
+                found[frame.function.removeprefix("sell_")][tuple(frames[depth + 1:])] += 1
+    found = {fruit: chains.most_common(1)[0] for fruit, chains in found.items() if chains}
+    assert all(count == PAGES[fruit] for fruit, (_, count) in found.items())
+    return {fruit: chain for fruit, (chain, _) in found.items()}
+
+
+def line_of(fruit):
+    return (PROGRAMS / "folded.c").read_text().splitlines().index(f"FRUIT({fruit})") + 1
+
+
+@pytest.mark.parametrize("form", [
+    "gcc -g -fuse-ld=lld", "gcc -gdwarf-4 -fuse-ld=gold", "gcc -g -fuse-ld=mold",
+    "clang -g -fuse-ld=lld", "g++ -g -xc++ -fuse-ld=gold", "gcc -g -DLINKAGE=static"])
+def test_call_site_chooses_the_function(form):
+    record_folded(form)
+    chains = beneath_sellers()
+    for fruit in "apples", "pears":
+        assert [each.function for each in chains[fruit]] in (
+            [f"pack_{fruit}"], [f"pack_{fruit}", f"wash_{fruit}"])
+        assert {each.line for each in chains[fruit]} <= {0, line_of(fruit)}
+    # gold keeps the description of each function, and the others keep only one.
+    described = [fruit for fruit in ("apples", "pears")
+                 if [each.line for each in chains[fruit]] == [line_of(fruit)] * 2]
+    assert len(described) == (2 if "gold" in form else 1)
+    if "-fuse-ld" in form:
+        assert [(each.function, each.line) for each in chains["either"]] == [(ALL, 0)]
+
+
+def callers(function):
+    rows = json.loads(unspool("callers", "--json", function).stdout)["rows"]
+    return {row["symbol"] for row in rows if row["symbol"].startswith("sell_")}
+
+
+@pytest.mark.parametrize("form", ["gcc -fuse-ld=lld", "g++ -xc++ -fuse-ld=mold"])
+def test_all_names_are_shown_without_debug_information(form):
+    record_folded(form)
+    assert {frames[0].function for frames in beneath_sellers().values()} == {ALL}
+    assert callers("pack_pears") == callers("pack_apples") == {f"sell_{fruit}" for fruit in PAGES}
+
+
+def test_callers_leaves_out_the_calls_of_a_twin_and_aliases_keep_one_name():
+    record_folded("gcc -g -fuse-ld=lld")
+    assert callers("pack_pears") == {"sell_pears", "sell_either"}
+    assert Counter(frames[0].function for frames in samples())["weigh"] == 40
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld -gdwarf-4"])
+def test_discarded_code_lends_no_lines_and_no_inlined_calls(flags):
+    need("ld." + flags.split()[0].removeprefix("-fuse-ld="))
+    step = '__asm__ volatile(".skip 50, 0"); step();\n'
+    Path("big.c").write_text(
+        "volatile int n;\nint main(void) { return n * n * n; }\n"
+        "static inline __attribute__((always_inline)) void step(void) { n++; }\n" +
+        "".join(f'__attribute__((section(".text.dead"))) void dead{i}(void) {{\n{step * 20}}}\n'
+                for i in range(16)))
+    run("gcc", "-O1", "-g", "-Wl,--gc-sections", *flags.split(), "big.c", "-o", "big")
+    [main] = (each for each in symbols("big") if each.name == "main" or "dead" in each.name)
+    assert main.start < 16 * 20 * 50
+    record_addresses(Path("big").resolve(), range(main.start, main.start + main.size))
+    assert {(frame.function, frame.line) for frames in samples() for frame in frames} == {
+        ("main", 2)}
