@@ -7,7 +7,7 @@ from harness import has_chain, is_whole
 
 # Chains are regular expressions. libc's own functions may or may not have names.
 ANY = "[^;]+"
-MAIN = f"_start;({ANY};){{1,2}}main"
+MAIN = f"_start;({ANY};){{1,3}}main"
 
 
 def is_marked(frames):

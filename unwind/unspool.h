@@ -36,6 +36,8 @@ enum unspool_method {
     UNSPOOL_METHOD_ANALYSIS,
     UNSPOOL_METHOD_FRAME_POINTER,
     UNSPOOL_METHOD_KERNEL, // taken from a chain that the kernel made
+    // A function that left by a jump, and so has no return address. Its address is the last byte
+    // of that jump, or the function's first byte if several of its jumps could have been the one.
     UNSPOOL_METHOD_TAIL_CALL,
     UNSPOOL_METHOD_GAP, // no frame: it stands for callers that a chain lacks, and its address is 0
     UNSPOOL_METHOD_COUNT,
@@ -107,6 +109,10 @@ struct unspool_space {
     uint64_t id;
     bool (*find)(void *context, uint64_t address, struct unspool_mapping *mapping);
     void *context; // optional
+    // Optional, to follow tail calls through a third file. Gives the lowest mapping from `address`
+    // on whose file may export the function `name`. It is right to give every mapping.
+    bool (*find_exporter)(void *context, const char *name, uint64_t address,
+                          struct unspool_mapping *mapping);
 };
 
 #define UNSPOOL_REGISTER_COUNT 32
@@ -161,6 +167,7 @@ struct unspool_sample {
     // a walk that has moved on to one no longer reads those before it.
     const struct unspool_piece *pieces;
     size_t piece_count;
+    bool wants_tail_calls; // frames of UNSPOOL_METHOD_TAIL_CALL
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return
@@ -221,8 +228,8 @@ bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *
 // Checks a chain that was made by following frame pointers, as the kernel does, against the code.
 // A function that keeps none hides its caller. The chain is cut there, or gets an entry of
 // UNSPOOL_METHOD_GAP if the frames beyond check out. `link_register` is the sample's, or 0; where
-// it holds the first caller, that is put in. The result is ROOT if no frame can be missing, and
-// otherwise FRAME_POINTERS.
+// it holds the first caller, that is put in, and so are tail calls. The result is ROOT if no frame
+// can be missing, and otherwise FRAME_POINTERS.
 enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
                                       const struct unspool_space *space, uint64_t link_register,
                                       struct unspool_trace *trace);

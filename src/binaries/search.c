@@ -146,7 +146,7 @@ static int search_while_running(const struct binary *binary)
     return fd >= 0 ? fd : binary_search_process(binary);
 }
 
-int binary_search(struct binary *binary, struct obstacle *obstacle)
+int binary_search_locally(struct binary *binary, struct obstacle *obstacle)
 {
     const struct binaries *set = binary->set;
     if (binary_is_vdso(binary))
@@ -164,9 +164,14 @@ int binary_search(struct binary *binary, struct obstacle *obstacle)
     // if there is no build id.
     bool prefer_kept = kept >= 0 && (file_size(kept) > file_size(fd) || !binary->build_id.size);
     fd_cleanup(prefer_kept ? &fd : &kept);
-    if (prefer_kept)
-        return kept;
-    return fd >= 0 ? fd
-                   : downloader_fetch(set->downloader, DOWNLOAD_EXECUTABLE, &binary->build_id,
-                                      binary->path);
+    return prefer_kept ? kept : fd;
+}
+
+int binary_search(struct binary *binary, struct obstacle *obstacle)
+{
+    int fd = binary_search_locally(binary, obstacle);
+    if (fd >= 0 || binary_is_vdso(binary))
+        return fd;
+    return downloader_fetch(binary->set->downloader, DOWNLOAD_EXECUTABLE, &binary->build_id,
+                            binary->path);
 }

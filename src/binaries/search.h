@@ -12,6 +12,7 @@ struct obstacle {
 
 // The rest return a descriptor or -1. These need the binary's lock.
 int binary_search(struct binary *binary, struct obstacle *obstacle);
+int binary_search_locally(struct binary *binary, struct obstacle *obstacle);
 int binary_search_path(const struct binary *binary, struct obstacle *obstacle);
 // Reaches files that are deleted, in memory, or in another mount namespace.
 int binary_search_process(const struct binary *binary);

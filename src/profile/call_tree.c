@@ -47,8 +47,8 @@ uint32_t call_tree_label(struct call_tree *tree, struct label label)
     if (label.site) {
         const struct frame *site = label.site;
         uint64_t place = site->line ? site->line : site->function_offset;
-        uint32_t file =
-            intern_number(&tree->site_ids, site->line ? (uintptr_t)site->file : 0, NO_ID);
+        uint32_t file = intern_number(&tree->site_ids, site->line ? (uintptr_t)site->file : 0,
+                                      NO_ID - site->is_tail_call);
         origin |= (uint64_t)(1 + intern_number(&tree->site_ids, place, file)) << 32;
     }
     uint32_t variant = label.kind + LABEL_COUNT * intern_number(&tree->origin_ids, origin, 0);

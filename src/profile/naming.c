@@ -114,17 +114,21 @@ static void add_code_frames(struct naming *naming, const struct resolution *reso
                             enum code_kind code, enum unspool_method method)
 {
     uint32_t object = object_of(naming, resolution);
-    for (uint32_t i = resolution->frame_count; i-- > 0;) {
+    // Which of its jumps the function took is not known, and so neither are inlined calls or lines.
+    bool is_vague = method == UNSPOOL_METHOD_TAIL_CALL && !resolution->function_offset;
+    uint32_t innermost = is_vague ? resolution->frame_count - 1 : 0;
+    for (uint32_t i = resolution->frame_count; i-- > innermost;) {
         const struct source_frame *source = &resolution->frames[i];
         struct frame frame = {
             .function = function_of(naming, source->function,
                                     resolution->twins ? resolution->aliases : NULL, object, code),
-            .line = source->line,
+            .line = is_vague ? 0 : source->line,
             .file = file_of(naming, source->file),
             .address = resolution->address,
             .function_offset = resolution->function_offset,
             .method = method,
             .is_inlined = i + 1 < resolution->frame_count,
+            .is_tail_call = method == UNSPOOL_METHOD_TAIL_CALL && i == innermost,
         };
         if (!frame.is_inlined)
             add_aliases(naming, frame.function, resolution->aliases);
@@ -233,6 +237,25 @@ static bool *name_used_places(const struct profile *profile, const struct intern
     return is_used;
 }
 
+static const char *outermost_name(const struct naming *naming, const struct node *node)
+{
+    const struct resolution *resolution = symbols_resolution(naming->symbols, node->place);
+    return resolution->frames[resolution->frame_count - 1].function;
+}
+
+// The stack on which a node's frames stand. A jump to a piece that the compiler has split off the
+// function, which has the function's name, is no call.
+static uint32_t stack_of_caller(const struct naming *naming, const struct node *node,
+                                const struct node *caller, uint32_t stack)
+{
+    if (node->place == NO_ID || caller->place == NO_ID ||
+        caller->detail != UNSPOOL_METHOD_TAIL_CALL ||
+        profile_leaf(naming->profile, stack)->is_inlined)
+        return stack;
+    bool is_piece = g_str_equal(outermost_name(naming, caller), outermost_name(naming, node));
+    return is_piece ? naming->profile->stacks.items[stack].caller : stack;
+}
+
 static void naming_clear(struct naming *naming)
 {
     idmap_clear(&naming->object_by_raw_path);
@@ -259,7 +282,10 @@ void profile_name_stacks(struct profile *profile, const struct interner *interne
             continue;
         callees[i] = node->caller == NO_ID ? NULL : callees[node->caller];
         struct frame_range range = frames_of(&naming, node, &callees[i]);
-        stacks[i] = node->caller == NO_ID ? NO_ID : stacks[node->caller];
+        stacks[i] = node->caller == NO_ID
+                        ? NO_ID
+                        : stack_of_caller(&naming, node, &interner->nodes.items[node->caller],
+                                          stacks[node->caller]);
         for (uint32_t frame = range.first; frame < range.first + range.count; frame++)
             stacks[i] = vec_push(&profile->stacks, (struct stack){stacks[i], frame});
     }

@@ -41,6 +41,7 @@ struct frame {
     uint64_t address, function_offset;
     uint8_t method; // enum unspool_method
     bool is_inlined;
+    bool is_tail_call; // its call was a jump; with a `function_offset` of 0, one of several
 };
 
 // Stacks form a tree: each is its caller's stack and one more frame. A caller has a lower index

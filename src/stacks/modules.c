@@ -2,12 +2,14 @@
 #include "stacks/modules.h"
 
 #include "base/vec.h"
+#include "binaries/exports.h"
 #include "binaries/live_copy.h"
 
 struct module {
     struct binary *binary;
     pthread_mutex_t opening; // so that one large file holds up only those who need it
-    bool was_opened;
+    bool was_opened, has_exports;
+    struct export_filter exports;
     struct loaded_elf file, debug_file;
     struct unspool_module *tables;
     enum unspool_stop absence;
@@ -30,6 +32,7 @@ static void module_free(struct module *module)
     unspool_module_close(module->tables);
     loaded_elf_clear(&module->debug_file);
     loaded_elf_clear(&module->file);
+    export_filter_clear(&module->exports);
     g_free(module);
 }
 
@@ -117,12 +120,38 @@ static bool find_mapping(void *context, uint64_t address, struct unspool_mapping
     return true;
 }
 
+static bool may_export(struct module *module, const char *name)
+{
+    LOCK_FOR_SCOPE(&module->opening);
+    if (!module->has_exports)
+        module->exports = export_filter_read(module->binary);
+    module->has_exports = true;
+    return export_filter_passes(&module->exports, name);
+}
+
+static bool find_exporter(void *context, const char *name, uint64_t address,
+                          struct unspool_mapping *result)
+{
+    const struct module_space *space = context;
+    for (const struct mapping *mapping;
+         (mapping = space_find_first(space->space, address, UINT64_MAX)); address = mapping->end) {
+        if (!mapping_is_generated(mapping) && !binary_is_vdso(mapping->binary) &&
+            may_export(module_of(space->modules, mapping->binary), name))
+            return find_mapping(context, mapping->start, result);
+    }
+    return false;
+}
+
 void module_space_init(struct module_space *result, struct modules *modules,
                        const struct space *space)
 {
     uint64_t id = (uintptr_t)space ?: (uintptr_t)modules;
     *result = (struct module_space){
-        .view = {.size = sizeof result->view, .id = id, .find = find_mapping, .context = result},
+        .view = {.size = sizeof result->view,
+                 .id = id,
+                 .find = find_mapping,
+                 .context = result,
+                 .find_exporter = find_exporter},
         .modules = modules,
         .space = space,
     };

@@ -143,6 +143,7 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
         if (obstacle == NO_OBSTACLE) {
             generated_code_describe(&unwinder->generated, unwound->task.space, sample, &state);
+            state.wants_tail_calls = !unwinder->second.engine; // the other would have none
             return running->engine->walk(running->state, unwound->task.space, &state, trace);
         }
     }

@@ -44,7 +44,7 @@ void summary_print_omission(size_t rows, double min_percent, FILE *stream)
             min_percent);
 }
 
-char *site_text(const struct profile *profile, const struct frame *frame)
+static char *place_text(const struct profile *profile, const struct frame *frame)
 {
     const struct function *function = &profile->functions.items[frame->function];
     if (frame->file && frame->line) {
@@ -54,4 +54,14 @@ char *site_text(const struct profile *profile, const struct frame *frame)
     if (function->object == NO_ID)
         return g_strdup("");
     return g_strdup_printf("+0x%" PRIx64, frame->function_offset);
+}
+
+char *site_text(const struct profile *profile, const struct frame *frame)
+{
+    if (!frame->is_tail_call)
+        return place_text(profile, frame);
+    if (!frame->function_offset)
+        return g_strdup("(tail call)");
+    g_autofree char *place = place_text(profile, frame);
+    return g_strdup_printf("%s (tail call)", place);
 }

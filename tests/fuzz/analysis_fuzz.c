@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
-#include "unwind/lookup/calls.h"
+#include "unwind/lookup/call_path.h"
 #include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
@@ -12,21 +12,45 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static bool find_no_exporter(const void *context, const char *name, uint64_t *position,
+                             struct loaded_module *found)
+{
+    (void)context, (void)name, (void)position, (void)found;
+    return false;
+}
+
+// From the calls near the address, to the function at the address.
+static void ask_for_paths(struct unspool_module *module, uint64_t address)
+{
+    struct code_memos memos = {0};
+    for (uint64_t return_address = address; return_address < address + 64; return_address++) {
+        const struct call_query query = {{module, 0}, {module, 0},      return_address,
+                                         address,     find_no_exporter, NULL};
+        struct call_path path;
+        call_path_find(&query, &memos, &path);
+        if (path.count && !path.is_possible)
+            abort();
+    }
+    code_memos_clear(&memos);
+}
+
 static void ask(struct unspool_module *module, uint64_t address)
 {
     const struct code *code = module_code(module, address - 1);
     struct rule rule;
     module_analyse(module, (struct pc){address, true}, &rule);
     module_analyse(module, (struct pc){address, false}, &rule);
-    // An analysis that can tell where calls lead starts from the call.
-    if (rule.kind != RULE_UNKNOWN && module->arch->id != UNSPOOL_ARCH_AARCH64 &&
+    // Where instructions vary in length, an analysis starts from the call.
+    if (rule.kind != RULE_UNKNOWN && module->arch->shortest_call != module->arch->longest_call &&
         !arch_follows_call(module->arch, code, address))
         abort();
     module_frame_pointer_use(module, (struct pc){address, true}, &rule);
-    module_call_can_reach(module, address, &address);
     uint64_t first, last;
     if (module_infer_function(module, address, &first, &last) && address - first >= last - first)
         abort();
+    module_find_rule(module, (struct pc){address, false}, &rule);
+    module_find_rule(module, (struct pc){address, true}, &rule);
+    ask_for_paths(module, address);
     struct pc end = {arch_entry_end(module->arch, code, address), true};
     module_skids_to(module, address, end, 128);
 }

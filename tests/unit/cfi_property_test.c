@@ -296,7 +296,7 @@ TEST(the_rule_cache_keeps_equal_rules_once_and_has_a_limit)
     assert_int_equal(cache.rule_count, (site.key + 1) / 2);
     while (site.key-- > 0) {
         assert_true(rule_cache_find(&cache, &site));
-        assert_int_equal(cache.rules[site.rule].rule.cfa.offset, site.key / 2);
+        assert_int_equal(cache.rules[site.facts.rule].rule.cfa.offset, site.key / 2);
     }
     rule_cache_empty(&cache);
     site.key = 0;

@@ -51,7 +51,7 @@ static void expect_walk(uint64_t entries[8], struct unspool_sample sample, enum 
     uint64_t addresses[16];
     uint8_t methods[16];
     struct unspool_trace trace = {.addresses = addresses, .methods = methods, .capacity = 16};
-    struct unspool_space space = {sizeof space, 1, find_entry, entries};
+    struct unspool_space space = {sizeof space, 1, find_entry, .context = entries};
     struct unspool_walker *walker = unspool_walker_new();
     sample.size = sizeof sample;
     sample.known_registers = 1 << X86_64_SP | 1 << X86_64_BP;

@@ -89,7 +89,7 @@ static inline struct toy *toy_new(enum unspool_arch arch)
     toy->frames_end = TOY_FRAMES;
     toy->next_function = TOY_CODE;
     toy->walker = unspool_walker_new();
-    toy->space = (struct unspool_space){sizeof toy->space, 1, toy_find_mapping, toy};
+    toy->space = (struct unspool_space){sizeof toy->space, 1, toy_find_mapping, .context = toy};
     toy->sample = (struct unspool_sample){.size = sizeof toy->sample,
                                           .arch = arch,
                                           .stack = toy->stack,
@@ -179,13 +179,18 @@ static inline uint64_t toy_add_root(struct toy *toy)
     return toy_add_function(toy, BYTES(DW_CFA_undefined, column));
 }
 
-// Puts a call instruction into a function, and returns the address after it.
-static inline uint64_t toy_call_in(struct toy *toy, uint64_t function)
+// Puts an indirect call just before the address, and returns that.
+static inline uint64_t toy_call_before(struct toy *toy, uint64_t return_address)
 {
     const uint8_t x86[] = {0x90, 0x90, 0xff, 0xd0}, aarch64[] = {0, 0, 0x3f, 0xd6};
-    uint64_t call = function + 0x20;
-    memcpy(&toy->file[call - TOY_BASE], toy->arch->link_register_bit ? aarch64 : x86, 4);
-    return call + 4;
+    memcpy(&toy->file[return_address - 4 - TOY_BASE], toy->arch->link_register_bit ? aarch64 : x86,
+           4);
+    return return_address;
+}
+
+static inline uint64_t toy_call_in(struct toy *toy, uint64_t function)
+{
+    return toy_call_before(toy, function + 0x24);
 }
 
 static inline void toy_store(struct toy *toy, size_t offset, uint64_t word)

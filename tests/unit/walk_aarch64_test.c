@@ -18,13 +18,13 @@ TEST(the_link_register_serves_leaves_and_prologues)
     uint64_t leaf = toy_add_function(toy, BYTES(DW_CFA_nop));
     uint64_t middle = toy_add_function(toy, PROLOGUE), root = toy_add_root(toy);
     toy_store(toy, 8, SIGNED(root + 8));
-    toy_set_register(toy, AARCH64_LR, middle + 16);
+    toy_set_register(toy, AARCH64_LR, toy_call_before(toy, middle + 16));
     assert_walk(toy, ROOT, leaf, middle + 15, root + 7);
     assert_walk(toy, ROOT, middle + 8, root + 7);
     toy_set_register(toy, AARCH64_LR, SIGNED(root + 4));
     assert_walk(toy, ROOT, middle + 4, root + 3);
     // A caller's own link register is gone.
-    toy_set_register(toy, AARCH64_LR, leaf + 8);
+    toy_set_register(toy, AARCH64_LR, toy_call_before(toy, leaf + 8));
     assert_walk(toy, NO_REGISTERS, leaf, leaf + 7);
 }
 
@@ -110,11 +110,11 @@ TEST(the_lazy_resolver_owns_what_the_plt_pushed)
         toy_add_function(toy, BYTES(DW_CFA_offset_extended_sf, AARCH64_LR, 0x7f,
                                     DW_CFA_advance_loc + 4, DW_CFA_def_cfa_offset_sf, 2));
     uint64_t middle = toy_add_function(toy, PROLOGUE), root = toy_add_root(toy);
-    toy_store(toy, 8, middle + 16);
+    toy_store(toy, 8, toy_call_before(toy, middle + 16));
     toy_store(toy, 24, root + 4);
     assert_walk(toy, ROOT, resolver, middle + 15, root + 3);
     // Once both are popped.
-    toy_set_register(toy, AARCH64_LR, middle + 16);
+    toy_set_register(toy, AARCH64_LR, toy_call_before(toy, middle + 16));
     toy_store(toy, 8, root + 8);
     assert_walk(toy, ROOT, resolver + 4, middle + 15, root + 7);
 }

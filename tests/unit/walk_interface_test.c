@@ -19,8 +19,8 @@ static struct program add_program(struct toy *toy)
     struct program program = {.leaf = toy_add_function(toy, FRAME_OF_32)};
     program.middle = toy_add_function(toy, FRAME_OF_32);
     program.root = toy_add_root(toy);
-    toy_store(toy, 24, program.middle + 9);
-    toy_store(toy, 56, program.middle + 9);
+    toy_store(toy, 24, toy_call_before(toy, program.middle + 9));
+    toy_store(toy, 56, toy_call_before(toy, program.middle + 9));
     toy_store(toy, 88, program.root + 5);
     toy->sample.ip = program.leaf;
     toy_open(toy);
@@ -185,12 +185,12 @@ TEST(a_stack_that_was_left_is_not_entered_again)
     uint64_t hop =
         toy_add_function(toy, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + X86_64_SP, 2));
     const uint64_t second = 0x30000000, third = 0x20000000;
-    const uint64_t words[][2] = {{second, hop + 2}, {third, hop + 3}, {second, hop + 4}};
+    const uint64_t words[][2] = {{second, toy_call_before(toy, hop + 4)}, {third, toy_call_before(toy, hop + 8)}, {second, toy_call_before(toy, hop + 12)}};
     toy->sample.stack = words[0];
     toy->sample.stack_size = sizeof words[0];
     toy_set_piece(toy, 0, UNSPOOL_PIECE_STACK, second, words[1], sizeof words[1]);
     toy_set_piece(toy, 1, UNSPOOL_PIECE_STACK, third, words[2], sizeof words[2]);
-    assert_walk(toy, OTHER_STACK, hop, hop + 1, hop + 2, hop + 3);
+    assert_walk(toy, OTHER_STACK, hop, hop + 3, hop + 7, hop + 11);
     assert_stack_pointers(toy, TOY_STACK, second, third, second);
 }
 

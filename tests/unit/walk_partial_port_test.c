@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // An architecture that lacks an operation gets no answer, and never that of another.
 #include "toy_test.h"
-#include "unwind/lookup/calls.h"
+#include "unwind/lookup/call_path.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 
@@ -50,8 +50,14 @@ TEST(code_is_not_decoded_without_a_decoder)
         assert_int_equal(kind_at(toy, restorer), is_whole ? RULE_SIGNAL : RULE_UNKNOWN);
         assert_int_equal(kind_at(toy, entry), is_whole ? RULE_STOP : RULE_UNKNOWN);
         uint64_t after_call = caller + 5 - TOY_BASE, start = leaf - TOY_BASE;
-        assert_int_equal(module_is_return_address(module, after_call), is_whole);
-        assert_int_equal(module_call_can_reach(module, after_call, NULL), !is_whole);
+        const struct code *code = module_code(module, after_call);
+        assert_int_equal(arch_follows_call(module->arch, code, after_call), is_whole);
+        struct code_memos memos = {0};
+        struct call_path path;
+        call_path_find(&(struct call_query){.caller.module = module, .return_address = after_call},
+                       &memos, &path);
+        code_memos_clear(&memos);
+        assert_int_equal(path.is_possible, !is_whole);
         assert_int_equal(module_skids_to(module, start, (struct pc){start + 2, true}, 8), is_whole);
     }
 }
@@ -66,7 +72,7 @@ static bool find_orc_entry(void *context, uint64_t address, struct unspool_mappi
 TEST(orc_entries_serve_only_their_own_architecture)
 {
     uint64_t end_of_stack = UINT64_C(3) << 56 | UINT64_C(0x100) << 32; // on x86-64, since Linux 6.4
-    const struct unspool_space space = {sizeof space, 1, find_orc_entry, &end_of_stack};
+    const struct unspool_space space = {sizeof space, 1, find_orc_entry, .context = &end_of_stack};
     OWNED(toy) *own = toy_new(UNSPOOL_ARCH_X86_64);
     OWNED(toy) *other = toy_new(UNSPOOL_ARCH_AARCH64);
     own->space = other->space = space;

@@ -14,7 +14,7 @@ TEST(follows_the_stack_pointer_to_a_root)
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
     uint64_t leaf = toy_add_function(toy, PLAIN), middle = toy_add_function(toy, FRAME_OF_32);
     uint64_t root = toy_add_root(toy);
-    toy_store(toy, 0, middle + 9);
+    toy_store(toy, 0, toy_call_before(toy, middle + 9));
     toy_store(toy, 32, root + 5);
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);
     assert_stack_pointers(toy, TOY_STACK, TOY_STACK + 8, TOY_STACK + 40);
@@ -52,7 +52,7 @@ TEST(a_call_that_never_returns_belongs_to_its_own_function)
     uint64_t caller = toy_add_function(toy, FRAME_OF_32), next = toy_add_function(toy, PLAIN);
     uint64_t root = toy_add_root(toy);
     assert_int_equal(caller + TOY_FUNCTION_SIZE, next);
-    toy_store(toy, 0, next);
+    toy_store(toy, 0, toy_call_before(toy, next));
     toy_store(toy, 32, root + 5);
     assert_walk(toy, ROOT, next, next - 1, root + 4);
 }
@@ -72,7 +72,7 @@ TEST(a_popped_register_keeps_its_value)
     uint64_t middle = toy_add_function(toy, KEEPS_BP), root = toy_add_root(toy);
     toy_set_register(toy, X86_64_BP, TOY_STACK + 64);
     toy_set_register(toy, X86_64_R10, TOY_STACK + 8);
-    toy_store(toy, 0, middle + 9);
+    toy_store(toy, 0, toy_call_before(toy, middle + 9));
     toy_store(toy, 72, root + 5);
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);
     assert_walk(toy, ROOT, realigned, middle + 8, root + 4);
@@ -90,7 +90,7 @@ TEST(a_rare_rule_gets_a_register_that_the_fast_path_skipped)
     uint64_t root = toy_add_root(toy);
     toy_set_register(toy, X86_64_BX, TOY_STACK + 200);
     toy_store(toy, 0, TOY_STACK + 96);
-    toy_store(toy, 8, resolver + 9);
+    toy_store(toy, 8, toy_call_before(toy, resolver + 9));
     toy_store(toy, 96, root + 5);
     assert_walk(toy, ROOT, leaf, resolver + 8, root + 4);
 }
@@ -100,11 +100,11 @@ TEST(vfork_keeps_its_return_address_in_a_register)
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
     uint64_t vfork = toy_add_function(
         toy, BYTES(DW_CFA_def_cfa_offset, 0, DW_CFA_register, X86_64_IP, X86_64_DI));
-    uint64_t root = toy_add_root(toy);
+    uint64_t root = toy_add_root(toy), in_itself = toy_call_before(toy, vfork + 5);
     toy_set_register(toy, X86_64_DI, root + 5);
     assert_walk(toy, ROOT, vfork, root + 4);
     // Such a rule that leads back to itself would never end.
-    toy_set_register(toy, X86_64_DI, vfork + 5);
+    toy_set_register(toy, X86_64_DI, in_itself);
     assert_walk(toy, BAD_ADDRESS, vfork, vfork + 4);
 }
 
@@ -186,7 +186,7 @@ TEST(words_have_four_bytes_on_32_bit_x86)
         toy_add_function(toy, BYTES(DW_CFA_def_cfa, X86_BP, 8, DW_CFA_offset + X86_BP, 2));
     memset(toy->stack, 0xff, sizeof toy->stack);
     toy_set_register(toy, X86_BP, TOY_STACK + 16);
-    toy_store(toy, 0, middle + 9);
+    toy_store(toy, 0, toy_call_before(toy, middle + 9));
     toy_store(toy, 20, root + 5);
     toy->sample.stack_size = 24;
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);

@@ -40,11 +40,36 @@ static void find_undescribed_rule(struct unspool_module *module, struct pc pc,
         module_analyse(module, pc, rule);
 }
 
+// Inline assembly may move the stack pointer for a call, while CFI goes on counting from it. The
+// slot that CFI names then tends to hold the return address of an earlier run of that very call,
+// which would pass every check.
+static void follow_saved_sp(struct unspool_module *module, struct pc pc, struct rule *rule)
+{
+    const struct arch *arch = module->arch;
+    if (pc.is_interrupted || rule->kind != RULE_CALL || rule->cfa.base != arch->sp ||
+        !arch_keeps_sp_aside(arch, module_code(module, pc_lookup_address(pc)), pc.value))
+        return;
+    struct rule analysed;
+    module_analyse(module, pc, &analysed);
+    if (analysed.kind == RULE_CALL && analysed.cfa.base != arch->sp)
+        *rule = analysed;
+}
+
 void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
     const struct table_query query = {.module = module, .address = pc_lookup_address(pc)};
     enum table_result result = tables_find_rule(&query, rule);
     if (result != TABLE_FOUND)
         find_undescribed_rule(module, pc, result, rule);
+    else
+        follow_saved_sp(module, pc, rule);
     quirks_mend(module, pc, rule);
+}
+
+bool module_is_planted(const struct unspool_module *module, uint64_t address)
+{
+    const struct signature *signature =
+        arch_find_signature(module->arch, module_code(module, address - 1), address).signature;
+    return signature &&
+           (signature->meaning == SIGNATURE_ROOT || signature->meaning == SIGNATURE_SIGRETURN);
 }

@@ -9,3 +9,5 @@
 void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule);
 // The same from the instructions alone.
 void module_analyse(struct unspool_module *module, struct pc pc, struct rule *rule);
+// Whether the kernel or makecontext makes functions return here, although no call precedes it.
+bool module_is_planted(const struct unspool_module *module, uint64_t address);

@@ -8,16 +8,21 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static bool needs_libraries(const struct unspool_module *module, const GElf_Phdr *dynamic)
+// Returns whether the file needs libraries.
+static bool read_dynamic(struct unspool_module *module, const GElf_Phdr *dynamic)
 {
     struct region bytes = elf_segment_bytes(module->elf, dynamic);
     struct cursor cursor = cursor_over(bytes.bytes, bytes.size);
+    bool needs_libraries = false;
     while (cursor_left(&cursor)) {
-        struct cursor entry = cursor_split(&cursor, 2 * module->arch->word_size);
-        if (cursor_u32(&entry) == DT_NEEDED)
-            return true;
+        uint64_t tag = 0, value = 0;
+        cursor_copy(&cursor, &tag, module->arch->word_size);
+        cursor_copy(&cursor, &value, module->arch->word_size);
+        needs_libraries |= tag == DT_NEEDED;
+        if (tag == DT_PLTGOT)
+            module->got = value;
     }
-    return false;
+    return needs_libraries;
 }
 
 static void read_segments(struct unspool_module *module, uint64_t entry)
@@ -34,7 +39,7 @@ static void read_segments(struct unspool_module *module, uint64_t entry)
         if (segment.p_type == PT_GNU_EH_FRAME)
             module->eh_frame_header = bytes;
         has_interpreter |= segment.p_type == PT_INTERP;
-        has_libraries |= segment.p_type == PT_DYNAMIC && needs_libraries(module, &segment);
+        has_libraries |= segment.p_type == PT_DYNAMIC && read_dynamic(module, &segment);
         has_data |= segment.p_type == PT_LOAD && segment.p_flags & PF_W;
     }
     // Libraries and the vDSO may name an entry too, but no process starts there.
@@ -70,6 +75,7 @@ struct unspool_module *unspool_module_open(Elf *elf, const struct unspool_module
         module->arch = arch_by_elf(header.e_machine, header.e_ident[EI_CLASS]);
     if (module->arch)
         read_segments(module, header.e_entry);
+    module->has_absolute_addresses = header.e_type == ET_EXEC;
     if (header.e_type == ET_EXEC)
         module->entry = header.e_entry;
     return module;
@@ -96,6 +102,19 @@ bool module_address_of_offset(const struct unspool_module *module, uint64_t file
         const struct text_segment *segment = &module->segments[i];
         *address = file_offset - segment->file_offset + segment->code.address;
         if (code_contains(&segment->code, *address))
+            return true;
+    }
+    return false;
+}
+
+bool module_find_bias(const struct unspool_module *module, const struct unspool_mapping *mapping,
+                      uint64_t *bias)
+{
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const struct text_segment *segment = &module->segments[i];
+        *bias = mapping->start - mapping->offset + segment->file_offset - segment->code.address;
+        uint64_t start = segment->code.address + *bias;
+        if (start < mapping->end && start + cursor_left(&segment->code.bytes) > mapping->start)
             return true;
     }
     return false;

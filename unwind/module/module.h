@@ -18,6 +18,7 @@ enum module_part {
     PART_GO,
     PART_EH_FRAME,
     PART_DEBUG_FRAME,
+    PART_LINKAGE,
     PART_SYMBOLS,
     PART_EXTENTS,
     PART_COUNT,
@@ -30,6 +31,8 @@ struct unspool_module {
     struct text_segment *segments;
     size_t segment_count;
     uint64_t entry; // 0 unless the kernel can start a process here
+    bool has_absolute_addresses;
+    uint64_t got; // from which 32-bit code counts; or 0
     struct region eh_frame_header;
 
     pthread_mutex_t lock; // held while loading, which is also the only use of libelf
@@ -42,6 +45,9 @@ struct unspool_module {
 
 bool module_address_of_offset(const struct unspool_module *module, uint64_t file_offset,
                               uint64_t *address);
+// What the process that has this mapping adds to link-time addresses.
+bool module_find_bias(const struct unspool_module *module, const struct unspool_mapping *mapping,
+                      uint64_t *bias);
 // The executable segment at `address`, or an empty run of code, in which nothing decodes.
 const struct code *module_code(const struct unspool_module *module, uint64_t address);
 

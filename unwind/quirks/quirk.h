@@ -38,7 +38,7 @@ struct quirk {
     enum unspool_stop rescues;
 };
 
-extern const struct quirk quirk_libc, quirk_libgcc, quirk_openssl;
+extern const struct quirk quirk_libc, quirk_libgcc, quirk_openssl, quirk_retpoline;
 
 static inline bool dead_end_can_be_called_by(const struct dead_end *end, struct pc caller)
 {

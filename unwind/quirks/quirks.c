@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "quirks.h"
 
-static const struct quirk *const quirks[] = {&quirk_libgcc, &quirk_libc, &quirk_openssl};
+static const struct quirk *const quirks[] = {&quirk_libgcc, &quirk_libc, &quirk_openssl,
+                                             &quirk_retpoline};
 
 enum {
     QUIRK_COUNT = sizeof quirks / sizeof *quirks

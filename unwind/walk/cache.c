@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "cache.h"
 
-#include "unwind/lookup/calls.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/tables/orc.h"
 #include "unwind/tables/tables.h"
@@ -27,6 +26,8 @@ void unspool_walker_free(struct unspool_walker *walker)
     if (!walker)
         return;
     rule_cache_destroy(&walker->rule_cache);
+    memo_clear(&walker->call_paths);
+    code_memos_clear(&walker->code_memos);
     munmap(walker, sizeof *walker);
 }
 
@@ -96,17 +97,61 @@ static void compile(const struct site *site, struct rule *rule)
     }
 }
 
+// The kernel and libraries of coroutines plant return addresses that follow no call.
+static bool may_be_planted(const struct rule *rule)
+{
+    return rule->kind == RULE_SIGNAL || rule_is_root(rule);
+}
+
+// False if the rule cache has no room.
+static bool learn_facts(struct rule_cache *ids, struct site *site, const struct rule *rule)
+{
+    struct unspool_module *module = site->module;
+    bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
+    struct site_facts *facts = &site->facts;
+    *facts = (struct site_facts){.verdict = is_unmapped ? VERDICT_UNMAPPED : VERDICT_RETURN_ADDRESS,
+                                 .entered = is_unmapped ? ID_NO_CALL : ID_ANY,
+                                 .function = ID_NO_FILE,
+                                 .has_module = module != NULL};
+    struct pc pc;
+    if (site->ignores_tables || !find_link_time_pc(site, &pc))
+        return true;
+    struct routine routine;
+    bool is_known = module_find_routine(module, pc_lookup_address(pc), &routine);
+    facts->function = rule_cache_id(ids, module, is_known ? routine.start : UINT64_MAX);
+    struct branch call =
+        pc.is_interrupted ? (struct branch){0} : module_call_before(module, pc.value);
+    if (!call.kind || !module->arch->call_before)
+        facts->verdict = !pc.is_interrupted && module_is_planted(module, pc.value)
+                             ? VERDICT_RETURN_ADDRESS
+                             : VERDICT_FOLLOWS_NO_CALL;
+    if (call.kind == BRANCH_JUMP || call.kind == BRANCH_SLOT) {
+        facts->entered = rule_cache_id(ids, module, call.to);
+        return facts->entered && facts->function;
+    }
+    facts->entered = call.kind || may_be_planted(rule) ? ID_ANY : ID_NO_CALL;
+    return facts->function;
+}
+
+static void empty_caches(struct unspool_walker *walker)
+{
+    rule_cache_empty(&walker->rule_cache);
+    memo_clear(&walker->call_paths);
+    memset(walker->sets, 0, sizeof walker->sets);
+    memset(walker->checked_calls, 0, sizeof walker->checked_calls);
+    walker->era++;
+}
+
 static const struct cached_rule *find_or_compile(struct unspool_walker *walker, struct site *site)
 {
-    if (!rule_cache_find(&walker->rule_cache, site)) {
+    struct rule_cache *rules = &walker->rule_cache;
+    if (!rule_cache_find(rules, site)) {
         struct rule rule;
         compile(site, &rule);
-        while (!rule_cache_add(&walker->rule_cache, site, &rule)) {
-            rule_cache_empty(&walker->rule_cache);
-            memset(walker->sets, 0, sizeof walker->sets);
-        }
+        while (!learn_facts(rules, site, &rule) || !rule_cache_add(rules, site, &rule))
+            empty_caches(walker);
     }
-    return &walker->rule_cache.rules[site->rule];
+    return &rules->rules[site->facts.rule];
 }
 
 const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc)
@@ -121,7 +166,6 @@ struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
     struct unspool_walker *walker = cache->walker;
     struct site site = find_site(cache, pc);
     const struct rule *rule = &find_or_compile(walker, &site)->rule;
-    bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
     struct cache_entry *ways =
         cache_set_of(walker->sets[pc.is_interrupted], cache->tag, pc.value)->ways;
     ways[1] = ways[0];
@@ -129,9 +173,7 @@ struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
         .pc = pc.value,
         .tag = cache->tag,
         .quick = cache->arch ? quick_rule_from(rule, cache->arch) : (struct quick_rule){0},
-        .rule = site.rule,
-        .verdict = is_unmapped ? VERDICT_UNMAPPED : VERDICT_MAPPED,
-        .has_module = site.module != NULL,
+        .facts = site.facts,
     };
     return &ways[0];
 }
@@ -143,36 +185,4 @@ struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uin
         return NULL;
     *address = pc.value;
     return site.module;
-}
-
-bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry)
-{
-    if (entry->verdict == VERDICT_MAPPED) {
-        uint64_t address;
-        struct unspool_module *module =
-            cache_locate(cache, (struct pc){entry->pc, false}, &address);
-        bool is_plausible = !module || module_is_return_address(module, address);
-        entry->verdict = is_plausible ? VERDICT_RETURN_ADDRESS : VERDICT_FOLLOWS_NO_CALL;
-    }
-    return entry->verdict == VERDICT_RETURN_ADDRESS;
-}
-
-static bool is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
-{
-    uint64_t address, return_address;
-    if (!cache_is_return_address(cache, cache_lookup(cache, caller)))
-        return false;
-    struct unspool_module *module = cache_locate(cache, caller, &return_address);
-    bool is_same_file = cache_locate(cache, (struct pc){callee, true}, &address) == module;
-    return !module || module_call_can_reach(module, return_address, is_same_file ? &address : NULL);
-}
-
-bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
-{
-    struct checked_call *call =
-        &cache->walker->checked_calls[(callee + 31 * caller.value) % CHECKED_CALL_SLOTS];
-    if (call->callee != callee || call->caller != caller.value || call->tag != cache->tag)
-        *call = (struct checked_call){callee, caller.value, cache->tag,
-                                      is_possible_call(cache, callee, caller)};
-    return call->is_possible;
 }

@@ -3,28 +3,20 @@
 // the mappings; behind it is the rule cache.
 #pragma once
 
+#include "unwind/lookup/call_path.h"
 #include "unwind/walk/quick_rule.h"
 #include "unwind/walk/rule_cache.h"
 
-enum verdict {
-    VERDICT_UNMAPPED,
-    VERDICT_MAPPED, // executable, and not looked at any closer yet
-    VERDICT_FOLLOWS_NO_CALL,
-    VERDICT_RETURN_ADDRESS,
-};
-
 struct cache_entry {
     uint64_t pc;
-    uint64_t tag;  // stands for the space
-    uint32_t rule; // in the rule cache
+    uint64_t tag; // stands for the space
     struct quick_rule quick;
-    uint8_t verdict; // enum verdict
-    bool has_module;
+    struct site_facts facts;
 };
 
 enum {
     CACHE_SETS = 4096,
-    CHECKED_CALL_SLOTS = 8192,
+    CHECKED_CALL_SLOTS = 2048,
     CHECKED_LINK_SLOTS = 16384,
 };
 
@@ -34,11 +26,12 @@ struct cache_set {
 };
 _Static_assert(sizeof(struct cache_set) == 64, "a set is one cache line");
 
-// The check of a call decodes whole functions.
+// How the call before one return address leads to one function.
 struct checked_call {
-    uint64_t callee, caller;
+    _Alignas(64) uint64_t pc;
     uint64_t tag;
-    bool is_possible;
+    uint32_t function;
+    struct call_path path;
 };
 
 // What a chain of frame pointers has found at one address. That can take a look at the code.
@@ -67,6 +60,9 @@ struct unspool_walker {
     struct checked_link checked_links[CHECKED_LINK_SLOTS];
     struct trail trails[TRAILS];
     struct rule_cache rule_cache;
+    struct memo call_paths; // behind `checked_calls`: those that hold in every process
+    struct code_memos code_memos;
+    uint32_t era; // how often the caches have been emptied, which renumbers the functions
 };
 
 static inline struct trail *walker_trail(struct unspool_walker *walker, uint64_t sp)
@@ -116,14 +112,17 @@ static inline struct cache_entry *cache_lookup(const struct cache *cache, struct
 static inline const struct cached_rule *cache_rule(const struct cache *cache,
                                                    const struct cache_entry *entry)
 {
-    return &cache->walker->rule_cache.rules[entry->rule];
+    return &cache->walker->rule_cache.rules[entry->facts.rule];
 }
 
 // What the instructions at `pc` say, whatever the tables do. It counts as a lookup.
 const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc);
 // Whether the entry's address is executable and, as far as its code can be seen, follows a call.
-bool cache_is_return_address(const struct cache *cache, struct cache_entry *entry);
-// Whether `caller` is a return address whose call can have led to the address `callee`.
-bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
+static inline bool cache_is_return_address(__attribute__((unused)) const struct cache *cache,
+                                           const struct cache_entry *entry)
+{
+    return entry->facts.verdict == VERDICT_RETURN_ADDRESS;
+}
+
 // The module at `pc` or NULL, and `pc` as an address in it. This is not cached.
 struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uint64_t *address);

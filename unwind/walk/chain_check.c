@@ -3,6 +3,7 @@
 // if that frame had pointed the register at a record of its own.
 #include "arguments.h"
 #include "cache.h"
+#include "calls.h"
 #include "unwind/lookup/frame_pointer.h"
 
 static struct pc pc_at(const struct unspool_trace *trace, size_t index)
@@ -17,7 +18,7 @@ static const struct rule *rule_at(const struct cache *cache, struct pc pc)
 
 static bool is_code(const struct cache *cache, struct pc pc)
 {
-    return cache_lookup(cache, pc)->verdict != VERDICT_UNMAPPED;
+    return cache_lookup(cache, pc)->facts.verdict != VERDICT_UNMAPPED;
 }
 
 static enum frame_pointer_use find_use(const struct cache *cache, struct pc pc)
@@ -99,6 +100,42 @@ static bool insert_link_register(const struct cache *cache, uint64_t value,
     return is_return_address(cache, caller) && insert(trace, 1, pc_lookup_address(caller), method);
 }
 
+static enum unspool_stop check(const struct cache *cache, uint64_t link_register,
+                               struct unspool_trace *trace)
+{
+    bool is_certain = true;
+    for (size_t i = 0; i < trace->count; i++) {
+        struct pc pc = pc_at(trace, i);
+        // The kernel follows whatever the register holds. From a first stray address on, it is
+        // data.
+        if (!is_code(cache, pc)) {
+            trace->count = i ? i : 1;
+            break;
+        }
+        if (rule_is_root(rule_at(cache, pc))) {
+            trace->count = i + 1;
+            return is_certain ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_FRAME_POINTERS;
+        }
+        enum frame_pointer_use use = use_at(cache, pc);
+        if (use == FP_OWN)
+            continue;
+        if (use != FP_UNKNOWN && i == 0 && insert_link_register(cache, link_register, trace)) {
+            if (use == FP_REUSED)
+                trace->count = 2;
+            continue;
+        }
+        is_certain = false;
+        if (use == FP_UNKNOWN)
+            continue;
+        if (use == FP_INHERITED && resumes_at(cache, trace, i + 1) &&
+            insert(trace, i + 1, 0, UNSPOOL_METHOD_GAP))
+            i++;
+        else
+            trace->count = i + 1;
+    }
+    return UNSPOOL_STOP_FRAME_POINTERS;
+}
+
 enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
                                       const struct unspool_space *space, uint64_t link_register,
                                       struct unspool_trace *trace)
@@ -108,35 +145,10 @@ enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
     if (!space)
         return UNSPOOL_STOP_BAD_ARGUMENT;
     const struct cache cache = cache_for(walker, space, NULL);
-    bool is_certain = true;
-    for (size_t i = 0; i < trace->count; i++) {
-        struct pc pc = pc_at(trace, i);
-        // The kernel follows whatever the register holds. From a first stray address on, it is
-        // data.
-        if (!is_code(&cache, pc)) {
-            trace->count = i ? i : 1;
-            break;
-        }
-        if (rule_is_root(rule_at(&cache, pc))) {
-            trace->count = i + 1;
-            return is_certain ? UNSPOOL_STOP_ROOT : UNSPOOL_STOP_FRAME_POINTERS;
-        }
-        enum frame_pointer_use use = use_at(&cache, pc);
-        if (use == FP_OWN)
-            continue;
-        if (use != FP_UNKNOWN && i == 0 && insert_link_register(&cache, link_register, trace)) {
-            if (use == FP_REUSED)
-                trace->count = 2;
-            continue;
-        }
-        is_certain = false;
-        if (use == FP_UNKNOWN)
-            continue;
-        if (use == FP_INHERITED && resumes_at(&cache, trace, i + 1) &&
-            insert(trace, i + 1, 0, UNSPOOL_METHOD_GAP))
-            i++;
-        else
-            trace->count = i + 1;
-    }
-    return UNSPOOL_STOP_FRAME_POINTERS;
+    enum unspool_stop stop = check(&cache, link_register, trace);
+    struct trace checked = {trace->addresses, trace->methods, trace->capacity,
+                            .count = trace->count};
+    cache_insert_tail_calls(&cache, &checked);
+    trace->count = checked.count;
+    return stop;
 }

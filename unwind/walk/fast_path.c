@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "fast_path.h"
 
+#include "calls.h"
+
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
 
 // Addresses on the stack are those in our copy, which are the thread's own plus `shift`.
 struct runner {
+    struct unspool_walker *walker;
     struct cache_set *sets;
     uint32_t *frame_ends; // of the trail; one register, where the trail and an offset take two
     uint64_t tag;
@@ -13,6 +16,7 @@ struct runner {
     uint64_t sp, fp;
     struct pc pc;
     uint8_t method;
+    uint32_t callee; // the function of the last frame
 };
 
 // The loop is compiled once for each of these, since constants make it tighter.
@@ -29,43 +33,72 @@ static ALWAYS_INLINE uint64_t load_word(uint64_t address, size_t word_size)
     return word;
 }
 
-// From one frame to the next there are just two dependent loads: the entry and the return address.
-static ALWAYS_INLINE bool step(struct runner *runner, size_t word_size, uint64_t code_address_mask)
+// False unless the rule can be followed within the copy.
+static ALWAYS_INLINE bool find_base(const struct runner *runner, const struct quick_rule *rule,
+                                    uint64_t *base)
 {
-    const struct cache_entry *entry = cache_peek(runner->sets, runner->tag, runner->pc.value);
-    if (UNLIKELY(!entry || !entry->quick.cfa_offset))
-        return false;
-    const struct quick_rule *rule = &entry->quick;
-    uint64_t base = runner->sp;
+    *base = runner->sp;
     if (UNLIKELY(rule->is_fp_based)) {
         if (runner->fp < runner->sp || runner->fp > runner->end)
             return false;
-        base = runner->fp;
+        *base = runner->fp;
     }
-    if (UNLIKELY(base + rule->cfa_offset > runner->end))
-        return false;
+    return rule->cfa_offset && *base + rule->cfa_offset <= runner->end;
+}
+
+static ALWAYS_INLINE void step(struct runner *runner, const struct quick_rule *rule, uint64_t base,
+                               struct variant variant)
+{
     // Whether a function saves the frame pointer is hard to predict, so do not branch on it.
-    uint64_t saved_fp = load_word(base + rule->fp_offset, word_size) + runner->shift;
+    uint64_t saved_fp = load_word(base + rule->fp_offset, variant.word_size) + runner->shift;
     runner->fp ^= (runner->fp ^ saved_fp) & -(uint64_t)rule->restores_fp;
     runner->sp = base + rule->cfa_offset;
-    runner->pc =
-        (struct pc){load_word(base + rule->return_offset, word_size) & code_address_mask, false};
+    uint64_t pc = load_word(base + rule->return_offset, variant.word_size);
+    runner->pc = (struct pc){pc & variant.code_address_mask, false};
     runner->method = rule->method;
+}
+
+static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, uint64_t address,
+                              uint8_t method, uint64_t sp, struct variant variant)
+{
+    trace->addresses[trace->count] = address;
+    trace->methods[trace->count] = method;
+    if (variant.gives_sp)
+        trace->stack_pointers[trace->count] = sp;
+    runner->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
+}
+
+// False unless the call is known to lead to the last frame, and the trace has room for the way.
+static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct trace *trace,
+                                         struct variant variant)
+{
+    const struct checked_call *call =
+        checked_call_slot(runner->walker, runner->tag, runner->pc.value, runner->callee);
+    if (!checked_call_is(call, runner->tag, runner->pc.value, runner->callee) ||
+        !call->path.is_possible || call->path.count >= trace->capacity - trace->count)
+        return false;
+    for (unsigned i = 0; i < call->path.count && trace->wants_tail_calls; i++)
+        add(runner, trace, call->path.tail_calls[i], UNSPOOL_METHOD_TAIL_CALL, 0, variant);
     return true;
 }
 
-static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trace,
+// From one frame to the next there are just two dependent loads: the entry and the return address.
+static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trace, bool is_first,
                                        struct variant variant)
 {
-    if (UNLIKELY(trace->count == trace->capacity))
+    const struct cache_entry *entry = cache_peek(runner->sets, runner->tag, runner->pc.value);
+    uint64_t base;
+    if (UNLIKELY(!entry || trace->count == trace->capacity ||
+                 !find_base(runner, &entry->quick, &base)))
         return false;
-    trace->addresses[trace->count] = pc_lookup_address(runner->pc);
-    trace->methods[trace->count] = runner->method;
-    if (variant.gives_sp)
-        trace->stack_pointers[trace->count] = runner->sp - runner->shift;
-    if (!step(runner, variant.word_size, variant.code_address_mask))
+    if (UNLIKELY(!is_first && !is_plain_call(entry->facts, runner->callee)) &&
+        !add_tail_calls(runner, trace, variant))
         return false;
-    runner->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
+    runner->callee = entry->facts.function;
+    uint64_t address = pc_lookup_address(runner->pc), sp = runner->sp - runner->shift;
+    uint8_t method = runner->method;
+    step(runner, &entry->quick, base, variant);
+    add(runner, trace, address, method, sp, variant);
     return true;
 }
 
@@ -77,6 +110,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
              shift = start - frame->memory.stack.address;
     struct trail *trail = walker_trail(cache->walker, frame->memory.stack.address);
     struct runner runner = {
+        .walker = cache->walker,
         .sets = cache->walker->sets[frame->pc.is_interrupted],
         .frame_ends = trail->frame_ends,
         .tag = cache->tag,
@@ -88,10 +122,10 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
         .method = frame->method,
     };
     struct trace local = *trace; // so that it stays in registers
-    if (!add_and_step(&runner, &local, variant))
+    if (!add_and_step(&runner, &local, true, variant))
         return;
     runner.sets = cache->walker->sets[false];
-    while (add_and_step(&runner, &local, variant))
+    while (add_and_step(&runner, &local, false, variant))
         continue;
 
     trail->length = local.count < TRAIL_LENGTH ? local.count : TRAIL_LENGTH;

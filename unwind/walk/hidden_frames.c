@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "hidden_frames.h"
 
+#include "calls.h"
+
 // What a word may be the return address of. These are bits.
 enum caller {
     CALLER_NONE,
@@ -51,7 +53,7 @@ static bool is_caller(const struct search *search, uint64_t word, enum caller wa
     if (!wanted || !cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping))
         return false;
     struct cache_entry *entry = cache_lookup(cache, pc);
-    if (!entry->has_module)
+    if (!entry->facts.has_module)
         return wanted & CALLER_OTHER && may_follow_generated_call(search->frame, pc.value);
     const struct rule *rule = &cache_rule(cache, entry)->rule;
     bool is_described =

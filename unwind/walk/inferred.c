@@ -2,6 +2,7 @@
 #include "inferred.h"
 
 #include "hidden_frames.h"
+#include "calls.h"
 #include "unwind/frame/step.h"
 #include "unwind/module/module.h"
 
@@ -172,7 +173,7 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *f
                                 const struct cache_entry *entry)
 {
     const struct cached_rule *cached = cache_rule(cache, entry);
-    if (!entry->has_module && cached->rule.kind == RULE_UNKNOWN)
+    if (!entry->facts.has_module && cached->rule.kind == RULE_UNKNOWN)
         return step_generated(cache, frame);
     if (cached->rule.kind != RULE_UNKNOWN) {
         struct frame_state callee = *frame;
@@ -183,13 +184,4 @@ enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *f
         *frame = callee;
     }
     return step_without_rule(cache, frame);
-}
-
-enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame_state *frame)
-{
-    const struct cached_rule *cached = cache_analyse(cache, frame->pc);
-    if (cached->rule.kind != RULE_CALL)
-        return UNSPOOL_STOP_BAD_ADDRESS;
-    enum unspool_stop stop = step_and_check(cache, frame, &cached->rule, cached->changed_registers);
-    return stop == STOP_NONE || stop == UNSPOOL_STOP_NO_REGISTERS ? stop : UNSPOOL_STOP_BAD_ADDRESS;
 }

@@ -7,7 +7,3 @@
 // As frame_step(), with the rule of `entry`.
 enum unspool_stop inferred_step(const struct cache *cache, struct frame_state *frame,
                                 const struct cache_entry *entry);
-
-// As frame_step(), for a frame whose CFI has led to an address that is not code. Hand-written code
-// sometimes has an FDE that says nothing of its pushes.
-enum unspool_stop inferred_step_despite_cfi(const struct cache *cache, struct frame_state *frame);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "precise.h"
 
+#include "calls.h"
 #include "unwind/lookup/skid.h"
 
 enum {

@@ -5,12 +5,13 @@
 
 #include <stdlib.h>
 
-// The limits come to 24 MB of sites and 18 MB of rules. A C++ compiler needs a tenth of that.
+// The limits come to 32 MB of sites and 18 MB of rules. A C++ compiler needs a tenth of that.
 enum {
     FIRST_SITE_CAPACITY = 1 << 10,
     MAX_SITE_CAPACITY = 1 << 20,
     FIRST_RULE_CAPACITY = 1 << 6,
     MAX_RULE_CAPACITY = 1 << 15,
+    MAX_IDS = 1 << 19,
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -97,7 +98,7 @@ static bool grow_rules(struct rule_cache *cache)
 bool rule_cache_init(struct rule_cache *cache)
 {
     *cache = (struct rule_cache){0};
-    return grow_sites(cache) && grow_rules(cache);
+    return grow_sites(cache) && grow_rules(cache) && pair_map_reserve(&cache->ids);
 }
 
 void rule_cache_destroy(struct rule_cache *cache)
@@ -105,6 +106,7 @@ void rule_cache_destroy(struct rule_cache *cache)
     free(cache->sites);
     free(cache->rules);
     free(cache->rule_table);
+    pair_map_clear(&cache->ids);
 }
 
 void rule_cache_empty(struct rule_cache *cache)
@@ -112,13 +114,24 @@ void rule_cache_empty(struct rule_cache *cache)
     memset(cache->sites, 0, cache->site_capacity * sizeof *cache->sites);
     memset(cache->rule_table, 0, 2 * cache->rule_capacity * sizeof *cache->rule_table);
     cache->site_count = cache->rule_count = 0;
+    pair_map_empty(&cache->ids);
 }
 
 bool rule_cache_find(const struct rule_cache *cache, struct site *site)
 {
     const struct site *place = site_place(cache, site);
-    site->rule = place->rule;
+    site->facts = place->facts;
     return place->kind != 0;
+}
+
+uint32_t rule_cache_id(struct rule_cache *cache, const struct unspool_module *module,
+                       uint64_t address)
+{
+    uint32_t id = pair_map_find(&cache->ids, (uintptr_t)module, address);
+    if (id)
+        return id;
+    id = FIRST_ID + cache->ids.count;
+    return id < MAX_IDS && pair_map_add(&cache->ids, (uintptr_t)module, address, id) ? id : ID_ANY;
 }
 
 bool rule_cache_add(struct rule_cache *cache, struct site *site, const struct rule *rule)
@@ -131,7 +144,7 @@ bool rule_cache_add(struct rule_cache *cache, struct site *site, const struct ru
         cache->rules[cache->rule_count] = (struct cached_rule){*rule, rule_changed_registers(rule)};
         *place = ++cache->rule_count;
     }
-    site->rule = *place - 1;
+    site->facts.rule = *place - 1;
     *site_place(cache, site) = *site;
     cache->site_count++;
     return true;

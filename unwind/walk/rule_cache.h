@@ -4,6 +4,31 @@
 #pragma once
 
 #include "unwind/frame/frame_state.h"
+#include "unwind/pair_map.h"
+
+enum verdict {
+    VERDICT_UNMAPPED,
+    VERDICT_FOLLOWS_NO_CALL, // as every interrupted address counts
+    VERDICT_RETURN_ADDRESS,  // as far as its code can be seen
+};
+
+// A walker numbers the functions, stubs and slots that it meets. These are the other numbers.
+enum {
+    ID_ANY,     // a call that can lead anywhere
+    ID_NO_CALL, // in place of a call
+    ID_NO_FILE, // all code that is in no file
+    FIRST_ID,
+};
+
+// What is known of an address, in one word. If a caller's `entered` is its callee's `function`, the
+// call was a plain one, and there is nothing more to check.
+struct site_facts {
+    uint64_t entered : 22; // where the call before it leads
+    uint64_t rule : 15;    // its index in the rule cache
+    uint64_t verdict : 2;  // enum verdict
+    uint64_t has_module : 1;
+    uint64_t function : 22; // in which it lies
+};
 
 // Everything that a rule depends on.
 struct site {
@@ -16,7 +41,7 @@ struct site {
         SITE_ABSENT,      // the key is the reason why there is no module
     } kind;
     bool ignores_tables;
-    uint32_t rule; // its index, once stored
+    struct site_facts facts; // once it is stored
 };
 
 struct cached_rule {
@@ -30,13 +55,17 @@ struct rule_cache {
     struct cached_rule *rules;
     uint32_t *rule_table; // open addressing, twice as long as `rules`; holds an index plus one
     uint32_t rule_count, rule_capacity;
+    struct pair_map ids;
 };
 
 bool rule_cache_init(struct rule_cache *cache);
 void rule_cache_destroy(struct rule_cache *cache);
 void rule_cache_empty(struct rule_cache *cache);
 
-// Sets `site->rule` if the site is there.
+// Sets `site->facts` if the site is there.
 bool rule_cache_find(const struct rule_cache *cache, struct site *site);
-// Sets `site->rule`, and may move the rules. False if there is no room until the cache is emptied.
+// These two fail if there is no room until the cache is emptied. The first then gives ID_ANY.
+uint32_t rule_cache_id(struct rule_cache *cache, const struct unspool_module *module,
+                       uint64_t address);
+// Sets `site->facts.rule`, and may move the rules.
 bool rule_cache_add(struct rule_cache *cache, struct site *site, const struct rule *rule);

@@ -2,6 +2,7 @@
 // Where a walk puts its frames: the caller's struct unspool_trace, and any room for stack pointers.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,4 +11,14 @@ struct trace {
     uint8_t *methods;
     size_t capacity, count;
     uint64_t *stack_pointers; // or NULL
+    bool wants_tail_calls;
 };
+
+static inline void trace_set(struct trace *trace, size_t index, uint64_t address, uint8_t method,
+                             uint64_t sp)
+{
+    if (trace->stack_pointers)
+        trace->stack_pointers[index] = sp;
+    trace->addresses[index] = address;
+    trace->methods[index] = method;
+}

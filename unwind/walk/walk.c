@@ -6,58 +6,60 @@
 #include "fast_path.h"
 #include "inferred.h"
 #include "precise.h"
-#include "unwind/frame/step.h"
-#include "unwind/quirks/quirks.h"
+#include "calls.h"
+#include "table_step.h"
 
-static bool is_possible_call(const void *cache, uint64_t callee, struct pc caller)
-{
-    return cache_is_possible_call(cache, callee, caller);
-}
-
-// `rule` has failed at `callee` for the reason `stop`. Sets `frame` if a quirk finds the caller.
-static enum unspool_stop ask_quirks(const struct cache *cache, const struct frame_state *callee,
-                                    const struct rule *rule, enum unspool_stop stop,
-                                    struct frame_state *frame)
-{
-    if (!quirks_can_rescue(stop))
-        return stop;
-    const struct dead_end end = {callee, *rule, stop, is_possible_call, cache};
-    return quirks_rescue(&end, frame) ? STOP_NONE : stop;
-}
-
-static enum unspool_stop step_by_table(const struct cache *cache, struct frame_state *frame,
-                                       const struct cached_rule *cached)
-{
-    const struct rule *rule = &cached->rule;
-    bool is_cfi_call = rule->kind == RULE_CALL && rule->method == UNSPOOL_METHOD_CFI;
-    if (!is_cfi_call && rule->kind != RULE_UNSAFE)
-        return frame_step(frame, rule, cached->changed_registers);
-    const struct frame_state callee = *frame;
-    enum unspool_stop stop =
-        is_cfi_call ? frame_step(frame, rule, cached->changed_registers) : rule->stop;
-    if (stop != STOP_NONE)
-        return ask_quirks(cache, &callee, rule, stop, frame);
-    if (cache_lookup(cache, frame->pc)->verdict != VERDICT_UNMAPPED)
-        return STOP_NONE;
-    *frame = callee;
-    return inferred_step_despite_cfi(cache, frame);
-}
+// A walk starts over, at a slower pace, when it cannot go on at its present one.
+enum pace {
+    PACE_FAST,
+    PACE_GENERAL, // which tracks all registers
+    PACE_CAREFUL, // which holds each step by CFI against analysis
+};
 
 static void add_frame(struct trace *trace, uint64_t address, enum unspool_method method,
                       uint64_t sp)
 {
-    if (trace->stack_pointers)
-        trace->stack_pointers[trace->count] = sp;
-    trace->addresses[trace->count] = address;
-    trace->methods[trace->count++] = method;
+    trace_set(trace, trace->count++, address, method, sp);
+}
+
+// A step has led from `callee` to `frame`. Checks the call between them, and adds its tail calls.
+static enum unspool_stop pass_call(const struct cache *cache, struct pc callee,
+                                   const struct frame_state *frame, struct trace *trace,
+                                   enum pace pace)
+{
+    if (frame->pc.is_interrupted)
+        return STOP_NONE;
+    const struct call_path *path = cache_call_path(cache, callee, frame->pc);
+    // Other steps have had checks of their own.
+    if (!path->is_possible && frame->method == UNSPOOL_METHOD_CFI && pace != PACE_CAREFUL)
+        return UNSPOOL_STOP_BAD_ADDRESS;
+    for (unsigned i = 0; i < path->count && trace->wants_tail_calls; i++) {
+        if (trace->count == trace->capacity)
+            return UNSPOOL_STOP_TOO_DEEP;
+        add_frame(trace, path->tail_calls[i], UNSPOOL_METHOD_TAIL_CALL, 0);
+    }
+    return STOP_NONE;
+}
+
+static enum unspool_stop take_fast_steps(const struct cache *cache, struct frame_state *frame,
+                                         struct trace *trace)
+{
+    size_t before = trace->count;
+    bool was_interrupted = frame->pc.is_interrupted;
+    fast_path_run(cache, frame, trace);
+    if (trace->count == before)
+        return STOP_NONE;
+    struct pc callee = {.is_interrupted = was_interrupted && trace->count == before + 1};
+    callee.value = trace->addresses[trace->count - 1] + !callee.is_interrupted;
+    return pass_call(cache, callee, frame, trace, PACE_FAST);
 }
 
 // Adds the frame to the trace if it is a true one, and goes on to its caller.
 static enum unspool_stop take_general_step(const struct cache *cache, struct frame_state *frame,
-                                           struct trace *trace)
+                                           struct trace *trace, enum pace pace)
 {
     struct cache_entry *entry = cache_lookup(cache, frame->pc);
-    if (entry->verdict == VERDICT_UNMAPPED && trace->count > 0)
+    if (entry->facts.verdict == VERDICT_UNMAPPED && trace->count > 0)
         return UNSPOOL_STOP_BAD_ADDRESS;
     if (trace->count == trace->capacity)
         return UNSPOOL_STOP_TOO_DEEP;
@@ -78,9 +80,13 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     }
     if (rule->kind == RULE_STOP)
         return rule->stop;
+    const struct pc callee = frame->pc;
+    enum unspool_stop stop;
     if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
-        return inferred_step(cache, frame, entry);
-    return step_by_table(cache, frame, cached);
+        stop = inferred_step(cache, frame, entry);
+    else
+        stop = (pace == PACE_CAREFUL ? table_step_with_care : table_step)(cache, frame, cached);
+    return stop == STOP_NONE ? pass_call(cache, callee, frame, trace, pace) : stop;
 }
 
 static void frame_init(struct frame_state *frame, const struct arch *arch,
@@ -108,21 +114,23 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
 }
 
 static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
-                              struct trace *trace, bool has_fast_path)
+                              struct trace *trace, enum pace pace)
 {
     struct frame_state frame;
     frame_init(&frame, cache->arch, sample);
     trace->count = 0;
-    enum unspool_stop stop;
-    do {
-        if (has_fast_path)
-            fast_path_run(cache, &frame, trace);
-        stop = take_general_step(cache, &frame, trace);
-    } while (stop == STOP_NONE);
-    // General steps might have known the register, or had a second opinion on the address.
-    if (frame.has_skipped_registers &&
-        (stop == UNSPOOL_STOP_NO_REGISTERS || stop == UNSPOOL_STOP_BAD_ADDRESS))
-        return walk(cache, sample, trace, false);
+    enum unspool_stop stop = STOP_NONE;
+    while (stop == STOP_NONE) {
+        if (pace == PACE_FAST)
+            stop = take_fast_steps(cache, &frame, trace);
+        if (stop == STOP_NONE)
+            stop = take_general_step(cache, &frame, trace, pace);
+    }
+    // Wrong CFI may show only some frames later, after it has led through stale return addresses.
+    if (stop == UNSPOOL_STOP_BAD_ADDRESS && pace != PACE_CAREFUL)
+        return walk(cache, sample, trace, PACE_CAREFUL);
+    if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
+        return walk(cache, sample, trace, PACE_GENERAL);
     return stop == UNSPOOL_STOP_NO_REGISTERS ? frame.register_loss : stop;
 }
 
@@ -145,9 +153,13 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
         return arch ? UNSPOOL_STOP_NO_REGISTERS : UNSPOOL_STOP_UNKNOWN_ARCH;
     }
     struct cache cache = cache_for(walker, space, arch);
-    enum unspool_stop stop = walk(&cache, sample, trace, has_fast_path);
-    if (sample->event_ip && trace->count)
-        return precise_correct(&cache, sample->event_ip, trace, stop);
+    trace->wants_tail_calls = sample->wants_tail_calls && !sample->event_ip;
+    enum unspool_stop stop = walk(&cache, sample, trace, has_fast_path ? PACE_FAST : PACE_GENERAL);
+    if (!sample->event_ip || !trace->count)
+        return stop;
+    stop = precise_correct(&cache, sample->event_ip, trace, stop);
+    if (sample->wants_tail_calls)
+        cache_insert_tail_calls(&cache, trace);
     return stop;
 }
 
@@ -155,7 +167,8 @@ static enum unspool_stop walk_into(struct unspool_walker *walker, const struct u
                                    const struct unspool_sample *sample, struct unspool_trace *given,
                                    uint64_t *stack_pointers, bool has_fast_path)
 {
-    struct trace trace = {given->addresses, given->methods, given->capacity, 0, stack_pointers};
+    struct trace trace = {given->addresses, given->methods, given->capacity,
+                          .stack_pointers = stack_pointers};
     enum unspool_stop stop = walk_sample(walker, space, sample, &trace, has_fast_path);
     given->count = trace.count;
     return stop;

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "calls.h"
+
+static bool next_exporter(const void *context, const char *name, uint64_t *position,
+                          struct loaded_module *found)
+{
+    const struct cache *cache = context;
+    const struct unspool_space *space = cache->space;
+    for (struct unspool_mapping mapping = {0};
+         space->find_exporter && space->find_exporter(space->context, name, *position, &mapping) &&
+         mapping.end > *position;) {
+        *position = mapping.end;
+        if (mapping.module && module_find_bias(mapping.module, &mapping, &found->bias)) {
+            found->module = mapping.module;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct loaded_module locate(const struct cache *cache, struct pc pc, uint64_t *address)
+{
+    *address = 0;
+    struct unspool_module *module = cache_locate(cache, pc, address);
+    return (struct loaded_module){module, pc.value - *address};
+}
+
+static void shift(struct call_path *path, uint64_t distance)
+{
+    for (unsigned i = 0; i < path->count; i++)
+        path->tail_calls[i] += distance;
+}
+
+// A path that no other file has a say in lies in the caller's, so it is kept by link-time
+// addresses.
+static void find_path(const struct cache *cache, struct pc callee, struct pc caller,
+                      uint32_t entered, uint32_t function, struct call_path *path)
+{
+    struct unspool_walker *walker = cache->walker;
+    const struct call_path *known = memo_find(&walker->call_paths, entered, function);
+    if (known && !known->count) {
+        *path = (struct call_path){.is_possible = known->is_possible};
+        return;
+    }
+    struct call_query query = {.next_exporter = next_exporter, .context = cache};
+    query.caller = locate(cache, caller, &query.return_address);
+    if (known) {
+        memcpy(path, known, call_path_size(known));
+        shift(path, query.caller.bias);
+        return;
+    }
+    query.callee = locate(cache, callee, &query.callee_address);
+    query.callee_address -= !callee.is_interrupted;
+    call_path_find(&query, &walker->code_memos, path);
+    if (!path->depends_on_process) {
+        struct call_path kept = *path;
+        shift(&kept, -query.caller.bias);
+        memo_keep(&walker->call_paths, entered, function, &kept, call_path_size(&kept));
+    }
+}
+
+const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
+                                        struct pc caller)
+{
+    static const struct call_path plain = {.is_possible = true}, impossible = {0};
+    uint32_t era, function;
+    struct site_facts facts;
+    do {
+        function = cache_lookup(cache, callee)->facts.function;
+        era = cache->walker->era;
+        facts = cache_lookup(cache, caller)->facts;
+    } while (era != cache->walker->era);
+    if (is_plain_call(facts, function))
+        return &plain;
+    if (facts.entered == ID_NO_CALL)
+        return &impossible;
+    struct checked_call *call =
+        checked_call_slot(cache->walker, cache->tag, caller.value, function);
+    if (!checked_call_is(call, cache->tag, caller.value, function)) {
+        call->pc = caller.value;
+        call->tag = cache->tag;
+        call->function = function;
+        find_path(cache, callee, caller, facts.entered, function, &call->path);
+    }
+    return &call->path;
+}
+
+bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
+{
+    return cache_is_return_address(cache, cache_lookup(cache, caller)) &&
+           cache_call_path(cache, (struct pc){callee + 1, false}, caller)->is_possible;
+}
+
+static void make_room(struct trace *trace, size_t index, size_t count)
+{
+    size_t moved = trace->count - index;
+    memmove(trace->addresses + index + count, trace->addresses + index, moved * sizeof(uint64_t));
+    memmove(trace->methods + index + count, trace->methods + index, moved);
+    if (trace->stack_pointers)
+        memmove(trace->stack_pointers + index + count, trace->stack_pointers + index,
+                moved * sizeof(uint64_t));
+    trace->count += count;
+}
+
+void cache_insert_tail_calls(const struct cache *cache, struct trace *trace)
+{
+    bool is_interrupted = true;
+    for (size_t i = 1; i < trace->count; i++) {
+        struct pc callee = {trace->addresses[i - 1] + !is_interrupted, is_interrupted};
+        is_interrupted = cache_rule(cache, cache_lookup(cache, callee))->rule.kind == RULE_SIGNAL;
+        if (is_interrupted || trace->methods[i - 1] == UNSPOOL_METHOD_GAP ||
+            trace->methods[i] == UNSPOOL_METHOD_GAP)
+            continue;
+        const struct call_path *path =
+            cache_call_path(cache, callee, (struct pc){trace->addresses[i] + 1, false});
+        if (!path->count || path->count > trace->capacity - trace->count)
+            continue;
+        make_room(trace, i, path->count);
+        for (unsigned n = 0; n < path->count; n++)
+            trace_set(trace, i++, path->tail_calls[n], UNSPOOL_METHOD_TAIL_CALL, 0);
+    }
+}

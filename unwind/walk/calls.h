@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+// What lies between a frame and its caller, worked out once for each pair.
+#pragma once
+
+#include "unwind/walk/cache.h"
+#include "unwind/walk/trace.h"
+
+// Whether the pair needs no closer look.
+static inline bool is_plain_call(struct site_facts caller, uint32_t function)
+{
+    return (caller.entered == function) | (caller.entered == ID_ANY);
+}
+
+static inline struct checked_call *checked_call_slot(struct unspool_walker *walker, uint64_t tag,
+                                                     uint64_t pc, uint32_t function)
+{
+    uint64_t hash = (pc + tag + ((uint64_t)function << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &walker->checked_calls[hash / (UINT64_MAX / CHECKED_CALL_SLOTS + 1)];
+}
+
+static inline bool checked_call_is(const struct checked_call *call, uint64_t tag, uint64_t pc,
+                                   uint32_t function)
+{
+    return call->pc == pc && call->tag == tag && call->function == function;
+}
+
+// `caller` is a return address. It counts as a lookup, and the result is valid until the next.
+const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
+                                        struct pc caller);
+// Whether `caller` is a return address whose call can have led to the address `callee`.
+bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
+// Puts the frames of tail calls into a chain that has none, as far as there is room.
+void cache_insert_tail_calls(const struct cache *cache, struct trace *trace);
