@@ -126,6 +126,7 @@ static struct unspool_sample make_sample(const struct kernel_stack *stack)
         .stack = stack->stack,
         .stack_size = stack->header.stack_size,
         .stack_hit_limit = true,
+        .generated_frames = UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER, // as BPF's compiler does
     };
     for (size_t i = 0; i < G_N_ELEMENTS(registers); i++) {
         sample.registers[registers[i].dwarf] = stack->header.registers[registers[i].kernel];
