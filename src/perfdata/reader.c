@@ -178,6 +178,7 @@ struct error *reader_open(const char *path, unsigned threads, struct reader **re
                               ?: read_preamble(reader);
     if (error)
         return error_wrap(error, "cannot read %s", reader->name);
+    reader->source.recording->is_piped = !reader->input.is_file;
     *result = g_steal_pointer(&reader);
     return NULL;
 }

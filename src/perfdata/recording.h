@@ -33,6 +33,7 @@ struct recording {
     char *os_release;
     GBytes *tracing_data; // the formats of tracepoints, without which perf refuses them; or NULL
     int64_t written_at;   // the file's time in seconds since 1970, or now for a pipe
+    bool is_piped;        // it may be read while it is made
     bool is_ours;         // unspool wrote it
 };
 

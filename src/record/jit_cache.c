@@ -7,6 +7,7 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "perfdata/sideband.h"
+#include "record/map_copy.h"
 #include "symbols/jit/files.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ struct followed {
     bool has_lost_main_thread;
     int container[2]; // its mount namespace and its root, or -1
     struct copy copies[JIT_FORMAT_COUNT];
+    struct map_copy map;
 };
 
 struct jit_cache {
@@ -51,6 +53,29 @@ static int open_original(const struct followed *followed, enum jit_format format
     return fd >= 0 && jit_origin_may_have_written(&source->origin, 0, fd) ? fd_steal(&fd) : -1;
 }
 
+static bool append_text(struct copy *copy, int target, const GString *text)
+{
+    for (size_t done = 0; done < text->len;) {
+        ssize_t size = write(target, text->str + done, text->len - done);
+        if (size <= 0)
+            return false;
+        done += size;
+    }
+    copy->size += text->len;
+    return true;
+}
+
+static bool dump_has_grown(struct copy *copy, int original)
+{
+    struct stat status;
+    if (fstat(original, &status) != 0)
+        return false;
+    if (status.st_ino != copy->inode || status.st_size < copy->size)
+        copy->size = 0;
+    copy->inode = status.st_ino;
+    return status.st_size != copy->size;
+}
+
 static void update_copy(struct followed *followed, enum jit_format format, bool is_last)
 {
     struct copy *copy = &followed->copies[format];
@@ -59,19 +84,16 @@ static void update_copy(struct followed *followed, enum jit_format format, bool 
     if (descriptor_is_spare(opened) && !file_may_be_unmounted(opened))
         copy->held = fd_steal(&opened);
     int original = MAX(copy->held, opened);
-    struct stat status;
-    if (copy->has_failed || fstat(original, &status) != 0)
+    if (copy->has_failed || !cache_bound())
         return;
-    // Some runtimes write their map anew each time.
-    if (status.st_ino != copy->inode || status.st_size < copy->size ||
-        (is_last && format == JIT_MAP))
-        copy->size = 0;
-    copy->inode = status.st_ino;
-    if (status.st_size == copy->size || !cache_bound())
+    g_autoptr(GString) lines =
+        format == JIT_MAP ? map_copy_look(&followed->map, original, is_last) : NULL;
+    if (format == JIT_MAP ? !lines : !dump_has_grown(copy, original))
         return;
     OWNED_FD target = cache_create(&followed->source.key, jit_format_part(format), original);
-    copy->has_failed = target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
-                       !file_copy(original, &copy->size, target);
+    copy->has_failed =
+        target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
+        !(lines ? append_text(copy, target, lines) : file_copy(original, &copy->size, target));
     if (copy->has_failed)
         diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->source.pid,
                   g_strerror(errno));

@@ -21,6 +21,7 @@ from naming import functions, need_namespaces, record_faults, samples, warnings
 from recording import AS_USER, USER, need_root, recorder, started, users_home, wait_until
 
 BY_TIME = {"first function_[j]": 30, "second function_[j]": 10}
+EITHER = {"first function or second function_[j]": 40}
 
 
 def generated_leaves(*arguments):
@@ -43,6 +44,12 @@ def test_replaced_code_is_named_by_time():
     assert generated_leaves("--symfs", "bundle") == BY_TIME
 
 
+def monotonic_event():
+    attr = bytearray(synthetic.attr(flags=synthetic.SAMPLE_ID_ALL | 1 << 25))
+    struct.pack_into("<i", attr, 92, time.CLOCK_MONOTONIC)
+    return bytes(attr)
+
+
 def announce(pid, time, *functions):
     """Writes a jitdump in which each (time, name, writer) lies at 0x10000. Returns its mapping."""
     dump = struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, pid, 0, 0)
@@ -57,14 +64,12 @@ def announce(pid, time, *functions):
 
 @pytest.mark.parametrize("has_own_dump", [True, False])
 def test_child_has_its_parents_code_as_it_was_at_the_fork(has_own_dump):
-    monotonic = bytearray(synthetic.attr(flags=synthetic.SAMPLE_ID_ALL | 1 << 25))
-    struct.pack_into("<i", monotonic, 92, time.CLOCK_MONOTONIC)
     parents, childs = [(2, "inherited", 5), (4, "parents_later", 5)], (8, "childs_own", 6)
     records = [announce(5, 1, *parents, *[childs] * (not has_own_dump)),
                synthetic.mmap(5, 0x10000, 4096, "//anon", 1), synthetic.fork(5, 6, 3),
                announce(6, 7, *[childs] * has_own_dump),
                *(synthetic.sample(pid, at, [0x10008]) for pid, at in [(5, 5), (6, 6), (6, 9)])]
-    Path("perf.data").write_bytes(synthetic.as_file(records, [bytes(monotonic)]))
+    Path("perf.data").write_bytes(synthetic.as_file(records, [monotonic_event()]))
     assert [frames[0].function for frames in samples()] == [
         "parents_later", "inherited", "childs_own"]
 
@@ -80,7 +85,7 @@ def test_jitdump_in_a_recording_of_perfs():
     perf_record("-k", "mono", *arguments)
     assert generated_leaves() == BY_TIME
     perf_record(*arguments)
-    assert generated_leaves() == {"second function_[j]": 40}
+    assert generated_leaves() == EITHER
     assert "-k mono" in unspool("fold").stderr
 
 
@@ -89,9 +94,123 @@ def test_map_outlives_its_file():
     original = Path(f"/tmp/perf-{pid}.map")
     try:
         original.write_text(original.read_text().replace("function", "of a later process"))
-        assert generated_leaves() == {"second function_[j]": 40}
+        assert generated_leaves() == EITHER
     finally:
         original.unlink()
+
+
+def leaves_by_map(text, *times):
+    """Of samples at 0x1008. The map is as the recorder's copy has it, with stamps."""
+    key = bytes(range(20))
+    Path("cache/unspool").mkdir(parents=True)
+    Path(f"cache/unspool/{key.hex()}.map").write_text(text)
+    payload = struct.pack("<i20s32x", 7, key)
+    note = synthetic.record(65, b"UNSPOOL\0" + struct.pack("<IIQ", 8, len(payload), 1) + payload)
+    records = [synthetic.mmap(7, 0x1000, 0x1000, "//anon"), note,
+               *(synthetic.sample(7, at, [0x1008]) for at in times)]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [monotonic_event()]))
+    return [frames[0].function for frames in samples()]
+
+
+def test_line_of_a_map_holds_from_when_it_was_written():
+    text = ("#written 10 20 \n1000 10 a\n#written 30 40 \n1000 10 b\n"
+            "#written 50 60 \n1000 10 b\n#written 70 80 \n1000 4 beside\n#written 90 a0 \n" +
+            "".join(f"1000 10 {name}\n" for name in "cdef"))
+    assert leaves_by_map(text, *range(0x8, 0xb0, 0x10)) == [
+        "a", "a", "a", "a or b", "b", "b", "b", "b", "c or d or e or others",
+        "c or d or e or others", "f"]
+
+
+def is_copied(name):
+    return any(name in copy.read_text() for copy in Path("cache").glob("*/*.map"))
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_recorder_knows_when_a_map_grew(service, is_piped):
+    process, path, extent = service
+
+    def announce_and_await(name):
+        with path.open("a") as file:
+            file.write(f"{extent} {name}\n")
+        wait_until(lambda: is_copied(name))
+        times = Path(f"/proc/{process.pid}/stat")
+        start = int(times.read_text().split()[13])
+        wait_until(lambda: int(times.read_text().split()[13]) > start + 10)  # ticks in user mode
+
+    with ExitStack() as stack:
+        recording = stack.enter_context(recorder("-e", "cpu-clock:u", "-p", process.pid,
+                                                 *["-o", "-"] * is_piped))
+        if is_piped:
+            reader = stack.enter_context(subprocess.Popen(
+                [UNSPOOL, "fold", "-i", "-"], stdin=recording.stdout, stdout=subprocess.PIPE,
+                text=True))
+            stack.callback(recording.kill)
+        announce_and_await("earlier")
+        announce_and_await("later")
+        recording.terminate()
+        recording.wait(60)
+        folded = reader.stdout.read() if is_piped else unspool("fold").stdout
+    assert ";earlier_[j] " in folded and ";later_[j] " in folded
+
+
+def test_map_that_its_writer_buffers(service):
+    """A line that is seen in two parts may be older than either look."""
+    process, path, extent = service
+    path.write_text(f"{extent} earlier\n{extent} la")
+    with recorder("-e", "cpu-clock:u", "-p", process.pid) as recording:
+        wait_until(lambda: is_copied("earlier"))
+        wait_until(lambda: sum(generated_leaves().values()) > 200)
+        with path.open("a") as file:
+            file.write("ter\n")
+        recording.terminate()
+        recording.wait(60)
+    assert {"earlier or later_[j]"} <= set(generated_leaves()) <= {"earlier or later_[j]",
+                                                                   "later_[j]"}
+
+
+@pytest.mark.parametrize("padding, shift, path", [
+    (0, 0, b"a.js"), (0xDEADBEEF, 0x40, b"a.js"), (0, 0, b"\r\xfe\0\0garbage")])
+def test_lines_of_a_jitdump(padding, shift, path):
+    def entry(kind, time, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), time) + body
+
+    def load(time, name):
+        return entry(0, time, struct.pack("<5Q", 0, 0x10000, 0x10000, 64, 0) + name + b"\0")
+
+    lines = struct.pack("<QQ", 0x10000, 3) + b"".join(
+        struct.pack("<QII", 0x10000 + shift + offset, line, 0) + name + b"\0"
+        for offset, line, name in [(4, 7, path), (16, 9, b"\xff"), (32, 2, b"b.js")])
+    move = struct.pack("<6Q", 0, 0x10100, 0x10000, 0x10100, 64, 0)
+    mapping = announce(5, 1)
+    Path("jit-5.dump").write_bytes(
+        struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, padding, 5, 0, 0) + entry(2, 1, lines) +
+        load(1, b"f") + entry(1, 5, move) + load(7, b"without lines"))
+    addresses = 0x10000, 0x1000f, 0x10010, 0x10020, 0x10110, 0x10010
+    records = [mapping, synthetic.mmap(5, 0x10000, 4096, "//anon", 1),
+               *(synthetic.sample(5, at, [each]) for at, each in enumerate(addresses, 2))]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [monotonic_event()]))
+    expected = [("", 0), ("a.js", 7), ("a.js", 9), ("b.js", 2), ("a.js", 9), ("", 0)]
+    assert [frames[0][-2:] for frames in samples()] == (expected if path == b"a.js"
+                                                        else [("", 0)] * 6)
+
+
+def test_nodes_source_lines():
+    need("node")
+    Path("lines.js").write_text("""function work(y) {
+        for (let i = 0; i < 1000; i++)
+            y = Math.pow(y, 0.9) + 2;
+        return y;
+    }
+    while (process.cpuUsage().user < 250000)
+        work(1);""")
+
+    def lines_of_calls(*flags):
+        record("-e", "cpu-clock:u", "node", "--perf-prof", *flags, "lines.js")
+        return {frame[-2:] for frames in samples() if "pow" in frames[0].function
+                for frame in frames if "work " in frame.function}
+
+    assert lines_of_calls("--no-turbo-inlining") - {("", 0)} == {(f"{Path.cwd()}/lines.js", 3)}
+    assert lines_of_calls("--no-opt", "--always-sparkplug") == {("", 0)}
 
 
 def test_map_from_another_time_is_refused():
@@ -99,7 +218,7 @@ def test_map_from_another_time_is_refused():
     shutil.rmtree("cache")
     original = Path(f"/tmp/perf-{pid}.map")
     try:
-        assert generated_leaves() == {"second function_[j]": 40} and not warnings()
+        assert generated_leaves() == EITHER and not warnings()
         for hours in -1, 1:
             os.utime(original, (0, time.time() + 3600 * hours))
             assert generated_leaves() == {"[generated code]_[j]": 40}
@@ -193,7 +312,7 @@ def test_map_for_perfs_recording_must_be_roots_or_the_readers():
     pid = int(perf_record("-e", "page-faults:u", "-c", "1", build("jit_twice.c"), "map").stdout)
     path = Path(f"/tmp/perf-{pid}.map")
     try:
-        assert generated_leaves() == {"second function_[j]": 40}
+        assert generated_leaves() == EITHER
         os.chown(path, USER, USER)
         assert generated_leaves() == {"[generated code]_[j]": 40}
     finally:
@@ -281,7 +400,7 @@ CLEAN_MAP = "1000 10 first\n1010 20 second one\n2000 8 third\n"
     CLEAN_MAP + "2000 8 fou",
     CLEAN_MAP + "2000",
     CLEAN_MAP.rstrip(),
-    "1000 40 replaced\nnonsense\n1ffffffffffffffff 1 too long\n" + CLEAN_MAP,
+    "1000 8 first\nnonsense\n1ffffffffffffffff 1 too long\n" + CLEAN_MAP,
 ])
 def test_map_as_people_save_it(text):
     Path("root/tmp").mkdir(parents=True)

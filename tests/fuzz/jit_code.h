@@ -8,16 +8,21 @@
 
 static inline int fuzz_jit_code(enum jit_format format, const uint8_t *bytes, size_t size)
 {
-    struct jit_code *code = jit_code_new(format, cursor_over(bytes, size));
+    struct jit_code *code = jit_code_new(format, cursor_over(bytes, size), true);
     for (uint64_t step = 0; step <= 64; step++) {
         uint64_t address = step < 64 ? 0x1000 + step % 16 * 0x10 : UINT64_MAX - 1;
-        const struct mapping *function =
-            jit_code_find(code, address, step < 48 ? step : UINT64_MAX);
-        if (!function)
-            continue;
-        g_autofree char *name = jit_code_name(code, function);
-        g_assert(function->start <= address && address < function->end);
-        g_assert(!strpbrk(name, "\r\n"));
+        uint64_t time = step < 48 ? step : UINT64_MAX - 1;
+        struct jit_rivals rivals = jit_code_find(code, address, time);
+        g_assert(rivals.until > time);
+        for (unsigned i = 0; i < rivals.count; i++) {
+            const struct jit_function *function = rivals.functions[i];
+            g_autofree char *name = jit_code_name(code, function);
+            struct jit_line line = jit_code_line(code, function, address);
+            g_assert(function->start <= address && address < function->end);
+            g_assert(!strpbrk(name, "\r\n"));
+            g_assert(!line.number == !line.file);
+            g_free(line.file);
+        }
     }
     jit_code_free(code);
     return 0;

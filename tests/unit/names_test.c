@@ -64,12 +64,13 @@ static void follows_moved_code_in_a_dump_cut_anywhere(void **state G_GNUC_UNUSED
         64ULL << 32 | 1, 200, 0, 0x2000, 0x1000, 0x2000, 16, 0,   // move
     };
     for (size_t size = 0; size <= sizeof dump; size++) {
-        struct jit_code *code = jit_code_new(JIT_DUMP, cursor_over(dump, size));
-        assert_null(jit_code_find(code, 0x1000, 99));
-        assert_int_equal(jit_code_find(code, 0x1000, 100) != NULL, size >= 104);
-        assert_null(jit_code_find(code, 0x2000, 199));
-        const struct mapping *moved = jit_code_find(code, 0x200f, 200);
-        g_autofree char *name = moved ? jit_code_name(code, moved) : g_strdup("none");
+        struct jit_code *code = jit_code_new(JIT_DUMP, cursor_over(dump, size), true);
+        assert_int_equal(jit_code_find(code, 0x1000, 99).count, 0);
+        assert_int_equal(jit_code_find(code, 0x1000, 100).count, size >= 104);
+        assert_int_equal(jit_code_find(code, 0x2000, 199).count, 0);
+        struct jit_rivals moved = jit_code_find(code, 0x200f, 200);
+        g_autofree char *name =
+            moved.count ? jit_code_name(code, moved.functions[0]) : g_strdup("none");
         assert_string_equal(name, size == sizeof dump ? "f" : "none");
         jit_code_free(code);
     }
