@@ -110,6 +110,22 @@ static void add_aliases(struct naming *naming, uint32_t id, const char *const *a
         function->aliases[i] = profile_string(naming->profile, aliases[i]);
 }
 
+// If the folded functions are shown under one name, they are instances of one template, and the
+// line that is known of any of them holds for all.
+static const struct source_frame *shared_line(const struct naming *naming,
+                                              const struct resolution *folded, uint32_t function)
+{
+    g_autofree char *first = short_name(folded->aliases[0]);
+    if (!g_str_equal(first, naming->profile->functions.items[function].name))
+        return folded->frames;
+    for (size_t i = 0; folded->aliases[i]; i++) {
+        const struct resolution *twin = &folded->twins[i];
+        if (twin->frames[twin->frame_count - 1].line)
+            return &twin->frames[twin->frame_count - 1];
+    }
+    return folded->frames;
+}
+
 static void add_code_frames(struct naming *naming, const struct resolution *resolution,
                             enum code_kind code, enum unspool_method method)
 {
@@ -119,9 +135,12 @@ static void add_code_frames(struct naming *naming, const struct resolution *reso
     uint32_t innermost = is_vague ? resolution->frame_count - 1 : 0;
     for (uint32_t i = resolution->frame_count; i-- > innermost;) {
         const struct source_frame *source = &resolution->frames[i];
+        uint32_t function = function_of(
+            naming, source->function, resolution->twins ? resolution->aliases : NULL, object, code);
+        if (resolution->twins)
+            source = shared_line(naming, resolution, function);
         struct frame frame = {
-            .function = function_of(naming, source->function,
-                                    resolution->twins ? resolution->aliases : NULL, object, code),
+            .function = function,
             .line = is_vague ? 0 : source->line,
             .file = file_of(naming, source->file),
             .address = resolution->address,

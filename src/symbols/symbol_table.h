@@ -23,6 +23,7 @@ struct symbol {
     bool has_no_size : 1;  // so `end` is only a bound, which the table lowers to the next symbol
     bool was_unsized : 1;  // in the file; it may have taken the size of an alias since
     bool may_be_label : 1; // it is local, and has neither a type nor a size
+    bool is_static : 1;    // local to its source file, and not merely hidden
     bool is_ifunc : 1;     // this is the resolver of the function that it names
 };
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, build, need, run, unspool
-from naming import record_addresses, record_faults, samples, symbols
+from naming import names_at, record_addresses, record_faults, samples, symbols
 
 PAGES = {"apples": 10, "pears": 20, "either": 30}
 ALL = "pack_apples | pack_pears"
@@ -95,3 +95,25 @@ def test_discarded_code_lends_no_lines_and_no_inlined_calls(flags):
     record_addresses(Path("big").resolve(), range(main.start, main.start + main.size))
     assert {(frame.function, frame.line) for frames in samples() for frame in frames} == {
         ("main", 2)}
+
+
+def test_instances_of_a_template_keep_their_name_and_line():
+    need("g++", "ld.lld")
+    Path("square.cc").write_text("template <class T> T square(T n) { return n * n; }\n"
+                                 "template int square(int);\ntemplate unsigned square(unsigned);\n"
+                                 "int main() {}\n")
+    run("g++", "-O1", "-g", "-fuse-ld=lld", "-Wl,--icf=all", "square.cc", "-o", "square")
+    [start] = {each.start for each in symbols("square") if each.name.startswith("_Z6square")}
+    record_addresses(Path("square").resolve(), [start])
+    [row, *_] = json.loads(unspool("report", "--json", "--sort", "symbol,srcline").stdout)["rows"]
+    assert (row["symbol"], Path(row["srcline"]).name) == ("square", "square.cc:1")
+    [[frame]] = samples()
+    assert frame.function == "int square<int>(int) | unsigned int square<unsigned int>(unsigned int)"
+
+
+def test_hidden_aliases_keep_one_name():
+    Path("hidden.c").write_text('int first(void) { return 1; }\n'
+                                'int second(void) __attribute__((alias("first")));\n')
+    run("gcc", "-shared", "-fvisibility=hidden", "-fuse-ld=bfd", "hidden.c", "-o", "hidden.so")
+    [start] = {each.start for each in symbols("hidden.so") if each.name in ("first", "second")}
+    assert names_at(Path("hidden.so").resolve(), [start]) == ["first"]

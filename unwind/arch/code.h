@@ -65,16 +65,18 @@ struct xref {
 // Asks for the references from one range of addresses into another.
 struct xref_search {
     uint64_t from_start, from_end, to_start, to_end;
-    unsigned kinds;               // a bit for each enum xref_kind
-    bool has_absolute_addresses;  // the file is not position-independent
-    uint64_t global_offset_table; // from which 32-bit code may count; or 0
+    unsigned kinds;                                // a bit for each enum xref_kind
+    bool has_absolute_addresses;                   // the file is not position-independent
+    uint64_t global_offset_table;                  // from which 32-bit code may count; or 0
+    bool (*is_wanted)(void *context, uint64_t to); // spares the decoding of others; may be NULL
     void (*visit)(void *context, struct xref xref);
     void *context;
 };
 
 static inline bool search_wants(const struct xref_search *search, enum xref_kind kind, uint64_t to)
 {
-    return search->kinds >> kind & 1 && to >= search->to_start && to < search->to_end;
+    return search->kinds >> kind & 1 && to >= search->to_start && to < search->to_end &&
+           (!search->is_wanted || search->is_wanted(search->context, to));
 }
 
 // As much of the range as the code has.

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum {
+    MAX_PADDING = 256,
     CELL_SIZE = 256 << 10,
     MARGIN = 64 << 10, // so that a function on the border of two cells is whole in both
 };
@@ -67,6 +68,18 @@ static const struct cell *cell_at(struct unspool_module *module, struct cells *c
     return cells->first = cell;
 }
 
+// Most of the code that tables leave out is this, and it is not worth a survey.
+static bool pads_described_function(struct unspool_module *module, uint64_t address)
+{
+    uint64_t next = tables_next_function(module, address);
+    struct flow flow;
+    while (address < next && next - address <= MAX_PADDING &&
+           arch_decode_flow(module->arch, module_code(module, address), address, &flow) &&
+           flow.is_padding)
+        address = flow.next;
+    return address == next;
+}
+
 bool module_infer_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                            uint64_t *end)
 {
@@ -78,6 +91,8 @@ bool module_infer_function(struct unspool_module *module, uint64_t address, uint
         *end = symbol.start + symbol.size;
         return true;
     }
+    if (pads_described_function(module, address))
+        return false;
     struct cells *cells = (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
     if (!cells)
         return false;

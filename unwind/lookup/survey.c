@@ -63,6 +63,13 @@ static void add_edge(struct survey *survey, uint64_t from, uint64_t to, enum edg
         survey->edges[survey->edge_count++] = (struct edge){from - base, to - base, kind};
 }
 
+static bool may_tell_more(void *context, uint64_t to)
+{
+    const struct survey *survey = context;
+    return (survey->marks[to - survey->window.address] & (MARK_UNDESCRIBED | MARK_ENTRY)) ==
+           MARK_UNDESCRIBED;
+}
+
 static void note_xref(void *context, struct xref xref)
 {
     struct survey *survey = context;
@@ -83,17 +90,12 @@ static void find_xrefs(struct survey *survey, const struct unspool_module *modul
         .kinds = 1U << XREF_CALL | 1U << XREF_JUMP | 1U << XREF_ADDRESS,
         .has_absolute_addresses = layout->has_absolute_addresses,
         .global_offset_table = layout->global_offset_table,
+        .to_start = survey->window.address,
+        .to_end = survey->window.address + survey->size,
+        .is_wanted = may_tell_more,
         .visit = note_xref,
         .context = survey,
     };
-    // A reference costs some decoding, so only those to the undescribed code are asked for.
-    uint32_t first = 0, end = survey->size;
-    while (first < end && !(survey->marks[first] & MARK_UNDESCRIBED))
-        first++;
-    while (first < end && !(survey->marks[end - 1] & MARK_UNDESCRIBED))
-        end--;
-    search.to_start = survey->window.address + first;
-    search.to_end = survey->window.address + end;
     for (size_t i = 0; i < module->segment_count; i++)
         arch_find_xrefs(module->arch, &module->segments[i].code, &search);
 }

@@ -71,8 +71,11 @@ static void add_section(Elf *elf, Elf_Scn *section, struct symbol_table *table)
     place_sections(elf, &sections);
 
     GElf_Sym entry;
+    bool is_in_source_file = true; // GNU ld lists hidden symbols under a file without a name
     for (int i = 1; gelf_getsym(entries, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
+        if (type == STT_FILE)
+            is_in_source_file = entry.st_name;
         if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !entry.st_name ||
             entry.st_name >= cursor_left(&names) || entry.st_shndx >= sections.count)
             continue;
@@ -84,6 +87,7 @@ static void add_section(Elf *elf, Elf_Scn *section, struct symbol_table *table)
             .has_no_size = !entry.st_size,
             .was_unsized = !entry.st_size,
             .may_be_label = entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE) && !entry.st_size,
+            .is_static = is_in_source_file && GELF_ST_BIND(entry.st_info) == STB_LOCAL,
             .is_ifunc = type == STT_GNU_IFUNC};
         if (symbol.start < home->start || symbol.start >= home->end ||
             (type == STT_NOTYPE && is_mark(symbol.name)))

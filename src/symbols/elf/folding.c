@@ -50,7 +50,7 @@ static bool is_function(const struct symbol_table *table, const struct symbol *l
     if (symbol_is_mangled(symbol->name))
         return true;
     // By itself, gcc folds only the functions whose address no other file can see.
-    return (may_be_folded || (symbol->rank == RANK_LOCAL && symbol->name[0] != '_')) &&
+    return (may_be_folded || (symbol->is_static && symbol->name[0] != '_')) &&
            !is_second_name(table, last, symbol);
 }
 

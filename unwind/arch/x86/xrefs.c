@@ -61,15 +61,18 @@ static void find_by_opcode(const struct code *code, const struct xref_search *se
 
 static void find_constants(const struct code *code, const struct xref_search *search)
 {
-    struct code part = code_between(code, search->from_start, search->from_end);
-    for (; cursor_left(&part.bytes); cursor_u8(&part.bytes), part.address++) {
-        struct cursor operand = part.bytes;
+    const struct code part = code_between(code, search->from_start, search->from_end);
+    const uint64_t lowest = search->to_start, width = search->to_end - lowest;
+    struct cursor bytes = part.bytes;
+    for (uint64_t address = part.address; cursor_left(&bytes) >= sizeof(uint32_t);
+         bytes.at++, address++) {
+        struct cursor operand = bytes;
         uint32_t target = cursor_u32(&operand);
         struct instruction found;
-        if (search_wants(search, XREF_ADDRESS, target) &&
-            decode_around(code, part.address, &found) && found.info.raw.imm[0].size >= 32 &&
+        if (target - lowest < width && search_wants(search, XREF_ADDRESS, target) &&
+            decode_around(code, address, &found) && found.info.raw.imm[0].size >= 32 &&
             !found.info.raw.imm[0].is_relative &&
-            found.address + found.info.raw.imm[0].offset == part.address)
+            found.address + found.info.raw.imm[0].offset == address)
             search->visit(search->context, (struct xref){found.address, target, XREF_ADDRESS});
     }
 }
