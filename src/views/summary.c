@@ -44,24 +44,21 @@ void summary_print_omission(size_t rows, double min_percent, FILE *stream)
             min_percent);
 }
 
-static char *place_text(const struct profile *profile, const struct frame *frame)
+char *place_text(const struct profile *profile, const struct frame *frame)
 {
     const struct function *function = &profile->functions.items[frame->function];
     if (frame->file && frame->line) {
         const char *slash = strrchr(frame->file, '/');
         return g_strdup_printf("%s:%" PRIu32, slash ? slash + 1 : frame->file, frame->line);
     }
-    if (function->object == NO_ID)
+    if (function->object == NO_ID || (frame->is_tail_call && !frame->function_offset))
         return g_strdup("");
     return g_strdup_printf("+0x%" PRIx64, frame->function_offset);
 }
 
 char *site_text(const struct profile *profile, const struct frame *frame)
 {
-    if (!frame->is_tail_call)
-        return place_text(profile, frame);
-    if (!frame->function_offset)
-        return g_strdup("(tail call)");
     g_autofree char *place = place_text(profile, frame);
-    return g_strdup_printf("%s (tail call)", place);
+    return g_strconcat(place, frame->is_tail_call && *place ? " " : "",
+                       frame->is_tail_call ? "(tail call)" : "", NULL);
 }

@@ -26,4 +26,6 @@ json_t *summary_json(const struct profile *profile, uint32_t event);
 void summary_print_omission(size_t rows, double min_percent, FILE *stream);
 
 // A new string: "file.c:12", or the offset "+0x1a" where there is no line, or "" for a marker.
+char *place_text(const struct profile *profile, const struct frame *frame);
+// The same for people, with a mark if the call was a tail call.
 char *site_text(const struct profile *profile, const struct frame *frame);

@@ -59,11 +59,12 @@ static void print_json(const struct printer *printer, FILE *stream)
             continue;
         const struct call_node *node = &printer->tree->nodes.items[i];
         const struct label *label = call_tree_label_of(printer->tree, i);
-        g_autofree char *site = label->site ? site_text(printer->profile, label->site) : NULL;
+        g_autofree char *site = label->site ? place_text(printer->profile, label->site) : NULL;
         json_array_append_new(
-            rows, json_pack("{si ss ss sb ss? so so so}", "depth", (int)node->depth, "symbol",
+            rows, json_pack("{si ss ss sb ss? sb so so so}", "depth", (int)node->depth, "symbol",
                             label->name, "dso", file_of(printer, label), "inlined",
-                            label->kind == LABEL_INLINED, "site", site, "self",
+                            label->kind == LABEL_INLINED, "site", site, "tail_call",
+                            label->site && label->site->is_tail_call, "self",
                             json_count(self_of(printer, i)), "total", json_count(node->total),
                             "samples", json_count(node->samples)));
     }

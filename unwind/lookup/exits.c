@@ -105,6 +105,7 @@ struct reading {
     struct routine routine;
     struct exits *exits;
     bool is_cut_short;
+    struct routine continuation; // the last, since many jumps tend to lead to one cold part
 };
 
 static void add_exit(struct reading *reading, struct exit exit)
@@ -152,12 +153,16 @@ static void add_jump(struct reading *reading, struct branch jump)
     struct unspool_module *module = reading->module;
     struct exit exit = {jump.end - 1, jump.to, BRANCH_JUMP, false};
     struct routine target;
+    if (routine_contains(reading->continuation, jump.to))
+        return;
     if (module_stub_at(module, jump.to).kind) {
         exit.is_call = true;
     } else if (module_find_routine(module, jump.to, &target)) {
         exit.is_call =
             jump.to == target.start && !is_cold_part(reading, jump.to, jump.is_conditional);
-        exit.to = exit.is_call ? jump.to : target.start;
+        exit.to = target.start;
+        if (!exit.is_call)
+            reading->continuation = target;
     } else { // to code of which nothing is known, so it is a call only if CFI shows the frame gone
         exit.is_call = tables_find_function(module, jump.from, &target.start, &target.end) &&
                        !has_frame(module, exit.site);
@@ -188,8 +193,7 @@ static void visit(void *context, struct branch branch)
         reading->exits->has_calls = true;
         return;
     }
-    if (branch.kind == BRANCH_JUMP && branch.to >= reading->routine.start &&
-        branch.to < reading->routine.end)
+    if (branch.kind == BRANCH_JUMP && routine_contains(reading->routine, branch.to))
         return;
     branch = unless_joined(reading->module, branch);
     if (branch.kind == BRANCH_RUN_ON)
@@ -204,7 +208,7 @@ static void visit(void *context, struct branch branch)
 
 static void read_exits(struct unspool_module *module, struct routine routine, struct exits *exits)
 {
-    struct reading reading = {module, routine, exits, false};
+    struct reading reading = {module, routine, .exits = exits};
     exits->count = 0;
     exits->has_switch = exits->has_calls = false;
     const struct branch_scan scan = {routine.start, routine.end, module->got, visit, &reading};

@@ -37,8 +37,7 @@ static unsigned find_node(struct builder *builder, struct jump_node node)
 
 static bool is_goal(const struct builder *builder, struct loaded_module file, uint64_t address)
 {
-    return file.module == builder->query->callee.module && address >= builder->goal.start &&
-           address < builder->goal.end;
+    return file.module == builder->query->callee.module && routine_contains(builder->goal, address);
 }
 
 // The node to which a branch of this kind leads.

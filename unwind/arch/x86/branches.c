@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// The branches of x86 code. Whole functions are read for them, so this uses the decoder's
-// minimal mode, which is several times as fast and gives only the mnemonic and the raw fields.
+// The branches of x86 code. Whole functions are read for them, so this skims what it can, and uses
+// the decoder's minimal mode, which gives only the mnemonic and the raw fields, for the rest.
 #include "decoder.h"
 #include "retpoline.h"
+#include "skim.h"
 #include "x86.h"
 
 enum {
     MOD_REGISTER = 3,
     RM_SIB = 4,
     RM_NO_BASE = 5,
+    OPCODE_NOP = 0x90,
+    OPCODE_LONG_NOP = 0x0f1f,
+    OPCODE_RET = 0xc3,
+    OPCODE_INT3 = 0xcc,
     OPCODE_GROUP_5 = 0xff,
     GROUP_5_CALL = 2,
 };
@@ -93,60 +98,78 @@ static bool jumps_to_sum(const struct code *code, uint64_t previous, uint64_t ad
            sum.operands[0].reg.value == jump.operands[0].reg.value;
 }
 
-static struct branch read_branch(const struct reader *reader, uint64_t previous)
+// What one instruction means to a scan.
+struct step {
+    struct branch branch;     // its `end` is 0 if the bytes are no instruction
+    bool is_padding, runs_on; // a last call does not return
+};
+
+static struct step decode_step(struct reader *reader, uint64_t address, uint64_t previous)
 {
-    const ZydisDecodedInstruction *info = &reader->info;
-    struct branch branch = {.from = reader->address, .end = reader->end};
-    switch (info->mnemonic) {
-    case ZYDIS_MNEMONIC_CALL:
-        branch.kind = retpoline_at(reader->code, reader->address) == RETPOLINE_JUMP
-                          ? BRANCH_INDIRECT
-                          : BRANCH_CALL;
-        break;
-    case ZYDIS_MNEMONIC_JMP:
-        branch = read_destination(reader, false);
-        if (branch.kind == BRANCH_INDIRECT && jumps_to_sum(reader->code, previous, reader->address))
-            branch.kind = BRANCH_SWITCH;
-        break;
-    default:
-        if (info->raw.imm[0].is_relative) {
-            branch = read_destination(reader, false);
-            branch.is_conditional = true;
-        }
+    if (!read_at(reader, address))
+        return (struct step){0};
+    ZydisMnemonic mnemonic = reader->info.mnemonic;
+    struct step step = {
+        .branch = branch_new(BRANCH_NONE, address, reader->end, 0),
+        .is_padding = mnemonic == ZYDIS_MNEMONIC_NOP,
+        .runs_on = mnemonic != ZYDIS_MNEMONIC_CALL && mnemonic_falls_through(mnemonic),
+    };
+    if (mnemonic == ZYDIS_MNEMONIC_CALL) {
+        step.branch.kind = BRANCH_CALL;
+    } else if (mnemonic == ZYDIS_MNEMONIC_JMP || reader->info.raw.imm[0].is_relative) {
+        step.branch = read_destination(reader, false);
+        step.branch.is_conditional = step.runs_on;
+        if (step.branch.kind == BRANCH_INDIRECT && jumps_to_sum(reader->code, previous, address))
+            step.branch.kind = BRANCH_SWITCH;
     }
-    return branch;
+    return step;
 }
 
-// Padding does not change whether the code before it runs on. A last call does not return.
-static bool runs_on_after(ZydisMnemonic mnemonic, bool ran_on_before)
+static struct step skim_step(const struct code *code, uint64_t address, struct skimmed skimmed)
 {
-    if (mnemonic == ZYDIS_MNEMONIC_NOP)
-        return ran_on_before;
-    return mnemonic != ZYDIS_MNEMONIC_CALL && mnemonic_falls_through(mnemonic);
+    unsigned opcode = skimmed.opcode;
+    uint64_t end = address + skimmed.length;
+    bool is_short = opcode >> 4 == 0x7 || opcode == OPCODE_SHORT_JUMP;
+    bool is_conditional = opcode >> 4 == 0x7 || opcode >> 4 == 0xf8;
+    struct step step = {.branch = branch_new(BRANCH_NONE, address, end, 0)};
+    if (is_short || is_conditional || opcode == OPCODE_JUMP) {
+        struct cursor distance = code_from(code, end - (is_short ? 1 : 4));
+        step.branch.to =
+            end + (is_short ? (int8_t)cursor_u8(&distance) : (int32_t)cursor_u32(&distance));
+        step.branch.kind = BRANCH_JUMP;
+        step.branch.is_conditional = step.runs_on = is_conditional;
+    } else if (opcode == OPCODE_CALL) {
+        bool is_jump = retpoline_at(code, address) == RETPOLINE_JUMP;
+        step.branch.kind = is_jump ? BRANCH_INDIRECT : BRANCH_CALL;
+    } else {
+        step.is_padding = opcode == OPCODE_NOP || opcode == OPCODE_LONG_NOP;
+        step.runs_on = opcode != OPCODE_RET && opcode != OPCODE_INT3;
+    }
+    return step;
 }
 
 bool x86_scan(const struct code *code, const struct branch_scan *scan)
 {
     struct reader reader;
     reader_init(&reader, code, scan->got);
-    bool is_whole = true, runs_on = true;
+    bool runs_on = true;
     uint64_t address = scan->start, previous = address;
-    while (address < scan->end && code_contains(code, address)) {
-        if (!read_at(&reader, address)) {
-            is_whole = false;
-            address++;
-            continue;
-        }
-        struct branch branch = read_branch(&reader, previous);
-        if (branch.kind)
-            scan->visit(scan->context, branch);
-        runs_on = runs_on_after(reader.info.mnemonic, runs_on);
+    while (address < scan->end) {
+        struct skimmed skimmed = code_skim(code, address);
+        struct step step = skimmed.length && skimmed.opcode != OPCODE_GROUP_5
+                               ? skim_step(code, address, skimmed)
+                               : decode_step(&reader, address, previous);
+        if (!step.branch.end)
+            return false;
+        if (step.branch.kind)
+            scan->visit(scan->context, step.branch);
+        runs_on = step.is_padding ? runs_on : step.runs_on;
         previous = address;
-        address = reader.end;
+        address = step.branch.end;
     }
     if (runs_on)
         scan->visit(scan->context, branch_new(BRANCH_RUN_ON, previous, address, address));
-    return is_whole && address == scan->end;
+    return address == scan->end;
 }
 
 static bool is_indirect_call(struct reader *reader, uint64_t address, uint64_t end)

@@ -14,6 +14,8 @@ enum {
 
 enum {
     OPCODE_CALL = 0xe8,
+    OPCODE_JUMP = 0xe9,
+    OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_LEA = 0x8d,
     DIRECT_CALL_SIZE = 5,
 };

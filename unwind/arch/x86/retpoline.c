@@ -6,7 +6,6 @@
 
 enum {
     LONGEST_TRAP = 32, // with the padding after it
-    OPCODE_SHORT_JUMP = 0xeb,
 };
 
 // Decodes the instruction to which the retpoline's call leads.

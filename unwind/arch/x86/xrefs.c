@@ -2,11 +2,11 @@
 // Finds the instructions that mention an address. It looks for their bytes, and decodes only where
 // those match, which is a hundred times as fast as decoding everything.
 #include "decoder.h"
+#include "skim.h"
 #include "x86.h"
 
 enum {
     RUN_UP = 48,
-    OPCODE_JUMP = 0xe9,
 };
 
 // Decoding falls into step with the real instructions after a few wrong ones.
@@ -15,7 +15,10 @@ static bool decode_around(const struct code *code, uint64_t address,
 {
     uint64_t at = address - code->address < RUN_UP ? code->address : address - RUN_UP;
     while (at <= address) {
-        if (!code_decode(code, at, instruction))
+        unsigned length = code_skim(code, at).length;
+        if (length && at + length <= address)
+            at += length;
+        else if (!code_decode(code, at, instruction))
             at++;
         else if (instruction->end <= address)
             at = instruction->end;

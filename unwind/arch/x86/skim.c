@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "skim.h"
+
+// What follows each opcode: `m` is a ModRM byte, `b` one byte, `z` four (or two, after the prefix
+// 0x66), and `v` as many as the operand has. A capital is ModRM and then that immediate, which for
+// `T` and `U` only a `test` has. `r` is a distance of four bytes, and `?` is left to the decoder.
+// clang-format off
+static const char forms[2][256 + 1] = {
+    "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??"
+    "????????????????" "................" "???m????zZbB????" "bbbbbbbbbbbbbbbb"
+    "BZ?Bmmmmmmmm?m??" "..........??????" "????????bz??????" "bbbbbbbbvvvvvvvv"
+    "BB?.??BZ?.??.???" "mmmm????????????" "????????rr?b????" "??????TU???????m",
+    // After the escape.
+    "????????????????" "mmmmmmmm??????mm" "????????mmmmmmmm" "????????????????"
+    "mmmmmmmmmmmmmmmm" "?mmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm???????mm"
+    "rrrrrrrrrrrrrrrr" "mmmmmmmmmmmmmmmm" "???m???????????m" "mm????mm??B?mmmm"
+    "??B?BBB?........" "?mmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "?mmmmmmmmmmmmmm?",
+};
+// clang-format on
+
+// Returns the field that is either a register or a part of the opcode.
+static unsigned skip_modrm(struct cursor *bytes)
+{
+    uint8_t modrm = cursor_u8(bytes), mod = modrm >> 6, base = modrm & 7;
+    if (mod != 3 && base == 4)
+        base = cursor_u8(bytes) & 7;
+    cursor_take(bytes, mod == 1 ? 1 : mod == 2 || (mod == 0 && base == 5) ? 4 : 0);
+    return modrm >> 3 & 7;
+}
+
+struct skimmed code_skim(const struct code *code, uint64_t address)
+{
+    const uint8_t short_operands = 0x66, rex = 0x40, rex_w = 8;
+    struct cursor bytes = code_from(code, address);
+    const uint8_t *start = bytes.at;
+    uint8_t byte = cursor_u8(&bytes);
+    bool is_short = byte == short_operands, is_wide = false;
+    if (is_short || byte == 0xf2 || byte == 0xf3)
+        byte = cursor_u8(&bytes);
+    if (code->word_size == 8 && (byte & 0xf0) == rex) {
+        is_wide = byte & rex_w;
+        byte = cursor_u8(&bytes);
+    }
+    bool is_escaped = byte == OPCODE_ESCAPE;
+    if (is_escaped)
+        byte = cursor_u8(&bytes);
+    char form = forms[is_escaped][byte];
+    if (form == '?' || (form == 'r' && is_short))
+        return (struct skimmed){0};
+    bool has_modrm = form == 'm' || (form >= 'A' && form <= 'Z');
+    bool is_test = (has_modrm ? skip_modrm(&bytes) : 0) < 2;
+    if (form == 'b' || form == 'B' || (form == 'T' && is_test))
+        cursor_take(&bytes, 1);
+    else if (form == 'v' && is_wide)
+        cursor_take(&bytes, 8);
+    else if (form == 'z' || form == 'Z' || form == 'v' || form == 'r' || (form == 'U' && is_test))
+        cursor_take(&bytes, is_short && !is_wide ? 2 : 4);
+    return (struct skimmed){bytes.failed ? 0 : bytes.at - start,
+                            (is_escaped ? OPCODE_ESCAPE << 8 : 0) | byte};
+}
