@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "cli/filter_hint.h"
+#include "symbols/jit/dump_code.h"
 #include "views/numbers.h"
 
 #include <inttypes.h>
@@ -11,11 +12,14 @@ struct error *recording_input_open(const struct reading *reading, struct recordi
 {
     TRY(reader_open(reading->input, reading->load.pipeline.threads, &input->reader));
     input->source = progress_watch(&input->progress, input->reader);
+    input->dump_code = dump_code_new(input->source->recording, reading->load.pipeline.symfs);
+    input->source->stand_in = dump_code_target(input->dump_code);
     return NULL;
 }
 
 void recording_input_clear(struct recording_input *input)
 {
+    g_clear_pointer(&input->dump_code, dump_code_free);
     g_clear_pointer(&input->reader, reader_free);
 }
 

@@ -13,6 +13,7 @@ struct recording_input {
     struct source *source; // draws a progress bar if reading takes long
     struct reader *reader;
     struct progress progress;
+    struct dump_code *dump_code;
 };
 
 // For a command that needs the records, and not a profile. `input` must not move afterwards.

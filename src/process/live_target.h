@@ -23,4 +23,5 @@ struct live_target {
     // May replace the sample's record, and its block, by a longer one. Returns whether it did.
     bool (*extend)(struct live_target *target, const struct task *task, const struct sample *sample,
                    struct record *record);
+    bool is_idle; // no sample needs extending yet
 };

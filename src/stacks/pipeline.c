@@ -25,7 +25,8 @@ typedef VEC(struct deferral) deferral_list;
 
 struct pipeline {
     struct order order;
-    struct live_target *live; // or NULL
+    struct live_target *live;   // or NULL
+    struct live_target *target; // that, or its stand-in, or NULL
     struct binaries *binaries;
     struct machine *machine;
     struct unwind_context context;
@@ -142,8 +143,8 @@ static void show_to_target(struct live_target *live, struct entry *entry)
 static struct task take_sideband(struct pipeline *pipeline, const struct record *record)
 {
     struct task task = machine_apply(pipeline->machine, record);
-    if (pipeline->live && task.process)
-        pipeline->live->observe(pipeline->live, &task, record);
+    if (pipeline->target && task.process)
+        pipeline->target->observe(pipeline->target, &task, record);
     add_entry(pipeline, record, &task);
     return task;
 }
@@ -189,8 +190,8 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
     if (defer(pipeline, record, &task))
         return NULL;
     struct entry *entry = add_entry(pipeline, record, &task);
-    if (pipeline->live)
-        show_to_target(pipeline->live, entry);
+    if (pipeline->target && !pipeline->target->is_idle)
+        show_to_target(pipeline->target, entry);
     if (pipeline->kernel_copy.bytes) {
         entry->companion = pipeline->kernel_copy;
         pipeline->kernel_copy.bytes = NULL;
@@ -308,6 +309,7 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
     struct pipeline pipeline = {
         .order.source = source,
         .live = source->live,
+        .target = source->live ?: source->stand_in,
         .context.options = options,
     };
     if (source->live)

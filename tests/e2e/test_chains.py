@@ -180,10 +180,15 @@ def test_node(sample, node):
     assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
 
 
-@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+@pytest.mark.parametrize("route", ["stored", "raw", "perf and a jitdump"])
 def test_short_generated_functions_keep_their_callers(route, node):
     need_x86_64()
-    result = record(*route, "-e", "cpu-clock:u", *node, PROGRAMS / "short_calls.js")
+    options, script = ("-e", "cpu-clock:u"), PROGRAMS / "short_calls.js"
+    if route == "perf and a jitdump":
+        result = perf_record(*options, "-F", 999, "-k", "mono", "-m", "32M", "--call-graph",
+                             "dwarf,32768", *node, "--perf-prof", script)
+    else:
+        result = record(*["--raw"] * (route == "raw"), *options, *node, script)
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
     outer, middle, inner = map(in_javascript, ("outer", "middle", "inner"))
     compiled = Counter({stack: count for stack, count in fold("--no-inline").items()

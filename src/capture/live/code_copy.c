@@ -173,7 +173,8 @@ static bool extend(struct live_target *target, const struct task *task, const st
 struct code_copier *code_copier_new(struct binaries *binaries)
 {
     struct code_copier *copier = g_new0(struct code_copier, 1);
-    copier->target = (struct live_target){binaries, observe, extend};
+    copier->target =
+        (struct live_target){.binaries = binaries, .observe = observe, .extend = extend};
     return copier;
 }
 

@@ -11,6 +11,7 @@ enum {
     DUMP_PREFIX_SIZE = 16,
     DUMP_PID_OFFSET = 20,
     DUMP_PID_BEFORE_NAME = 40, // in a load
+    DUMP_START_BEFORE_NAME = 56,
     DUMP_CODE_LOAD = 0,
     DUMP_CODE_MOVE = 1,
     DUMP_CODE_DEBUG_INFO = 2,
@@ -272,6 +273,16 @@ char *jit_code_name(const struct jit_code *code, const struct jit_function *func
 {
     struct cursor name = name_of(code, function);
     return g_strndup((const char *)name.at, cursor_left(&name));
+}
+
+struct cursor jit_code_bytes(const struct jit_code *code, const struct jit_function *function)
+{
+    struct cursor records = code->whole;
+    cursor_take(&records, function->name_at - DUMP_START_BEFORE_NAME);
+    struct cursor body = take_dump_record(&records, &(uint32_t){0}, &(uint64_t){0});
+    cursor_take(&body, DUMP_START_BEFORE_NAME - DUMP_PREFIX_SIZE);
+    cursor_string(&body);
+    return cursor_split(&body, MIN(cursor_left(&body), function->end - function->start));
 }
 
 // Each entry holds from its address up to the next one's. Unless `true_path` is NULL, it replaces

@@ -47,6 +47,8 @@ struct jit_rivals jit_code_find(struct jit_code *code, uint64_t address, uint64_
 bool jit_code_is_a_childs(const struct jit_code *code, const struct jit_function *function);
 // A new string.
 char *jit_code_name(const struct jit_code *code, const struct jit_function *function);
+// The machine code of a function in a dump, as it was announced. It may be cut short.
+struct cursor jit_code_bytes(const struct jit_code *code, const struct jit_function *function);
 
 // Zero is none.
 struct jit_line {

@@ -36,6 +36,14 @@ static bool parse_note(const struct record *record, struct jit_note *contents)
     return !note.payload.failed;
 }
 
+bool jit_times_are_comparable(const struct recording *recording)
+{
+    if (!recording->events.count)
+        return false;
+    const struct perf_event_attr *attr = &recording->events.items[0]->attr;
+    return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+}
+
 bool jit_source_is_told_by(const struct record *record)
 {
     struct jit_note note;

@@ -28,6 +28,8 @@ struct jit_files {
     enum jit_verdict verdict; // on the original
 };
 
+// Whether the samples have the clock by which runtimes stamp their files.
+bool jit_times_are_comparable(const struct recording *recording);
 // Whether the record says anything of its process's JIT files.
 bool jit_source_is_told_by(const struct record *record);
 // Takes such a record.

@@ -163,19 +163,13 @@ static void note_doubt(struct jit_names *names, const struct process *process,
     names->doubt = arena_printf(names->arena, "%s %s", path, doubts[verdict]);
 }
 
-static bool has_monotonic_times(const struct recording *recording)
-{
-    const struct perf_event_attr *attr = &recording->events.items[0]->attr;
-    return attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-}
-
 // Parses a file only when it is needed, which an original seldom is.
 static struct jit_code *code_of(const struct jit_names *names, struct announced *announced,
                                 enum version version, enum jit_format format)
 {
     if (announced->files[version] && !announced->codes[version])
         announced->codes[version] = jit_code_new(format, mapped_bytes(announced->files[version]),
-                                                 has_monotonic_times(names->recording));
+                                                 jit_times_are_comparable(names->recording));
     return announced->codes[version];
 }
 

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A jitdump file holds the bytes of each function. This adds them to the samples of a recording
+// that has none, as the recorder would have from the running process.
+#pragma once
+
+#include "process/live_target.h"
+
+struct dump_code;
+
+// Borrows the arguments. `symfs` may be NULL.
+struct dump_code *dump_code_new(const struct recording *recording, const char *symfs);
+void dump_code_free(struct dump_code *code);
+struct live_target *dump_code_target(struct dump_code *code);
