@@ -4,30 +4,23 @@
 // two such records that are not the interpreter's are those of compiled methods.
 #include "stacks/hotspot_frames.h"
 
+#include "process/jit_runtime.h"
 #include "unwind/arch/registers.h"
 #include "unwind/cursor.h"
 
 enum {
     ENOUGH_RECORDS = 2,
     LARGEST_LOCALS = 8 << 16, // in bytes
-    ADDRESS_BITS = 48,        // the rest may be a signature
 };
-
-static bool is_generated(const struct space *space, uint64_t address)
-{
-    const struct mapping *mapping =
-        space_find(space, address & ((UINT64_C(1) << ADDRESS_BITS) - 1));
-    return mapping && mapping_is_generated(mapping);
-}
 
 bool hotspot_shows_frame_pointers(const struct space *space, const struct unspool_sample *state)
 {
-    if (state->arch == UNSPOOL_ARCH_X86)
-        return false;
     bool is_arm = state->arch == UNSPOOL_ARCH_AARCH64;
+    if (!is_arm && state->arch != UNSPOOL_ARCH_X86_64)
+        return false;
     uint64_t sp = state->registers[is_arm ? AARCH64_SP : X86_64_SP];
     uint64_t fp = state->registers[is_arm ? AARCH64_FP : X86_64_BP];
-    unsigned generated_in_a_row = is_generated(space, state->ip), records = 0;
+    unsigned generated_in_a_row = find_generated(space, state->ip) != NULL, records = 0;
     while (fp >= sp && records < ENOUGH_RECORDS) {
         // The first record may be at the stack pointer, with no word beneath it in the copy.
         struct cursor stack = cursor_over(state->stack, state->stack_size);
@@ -38,7 +31,8 @@ bool hotspot_shows_frame_pointers(const struct space *space, const struct unspoo
             break;
         // The interpreter keeps its caller's stack pointer there.
         bool is_interpreted = beneath - fp < LARGEST_LOCALS;
-        generated_in_a_row = is_generated(space, return_address) ? generated_in_a_row + 1 : 0;
+        generated_in_a_row =
+            find_generated(space, without_signature(return_address)) ? generated_in_a_row + 1 : 0;
         records += generated_in_a_row >= 3 && !is_interpreted;
         fp = next;
     }

@@ -15,12 +15,17 @@ struct region memory_find(const struct sample_memory *memory, enum unspool_piece
     bool is_stack = kind == UNSPOOL_PIECE_STACK;
     if (is_stack && region_contains(&memory->stack, address))
         return memory->stack;
+    struct region best = {0};
     for (size_t i = is_stack ? memory->first_ahead : 0; i < memory->piece_count; i++) {
         struct region piece = piece_at(memory, i, kind);
-        if (region_contains(&piece, address))
+        if (!region_contains(&piece, address))
+            continue;
+        if (is_stack)
             return piece;
+        if (piece.address + piece.size > best.address + best.size)
+            best = piece;
     }
-    return (struct region){0};
+    return best;
 }
 
 static enum unspool_stop explain_absence(const struct sample_memory *memory, uint64_t address)

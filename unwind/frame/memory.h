@@ -23,7 +23,8 @@ static inline struct region memory_region(uint64_t highest_address, const void *
     return (struct region){bytes, address, size < room ? size : room};
 }
 
-// The piece of that kind which holds `address`, or an empty region.
+// The piece of that kind which holds `address`, or an empty region. Of several pieces of code, it
+// is the one that reaches furthest.
 struct region memory_find(const struct sample_memory *memory, enum unspool_piece_kind kind,
                           uint64_t address);
 

@@ -18,13 +18,6 @@ struct search {
     enum caller anywhere, above_saved_fp; // what counts in which words
 };
 
-struct code frame_generated_code(const struct frame_state *frame, uint64_t address)
-{
-    struct region piece = memory_find(&frame->memory, UNSPOOL_PIECE_CODE, address);
-    return (struct code){piece.address, cursor_over(piece.bytes, piece.size),
-                         frame->arch->word_size};
-}
-
 bool has_cfi(const struct cache *cache, struct pc pc)
 {
     const struct rule *rule = &cache_rule(cache, cache_lookup(cache, pc))->rule;
@@ -37,13 +30,6 @@ bool can_call_generated_code(const struct cache *cache, struct pc caller)
     return cache_is_possible_call(cache, in_no_file, caller);
 }
 
-static bool may_follow_generated_call(const struct frame_state *frame, uint64_t address)
-{
-    const unsigned longest_call = 8;
-    struct code code = frame_generated_code(frame, address - longest_call);
-    return !code_contains(&code, address - 1) || arch_follows_call(frame->arch, &code, address);
-}
-
 static bool is_caller(const struct search *search, uint64_t word, enum caller wanted)
 {
     const struct cache *cache = search->cache;
@@ -54,7 +40,7 @@ static bool is_caller(const struct search *search, uint64_t word, enum caller wa
         return false;
     struct cache_entry *entry = cache_lookup(cache, pc);
     if (!entry->facts.has_module)
-        return wanted & CALLER_OTHER && may_follow_generated_call(search->frame, pc.value);
+        return wanted & CALLER_OTHER;
     const struct rule *rule = &cache_rule(cache, entry)->rule;
     bool is_described =
         rule->kind == RULE_CALL && (search->has_module || rule->method == UNSPOOL_METHOD_CFI);

@@ -15,9 +15,6 @@ static inline bool layout_is_known(enum unspool_frame_layout layout)
            layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
 }
 
-// The sample's copy of the generated code at `address`, which may be empty.
-struct code frame_generated_code(const struct frame_state *frame, uint64_t address);
-
 // Whether the frame may have a return address other than the one that its frame pointer leads to.
 // `side` is what its code says, and is SIDE_WITHIN at a call.
 bool frame_may_hide_callers(const struct cache *cache, const struct frame_state *frame,

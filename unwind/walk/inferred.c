@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "inferred.h"
 
-#include "hidden_frames.h"
 #include "calls.h"
+#include "hidden_frames.h"
 #include "unwind/frame/step.h"
 #include "unwind/module/module.h"
 
@@ -141,7 +141,8 @@ static enum unspool_stop step_generated(const struct cache *cache, struct frame_
     if (padding)
         return step_once(cache, frame, padding);
 
-    struct code code = frame_generated_code(frame, frame->pc.value);
+    struct region piece = memory_find(&frame->memory, UNSPOOL_PIECE_CODE, frame->pc.value);
+    struct code code = {piece.address, cursor_over(piece.bytes, piece.size), arch->word_size};
     enum frame_side side = SIDE_WITHIN;
     enum unspool_stop stop;
     if (frame->pc.is_interrupted &&

@@ -7,7 +7,7 @@
 #ifdef __x86_64__
 #define HAS_QUIRKS true
 #define PERF_REGISTER_IP 8
-#else
+#elif defined(__aarch64__)
 #define HAS_QUIRKS false
 #define PERF_REGISTER_IP 32
 #endif
@@ -16,7 +16,6 @@ enum {
     MEMORIES = 4096,
     BYTES_BEFORE = 64, // an address: the call, or the start of a small loop
     BYTES_AFTER = 192,
-    ADDRESS_BITS = 48, // the rest may be a signature
 };
 
 static const struct jit_quirk *const quirks[] = {&jit_quirk_hotspot, &jit_quirk_cpython};
@@ -79,17 +78,11 @@ static void observe(struct live_target *target, const struct task *task,
         facts->states[i] = quirks[i]->see_mapping(facts->states[i], &probe, &fresh);
 }
 
-static const struct mapping *find_generated(const struct task *task, uint64_t address)
-{
-    const struct mapping *mapping = space_find(task->space, address);
-    return mapping && mapping_is_generated(mapping) ? mapping : NULL;
-}
-
 // Adds the code around the address, if that is generated and there is room.
 static void add_code(struct code_copier *copier, const struct probe *probe, uint64_t address,
                      struct code_trailer *trailer)
 {
-    const struct mapping *mapping = find_generated(probe->task, address);
+    const struct mapping *mapping = find_generated(probe->task->space, address);
     if (!mapping || trailer->count == CODE_TRAILER_MAX_PIECES)
         return;
     for (size_t i = 0; i < trailer->count; i++)
@@ -120,7 +113,7 @@ static void add_callers_code(struct code_copier *copier, const struct probe *pro
     struct cursor stack = sample->stack;
     while (cursor_left(&stack) && trailer->count < CODE_TRAILER_MAX_PIECES) {
         uint64_t word = is_32_bit ? cursor_u32(&stack) : cursor_u64(&stack);
-        word &= (UINT64_C(1) << ADDRESS_BITS) - 1;
+        word = without_signature(word);
         if (word >= facts->lowest && word < facts->highest)
             add_code(copier, probe, word, trailer);
     }
@@ -139,7 +132,7 @@ static uint64_t user_ip(const struct record *record, const struct sample *sample
 // Returns a set of enum jit_frames.
 static uint8_t ask_quirks(struct facts *facts, const struct probe *probe, uint64_t ip)
 {
-    const struct mapping *mapping = find_generated(probe->task, ip);
+    const struct mapping *mapping = find_generated(probe->task->space, ip);
     uint8_t frames = 0;
     for (size_t i = 0; HAS_QUIRKS && i < G_N_ELEMENTS(quirks); i++) {
         if (mapping && quirks[i]->see_sample)

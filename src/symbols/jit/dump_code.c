@@ -3,6 +3,7 @@
 
 #include "binaries/elf_file.h"
 #include "perfdata/code_trailer.h"
+#include "process/jit_runtime.h"
 #include "stacks/user_state.h"
 #include "symbols/jit/files.h"
 
@@ -64,8 +65,7 @@ static bool extend(struct live_target *target, const struct task *task, const st
         !cursor_left(&sample->stack) || cursor_left(&sample->trailer) ||
         user_state_read(&code->layout, record, sample, &state) != NO_OBSTACLE)
         return false;
-    const struct mapping *mapping = space_find(task->space, state.ip);
-    if (!mapping || !mapping_is_generated(mapping))
+    if (!find_generated(task->space, state.ip))
         return false;
     struct jit_code *dump = open_dump(code, &code->dumps.items[task->process->index]);
     if (!dump || !jit_code_has_usable_times(dump))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// What a few x86 instructions show, at the two edges of a function where the usual rule is false.
-#include "decoder.h"
+// What a few x86 instructions show, at the edges of a function that keeps a frame pointer.
+#include "operands.h"
 #include "x86.h"
 
 enum {
@@ -9,24 +9,6 @@ enum {
     FOLLOWED_WORDS = 64,
     LARGEST_FRAME = 1 << 20,
 };
-
-static ZydisRegister whole_register(ZydisRegister name)
-{
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-}
-
-static bool has_operand(const struct instruction *instruction, unsigned index, ZydisRegister name)
-{
-    const ZydisDecodedOperand *operand = &instruction->operands[index];
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-           whole_register(operand->reg.value) == name;
-}
-
-static bool is_move(const struct instruction *instruction, ZydisRegister to, ZydisRegister from)
-{
-    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV && has_operand(instruction, 0, to) &&
-           has_operand(instruction, 1, from);
-}
 
 static bool uses_fp(const struct instruction *instruction)
 {
@@ -357,40 +339,4 @@ bool x86_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t en
                     (stores_fp_on_stack(&next) && next.operands[0].mem.disp.value == depth - word);
     }
     return false;
-}
-
-// The jump to the handler takes its stack pointer from cx. The overwriting is done by the last call
-// but one before that; the last is a hook for debuggers.
-static bool leads_to_handler(const struct code *code, uint64_t address, bool has_called,
-                             unsigned branches)
-{
-    struct instruction next;
-    for (unsigned i = 0; i < MAX_INSTRUCTIONS && code_decode(code, address, &next); i++) {
-        ZydisInstructionCategory category = next.info.meta.category;
-        uint64_t target;
-        if (is_move(&next, ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_RCX))
-            return true;
-        if (category == ZYDIS_CATEGORY_CALL && has_called)
-            return false;
-        has_called |= category == ZYDIS_CATEGORY_CALL;
-        if (category != ZYDIS_CATEGORY_CALL && instruction_target(&next, &target) &&
-            branches < MAX_BRANCHES && leads_to_handler(code, target, has_called, ++branches))
-            return true;
-        if (!instruction_falls_through(&next))
-            break;
-        address = next.end;
-    }
-    return false;
-}
-
-enum throw_stage x86_throw_stage(const struct code *code, uint64_t address, const struct rule *rule)
-{
-    // Only such a function saves ax and dx, which carry the exception, and not cx.
-    const struct location *saved = rule->registers;
-    if (rule->kind != RULE_CALL || saved[0].kind != LOCATION_MEMORY ||
-        (saved[1].kind == LOCATION_MEMORY) == (saved[2].kind == LOCATION_MEMORY))
-        return THROW_NONE;
-    if (leads_to_handler(code, address, true, 0))
-        return THROW_JUMPING;
-    return leads_to_handler(code, address, false, 0) ? THROW_OVERWRITING : THROW_NONE;
 }

@@ -27,6 +27,8 @@ bool x86_find_detour(const struct code *code, uint64_t address, struct detour *d
 enum frame_side x86_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
                                  struct rule *rule);
 bool x86_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end);
+
+// throw.c
 enum throw_stage x86_throw_stage(const struct code *code, uint64_t address,
                                  const struct rule *rule);
 
