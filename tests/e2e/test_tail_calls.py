@@ -1,0 +1,168 @@
+"""Frames that a tail call has removed from the stack, and CFI that leads to a false caller."""
+
+import json
+import re
+import struct
+from pathlib import Path
+
+import pytest
+import synthetic as s
+from harness import build, fold, is_whole, need, perf_record, run, unspool
+from naming import record_faults, samples, symbols
+from truth.stepping import need_32_bit, need_x86_64
+
+# What follows each case_ function. Where the code allows several ways, only what they share.
+CHAINS = {
+    "third": "third;touch",
+    "first": "first;second;third;touch",
+    "split": "split;join;touch",
+    "sorter": "sorter;third;touch",
+    "by_pointer": "by_pointer;touch",
+    "pointer_or_not": "pointer_or_not;touch",
+    "hook": "touch",
+    "inlines_both": "inlines_both;join;touch",
+    "inlines_one": "inlines_one;left;join;touch",
+    "even": "even;odd;touch",
+    "with_cold_part": "with_cold_part;seldom",
+    "with_switch": "with_switch;third;touch",
+    "fill": "fill;memset",
+    "to_library": "to_library;library_entry;library_touch",
+    "past_library": "past_library;library_fill;memset",
+    "library_entry": "library_entry;library_touch",
+}
+LIBRARY = ("-DLIBRARY", "-fPIC", "-shared")
+FAULTS = ("-e", "page-faults:u", "-c", 1)
+
+
+def build_program(*flags, compiler="gcc"):
+    if "-static" in flags:
+        library = build("tail_calls.c", "-DLIBRARY", "-c", compiler=compiler, output="library.o")
+    else:
+        library = build("tail_calls.c", *flags, *LIBRARY, compiler=compiler, output="library.so")
+    return build("tail_calls.c", *flags, library, compiler=compiler)
+
+
+def chains(*options, names={}):
+    """The chain beneath each case_ function that ends in the fault on its page."""
+    found = {}
+    for stack in fold(*options):
+        text = ";".join(names.get(name, name) for name in stack)
+        match = re.search(r"case_(\w+);(.*(touch|seldom|memset).*)", text)
+        if match and not re.search(r"_dl_|@plt|ld-linux", text):
+            chain = re.sub(r"\w*memset\w*(_\[i\])?", "memset", match[2])
+            assert found.setdefault(match[1], chain) == chain
+    return found
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ""), ("gcc", "-fno-plt"), ("gcc", "-static"), ("gcc", "-fno-pie -no-pie"),
+    ("gcc", "-Wl,--hash-style=sysv"), ("gcc", "-fuse-ld=mold"), ("clang", "-Os -fuse-ld=lld")])
+def test_the_frames_come_back(compiler, flags):
+    need(*re.findall(r"ld\.\w+", flags.replace("=", ".")))
+    record_faults(build_program(*flags.split(), compiler=compiler))
+    assert chains("--no-inline") == CHAINS
+    assert all(is_whole(stack) for stack in fold() if "main" in stack)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-fcf-protection -Wl,-z,ibtplt"),
+    ("gcc", "-fcf-protection=none -mindirect-branch=thunk -mfunction-return=thunk"),
+    ("gcc", "-fcf-protection=none -mindirect-branch=thunk-inline"),
+    ("clang", "-mretpoline")])
+def test_hardened_code(compiler, flags):
+    need_x86_64()
+    record_faults(build_program(*flags.split(), compiler=compiler))
+    assert chains("--no-inline") == CHAINS
+
+
+def test_32_bit_code():
+    need_32_bit()
+    record_faults(build_program("-m32", "-fno-pie", "-no-pie"))
+    assert chains("--no-inline") == CHAINS
+
+
+def test_stripped_files():
+    program = build_program()
+    names = {f"tail_calls+{symbol.start:#x}": symbol.name.removesuffix(".cold")
+             for symbol in symbols(program)}
+    run("strip", program, "library.so")
+    record_faults(program)
+    assert chains("--no-inline", names=names) == CHAINS
+
+
+def test_perfs_stack_copies():
+    perf_record(*FAULTS, "-m", "8M", "--call-graph", "dwarf", build_program())
+    assert chains("--no-inline") == CHAINS
+
+
+def test_perfs_chains_of_frame_pointers():
+    need_x86_64()
+    perf_record(*FAULTS, "-g", build_program("-fno-omit-frame-pointer", "-DKEEPS_FRAME"))
+    found = chains("--no-inline")
+    assert [found[case] for case in ("first", "split")] == [CHAINS["first"], CHAINS["split"]]
+
+
+def test_a_function_that_two_files_export_gets_no_frame():
+    program = build_program()
+    other = build("tail_calls.c", *LIBRARY, "-g", output="other.so")
+    record_faults("env", f"LD_PRELOAD={other}", program)
+    assert chains("--no-inline")["past_library"] == "past_library;memset"
+
+
+def test_lines_and_inlined_calls_are_given_only_where_the_jump_is_known():
+    record_faults(build_program("-g"))
+    found = chains()
+    assert found["inlines_one"] == "inlines_one;via_left_[i];left;join;touch"
+    assert found["inlines_both"] == CHAINS["inlines_both"]
+    lines = {frame.function: frame.line for frames in samples() for frame in frames}
+    assert lines["sorter"] and not lines["split"]
+    assert re.search(r"third\+\S+ .*tail call", unspool("script", "--methods").stdout)
+
+    rows = json.loads(unspool("callers", "join", "--json", "--min-percent", 0).stdout)["rows"]
+    sites = {row["symbol"]: (row["site"], row["tail_call"]) for row in rows}
+    assert sites["left"] == (f"tail_calls.c:{lines['left']}", True)
+    assert sites["split"] == ("", True)
+    assert not sites["main"][1] and not sites["inlines_one"][1]
+    assert re.search(r"left +tail_calls\.c:\d+ \(tail call\)", unspool("callers", "join").stdout)
+
+
+def map_file(path, base):
+    offset, address, size = (int(field, 16) for field in re.search(
+        r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run("readelf", "-lW", path).stdout).groups())
+    return s.mmap(1, base + address, size, str(path), offset=offset), address - offset
+
+
+def test_aarch64():
+    """Samples are made up, of the leaf's first instruction and the call in the case_ function."""
+    need("clang", "ld.lld")
+    flags = ("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld", "-fasynchronous-unwind-tables")
+    library = build("tail_calls.c", *flags, *LIBRARY, compiler="clang", output="library.so")
+    program = build("tail_calls.c", *flags, "-fPIC", "-shared", library, compiler="clang")
+    library_base, abi_64 = 1 << 32, 2
+    starts = {symbol.name: symbol.start for symbol in symbols(program)}
+    starts["library_touch"] = library_base + next(
+        symbol.start for symbol in symbols(library) if symbol.name == "library_touch")
+    mapping, shift = map_file(program, 0)
+    records = [mapping, map_file(library, library_base)[0]]
+    expected = {case: chain for case, chain in CHAINS.items() if "memset" not in chain}
+    for case, chain in expected.items():
+        start = starts[f"case_{case}"]
+        words = struct.unpack_from("<16I", program.read_bytes(), start - shift)
+        call = next(i for i, word in enumerate(words) if word >> 26 == 0x25 or word >> 16 == 0xd63f)
+        records.append(s.sample(1, 1, [starts[chain.split(";")[-1]]],
+                                tail=s.words(abi_64, start + 4 * call + 4)))
+    Path("perf.data").write_bytes(
+        s.as_file(records, [s.attr(extra_fields=s.REGS_USER, registers=1 << 30)]))
+    assert chains("--no-inline") == expected
+
+
+def test_cfi_that_misses_a_push_gives_no_false_caller():
+    need_x86_64()
+    record_faults(build("wrong_cfi.c", "-mno-red-zone"))
+    found = {re.sub(".*;main;", "", ";".join(stack[1:])): count for stack, count in fold().items()
+             if stack[-1] in ("pushes", "pushes_and_hides", "touch")}
+    assert found == {"case_function_pointer;pushes": 1,
+                     "case_direct_return;pushes": 1,
+                     "case_indirect_return;pushes": 1,
+                     "[incomplete: bad address];pushes_and_hides": 1,
+                     "case_spill;spills;touch": 8}

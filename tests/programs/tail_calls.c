@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Each case_ function reaches, by tail calls, a function that faults on a fresh page. With
+// -DLIBRARY this is the library that some of them pass through.
+#include <stddef.h>
+
+#ifdef __clang__
+#define FUNCTION __attribute__((noinline, used))
+#else
+#define FUNCTION __attribute__((noipa, used))
+#endif
+
+void *memset(void *bytes, int value, size_t size);
+void library_entry(char *page);
+void library_touch(char *page);
+void library_fill(char *page);
+
+static volatile int trail; // keeps the functions from being merged
+static volatile size_t size = 64;
+
+#ifdef LIBRARY
+FUNCTION void library_touch(char *page)
+{
+    *page = 1;
+}
+
+FUNCTION void library_entry(char *page)
+{
+    trail = 1;
+    library_touch(page);
+}
+
+FUNCTION void library_fill(char *page)
+{
+    memset(page, 1, size);
+}
+#else
+static volatile int is_left = 1;
+
+FUNCTION static void touch(char *page)
+{
+#ifdef KEEPS_FRAME
+    trail = __builtin_frame_address(0) != NULL;
+    __asm__ volatile("" ::: "memory");
+#endif
+    *page = 1;
+}
+
+#define JUMP(name, callee)                \
+    FUNCTION static void name(char *page) \
+    {                                     \
+        trail = __LINE__;                 \
+        callee(page);                     \
+    }
+
+#define FORK(name, left, right)           \
+    FUNCTION static void name(char *page) \
+    {                                     \
+        if (is_left)                      \
+            left(page);                   \
+        else                              \
+            right(page);                  \
+    }
+
+JUMP(third, touch)
+JUMP(second, third)
+JUMP(first, second)
+
+JUMP(join, touch)
+JUMP(left, join)
+JUMP(right, join)
+FORK(split, left, right)
+
+FUNCTION static void elsewhere(char *page)
+{
+    trail = page != NULL;
+}
+FORK(sorter, third, elsewhere)
+
+static void (*volatile hook)(char *) = third;
+JUMP(by_pointer, hook)
+FORK(pointer_or_not, hook, second)
+
+static inline void via_left(char *page)
+{
+    trail = 2;
+    left(page);
+}
+
+static inline void via_right(char *page)
+{
+    trail = 3;
+    right(page);
+}
+FORK(inlines_both, via_left, via_right)
+JUMP(inlines_one, via_left)
+
+static void even(char *page);
+
+FUNCTION static void odd(char *page)
+{
+    if (trail++ > 100)
+        touch(page);
+    else
+        even(page);
+}
+
+FUNCTION static void even(char *page)
+{
+    trail++;
+    odd(page);
+}
+
+FUNCTION __attribute__((cold)) static void seldom(char *page)
+{
+    page[1] = 1;
+}
+FORK(with_cold_part, seldom, elsewhere)
+
+FUNCTION static void with_switch(char *page)
+{
+    switch (is_left) {
+    case 0:
+        trail = 7;
+        break;
+    case 1:
+        third(page);
+        break;
+    case 2:
+        trail += 5;
+        break;
+    case 3:
+        trail *= 3;
+        break;
+    case 4:
+        trail ^= 9;
+        break;
+    case 5:
+        trail -= is_left;
+        break;
+    }
+}
+
+FUNCTION static void fill(char *page)
+{
+    memset(page, 1, size);
+}
+JUMP(to_library, library_entry)
+JUMP(past_library, library_fill)
+
+#define CASES(X)                                                                   \
+    X(third)                                                                       \
+    X(first)                                                                       \
+    X(split)                                                                       \
+    X(sorter)                                                                      \
+    X(by_pointer) X(pointer_or_not) X(hook) X(inlines_both) X(inlines_one) X(even) \
+        X(with_cold_part) X(with_switch) X(fill) X(to_library) X(past_library) X(library_entry)
+
+#define DEFINE(name)                             \
+    FUNCTION static void case_##name(char *page) \
+    {                                            \
+        name(page);                              \
+        trail = 0;                               \
+    }
+CASES(DEFINE)
+
+int main(void)
+{
+    static _Alignas(4096) char pages[32][4096];
+    size_t count = 0;
+#define RUN(name) case_##name(pages[count++]);
+    CASES(RUN)
+    return 0;
+}
+#endif
