@@ -7,7 +7,7 @@ from truth.stepping import Toolchain, assert_right, need_gmp, score_hidden_cfi, 
 
 
 @pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "mold", "pie"),
-                                       Toolchain("clang", "Os", "lld", "musl")], ids=str)
+                                       Toolchain("clang", "Os", "lld", "musl-unstripped")], ids=str)
 def test_every_instruction_has_its_chain(toolchain):
     assert_right(step(toolchain.build("workout.c")))
 

@@ -92,6 +92,112 @@ APART static long dispatch(int kind, long n)
     }
 }
 
+// Tail calls in many forms. The functions are visible, so that no compiler changes their shape.
+APART long last_of_three(long n)
+{
+    return sink += n;
+}
+
+APART long second_of_three(long n)
+{
+    return last_of_three(n * sink);
+}
+
+APART long first_of_three(long n)
+{
+    return second_of_three(n + sink);
+}
+
+// clang -Os makes this one conditional jump.
+APART long perhaps(long n)
+{
+    return n ? first_of_three(n) : 0;
+}
+
+APART long left_way(long n)
+{
+    return second_of_three(n ^ three);
+}
+
+APART long right_way(long n)
+{
+    return second_of_three(n | three);
+}
+
+APART long either_way(long n)
+{
+    return n & 1 ? left_way(n) : right_way(n);
+}
+
+APART long is_odd(long n);
+
+APART long is_even(long n)
+{
+    sink++;
+    return n ? is_odd(n - 1) : last_of_three(1);
+}
+
+APART long is_odd(long n)
+{
+    sink--;
+    return n ? is_even(n - 1) : 0;
+}
+
+APART __attribute__((cold)) long seldom(long n)
+{
+    return last_of_three(-n);
+}
+
+APART long through_cold_part(long n)
+{
+    if (n == 4) {
+        rarely(n);
+        return seldom(n + sink);
+    }
+    return last_of_three(n);
+}
+
+APART long through_pointer(long (*function)(long), long n)
+{
+    return function(n + three);
+}
+
+APART long through_plt(const char *text)
+{
+    return strtol(text, NULL, 7 + three);
+}
+
+// As with -fno-plt, which clang has no attribute for.
+#if __has_attribute(noplt)
+__attribute__((noplt)) extern __typeof__(strtoul) strtoul;
+#endif
+
+APART unsigned long through_got(const char *text)
+{
+    return strtoul(text, NULL, 7 + three);
+}
+
+APART void *into_ifunc(void *to, const void *from)
+{
+    return memcpy(to, from, three);
+}
+
+APART static void make_tail_calls(void)
+{
+    static long (*volatile pointer)(long) = first_of_three;
+    static const char *volatile number = "1234";
+    char buffer[8];
+    for (long n = three - 3; n < 2 * three; n++) {
+        sink = first_of_three(n) + perhaps(n) + either_way(n) + through_cold_part(n);
+        sink = is_even(n * n) + pointer(n) + through_pointer(pointer, n);
+    }
+    // Lazy binding happens the first time.
+    for (int round = 1; round < three; round++) {
+        sink = through_plt(number) + through_got(number);
+        sink = *(char *)into_ifunc(buffer, number);
+    }
+}
+
 static int compare(const void *left, const void *right)
 {
     return strcmp(left, right);
@@ -152,6 +258,7 @@ int main(void)
     atexit(at_exit);
     for (int i = 0; i < 7 * three; i++)
         sink += dispatch(i % 7, three + i / 7);
+    make_tail_calls();
     sort_and_format(2 * three);
     raise(SIGUSR1);
     struct timespec now;

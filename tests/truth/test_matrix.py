@@ -1,12 +1,10 @@
 """`make check-matrix`: every instruction of one program, built by every toolchain."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from harness import build
-from truth.stepping import MATRIX, Score, Toolchain, assert_right, need_gmp, step
+from truth.stepping import (MATRIX, Score, Toolchain, assert_right, need_gmp, one_thread_to_a_cpu,
+                            step)
 
 
 @pytest.fixture(scope="module")
@@ -14,10 +12,7 @@ def total():
     total = Score()
     yield total
     if total.steps:
-        print(f"\n{total.table()}")
-        for verdict in ("wrong", "incomplete"):
-            for (reason, place), steps in total.places("unspool", verdict).items():
-                print(f"{steps:8} {verdict}, {reason}: {place}")
+        print(f"\n{total.report()}")
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +23,7 @@ def runs(request, tmp_path_factory):
 
     chosen = [item.callspec.params["toolchain"] for item in request.session.items
               if item.originalname == "test_toolchain"]
-    cpus = os.sched_getaffinity(0)
-    pool = ThreadPoolExecutor(len(cpus), initializer=lambda: os.sched_setaffinity(0, {cpus.pop()}))
+    pool = one_thread_to_a_cpu()
     yield {each: pool.submit(run, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
     pool.shutdown(cancel_futures=True)
 
@@ -37,8 +31,8 @@ def runs(request, tmp_path_factory):
 @pytest.mark.parametrize("toolchain", MATRIX, ids=str)
 def test_toolchain(toolchain, runs, total):
     score = runs[toolchain].result()
-    total.steps += score.steps
-    assert_right(score)
+    total.add(score)
+    assert_right(score, toolchain)
 
 
 def test_gmp():
@@ -53,7 +47,7 @@ def test_gmp():
 def test_32_bit(toolchain):
     """Some CFI of the 32-bit glibc is faulty: see docs/accuracy.md."""
     score = step(toolchain.build("workout.c"))
-    print(f"\n{toolchain}\n{score.table()}")
+    print(f"\n{toolchain}\n{score.report()}")
     assert all(place.endswith(" _start") for _, place in score.places("unspool", "wrong"))
     assert score.count("unspool", "wrong") <= 2
     assert score.share("unspool", "whole") >= 0.995

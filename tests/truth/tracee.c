@@ -3,8 +3,10 @@
 
 #include "unwind/arch/registers.h"
 
+#include <Zydis/Zydis.h>
 #include <err.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -12,8 +14,7 @@
 #include <sys/wait.h>
 
 enum {
-    MAX_INSTRUCTION_SIZE = 15,
-    DIRECT_CALL_SIZE = 5,
+    STACK_SIZE = 8 << 20,
     CODE_SEGMENT_32 = 0x23,
 };
 
@@ -54,6 +55,8 @@ static void read_maps(struct tracee *tracee)
         g_free(tracee->code_maps);
         tracee->code_maps = g_strdup(code_maps->str);
         tracee->space = space;
+        idmap_clear(&tracee->decoded);
+        tracee->instructions.count = 0;
     }
 }
 
@@ -89,35 +92,64 @@ static bool read_registers(struct tracee *tracee)
 static void read_state(struct tracee *tracee)
 {
     bool made_system_call = read_registers(tracee);
-    struct iovec copy = {tracee->stack, sizeof tracee->stack};
-    struct iovec original = {(void *)tracee->sp, sizeof tracee->stack};
-    ssize_t copied = process_vm_readv(tracee->pid, &copy, 1, &original, 1, 0);
+    uint64_t offset = tracee->sp - tracee->stack_start;
+    if (offset >= STACK_SIZE)
+        errx(EXIT_FAILURE, "the program has left its stack");
     tracee->sample.size = sizeof tracee->sample;
-    tracee->sample.stack = tracee->stack;
-    tracee->sample.stack_size = MAX(copied, 0);
-    tracee->sample.stack_hit_limit = copied == sizeof tracee->stack;
+    tracee->sample.stack = tracee->stack + offset;
+    tracee->sample.stack_size = STACK_SIZE - offset;
     if (made_system_call || !tracee->space)
         read_maps(tracee);
 }
 
-static void update_callers(struct tracee *tracee, uint64_t old_ip, uint64_t old_sp,
-                           bool entered_handler)
+uint64_t tracee_top_of_stack(const struct tracee *tracee)
 {
-    size_t word_size = tracee->sample.arch == UNSPOOL_ARCH_X86 ? 4 : 8;
-    uint64_t ip = tracee->sample.ip, sp = tracee->sp, top = 0;
-    memcpy(&top, tracee->stack, word_size);
-    while (tracee->callers.count && vec_last(&tracee->callers).slot < sp)
-        tracee->callers.count--;
+    uint64_t word = 0;
+    memcpy(&word, tracee->sample.stack, tracee->sample.arch == UNSPOOL_ARCH_X86 ? 4 : 8);
+    return word;
+}
 
-    // Only a call pushes the address of the next instruction and goes elsewhere. A call of that
-    // very instruction is how 32-bit code learns where it is, but in 64-bit code it is a real one.
-    bool calls_next = word_size == 8 && ip == top && top - old_ip == DIRECT_CALL_SIZE;
-    bool called = sp == old_sp - word_size && top > old_ip &&
-                  top - old_ip <= MAX_INSTRUCTION_SIZE && (ip < old_ip || ip > top || calls_next);
-    if (entered_handler)
-        vec_push(&tracee->callers, (struct shadow_frame){old_ip, old_sp - 1});
-    if (entered_handler || called)
-        vec_push(&tracee->callers, (struct shadow_frame){top - 1, sp});
+static size_t read_memory(const struct tracee *tracee, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec copy = {bytes, size}, original = {(void *)address, size};
+    ssize_t copied = process_vm_readv(tracee->pid, &copy, 1, &original, 1, 0);
+    return MAX(copied, 0);
+}
+
+static struct instruction decode(const struct tracee *tracee, uint64_t address)
+{
+    bool is_32_bit = tracee->sample.arch == UNSPOOL_ARCH_X86;
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder,
+                     is_32_bit ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
+                     is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    size_t size = read_memory(tracee, address, bytes, sizeof bytes);
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded, operands)))
+        errx(EXIT_FAILURE, "cannot decode the instruction at %#" PRIx64, address);
+
+    struct instruction result = {.address = address, .size = decoded.length};
+    result.is_conditional = decoded.meta.category == ZYDIS_CATEGORY_COND_BR;
+    if (decoded.meta.category == ZYDIS_CATEGORY_RET) {
+        result.kind = INSTRUCTION_RETURN;
+    } else if (decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) {
+        result.kind =
+            decoded.meta.category == ZYDIS_CATEGORY_CALL ? INSTRUCTION_CALL : INSTRUCTION_JUMP;
+        result.is_direct = operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+        if (!result.is_direct)
+            ZydisCalcAbsoluteAddress(&decoded, operands, address, &result.target_slot);
+    }
+    return result;
+}
+
+static struct instruction next_instruction(struct tracee *tracee)
+{
+    uint32_t id = idmap_intern(&tracee->decoded, tracee->sample.ip, 0, tracee->instructions.count);
+    if (id == tracee->instructions.count)
+        vec_push(&tracee->instructions, decode(tracee, tracee->sample.ip));
+    return tracee->instructions.items[id];
 }
 
 static bool wait_for_stop(struct tracee *tracee)
@@ -136,7 +168,8 @@ static bool has_entered_handler(const struct tracee *tracee)
 
 bool tracee_step(struct tracee *tracee, int signal)
 {
-    uint64_t old_ip = tracee->sample.ip, old_sp = tracee->sp;
+    tracee->last = next_instruction(tracee);
+    tracee->last_sp = tracee->sp;
     bool signalled = false;
     do {
         signalled |= signal != 0;
@@ -146,38 +179,86 @@ bool tracee_step(struct tracee *tracee, int signal)
             return false;
         signal = WSTOPSIG(tracee->wait_status);
     } while (signal != SIGTRAP);
-    tracee->steps++;
     read_state(tracee);
-    update_callers(tracee, old_ip, old_sp, signalled && has_entered_handler(tracee));
+    tracee->entered_handler = signalled && has_entered_handler(tracee);
     return true;
 }
 
-struct tracee *tracee_start(char **argv, struct binaries *binaries)
+// Makes the program map the file over its stack.
+static void map_stack(struct tracee *tracee G_GNUC_UNUSED, int fd G_GNUC_UNUSED)
 {
+#ifdef __x86_64__
+    const uint64_t syscall_code = 0x050f, int_0x80_code = 0x80cd, mmap_64 = 9, mmap2_32 = 192;
+    const uint64_t protection = PROT_READ | PROT_WRITE, flags = MAP_SHARED | MAP_FIXED;
+    struct user_regs_struct saved, r;
+    ptrace(PTRACE_GETREGS, tracee->pid, NULL, &saved);
+    r = saved;
+    if (r.cs == CODE_SEGMENT_32)
+        r.rax = mmap2_32, r.rbx = tracee->stack_start, r.rcx = STACK_SIZE, r.rdx = protection,
+        r.rsi = flags, r.rdi = fd, r.rbp = 0;
+    else
+        r.rax = mmap_64, r.rdi = tracee->stack_start, r.rsi = STACK_SIZE, r.rdx = protection,
+        r.r10 = flags, r.r8 = fd, r.r9 = 0;
+    void *ip = (void *)saved.rip;
+    long code = ptrace(PTRACE_PEEKTEXT, tracee->pid, ip, NULL);
+    ptrace(PTRACE_POKETEXT, tracee->pid, ip,
+           r.cs == CODE_SEGMENT_32 ? int_0x80_code : syscall_code);
+    ptrace(PTRACE_SETREGS, tracee->pid, NULL, &r);
+    if (ptrace(PTRACE_SINGLESTEP, tracee->pid, NULL, NULL) != 0 || !wait_for_stop(tracee) ||
+        ptrace(PTRACE_GETREGS, tracee->pid, NULL, &r) != 0 ||
+        (uint32_t)r.rax != (uint32_t)tracee->stack_start)
+        errx(EXIT_FAILURE, "cannot share the program's stack");
+    ptrace(PTRACE_POKETEXT, tracee->pid, ip, code);
+    ptrace(PTRACE_SETREGS, tracee->pid, NULL, &saved);
+#endif
+}
+
+// With the stack in shared memory, no step has to copy it.
+static void share_stack(struct tracee *tracee, int fd)
+{
+    read_registers(tracee);
+    if (ftruncate(fd, STACK_SIZE) != 0)
+        err(EXIT_FAILURE, "cannot make a stack");
+    tracee->stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (tracee->stack == MAP_FAILED)
+        err(EXIT_FAILURE, "cannot map a stack");
+    size_t used = read_memory(tracee, tracee->sp, tracee->stack, STACK_SIZE);
+    memmove(tracee->stack + STACK_SIZE - used, tracee->stack, used);
+    tracee->stack_start = tracee->sp + used - STACK_SIZE;
+    map_stack(tracee, fd);
+}
+
+struct tracee *tracee_start(char **argv, char **environment, struct binaries *binaries)
+{
+    OWNED_FD stack_file = memfd_create("stack", 0);
     struct tracee *tracee = g_new0(struct tracee, 1);
     tracee->binaries = binaries;
     tracee->spaces = space_pool_new();
     tracee->pid = fork();
     if (tracee->pid == 0) {
-        char *no_environment[] = {NULL};
         dup2(STDERR_FILENO, STDOUT_FILENO);
         personality(ADDR_NO_RANDOMIZE);
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
             _exit(TRACEE_FORBIDDEN);
-        execve(argv[0], argv, no_environment);
+        execve(argv[0], argv, environment);
         _exit(EXIT_FAILURE);
     }
     if (tracee->pid < 0 || !wait_for_stop(tracee))
         errx(MAX(WEXITSTATUS(tracee->wait_status), EXIT_FAILURE), "cannot trace %s", argv[0]);
     ptrace(PTRACE_SETOPTIONS, tracee->pid, NULL, (void *)PTRACE_O_EXITKILL);
+    share_stack(tracee, stack_file);
     read_state(tracee);
     return tracee;
 }
 
 void tracee_free(struct tracee *tracee)
 {
+    if (WIFSTOPPED(tracee->wait_status) && kill(tracee->pid, SIGKILL) == 0)
+        wait_for_stop(tracee);
+    munmap(tracee->stack, STACK_SIZE);
     space_pool_free(tracee->spaces);
-    vec_free(&tracee->callers);
+    idmap_clear(&tracee->decoded);
+    vec_free(&tracee->instructions);
     g_free(tracee->code_maps);
     g_free(tracee);
 }

@@ -1,0 +1,85 @@
+"""`make check-programs`: the first 100 million instructions of six of Debian's programs.
+
+The programs and their debug files are unpacked into a cache, where the unwinder does not look.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from truth.stepping import Score, one_thread_to_a_cpu, step
+from vm.debian import unpack
+
+SHARE = float(os.environ.get("UNSPOOL_SHARE") or 1)
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+TEXT = "/usr/share/common-licenses/GPL-3"
+LIBRARIES = "usr/lib/x86_64-linux-gnu"
+BINUTILS = ("binutils-x86-64-linux-gnu", "libbinutils", "libctf0",
+            "binutils-x86-64-linux-gnu-dbg", "libbinutils-dbg")
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    million_steps: int
+    packages: tuple
+    command: tuple
+
+    @property
+    def steps(self):
+        return round(self.million_steps * 1e6 * SHARE)
+
+    def step(self, directory):
+        root = unpack("amd64", *self.packages)
+        environment = (f"LD_LIBRARY_PATH={root / LIBRARIES}", "PYTHONHASHSEED=0",
+                       "PYTHONDONTWRITEBYTECODE=1", "PERL_HASH_SEED=0", f"HOME={directory}",
+                       f"PERL5LIB={root / LIBRARIES}/perl-base")
+        return step(min((root / "usr/bin").glob(self.command[0])), *self.command[1:],
+                    options=["-u", f"-n{self.steps}", *(f"-e{each}" for each in environment)],
+                    debug_directories=[root / "usr/lib/debug"], cwd=directory)
+
+
+# Longest first. Each workload has more instructions than are stepped.
+PROGRAMS = [
+    Program("python", 30, (r"python3\.[0-9]+-minimal", r"libpython3\.[0-9]+-minimal",
+                           r"python3\.[0-9]+-dbg"),
+            ("python3.*[0-9]", "-S", WORKLOADS / "words.py", TEXT)),
+    Program("perl", 20, ("perl-base", "perl-debug"), ("perl", WORKLOADS / "words.pl", TEXT)),
+    Program("gold", 15, BINUTILS,
+            ("*-ld.gold", "-r", "--whole-archive", f"/{LIBRARIES}/libc.a", "-o", "libc.o")),
+    Program("sqlite", 15, ("sqlite3", "libsqlite3-0"),
+            ("sqlite3", ":memory:", f".read {WORKLOADS / 'orders.sql'}")),
+    Program("lua", 10, (r"lua5\.4", r"liblua5\.4-0-dbg"),
+            ("lua5.4", WORKLOADS / "words.lua", TEXT)),
+    Program("objdump", 10, BINUTILS, ("*-objdump", "-d", "/bin/ls")),
+]
+
+
+@pytest.fixture(scope="module")
+def runs(request, tmp_path_factory):
+    """Starts the programs that were selected, one to a CPU."""
+    chosen = [item.callspec.params["program"] for item in request.session.items
+              if item.originalname == "test_program"]
+    pool = one_thread_to_a_cpu()
+    yield {each: pool.submit(each.step, tmp_path_factory.mktemp(each.name)) for each in chosen}
+    pool.shutdown(cancel_futures=True)
+
+
+@pytest.fixture(scope="module")
+def total():
+    total = Score()
+    yield total
+    if total.tail_calls:
+        print(f"\nAll programs\n{total.table()}\n{total.tail_call_table()}")
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+def test_program(program, runs, total):
+    score = runs[program].result()
+    total.add(score)
+    print(f"\n{program.name}\n{score.report()}")
+    assert score.count("unspool") == program.steps
+    assert score.places("unspool", "wrong") == {}
+    assert score.share("unspool", "whole") > 0.995
