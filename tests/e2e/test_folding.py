@@ -85,7 +85,7 @@ def test_discarded_code_lends_no_lines_and_no_inlined_calls(flags):
     need("ld." + flags.split()[0].removeprefix("-fuse-ld="))
     step = '__asm__ volatile(".skip 50, 0"); step();\n'
     Path("big.c").write_text(
-        "volatile int n;\nint main(void) { return n * n * n; }\n"
+        "volatile int n;\nint main(void) { return " + "n * " * 20 + "n; }\n"
         "static inline __attribute__((always_inline)) void step(void) { n++; }\n" +
         "".join(f'__attribute__((section(".text.dead"))) void dead{i}(void) {{\n{step * 20}}}\n'
                 for i in range(16)))
@@ -108,7 +108,8 @@ def test_instances_of_a_template_keep_their_name_and_line():
     [row, *_] = json.loads(unspool("report", "--json", "--sort", "symbol,srcline").stdout)["rows"]
     assert (row["symbol"], Path(row["srcline"]).name) == ("square", "square.cc:1")
     [[frame]] = samples()
-    assert frame.function == "int square<int>(int) | unsigned int square<unsigned int>(unsigned int)"
+    assert frame.function == ("int square<int>(int) | "
+                              "unsigned int square<unsigned int>(unsigned int)")
 
 
 def test_hidden_aliases_keep_one_name():

@@ -113,16 +113,13 @@ bool image_find_function(struct image *image, uint64_t address, struct extent *f
     const struct symbol_table *table = &image->table;
     const struct symbol *symbol = symbol_table_find(table, address);
     struct extent code = {0};
-    if (symbol && (!symbol->has_no_size || precedes_label_of(table, symbol))) {
-        code = (struct extent){symbol->start, symbol->end, symbol};
-    } else if (find_extent(image, address, &code)) {
+    bool is_settled = symbol && (!symbol->has_no_size || precedes_label_of(table, symbol));
+    if (!is_settled && find_extent(image, address, &code))
         code.symbol = name_extent(image, symbol, &code);
-    } else if (symbol && !find_extent(image, symbol->start, &code)) {
-        // Nothing can be told of this architecture's code.
-        code = (struct extent){symbol->start, symbol->end, symbol};
-    } else {
+    else if (is_settled || (symbol && !find_extent(image, symbol->start, &code)))
+        code = (struct extent){symbol->start, symbol->end, symbol}; // nothing says otherwise
+    else
         return false;
-    }
     if (code.symbol) {
         code.symbol = symbol_table_label_owner(table, code.symbol);
         code.start = code.symbol->start;

@@ -128,8 +128,9 @@ static struct source_frame line_at(const struct go_table *go, const struct go_fu
     struct cursor offset = cursor_slice(go->units, index * sizeof(uint32_t), sizeof(uint32_t));
     struct cursor path = go->files;
     cursor_take(&path, cursor_u32(&offset));
-    struct source_frame frame = {.file = cursor_string(&path), .line = line};
-    return line && !offset.failed && *frame.file ? frame : (struct source_frame){0};
+    if (!line || offset.failed || !cursor_left(&path))
+        return (struct source_frame){0};
+    return (struct source_frame){.file = cursor_string(&path), .line = line};
 }
 
 void go_source_frames(const struct go_source *source, const struct go_function *function,
