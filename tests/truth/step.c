@@ -118,6 +118,7 @@ static void score(struct contest *contest, struct contestant *contestant, const 
         sample.event_ip = truth->items[0];
     if (contestant->skid == SKID_HIDDEN)
         sample.ip = sample.event_ip;
+    sample.wants_tail_calls = contestant->gives_tail_calls;
     trace->count = 0;
     enum unspool_stop stop =
         contestant->engine->walk(contestant->state, contest->tracee->space, &sample, trace);
