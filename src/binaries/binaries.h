@@ -16,8 +16,11 @@
 struct file_identity {
     const char *path;
     struct build_id build_id;
+    uint32_t variant; // of that build id; see variant.h
     uint32_t major, minor;
     uint64_t inode, generation; // 0 if not known
+    int64_t perf_ended_at;      // for a recording by perf, in nanoseconds since 1970; or 0
+    int64_t mapped_at; // likewise, if the build id is of whatever lay at the path at that end; or 0
     // Where it was mapped: while recording, that is the way to files that have no usable path.
     int32_t pid;
     uint64_t start, end;
@@ -61,6 +64,8 @@ uint32_t binary_index(const struct binary *binary);   // dense, from 0
 const char *binary_path(const struct binary *binary); // as recorded
 bool binary_is_vdso(const struct binary *binary);
 bool binary_is_memfd(const struct binary *binary);
+// Its inode, if the file may have been overwritten before the recorder could look at it; or 0.
+uint64_t binary_unstamped_inode(const struct binary *binary);
 // Where under --symfs it is looked for, if the recording has no key for it.
 const char *binary_bundled_path(const struct binary *binary);
 

@@ -2,9 +2,11 @@
 // One mapped file: what is known of it, and whether it was found.
 #include "binaries/binary.h"
 
+#include "base/idmap.h"
 #include "binaries/elf_file.h"
 #include "binaries/linkage.h"
 #include "binaries/search.h"
+#include "binaries/variant.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +16,10 @@ char *binary_name_for(const struct file_identity *identity)
     if (g_str_equal(identity->path, "[vdso]"))
         return g_strdup(identity->is_32_bit_address ? "vdso32" : "vdso");
     if (identity->build_id.size)
-        return g_strconcat(build_id_format(&identity->build_id).text, " ", identity->path, NULL);
+        return g_strdup_printf(
+            "%s-%x-%" PRIx64 " %s", build_id_format(&identity->build_id).text, identity->variant,
+            identity->mapped_at ? hash_pair(identity->inode, identity->generation) : 0,
+            identity->path);
     return g_strdup_printf("%x:%x:%" PRIx64 ":%" PRIx64 " %s", identity->major, identity->minor,
                            identity->inode, identity->generation, identity->path);
 }
@@ -29,6 +34,7 @@ struct binary *binary_new(struct binaries *binaries, const struct file_identity 
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .recorded = *identity,
                               .build_id = identity->build_id,
+                              .variant = identity->variant,
                               .vdso_image = -1};
     binary->recorded.path = binary->path;
     // perf lists only the vDSO of its own word size.
@@ -75,6 +81,13 @@ bool binary_is_memfd(const struct binary *binary)
     return binary->is_memfd;
 }
 
+uint64_t binary_unstamped_inode(const struct binary *binary)
+{
+    return binary->recorded.generation >> SHORT_STAMP_SHIFT == SHORT_STAMP_LOST
+               ? binary->recorded.inode
+               : 0;
+}
+
 static void note_absence(struct binary *binary, const struct obstacle *obstacle)
 {
     const char *remedy = binary->set->is_live
@@ -118,6 +131,8 @@ static void learn_identity(struct binary *binary, int fd)
     binary->build_id = file_build_id(fd);
     if (!binary->build_id.size && set->is_live)
         binary->stamp = file_stamp(fd);
+    else if (set->is_live && !binary_is_vdso(binary))
+        binary->variant = file_variant(fd);
 }
 
 // No descriptor is kept between calls, since a recording may hit thousands of files.

@@ -5,8 +5,8 @@
 #include "base/build_id.h"
 #include "base/output.h"
 
-// A `part` is "elf", "debug", "dwo-ID", "dwp", "vdso", "kallsyms", "map", "jitdump", or what can
-// be made again:
+// A `part` is "elf", "elf-VARIANT", "debug", "dwo-ID", "dwp", "vdso", "kallsyms", "map", "jitdump",
+// or what can be made again:
 #define CACHE_DERIVED_PREFIX "derived-"
 
 // Looks under `symfs` if that is set, and else in both caches. Returns a descriptor or -1.

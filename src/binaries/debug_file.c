@@ -4,6 +4,7 @@
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
+#include "binaries/variant.h"
 #include "binaries/split_package.h"
 
 #include <dwarf.h>
@@ -26,7 +27,7 @@ static int if_checksum(int opened, uint32_t checksum)
     uLong sum = 0;
     Bytef buffer[64 << 10];
     ssize_t size;
-    while ((size = read(fd, buffer, sizeof buffer)) > 0)
+    for (off_t at = 0; (size = pread(fd, buffer, sizeof buffer, at)) > 0; at += size)
         sum = crc32(sum, buffer, size);
     return size == 0 && sum == checksum ? fd_steal(&fd) : -1;
 }
@@ -57,6 +58,17 @@ static int search_by_link(struct binary *binary, const char *root)
     return name ? search_near(binary, root, name, &binary->build_id, checksum) : -1;
 }
 
+// Where a build id may stand for several sets of names, the link's checksum decides.
+static int unless_twin(struct binary *binary, int opened)
+{
+    if (!file_may_have_twin(opened))
+        return opened;
+    OWNED_FD fd = binary_open(binary);
+    g_autoptr(Elf) elf = elf_peek(fd);
+    GElf_Word checksum;
+    return elf && dwelf_elf_gnu_debuglink(elf, &checksum) ? if_checksum(opened, checksum) : opened;
+}
+
 static char *root_of_process(struct binary *binary)
 {
     LOCK_FOR_SCOPE(&binary->lock);
@@ -82,11 +94,12 @@ int debug_file_search(struct binary *binary, bool may_download, bool *is_elsewhe
     fd = search_by_link(binary, root);
     if (fd < 0 && set->is_live)
         fd = search_process(binary);
+    fd = unless_twin(binary, fd);
     *is_elsewhere = fd >= 0;
     if (fd < 0) {
         fd = cache_open(set->symfs, &key, "debug");
         if (id.size)
-            fd = file_if_build_id(fd, &id);
+            fd = unless_twin(binary, file_if_build_id(fd, &id));
     }
     if (fd < 0 && may_download && !binary_is_vdso(binary))
         fd = downloader_fetch(set->downloader, DOWNLOAD_DEBUG_FILE, &id, binary->path);

@@ -8,6 +8,7 @@
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
 #include "binaries/search.h"
+#include "binaries/variant.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -88,7 +89,7 @@ static bool is_worth_copying(const struct binary *binary, int fd, bool is_at_its
     return status.st_size <= SETTLED_COPY_MAX || time(NULL) - status.st_ctime < SETTLING_SECONDS;
 }
 
-static struct early_copy copy_early(const struct binary *binary)
+static struct early_copy copy_early(struct binary *binary)
 {
     OWNED_FD fd = binary_search_path(binary, NULL);
     bool is_at_its_path = fd >= 0;
@@ -97,7 +98,7 @@ static struct early_copy copy_early(const struct binary *binary)
     bool may_be_unmounted = file_may_be_unmounted(fd);
     // Without a build id, only the original can give the stamp by which a reader will know it.
     struct early_copy copy = {.spares_original = binary->build_id.size && may_be_unmounted};
-    OWNED_FD kept = cache_open_own(&binary->build_id, "elf");
+    OWNED_FD kept = binary_search_own_cache(binary);
     if (kept >= 0 && file_size(kept) >= file_size(fd))
         return copy;
     if (fd >= 0 && !is_worth_copying(binary, fd, is_at_its_path))
@@ -131,10 +132,18 @@ static struct error *store_in_cache(struct binary *binary, int fd)
 {
     struct build_id key = binary_key(binary);
     OWNED(output) *output = NULL;
-    TRY(cache_begin_copy(&key, "elf", fd, &output));
+    OWNED_FD first = cache_open_own(&key, "elf");
+    g_autofree char *part = variant_choose_part(fd, first);
+    TRY(cache_begin_copy(&key, part, fd, &output));
     if (output && !is_still(binary, fd))
         return error_new("it changed while it was being copied");
     return output ? output_commit(output) : NULL;
+}
+
+int binary_open_kept(struct binary *binary)
+{
+    LOCK_FOR_SCOPE(&binary->lock);
+    return binary_search_own_cache(binary);
 }
 
 struct error *binary_keep(struct binary *binary)
@@ -173,10 +182,7 @@ static struct loaded_elf load_copy(struct binary *binary, int fd)
 {
     if (!is_mostly_debug_information(fd))
         error_free(store_in_cache(binary, fd)); // binary_keep() will tell
-    struct build_id key = binary_key(binary);
-    OWNED_FD kept = cache_open_own(&key, "elf");
-    if (binary->build_id.size)
-        kept = file_if_build_id(kept, &key);
+    OWNED_FD kept = binary_open_kept(binary);
     if (kept >= 0 && file_size(kept) >= file_size(fd))
         return (struct loaded_elf){elf_from_fd(kept), NULL};
     struct loaded_elf loaded = load_into_memory(fd);

@@ -12,6 +12,8 @@ bool binaries_catch(struct binaries *binaries, const struct file_identity *ident
 
 // Copies the file to the cache, with any debug file that is not the system's.
 MUST_CHECK struct error *binary_keep(struct binary *binary);
+// That copy of the file itself, or -1.
+int binary_open_kept(struct binary *binary);
 
 // A handle for unwinding, with the memory that it reads. Zero is none.
 struct loaded_elf {

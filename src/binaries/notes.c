@@ -10,7 +10,7 @@ struct file_note {
     uint64_t inode, generation;
     uint8_t is_stamp; // and not a build id
     struct build_id key;
-} __attribute__((packed)); // the path follows
+} __attribute__((packed)); // the path follows, and then a u32 variant
 
 bool binary_write_file_note(struct binary *binary, GByteArray *payload)
 {
@@ -26,6 +26,7 @@ bool binary_write_file_note(struct binary *binary, GByteArray *payload)
         return false;
     g_byte_array_append(payload, (const void *)&note, sizeof note);
     g_byte_array_append(payload, (const void *)binary->path, strlen(binary->path) + 1);
+    g_byte_array_append(payload, (const void *)&binary->variant, sizeof binary->variant);
     return true;
 }
 
@@ -42,9 +43,11 @@ void binaries_read_file_note(struct binaries *binaries, struct cursor payload)
         return;
     struct binary *binary = binaries_intern(binaries, &identity);
     LOCK_FOR_SCOPE(&binary->lock);
-    if (!binary->was_sought)
-        *(note.is_stamp ? &binary->stamp : &binary->build_id) =
-            build_id_from(note.key.bytes, note.key.size);
+    if (binary->was_sought)
+        return;
+    *(note.is_stamp ? &binary->stamp : &binary->build_id) =
+        build_id_from(note.key.bytes, note.key.size);
+    binary->variant = cursor_u32(&payload); // 0 where there is none
 }
 
 bool binary_write_vdso_note(struct binary *binary, GByteArray *payload)

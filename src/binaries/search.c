@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/search.h"
 
+#include "base/clock.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
+#include "binaries/variant.h"
 #include "binaries/vdso.h"
 
 #include <errno.h>
@@ -12,6 +14,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 // Devices are not compared: overlayfs and btrfs show stat() another one than they show perf, and
 // overlayfs also changes the high bits of an inode.
@@ -25,8 +28,29 @@ static bool is_recorded_inode(const struct file_identity *recorded, int fd)
            (uint32_t)generation == (uint32_t)recorded->generation;
 }
 
+static bool fits_variant(struct binary *binary, int fd)
+{
+    if (binary->variant == VARIANT_UNKNOWN || file_has_stamp(fd, &binary->fitting_stamp))
+        return true;
+    struct build_id stamp = file_stamp(fd);
+    bool fits = file_fits_variant(fd, binary->variant, binary->set->symfs);
+    if (fits)
+        binary->fitting_stamp = stamp;
+    return fits;
+}
+
+// perf notes no variant.
+static bool may_be_later_twin(const struct binary *binary, int fd)
+{
+    struct stat status;
+    return binary->recorded.perf_ended_at && binary->set->is_same_release && !binary->set->symfs &&
+           fstat(fd, &status) == 0 &&
+           nanoseconds_of(status.st_mtim) > binary->recorded.perf_ended_at &&
+           file_may_have_twin(fd);
+}
+
 // NULL if this is the recorded file, as far as can be known.
-static char *describe_mismatch(const struct binary *binary, int fd)
+static char *describe_mismatch(struct binary *binary, int fd)
 {
     g_autoptr(Elf) elf = elf_peek(fd);
     if (!elf)
@@ -36,8 +60,15 @@ static char *describe_mismatch(const struct binary *binary, int fd)
         return g_strdup_printf("has build id %s, but %s was recorded",
                                found.size ? build_id_format(&found).text : "none",
                                build_id_format(&binary->build_id).text);
+    if (binary->variant == VARIANT_LOST)
+        return g_strdup("was changed before the recorder could look at it");
+    if (binary->build_id.size && may_be_later_twin(binary, fd))
+        return g_strdup(
+            "was written after the recording, and its build id does not cover its names");
     if (binary->build_id.size)
-        return NULL;
+        return fits_variant(binary, fd)
+                   ? NULL
+                   : g_strdup("has the recorded build id, but is another build");
     if (binary->stamp.size && found.size)
         return g_strdup("has a build id, but the recorded file had none");
     uint32_t short_stamp = binary->recorded.generation >> SHORT_STAMP_SHIFT;
@@ -54,7 +85,7 @@ static char *describe_mismatch(const struct binary *binary, int fd)
 }
 
 // Passes `fd` on if it is the right file. Otherwise closes it, and says why if `mismatch` is set.
-static int check(const struct binary *binary, int fd, char **mismatch)
+static int check(struct binary *binary, int fd, char **mismatch)
 {
     g_autofree char *difference = fd < 0 ? NULL : describe_mismatch(binary, fd);
     if (!difference)
@@ -65,7 +96,7 @@ static int check(const struct binary *binary, int fd, char **mismatch)
     return -1;
 }
 
-static int search_descriptors(const struct binary *binary)
+static int search_descriptors(struct binary *binary)
 {
     g_autofree char *directory = g_strdup_printf("/proc/%d/fd", binary->recorded.pid);
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);
@@ -79,14 +110,14 @@ static int search_descriptors(const struct binary *binary)
     return fd;
 }
 
-bool binary_is_still(const struct binary *binary, int fd)
+bool binary_is_still(struct binary *binary, int fd)
 {
     // A copy of ours has a stamp of its own.
     g_autofree char *difference = file_is_sealed(fd) ? NULL : describe_mismatch(binary, fd);
     return !difference;
 }
 
-int binary_search_process(const struct binary *binary)
+int binary_search_process(struct binary *binary)
 {
     const struct file_identity *recorded = &binary->recorded;
     int fd = check(binary, file_open("/proc/%d/root%s", recorded->pid, binary->path), NULL);
@@ -100,7 +131,7 @@ int binary_search_process(const struct binary *binary)
     return fd < 0 && g_str_has_suffix(binary->path, DELETED_MARK) ? search_descriptors(binary) : fd;
 }
 
-int binary_search_path(const struct binary *binary, struct obstacle *obstacle)
+int binary_search_path(struct binary *binary, struct obstacle *obstacle)
 {
     const char *root = binary->recorded.is_given ? "" : binary->set->symfs ?: "";
     if (binary->path[0] != '/' && !binary->recorded.is_given)
@@ -117,15 +148,50 @@ int binary_search_path(const struct binary *binary, struct obstacle *obstacle)
     return check(binary, fd, is_comparable && obstacle ? &obstacle->mismatch : NULL);
 }
 
-static int search_cache(const struct binary *binary)
+// A file that was stripped since keeps its build id, so only a larger copy says more than `rival`.
+static int search_copies(struct binary *binary, bool is_ours_only, int rival)
 {
-    const char *symfs = binary->set->symfs;
-    if (!binary->build_id.size)
-        return cache_open(symfs, &binary->stamp, "elf");
-    return file_if_build_id(cache_open(symfs, &binary->build_id, "elf"), &binary->build_id);
+    const struct build_id *key = binary->build_id.size ? &binary->build_id : &binary->stamp;
+    g_autofree char *own_part = variant_part(binary->variant);
+    const char *const parts[] = {own_part, "elf"};
+    for (size_t i = !binary->variant; i < G_N_ELEMENTS(parts); i++) {
+        OWNED_FD fd = is_ours_only ? cache_open_own(key, parts[i])
+                                   : cache_open(binary->set->symfs, key, parts[i]);
+        // What --symfs holds by path is unchecked if there is no build id.
+        if (!binary->build_id.size)
+            return fd_steal(&fd);
+        if (file_size(fd) > file_size(rival) && (fd = check(binary, fd, NULL)) >= 0)
+            return fd_steal(&fd);
+    }
+    return -1;
 }
 
-static int search_memory(const struct binary *binary)
+int binary_search_own_cache(struct binary *binary)
+{
+    return search_copies(binary, true, -1);
+}
+
+// perf reads build ids when it stops, from whatever then lies at each path. This tells whether that
+// file is still there, and took the place of the one that ran.
+static bool is_listed_wrongly(const struct binary *binary)
+{
+    // perf may have gone on for long after its last sample.
+    const int64_t hour = INT64_C(3600) * 1000000000;
+    const struct file_identity *recorded = &binary->recorded;
+    if (!recorded->mapped_at || !binary->set->is_same_release || binary->set->symfs)
+        return false;
+    OWNED_FD fd = file_if_build_id(file_open("%s", binary->path), &binary->build_id);
+    struct stat status;
+    if (fstat(fd, &status) != 0 || status.st_dev != makedev(recorded->major, recorded->minor))
+        return false;
+    // perf's cache has a link to the file, and making that has changed the inode's time.
+    bool is_same_inode = is_recorded_inode(recorded, fd);
+    int64_t changed_at = nanoseconds_of(is_same_inode ? status.st_mtim : status.st_ctim);
+    return changed_at <= recorded->perf_ended_at &&
+           changed_at > recorded->mapped_at - (is_same_inode ? 0 : hour);
+}
+
+static int search_memory(struct binary *binary)
 {
     struct early_copies *copies = binary->set->early_copies;
     int fd = early_copies_open(copies, binary->name);
@@ -136,13 +202,13 @@ static int search_memory(const struct binary *binary)
     return early_copies_open(copies, binary->name);
 }
 
-static int search_while_running(const struct binary *binary)
+static int search_while_running(struct binary *binary)
 {
     struct early_copies *copies = binary->set->early_copies;
     int fd = -1;
     if (early_copies_spare_original(copies, binary->name) &&
         (fd = early_copies_open(copies, binary->name)) < 0)
-        fd = search_cache(binary);
+        fd = search_copies(binary, false, -1);
     return fd >= 0 ? fd : binary_search_process(binary);
 }
 
@@ -152,6 +218,12 @@ int binary_search_locally(struct binary *binary, struct obstacle *obstacle)
     if (binary_is_vdso(binary))
         return binary->vdso_image < 0 ? vdso_search(binary)
                                       : fcntl(binary->vdso_image, F_DUPFD_CLOEXEC, 0);
+    if (is_listed_wrongly(binary)) {
+        obstacle->mismatch =
+            g_strdup("was replaced while perf was recording, so perf took its build "
+                     "id from the wrong file, which --buildid-mmap prevents");
+        return -1;
+    }
     int fd = set->is_live ? search_while_running(binary) : -1;
     if (fd >= 0)
         return fd;
@@ -159,19 +231,19 @@ int binary_search_locally(struct binary *binary, struct obstacle *obstacle)
     fd = binary_search_path(binary, obstacle);
     if (fd < 0 && set->is_live)
         fd = search_memory(binary);
-    int kept = search_cache(binary);
-    // A file that was stripped since keeps its build id. What --symfs holds by path is unchecked
-    // if there is no build id.
-    bool prefer_kept = kept >= 0 && (file_size(kept) > file_size(fd) || !binary->build_id.size);
-    fd_cleanup(prefer_kept ? &fd : &kept);
-    return prefer_kept ? kept : fd;
+    int kept = search_copies(binary, false, fd);
+    if (kept < 0)
+        return fd;
+    fd_cleanup(&fd);
+    return kept;
 }
 
 int binary_search(struct binary *binary, struct obstacle *obstacle)
 {
     int fd = binary_search_locally(binary, obstacle);
-    if (fd >= 0 || binary_is_vdso(binary))
+    if (fd >= 0 || binary_is_vdso(binary) || is_listed_wrongly(binary))
         return fd;
-    return downloader_fetch(binary->set->downloader, DOWNLOAD_EXECUTABLE, &binary->build_id,
-                            binary->path);
+    fd = downloader_fetch(binary->set->downloader, DOWNLOAD_EXECUTABLE, &binary->build_id,
+                          binary->path);
+    return check(binary, fd, NULL);
 }

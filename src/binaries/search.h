@@ -13,8 +13,9 @@ struct obstacle {
 // The rest return a descriptor or -1. These need the binary's lock.
 int binary_search(struct binary *binary, struct obstacle *obstacle);
 int binary_search_locally(struct binary *binary, struct obstacle *obstacle);
-int binary_search_path(const struct binary *binary, struct obstacle *obstacle);
+int binary_search_path(struct binary *binary, struct obstacle *obstacle);
+int binary_search_own_cache(struct binary *binary);
 // Reaches files that are deleted, in memory, or in another mount namespace.
-int binary_search_process(const struct binary *binary);
+int binary_search_process(struct binary *binary);
 // Whether a file that one of those gave is the recorded one even now.
-bool binary_is_still(const struct binary *binary, int fd);
+bool binary_is_still(struct binary *binary, int fd);

@@ -116,6 +116,7 @@ struct error *header_read_features(struct input *input, struct recording *record
 struct error *header_read(struct input *input, struct recording *recording, struct header *header)
 {
     *header = (struct header){.data_end = UINT64_MAX};
+    recording->created_at = input->created_at;
     recording->written_at = input->written_at;
     TRY(input_fill(input, HEADER_SIZE));
     struct cursor start = input->buffer.unread;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/input.h"
 
+#include "base/clock.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -26,7 +27,13 @@ struct error *input_open(struct input *input, const char *path, unsigned threads
     if (isatty(input->fd))
         return error_new("it is a terminal; pipe a recording in, or name a file with -i");
     input->is_file = S_ISREG(status.st_mode);
-    input->written_at = input->is_file ? status.st_mtime : time(NULL);
+    struct statx birth;
+    if (statx(input->fd, "", AT_EMPTY_PATH, STATX_BTIME, &birth) == 0 &&
+        (birth.stx_mask & STATX_BTIME))
+        input->created_at =
+            nanoseconds_of((struct timespec){birth.stx_btime.tv_sec, birth.stx_btime.tv_nsec});
+    input->written_at =
+        input->is_file ? nanoseconds_of(status.st_mtim) : (int64_t)clock_now(CLOCK_REALTIME);
     input->file_size = status.st_size;
     if (input->is_file)
         input->windows = windows_new(input->fd, input->file_size, threads > 1);

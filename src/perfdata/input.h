@@ -10,8 +10,8 @@ struct input {
     int fd;
     bool is_file;
     uint64_t file_size;
-    time_t written_at;
-    uint64_t end_offset; // where `buffer.unread` ends
+    int64_t created_at, written_at; // in nanoseconds since 1970
+    uint64_t end_offset;            // where `buffer.unread` ends
     struct buffer buffer;
     struct windows *windows; // of a file
 };

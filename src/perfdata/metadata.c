@@ -81,7 +81,7 @@ bool metadata_wants_feature(unsigned feature)
 {
     return feature == FEATURE_TRACING_DATA || feature == FEATURE_BUILD_ID ||
            feature == FEATURE_OS_RELEASE || feature == FEATURE_ARCH ||
-           feature == FEATURE_EVENT_DESC;
+           feature == FEATURE_EVENT_DESC || feature == FEATURE_SAMPLE_TIME;
 }
 
 void metadata_apply_feature(struct recording *recording, unsigned feature, struct cursor section)
@@ -100,6 +100,10 @@ void metadata_apply_feature(struct recording *recording, unsigned feature, struc
         break;
     case FEATURE_ARCH:
         replace_string(&recording->arch, read_sized_string(&section));
+        break;
+    case FEATURE_SAMPLE_TIME:
+        recording->first_sample_time = cursor_u64(&section);
+        recording->last_sample_time = cursor_u64(&section);
         break;
     case FEATURE_EVENT_DESC:
         apply_event_names(recording, section);

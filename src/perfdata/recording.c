@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/recording.h"
 
+#include "base/clock.h"
 struct recording *recording_new(void)
 {
     return g_new0(struct recording, 1);
@@ -67,6 +68,18 @@ struct error *recording_pick_event(const struct recording *recording, const char
     if (*index == NO_ID)
         return error_new("the recording has no event '%s'; it has %s", name, names->str);
     return NULL;
+}
+
+int64_t recording_date(const struct recording *recording, uint64_t time)
+{
+    uint64_t first = recording->first_sample_time, last = MAX(recording->last_sample_time, first);
+    time = CLAMP(time, first, last);
+    uint64_t latest = recording->written_at - MIN(last - time, (uint64_t)recording->written_at);
+    // Until the next boot, perf's clock is close to the monotonic one.
+    uint64_t by_clock = time + clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
+    bool is_plausible = recording->created_at && by_clock < latest &&
+                        by_clock >= recording->created_at + (time - first);
+    return (int64_t)(is_plausible ? by_clock : latest);
 }
 
 bool event_is_clock(const struct perf_event_attr *attr)

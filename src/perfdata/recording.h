@@ -32,9 +32,11 @@ struct recording {
     char *arch;
     char *os_release;
     GBytes *tracing_data; // the formats of tracepoints, without which perf refuses them; or NULL
-    int64_t written_at;   // the file's time in seconds since 1970, or now for a pipe
-    bool is_piped;        // it may be read while it is made
-    bool is_ours;         // unspool wrote it
+    int64_t written_at;   // the file's time in nanoseconds since 1970, or now for a pipe
+    int64_t created_at;   // likewise, or 0 if that is not known
+    uint64_t first_sample_time, last_sample_time; // if the header tells them; or 0
+    bool is_piped;                                // it may be read while it is made
+    bool is_ours;                                 // unspool wrote it
 };
 
 struct recording *recording_new(void);
@@ -51,6 +53,10 @@ struct event *recording_find_event(const struct recording *recording, uint64_t i
 // Finds the index of the event that a user named. "cycles" also picks "cycles:ppp".
 MUST_CHECK struct error *recording_pick_event(const struct recording *recording, const char *name,
                                               uint32_t *index);
+
+// When a record with this time was made, as nearly as the file's own times tell, in nanoseconds
+// since 1970. It takes the times of the samples from the header.
+int64_t recording_date(const struct recording *recording, uint64_t time);
 
 // Its period is in nanoseconds of CPU time.
 bool event_is_clock(const struct perf_event_attr *attr);

@@ -4,7 +4,9 @@
 static void parse_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)
 {
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        uint8_t size = (uint8_t)cursor_u32(body);
+        uint32_t word = cursor_u32(body);
+        uint8_t size = (uint8_t)word;
+        mmap->variant = word >> 8;
         const uint8_t *bytes = cursor_take(body, BUILD_ID_MAX);
         mmap->build_id = build_id_from(bytes, bytes ? size : 0);
     } else {
@@ -42,6 +44,14 @@ void mmap_record_set_generation(struct record *record, uint64_t generation)
         OFFSET = 56
     };
     memcpy((uint8_t *)record->bytes + OFFSET, &generation, sizeof generation);
+}
+
+void mmap_record_set_variant(struct record *record, uint32_t variant)
+{
+    enum {
+        OFFSET = 41
+    };
+    memcpy((uint8_t *)record->bytes + OFFSET, &variant, 3);
 }
 
 bool comm_record_parse(const struct record *record, struct comm_record *comm)

@@ -12,6 +12,8 @@ struct mmap_record {
     uint32_t major, minor;
     uint64_t inode, generation;
     struct build_id build_id;
+    uint32_t
+        variant; // in our recordings: the three bytes that the kernel leaves zero after its size
     bool is_kernel, is_executable;
     const char *path;
 };
@@ -42,6 +44,8 @@ struct ksymbol_record {
 bool mmap_record_parse(const struct record *record, struct mmap_record *mmap);
 // Changes the bytes of a PERF_RECORD_MMAP2 that has no build id.
 void mmap_record_set_generation(struct record *record, uint64_t generation);
+// Changes the bytes of one that has a build id.
+void mmap_record_set_variant(struct record *record, uint32_t variant);
 bool comm_record_parse(const struct record *record, struct comm_record *comm);
 bool fork_record_parse(const struct record *record, struct fork_record *fork);
 bool ksymbol_record_parse(const struct record *record, struct ksymbol_record *ksymbol);

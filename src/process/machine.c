@@ -152,9 +152,14 @@ static inline struct task task_with(struct machine *machine, int32_t pid, int32_
                                     const struct kernel_view *kernel)
 {
     const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
-    return (struct task){
-        thread->thread, pid,   tid, process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0, thread->comm, process->process,
-        process->space, kernel};
+    return (struct task){thread->thread,
+                         pid,
+                         tid,
+                         process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0,
+                         thread->comm,
+                         process->process,
+                         process->space,
+                         kernel};
 }
 
 // This opens the process's files, so it waits until the process is heard of again.
@@ -312,6 +317,7 @@ bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity
     *identity = (struct file_identity){
         .path = mmap->path,
         .build_id = mmap->build_id,
+        .variant = mmap->variant,
         .major = mmap->major,
         .minor = mmap->minor,
         .inode = mmap->inode,
@@ -322,6 +328,15 @@ bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity
         .is_32_bit_address = mmap->start <= UINT32_MAX,
     };
     return !is_anonymous(mmap->path);
+}
+
+static void take_listed_id(struct machine *machine, uint64_t time, struct file_identity *identity)
+{
+    const struct recording *recording = machine->recording;
+    identity->build_id = listed_build_id(machine, identity->path);
+    if (!identity->build_id.size || !identity->inode || !recording->last_sample_time)
+        return;
+    identity->mapped_at = recording_date(recording, time);
 }
 
 static bool covers_text(const struct space *space, const struct mmap_record *mmap)
@@ -348,11 +363,17 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
         process->process->text_covered_at = record->time;
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
-        if (!mmap.build_id.size)
-            mmap.build_id = listed_build_id(machine, mmap.path);
         struct file_identity identity;
-        if (file_of_mmap(&mmap, &identity))
+        if (file_of_mmap(&mmap, &identity)) {
+            if (!mmap.build_id.size)
+                take_listed_id(machine, record->time, &identity);
+            if (!machine->recording->is_ours) {
+                identity.variant = 0;
+                identity.perf_ended_at = machine->recording->written_at;
+            }
             mapping.binary = binaries_intern(machine->binaries, &identity);
+            process->process->has_changed_file |= binary_unstamped_inode(mapping.binary) != 0;
+        }
         process->space = space_map(machine->spaces, process->space, &mapping);
     } else {
         process->space = space_unmap(machine->spaces, process->space, mapping.start, mapping.end);

@@ -13,6 +13,7 @@ struct process {
     uint64_t start_time;
     uint64_t end_time;            // of its main thread's exit, or of its exec; else 0
     uint64_t text_covered_at;     // when memory with no lasting file last replaced a file's code
+    bool has_changed_file;        // one that may have been overwritten just after it was mapped
     const struct process *parent; // whose code it inherited; NULL once that has been forgotten
 };
 
@@ -27,8 +28,8 @@ enum hidden {
 struct task {
     uint32_t thread; // dense, from 0; a tid that is used again gets a new one
     int32_t pid, tid;
-    uint8_t hidden; // enum hidden
-    const char *comm;    // raw bytes; equal names are one pointer
+    uint8_t hidden;   // enum hidden
+    const char *comm; // raw bytes; equal names are one pointer
     const struct process *process;
     const struct space *space;
     const struct kernel_view *kernel;

@@ -40,11 +40,10 @@ static bool keep_companion(void *context, int fd, const struct build_id *key, co
 // It reads the cache's copies, which cannot change meanwhile.
 static struct error *keep_companions(struct build_id_cache *cache, struct binary *binary)
 {
-    static const char *const parts[] = {"elf", "debug"};
     struct build_id key = binary_key(binary);
     struct companions companions = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(parts) && !companions.error; i++) {
-        OWNED_FD fd = cache_open_own(&key, parts[i]);
+    for (size_t i = 0; i < 2 && !companions.error; i++) {
+        OWNED_FD fd = i ? cache_open_own(&key, "debug") : binary_open_kept(binary);
         g_autoptr(Elf) elf = elf_peek(fd);
         cache->untrimmed += MAX(file_size(fd), 0);
         if (elf_find_debug_section(elf, "info"))

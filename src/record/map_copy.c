@@ -26,7 +26,7 @@ static bool was_rewritten(const struct map_copy *copy, int fd, const struct stat
 static uint64_t latest_write(const struct stat *status, uint64_t previous_look)
 {
     uint64_t now = clock_now(CLOCK_MONOTONIC);
-    int64_t age = file_time_age(status->st_mtim) - FILE_TIME_TICK;
+    int64_t age = file_time_age(status->st_mtim) - 2 * file_time_tick();
     return age > 0 && (uint64_t)age < now - previous_look ? now - age : now;
 }
 

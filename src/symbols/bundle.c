@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "binaries/cache.h"
 #include "binaries/debug_file.h"
+#include "binaries/variant.h"
 #include "symbols/dwarf/companions.h"
 #include "symbols/elf/image.h"
 #include "symbols/kernel/kallsyms_search.h"
@@ -73,7 +74,9 @@ static void add_binary(struct bundle *bundle, struct binary *binary)
 {
     OWNED_FD fd = binary_open(binary);
     struct build_id key = binary_key(binary);
-    add(bundle, fd, &key, binary_is_vdso(binary) ? "vdso" : "elf", binary_bundled_path(binary));
+    OWNED_FD first = cache_open(bundle->root, &key, "elf");
+    g_autofree char *part = variant_choose_part(fd, first);
+    add(bundle, fd, &key, binary_is_vdso(binary) ? "vdso" : part, binary_bundled_path(binary));
     // A recording that has no build id for the file leads a reader only to its path.
     if (!binary_has_recorded_key(binary))
         add(bundle, fd, &(struct build_id){0}, NULL, binary_bundled_path(binary));

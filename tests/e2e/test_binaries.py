@@ -12,7 +12,7 @@ import synthetic
 from harness import (PROGRAMS, UNSPOOL, build, fold, is_whole, need, perf_record,
                      perf_without_build_ids, record, run, unspool, warnings_in)
 from naming import BASE, build_id, need_namespaces, record_faults, samples, symbols, warnings
-from recording import ordinary_user
+from recording import data_size, ordinary_user, recorder, started, wait_until
 
 WITH_AND_WITHOUT_ID = pytest.mark.parametrize("id_kind", ["sha1", "none"])
 
@@ -76,6 +76,83 @@ def test_program_that_is_overwritten_before_the_recorder_looks(id_kind, mode):
     first, second = faults_by_edition()
     assert first == 0 and 1 <= second <= 3
     assert "file changed" in unspool("fold").stderr
+
+
+def build_twins(*flags):
+    """Two builds with one id. Each faults on 20 pages, in a function of its file's name."""
+    for name in "apples", "grapes":
+        build("edition.c", f"-DWORK={name}", "-Wl,--build-id=0x1234abcd", *flags, output=name)
+
+
+def faults_by_twin(*arguments):
+    stacks = fold(*arguments)
+    return [sum(count for stack, count in stacks.items() if stack[-2:] == ("main", name))
+            for name in ("apples", "grapes")]
+
+
+@pytest.mark.parametrize("flags", [[], ["-s", "-rdynamic"]])
+def test_two_builds_with_one_id_keep_their_names(flags):
+    build_twins(*flags)
+    for name in "apples", "grapes":
+        os.rename(name, "run")
+        record_faults("-o", f"{name}.data", "./run")
+    assert faults_by_twin("-i", "apples.data") == [20, 0]
+    os.rename("run", "grapes")
+    assert faults_by_twin("-i", "grapes.data") == [0, 20]
+
+    shutil.rmtree("cache")
+    os.rename("grapes", "run")
+    assert faults_by_twin("-i", "apples.data") == [0, 0]
+    assert "is another build" in warnings("-i", "apples.data")[0]
+
+
+def test_two_builds_with_one_id_in_one_recording_and_its_archive():
+    build_twins()
+    until_kept = "until grep -qs apples cache/unspool/*.elf; do sleep 0.1; done"
+    record_faults("--raw", "sh", "-c", f"cp apples run; ./run; {until_kept}; cp grapes run; ./run")
+    assert faults_by_twin() == [20, 20]
+    assert faults_by_twin(*unpack_elsewhere()) == [20, 20]
+
+
+def test_attached_program_is_not_taken_for_its_twin():
+    build_twins()
+    with started("./apples", "echo; cat") as program:
+        program.stdout.readline()
+        with recorder("-e", "page-faults:u", "-c", 1, "-p", program.pid) as recording:
+            wait_until(data_size)
+            program.stdin.close()
+            assert recording.wait(60) == 0
+    os.rename("grapes", "apples")
+    assert faults_by_twin() == [20, 0]
+
+
+def test_twin_that_is_built_after_perfs_recording():
+    build_twins()
+    perf_record("-e", "page-faults:u", "-c", "1", "./apples")
+    build("edition.c", "-DWORK=grapes", "-Wl,--build-id=0x1234abcd", output="next").rename("apples")
+    assert ";apples " in unspool("fold").stdout
+    shutil.rmtree("perf-cache")
+    assert "grapes" not in unspool("fold").stdout and "written after" in warnings()[0]
+
+
+def test_debug_file_of_a_twin_is_refused():
+    build_twins()
+    for name in "apples", "grapes":
+        run("objcopy", "--only-keep-debug", name, "names.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=names.debug", name)
+        if name == "apples":
+            record_faults("./apples")
+    assert faults_by_twin() == [20, 0]
+
+
+@pytest.mark.parametrize("replace", ["mv next edition", "cp next edition"])
+def test_file_that_was_replaced_while_perf_recorded(replace):
+    build_edition("first_edition")
+    build_edition("second_edition", output="next")
+    perf_record("-e", "page-faults:u", "-c", "1", *perf_without_build_ids()[1:], "sh", "-c",
+                f"./edition; sleep 0.3; {replace}")
+    result = unspool("fold")
+    assert "_edition" not in result.stdout and "replaced while perf" in result.stderr
 
 
 def test_perfs_cache_is_read():

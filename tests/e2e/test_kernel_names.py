@@ -164,6 +164,15 @@ def test_announced_bpf_program():
     assert leaves() == ["bpf_prog_filter", None]
 
 
+def test_code_that_perf_listed_once_and_that_has_gone_since():
+    kept, gone = MODULE - 0x5000, MODULE - 0x4000
+    listing = f"{KALLSYMS}{kept:x} t bpf_prog_kept\t[bpf]\n{gone:x} t bpf_prog_other\t[bpf]\n"
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", listing.encode())
+    record_kernel([kept + 8, gone + 8], more=[announcement(kept, 64, "bpf_prog_kept"),
+                                              announcement(gone, 64, "bpf_prog_gone")])
+    assert leaves() == ["bpf_prog_kept", "bpf_prog_gone or a successor"]
+
+
 def readings():
     """The recording as it is, and as `unwind` rewrites it, which then needs no other file."""
     unspool("unwind", "-o", "converted.data")
@@ -276,3 +285,5 @@ def test_module_from_perfs_cache():
     record_kernel([MODULE + starts["schedule"]], module_id=build_id("kernel"))
     [(frame,)] = samples()
     assert (frame.function, frame.object) == ("schedule", "/lib/modules/snd-hda.ko.xz")
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.replace("snd_hda", "wifi").encode())
+    assert leaves() == ["schedule or a successor"]

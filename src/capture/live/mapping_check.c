@@ -119,7 +119,8 @@ static bool follow_moves(struct snapshot *snapshot, const struct task *task, con
     };
     unsigned suspects = 0;
     VEC_FOREACH(map, maps) {
-        if (!map->is_executable || g_str_equal(map->path, "[vsyscall]") || is_explained(task->space, map))
+        if (!map->is_executable || g_str_equal(map->path, "[vsyscall]") ||
+            is_explained(task->space, map))
             continue;
         suspects++;
         bool has_sample = ip >= map->start && ip < map->end && !space_find(task->space, ip);
@@ -149,6 +150,24 @@ static bool restore_text(struct snapshot *snapshot, const struct task *task)
             snapshot_mapping(snapshot, text, task->pid);
     }
     return snapshot->records->len > before;
+}
+
+// A file that has not changed since before the sample holds the code that the sample ran.
+static void restamp_files(struct snapshot *snapshot, const struct task *task)
+{
+    SPACE_FOREACH(known, task->space) {
+        uint64_t inode = known->binary ? binary_unstamped_inode(known->binary) : 0;
+        if (!inode || !file_has_rested(binary_path(known->binary), inode, snapshot->time))
+            continue;
+        struct proc_mapping map = {known->start,
+                                   known->end,
+                                   known->offset,
+                                   inode,
+                                   .is_readable = true,
+                                   .is_executable = true,
+                                   .path = (char *)binary_path(known->binary)};
+        snapshot_mapping(snapshot, &map, task->pid);
+    }
 }
 
 // `ip` is 0 for a sample in the kernel.
@@ -217,6 +236,8 @@ static void ask(struct mapping_oracle *oracle, const struct task *task, const st
     snapshot->records = records;
     snapshot->time = record->time;
     uint64_t ip = user_ip_of(record);
+    if (process->has_changed_file)
+        restamp_files(snapshot, task);
     if (may_lack_text(checks, task, ip, record->time)) {
         uint64_t now = capture_clock_now();
         checks->text_attempts--;

@@ -17,6 +17,7 @@ struct mapping_watch {
     struct channel finished;
     int32_t submitted_pid, collected_pid; // for is_of_interest(), one for each thread
     pthread_t thread;
+    struct idmap variants;
     atomic_bool has_news;
 };
 
@@ -29,7 +30,8 @@ static bool has_file(const struct mmap_record *mmap)
 static bool is_of_interest(const struct record *record, int32_t *generating_pid)
 {
     struct mmap_record mmap;
-    if (!record->bytes || record->type != PERF_RECORD_MMAP2 || !mmap_record_parse(record, &mmap))
+    if (!record->bytes || record->type != PERF_RECORD_MMAP2 || !mmap_record_parse(record, &mmap) ||
+        mmap.is_kernel)
         return false;
     if (has_file(&mmap)) {
         *generating_pid = 0;
@@ -59,6 +61,7 @@ static void look_at(struct mapping_watch *watch, struct perf_event_header *copy)
     if (!record_parse(&bytes, NULL, &record))
         return;
     file_stamp_mark(&record);
+    file_variant_mark(&record, &watch->variants);
     if (!mmap_record_parse(&record, &mmap))
         return;
     if (!has_file(&mmap))
@@ -96,6 +99,7 @@ void mapping_watch_free(struct mapping_watch *watch)
     channel_send(&watch->submitted, NULL);
     pthread_join(watch->thread, NULL);
     g_queue_clear_full(&watch->finished.items, g_free);
+    idmap_clear(&watch->variants);
     g_free(watch);
 }
 

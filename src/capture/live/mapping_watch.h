@@ -18,5 +18,6 @@ bool mapping_watch_submit(struct mapping_watch *watch, const struct record *reco
 // Whether it has met a new file since the last call.
 bool mapping_watch_has_news(struct mapping_watch *watch);
 // Takes the same records again, in the same order, on one other thread. Waits for the look,
-// and writes into the record a file's short stamp, or for generated code the process's user.
+// and writes into the record a file's short stamp or variant, or for generated code the process's
+// user.
 void mapping_watch_collect(struct mapping_watch *watch, struct record *record);

@@ -98,20 +98,15 @@ void snapshot_all_threads(struct snapshot *snapshot)
     snapshot_threads(snapshot, &threads);
 }
 
-static void put_kernel_mapping(struct snapshot *snapshot, const char *name,
-                               const struct kernel_image *image, uint64_t offset)
-{
-    size_t start = begin_record(snapshot, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
-                                (struct thread_ids){-1, 0});
-    uint64_t fields[] = {image->start, image->end - image->start, offset};
-    bytes_put(snapshot->records, fields, sizeof fields);
-    end_record(snapshot, start, name);
-}
-
 void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layout)
 {
-    g_autofree char *kernel_name = g_strconcat(KERNEL_PATH, layout->marker, NULL);
-    put_kernel_mapping(snapshot, kernel_name, layout->kernel, layout->kernel->start);
+    const struct kernel_image *image = layout->kernel;
+    g_autofree char *name = g_strconcat(KERNEL_PATH, layout->marker, NULL);
+    size_t start = begin_record(snapshot, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
+                                (struct thread_ids){-1, 0});
+    uint64_t fields[] = {image->start, image->end - image->start, image->start};
+    bytes_put(snapshot->records, fields, sizeof fields);
+    end_record(snapshot, start, name);
     for (guint i = 0; i < layout->modules->len; i++)
         snapshot_module(snapshot, layout->modules->pdata[i]);
 }
@@ -119,7 +114,18 @@ void snapshot_kernel(struct snapshot *snapshot, const struct kernel_layout *layo
 void snapshot_module(struct snapshot *snapshot, const struct kernel_image *module)
 {
     g_autofree char *name = g_strdup_printf("[%s]", module->module);
-    put_kernel_mapping(snapshot, name, module, 0);
+    struct {
+        uint64_t start, size, offset;
+        uint32_t id_size;
+        uint8_t id[BUILD_ID_MAX];
+        uint32_t protection, flags;
+    } fields = {module->start, module->end - module->start, .id_size = module->build_id.size};
+    memcpy(fields.id, module->build_id.bytes, sizeof fields.id);
+    size_t start = begin_record(snapshot, PERF_RECORD_MMAP2,
+                                PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_MMAP_BUILD_ID,
+                                (struct thread_ids){-1, 0});
+    bytes_put(snapshot->records, &fields, sizeof fields);
+    end_record(snapshot, start, name);
 }
 
 void snapshot_module_removal(struct snapshot *snapshot, const struct kernel_image *module)

@@ -33,7 +33,7 @@ static bool may_be_running_kernel(const struct recording *recording, const struc
     struct utsname system;
     struct sysinfo state;
     return uname(&system) == 0 && g_strcmp0(system.release, recording->os_release) == 0 &&
-           sysinfo(&state) == 0 && recording->written_at >= time(NULL) - state.uptime;
+           sysinfo(&state) == 0 && recording->written_at / 1000000000 >= time(NULL) - state.uptime;
 }
 
 struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,

@@ -117,6 +117,54 @@ static void name_from_kallsyms(struct naming *naming)
     }
 }
 
+// perf lists modules, and the BPF programs of processes that it does not record, only at its start.
+static bool is_listed_once(const struct naming *naming, const struct kernel_query *query)
+{
+    // A symbol is the first member of its function.
+    const struct known_function *known = (const struct known_function *)query->occupant.symbol;
+    if (known)
+        return known->is_announced && !known->since;
+    return query->occupant.module && !query->occupant.module->load_time &&
+           !naming->recording->is_ours;
+}
+
+static bool is_still_listed(const struct kallsyms *kallsyms, const struct kernel_query *query)
+{
+    const struct kernel_symbol *known = query->occupant.symbol;
+    struct kernel_symbol symbol;
+    if (!known)
+        return kallsyms_find_recorded(kallsyms, query->occupant.module, query->address, &symbol);
+    return kallsyms_find(kallsyms, query->address, &symbol) && symbol.start == known->start &&
+           g_str_equal(symbol.name, known->name);
+}
+
+// Only a later list of symbols can show that such code was not replaced meanwhile.
+static void doubt_code_that_has_gone(struct naming *naming)
+{
+    bool has_any = false;
+    VEC_FOREACH(query, naming->wanted)
+        has_any |= query->result->frames && is_listed_once(naming, query);
+    if (!has_any)
+        return;
+    OWNED_FD fd = -1;
+    OWNED(kallsyms) *kallsyms =
+        kallsyms_search(naming->recording, naming->view, naming->options->symfs, NULL, &fd);
+    if (!kallsyms) {
+        naming->warning =
+            "no later list of the kernel's symbols is at hand, so it could not be checked that the "
+            "modules and BPF programs that perf listed were not replaced while it recorded";
+        return;
+    }
+    VEC_FOREACH(query, naming->wanted) {
+        struct resolution *result = query->result;
+        if (!result->frames || !is_listed_once(naming, query) || is_still_listed(kallsyms, query))
+            continue;
+        const char *name = result->frames[result->frame_count - 1].function;
+        resolution_set_function(result, arena_printf(naming->arena, "%s or a successor", name),
+                                naming->arena);
+    }
+}
+
 static void place_in_object(const struct kernel_view *view, struct kernel_query *query)
 {
     // With --tail-synthesize, perf lists the modules after the samples, and without a time.
@@ -143,6 +191,7 @@ const char *kernel_resolve(const struct recording *recording, const struct kerne
         name_from_file(&naming, &kernel, NULL);
     name_from_recording(&naming);
     name_from_modules(&naming);
+    doubt_code_that_has_gone(&naming);
     if (!recording->is_ours || !view->functions)
         name_from_kallsyms(&naming);
     kernel = (struct file_identity){.path = KERNEL_PATH, .build_id = view->build_id};

@@ -23,14 +23,17 @@ struct running_kernel {
     struct build_id key;
     GMappedFile *cached;     // or NULL, once the list has been read
     struct kallsyms *listed; // or NULL
+    GHashTable *module_ids;  // by "[NAME]": the build ids of the modules that either describes
     struct background reader;
     uint64_t read_at;   // either of those is no older
     uint64_t reread_at; // for BPF functions, not before this
 };
 
-// Changes whenever a symbol may have moved. Empty if that cannot be told.
-static struct build_id layout_key(void)
+// Notes which builds of the modules are loaded. Returns a key that changes whenever a symbol may
+// have moved, and is empty if that cannot be told.
+static struct build_id survey_modules(struct running_kernel *kernel)
 {
+    g_hash_table_remove_all(kernel->module_ids);
     g_autofree char *boot = sysfs_read("/proc/sys/kernel/random/boot_id");
     if (!boot)
         return (struct build_id){0};
@@ -40,26 +43,29 @@ static struct build_id layout_key(void)
     VEC_FOREACH(module, &modules) {
         // A module that is being developed comes back under the same name, size and address.
         struct build_id id = running_module_build_id(module->name);
+        g_hash_table_insert(kernel->module_ids, g_strdup_printf("[%s]", module->name),
+                            g_memdup2(&id, sizeof id));
         g_string_append_printf(facts, "\n%s %" PRIu64 " %" PRIx64 " %s", module->name, module->size,
                                module->start, build_id_format(&id).text);
     }
     return digest_of(facts->str, facts->len);
 }
 
-static void read_list(struct running_kernel *kernel)
+// Returns the key of the modules as they are afterwards.
+static struct build_id read_list(struct running_kernel *kernel)
 {
     kernel->read_at = clock_now(CLOCK_MONOTONIC);
     OWNED_FD fd = file_open("/proc/kallsyms");
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
     kernel->listed = kallsyms_read(fd, NULL);
+    return survey_modules(kernel);
 }
 
 static void *read_list_into_cache(void *argument)
 {
     struct running_kernel *kernel = argument;
-    read_list(kernel);
-    struct build_id key = layout_key();
+    struct build_id key = read_list(kernel);
     OWNED(output) *output = NULL;
     if (kernel->listed && key.size && build_id_equal(&key, &kernel->key))
         error_free(cache_begin(&key, CACHE_PART, sizeof(uint64_t), &output));
@@ -74,7 +80,8 @@ struct running_kernel *running_kernel_new(void)
 {
     struct running_kernel *kernel = g_new0(struct running_kernel, 1);
     kernel->read_at = clock_now(CLOCK_MONOTONIC);
-    kernel->key = layout_key();
+    kernel->module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    kernel->key = survey_modules(kernel);
     OWNED_FD fd = cache_open(NULL, &kernel->key, CACHE_PART);
     kernel->cached = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
     if (!kernel->cached)
@@ -87,7 +94,15 @@ void running_kernel_free(struct running_kernel *kernel)
     background_finish(&kernel->reader);
     g_clear_pointer(&kernel->cached, g_mapped_file_unref);
     g_clear_pointer(&kernel->listed, kallsyms_free);
+    g_hash_table_unref(kernel->module_ids);
     g_free(kernel);
+}
+
+// Another build may have taken the module's name and address before the list was read.
+static bool lists_build_of(const struct running_kernel *kernel, const struct kernel_module *module)
+{
+    const struct build_id *listed = g_hash_table_lookup(kernel->module_ids, module->path);
+    return !module->build_id.size || (listed && build_id_equal(listed, &module->build_id));
 }
 
 bool running_kernel_find(struct running_kernel *kernel, const struct kernel_module *module,
@@ -103,7 +118,8 @@ bool running_kernel_find(struct running_kernel *kernel, const struct kernel_modu
     if (!is_cached && !kallsyms_find(kernel->listed, address, symbol))
         return false;
     if (kernel_symbol_is_in_module(symbol))
-        return module && kernel_module_is_named(module, symbol->module);
+        return module && kernel_module_is_named(module, symbol->module) &&
+               lists_build_of(kernel, module);
     return !g_str_equal(symbol->module, BPF_MODULE);
 }
 
