@@ -68,6 +68,18 @@ TEST(a_sample_without_its_code_may_lie_outside_its_frame)
     assert_walk(toy, NO_INFO, TOY_GENERATED);
 }
 
+TEST(an_entry_point_in_a_register_is_no_caller)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = add_record(toy, UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER);
+    toy_set_register(toy, X86_64_AX, CALLER);
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+    toy_set_register(toy, X86_64_AX, TOY_GENERATED + 0x40);
+    assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+    toy_set_register(toy, X86_64_R13, TOY_STACK + 16);
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+}
+
 TEST(a_return_address_is_followed_into_a_register)
 {
     // pop %rax; push $0; push %rax; push %rbp; mov %rsp, %rbp
@@ -150,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_counts_as_a_hidden_caller_depends_on_the_layout),
         cmocka_unit_test(a_sample_without_its_code_may_lie_outside_its_frame),
+        cmocka_unit_test(an_entry_point_in_a_register_is_no_caller),
         cmocka_unit_test(a_return_address_is_followed_into_a_register),
         cmocka_unit_test(a_stub_that_jumps_on_has_no_frame),
         cmocka_unit_test(the_link_register_is_the_caller_outside_a_frame),

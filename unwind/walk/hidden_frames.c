@@ -66,12 +66,31 @@ static bool search_stack(const struct search *search, uint64_t words)
     return false;
 }
 
-static bool search_registers(const struct search *search, uint32_t registers)
+// Code that takes its return address off the stack to rebuild that keeps its caller's stack
+// pointer.
+static bool holds_stack_pointer(const struct frame_state *frame)
 {
-    const struct frame_state *frame = search->frame;
-    for (registers &= frame->known; registers; registers &= registers - 1)
-        if (is_caller(search, frame->registers[__builtin_ctz(registers)], CALLER_ANY))
+    const struct arch *arch = frame->arch;
+    uint64_t sp = frame->registers[arch->sp], fp = frame->registers[arch->fp];
+    uint32_t others = frame->known & ~(1U << arch->sp | 1U << arch->fp);
+    for (; others; others &= others - 1)
+        if (frame->registers[__builtin_ctz(others)] - sp <= fp - sp)
             return true;
+    return false;
+}
+
+// The address by which a function was entered can stay in a register for as long as it runs.
+static bool search_registers(const struct search *search, uint32_t registers, bool has_entries)
+{
+    const unsigned entry_alignment = 32;
+    const struct frame_state *frame = search->frame;
+    for (registers &= frame->known; registers; registers &= registers - 1) {
+        uint64_t value = frame->registers[__builtin_ctz(registers)];
+        if (has_entries && value % entry_alignment == 0 && !holds_stack_pointer(frame))
+            continue;
+        if (is_caller(search, value, CALLER_ANY))
+            return true;
+    }
     return false;
 }
 
@@ -106,7 +125,9 @@ static bool search_edge(struct search *search, enum frame_side side)
         search->anywhere = CALLER_ANY;
     uint32_t registers =
         arch->link_register_bit | (knows_habits ? arch->return_address_registers : 0);
-    return search_top(*search) || search_registers(search, registers ? registers : UINT32_MAX);
+    bool has_entries = knows_habits && !starts_with_record && !arch->link_register_bit;
+    return search_top(*search) ||
+           search_registers(search, registers ? registers : UINT32_MAX, has_entries);
 }
 
 bool frame_may_hide_callers(const struct cache *cache, const struct frame_state *frame,
