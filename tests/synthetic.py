@@ -27,7 +27,7 @@ ROUND = record(68)
 
 
 def attr(config=0, flags=SAMPLE_ID_ALL, size=128, extra_fields=0, registers=0x1c0):
-    """A software event whose samples are as sample() writes them. The registers are bp, sp and ip."""
+    """A software event whose samples are as sample() writes them. 0x1c0 is bp, sp and ip."""
     fields = IDENTIFIER | IP | TID | TIME | PERIOD | CALLCHAIN | extra_fields
     head = struct.pack("<IIQQQQQ", 1, size, config, 1, fields, 0, flags)
     mask = words(registers) if extra_fields & REGS_USER else b""

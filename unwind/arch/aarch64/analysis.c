@@ -4,6 +4,7 @@
 // from. Only a handful of instructions touch those, so no decoder library is needed.
 #include "aarch64.h"
 #include "instruction.h"
+#include "unwind/arch/visit.h"
 
 enum {
     MAX_INSTRUCTIONS = 1024,
@@ -121,21 +122,10 @@ struct search {
     uint64_t seen[MAX_INSTRUCTIONS];
 };
 
-static bool visit(struct search *search, uint64_t address)
-{
-    for (unsigned i = 0; i < search->seen_count; i++)
-        if (search->seen[i] == address)
-            return false;
-    if (search->seen_count == MAX_INSTRUCTIONS)
-        return false;
-    search->seen[search->seen_count++] = address;
-    return true;
-}
-
 // True if the path reaches a return, or the jump at the end of a PLT stub or a veneer.
 static bool follow(struct search *search, struct path *path)
 {
-    while (visit(search, path->address)) {
+    while (visit_once(search->seen, &search->seen_count, MAX_INSTRUCTIONS, path->address)) {
         uint32_t word = fetch(search->code, path->address);
         if (is_return(word) || word == BR_X16 || word == BR_X17)
             return true;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // What a few x86 instructions show, at the edges of a function that keeps a frame pointer.
 #include "operands.h"
+#include "unwind/arch/visit.h"
 #include "x86.h"
 
 enum {
@@ -110,17 +111,6 @@ struct edge_search {
     uint64_t pending[MAX_BRANCHES];
     uint64_t seen[MAX_INSTRUCTIONS];
 };
-
-static bool visit(struct edge_search *search, uint64_t address)
-{
-    for (unsigned i = 0; i < search->seen_count; i++)
-        if (search->seen[i] == address)
-            return false;
-    if (search->seen_count == MAX_INSTRUCTIONS)
-        return false;
-    search->seen[search->seen_count++] = address;
-    return true;
-}
 
 // 0 where it is not known.
 static int32_t rise_of_sp(const struct code *code, const struct instruction *instruction)
@@ -265,7 +255,8 @@ static enum frame_side follow(struct edge_search *search, uint64_t address, stru
     const struct code *code = search->code;
     struct instruction next;
     struct way way = {0};
-    while (visit(search, address) && code_decode(code, address, &next)) {
+    while (visit_once(search->seen, &search->seen_count, MAX_INSTRUCTIONS, address) &&
+           code_decode(code, address, &next)) {
         ZydisInstructionCategory category = next.info.meta.category;
         struct edge edge;
         if (category == ZYDIS_CATEGORY_RET) {
