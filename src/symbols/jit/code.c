@@ -280,9 +280,9 @@ struct cursor jit_code_bytes(const struct jit_code *code, const struct jit_funct
     struct cursor records = code->whole;
     cursor_take(&records, function->name_at - DUMP_START_BEFORE_NAME);
     struct cursor body = take_dump_record(&records, &(uint32_t){0}, &(uint64_t){0});
-    cursor_take(&body, DUMP_START_BEFORE_NAME - DUMP_PREFIX_SIZE);
-    if (cursor_left(&body))
-        cursor_string(&body);
+    if (!cursor_take(&body, DUMP_START_BEFORE_NAME - DUMP_PREFIX_SIZE))
+        return (struct cursor){0};
+    cursor_string(&body);
     return cursor_split(&body, MIN(cursor_left(&body), function->end - function->start));
 }
 
