@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// What lay at each address at one moment: the executable mappings of a process, the kernel's
-// modules, or generated functions. It is the one answer to "what was here then?". A space never
-// changes and lives as long as its pool, so any thread may read it, and its address identifies it.
-// NULL is the empty space.
+// What lay at each address at one moment: the executable mappings of a process, or the kernel's
+// modules and functions. A space never changes and lives as long as its pool, so any thread may
+// read it, and its address identifies it. NULL is the empty space.
 #pragma once
 
 #include "binaries/binaries.h"

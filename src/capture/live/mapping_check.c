@@ -67,6 +67,14 @@ static bool is_explained(const struct space *space, const struct proc_mapping *m
     return first && last && is_same_code(first, map) && is_same_code(last, map);
 }
 
+static bool has_other_code(const struct space *space, const struct proc_mapping *map)
+{
+    const struct mapping *known = space_find_first(space, map->start, map->end);
+    while (known && is_same_code(known, map))
+        known = space_find_first(space, known->end, map->end);
+    return known;
+}
+
 static const struct proc_mapping *find_listed(const proc_maps *maps, uint64_t address)
 {
     size_t low = 0, high = maps->count;
@@ -110,7 +118,7 @@ static bool is_moved_text(const struct task *task, const struct proc_mapping *ma
     return false;
 }
 
-// Returns whether the task's space explains all code in the list.
+// Returns false if the list has code that later records may explain.
 static bool follow_moves(struct snapshot *snapshot, const struct task *task, const proc_maps *maps,
                          uint64_t ip)
 {
@@ -127,13 +135,20 @@ static bool follow_moves(struct snapshot *snapshot, const struct task *task, con
         if (!has_sample && (suspects > SUSPECTS_MAX || !has_been_moved(task->space, maps, map)))
             continue;
         // Where nothing else was, the moment of the move makes no difference.
-        const struct mapping *old = space_find_first(task->space, map->start, map->end);
-        if (!old || is_same_code(old, map))
+        if (!has_other_code(task->space, map)) {
             snapshot_mapping(snapshot, map, task->pid);
-        else if (!path_is_transient(map->path) || !is_moved_text(task, map))
+        } else if (path_is_transient(map->path) && is_moved_text(task, map)) {
+            // The space is right. A new list rids it of the copy's old address, and so of
+            // suspicion.
+            struct snapshot later = *snapshot;
+            later.time = capture_clock_now();
+            list_afresh(&later, task->pid);
+            return true;
+        } else {
             mapping_note_append(
                 snapshot->records, snapshot->time,
                 (struct mapping_note){MAPPINGS_UNKNOWN, task->pid, map->start, map->end});
+        }
     }
     return !suspects;
 }

@@ -239,7 +239,7 @@ static bool has_namesake(const struct jit_code *code, const struct jit_rivals *r
     for (unsigned i = 0; i < rivals->count; i++) {
         struct cursor name = name_of(code, function), other = name_of(code, rivals->functions[i]);
         if (cursor_left(&name) == cursor_left(&other) &&
-            memcmp(name.at, other.at, cursor_left(&name)) == 0)
+            (!name.at || !other.at || memcmp(name.at, other.at, cursor_left(&name)) == 0))
             return true;
     }
     return false;
