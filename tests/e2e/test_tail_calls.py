@@ -29,7 +29,11 @@ CHAINS = {
     "to_library": "to_library;library_entry;library_touch",
     "past_library": "past_library;library_fill;memset",
     "library_entry": "library_entry;library_touch",
+    "spilled": "spilled;call_spilled;first;second;third;touch",
+    "changed": "changed;touch",
 }
+# Where the pointer cannot be read from the frame.
+UNSPILLED = {**CHAINS, "spilled": "spilled;call_spilled;touch"}
 LIBRARY = ("-DLIBRARY", "-fPIC", "-shared")
 FAULTS = ("-e", "page-faults:u", "-c", 1)
 
@@ -56,7 +60,8 @@ def chains(*options, names={}):
 
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", ""), ("gcc", "-fno-plt"), ("gcc", "-static"), ("gcc", "-fno-pie -no-pie"),
-    ("gcc", "-Wl,--hash-style=sysv"), ("gcc", "-fuse-ld=mold"), ("clang", "-Os -fuse-ld=lld")])
+    ("gcc", "-Wl,--hash-style=sysv"), ("gcc", "-fuse-ld=mold"),
+    ("gcc", "-fno-omit-frame-pointer"), ("clang", "-Os -fuse-ld=lld")])
 def test_the_frames_come_back(compiler, flags):
     need(*re.findall(r"ld\.\w+", flags.replace("=", ".")))
     record_faults(build_program(*flags.split(), compiler=compiler))
@@ -72,13 +77,13 @@ def test_the_frames_come_back(compiler, flags):
 def test_hardened_code(compiler, flags):
     need_x86_64()
     record_faults(build_program(*flags.split(), compiler=compiler))
-    assert chains("--no-inline") == CHAINS
+    assert chains("--no-inline") == (CHAINS if "ibt" in flags else UNSPILLED)
 
 
 def test_32_bit_code():
     need_32_bit()
     record_faults(build_program("-m32", "-fno-pie", "-no-pie"))
-    assert chains("--no-inline") == CHAINS
+    assert chains("--no-inline") == UNSPILLED
 
 
 def test_stripped_files():
@@ -135,7 +140,8 @@ def map_file(path, base):
 def test_aarch64():
     """Samples are made up, of the leaf's first instruction and the call in the case_ function."""
     need("clang", "ld.lld")
-    flags = ("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld", "-fasynchronous-unwind-tables")
+    flags = ("--target=aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld",
+             "-fasynchronous-unwind-tables")
     library = build("tail_calls.c", *flags, *LIBRARY, compiler="clang", output="library.so")
     program = build("tail_calls.c", *flags, "-fPIC", "-shared", library, compiler="clang")
     library_base, abi_64 = 1 << 32, 2
@@ -144,7 +150,8 @@ def test_aarch64():
         symbol.start for symbol in symbols(library) if symbol.name == "library_touch")
     mapping, shift = map_file(program, 0)
     records = [mapping, map_file(library, library_base)[0]]
-    expected = {case: chain for case, chain in CHAINS.items() if "memset" not in chain}
+    expected = {case: chain for case, chain in CHAINS.items()
+                if "memset" not in chain and case not in ("spilled", "changed")}
     for case, chain in expected.items():
         start = starts[f"case_{case}"]
         words = struct.unpack_from("<16I", program.read_bytes(), start - shift)

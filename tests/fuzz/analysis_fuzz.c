@@ -2,6 +2,7 @@
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
 #include "unwind/lookup/call_path.h"
+#include "unwind/lookup/call_site.h"
 #include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
@@ -24,8 +25,15 @@ static void ask_for_paths(struct unspool_module *module, uint64_t address)
 {
     struct code_memos memos = {0};
     for (uint64_t return_address = address; return_address < address + 64; return_address++) {
-        const struct call_query query = {{module, 0}, {module, 0},      return_address,
-                                         address,     find_no_exporter, NULL};
+        const struct call_query query = {.caller.module = module,
+                                         .callee.module = module,
+                                         .call = module_call_before(module, return_address),
+                                         .callee_address = address,
+                                         .next_exporter = find_no_exporter};
+        struct routine routine;
+        struct spill_slot slot;
+        if (module_find_routine(module, return_address, &routine))
+            module_find_spill_slot(module, routine, return_address, &(struct rule){0}, &slot);
         struct call_path path;
         call_path_find(&query, &memos, &path);
         if (path.count && !path.is_possible)

@@ -147,13 +147,55 @@ FUNCTION static void fill(char *page)
 JUMP(to_library, library_entry)
 JUMP(past_library, library_fill)
 
-#define CASES(X)                                                                   \
-    X(third)                                                                       \
-    X(first)                                                                       \
-    X(split)                                                                       \
-    X(sorter)                                                                      \
-    X(by_pointer) X(pointer_or_not) X(hook) X(inlines_both) X(inlines_one) X(even) \
-        X(with_cold_part) X(with_switch) X(fill) X(to_library) X(past_library) X(library_entry)
+// The pointer has to be kept in the frame, as it is where libc calls main.
+FUNCTION static void call_spilled(char *page, void (*function)(char *))
+{
+    void (*volatile kept)(char *) = function;
+    kept(page);
+    trail = 4;
+}
+
+FUNCTION static void spilled(char *page)
+{
+    call_spilled(page, first);
+}
+
+// By the time of the fault, the pointer in this frame names a function that has not run.
+struct machine {
+    void (*state)(struct machine *, char *);
+};
+
+FUNCTION static void next_state(struct machine *machine, char *page)
+{
+    machine->state = NULL;
+    touch(page);
+}
+
+FUNCTION static void first_state(struct machine *machine, char *page)
+{
+    machine->state = next_state;
+    touch(page);
+}
+
+static void (*volatile start)(struct machine *, char *) = first_state;
+
+FUNCTION static void changed(char *page)
+{
+    struct machine machine = {start};
+    __asm__ volatile("" : "+m"(machine));
+    machine.state(&machine, page);
+    trail = 5;
+}
+
+#define CASES(X)                                                                            \
+    X(third)                                                                                \
+    X(first)                                                                                \
+    X(split)                                                                                \
+    X(sorter)                                                                               \
+    X(by_pointer)                                                                           \
+    X(pointer_or_not)                                                                       \
+    X(hook) X(inlines_both) X(inlines_one) X(even) X(with_cold_part) X(with_switch) X(fill) \
+        X(to_library) X(past_library) X(library_entry) X(spilled) X(changed)
 
 #define DEFINE(name)                             \
     FUNCTION static void case_##name(char *page) \

@@ -114,6 +114,7 @@ static void score(struct contest *contest, struct contestant *contestant, const 
 {
     struct unspool_trace *trace = &contest->trace;
     struct unspool_sample sample = contest->tracee->sample;
+    sample.wants_tail_calls = true;
     if (contestant->skid != SKID_NONE)
         sample.event_ip = truth->items[0];
     if (contestant->skid == SKID_HIDDEN)

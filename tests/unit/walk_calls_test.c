@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The call between two frames: its tail calls, and what happens when it cannot have been made.
 #include "toy_test.h"
-#include "unwind/lookup/exits.h"
+#include "unwind/lookup/call_site.h"
 
 #define PLAIN BYTES(DW_CFA_nop)
 #define RETPOLINE 0xe8, 7, 0, 0, 0, 0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb, 0xf9
@@ -115,6 +115,27 @@ TEST(a_call_through_the_got_of_aarch64_counts_only_if_no_jump_joins_it)
     }
 }
 
+// ldr x3, [sp, #24]; blr x3; and then add x0, sp, #32 or #16
+TEST(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape)
+{
+    for (uint32_t escapes = 0; escapes < 2; escapes++) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+        uint64_t leaf = toy_add_function(toy, PLAIN), entered = toy_add_function(toy, PLAIN);
+        uint64_t root = toy_add_root(toy);
+        const uint32_t call[] = {0xf9400fe3, 0xd63f0060, 0x910003e0 | (32 - 16 * escapes) << 10};
+        const uint32_t jump_to_leaf = 0x18000000 - (TOY_FUNCTION_SIZE + 4) / 4;
+        put(toy, root, (const uint8_t *)call, sizeof call);
+        put(toy, entered + 4, (const uint8_t *)&jump_to_leaf, sizeof jump_to_leaf);
+        toy_store(toy, 24, entered);
+        toy_set_register(toy, AARCH64_LR, root + 8);
+        toy->sample.wants_tail_calls = true;
+        if (escapes)
+            assert_walk(toy, ROOT, leaf, root + 7);
+        else
+            assert_walk(toy, ROOT, leaf, entered + 7, root + 7);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +144,7 @@ int main(void)
         cmocka_unit_test(a_caller_that_the_code_rules_out_needs_analysis_to_agree),
         cmocka_unit_test(a_retpoline_leads_to_its_caller_at_every_instruction),
         cmocka_unit_test(a_call_through_the_got_of_aarch64_counts_only_if_no_jump_joins_it),
+        cmocka_unit_test(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

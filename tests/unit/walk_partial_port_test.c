@@ -2,6 +2,7 @@
 // An architecture that lacks an operation gets no answer, and never that of another.
 #include "toy_test.h"
 #include "unwind/lookup/call_path.h"
+#include "unwind/lookup/call_site.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 
@@ -54,7 +55,8 @@ TEST(code_is_not_decoded_without_a_decoder)
         assert_int_equal(arch_follows_call(module->arch, code, after_call), is_whole);
         struct code_memos memos = {0};
         struct call_path path;
-        call_path_find(&(struct call_query){.caller.module = module, .return_address = after_call},
+        call_path_find(&(struct call_query){.caller.module = module,
+                                            .call = module_call_before(module, after_call)},
                        &memos, &path);
         code_memos_clear(&memos);
         assert_int_equal(path.is_possible, !is_whole);

@@ -99,6 +99,10 @@ struct arch {
     // To find tail calls, and to check that a call can have led to a function. The scan visits the
     // cross-references in order, and is false if it could not read all of the code.
     bool (*scan)(const struct code *code, const struct branch_scan *scan);
+    // For an indirect call in the function whose code is `body`. It declines if the function takes
+    // an address by which a callee might change the slot.
+    bool (*find_spill_slot)(const struct code *body, uint64_t return_address,
+                            struct spill_slot *slot);
     // The jump of the PLT stub, veneer or thunk that starts at `address`, or NONE.
     struct branch (*stub_at)(const struct code *code, uint64_t got, uint64_t address);
     struct {
@@ -112,8 +116,8 @@ struct arch {
     bool (*decode_flow)(const struct code *code, uint64_t address, struct flow *flow);
     // Whether the function from `start` to `end` holds a direct call of itself.
     bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
-    // Searches much code for what mentions some addresses. With `decode_flow`, it finds the functions
-    // that no table describes. It may pass over short and conditional jumps, and slots.
+    // Searches much code for what mentions some addresses. With `decode_flow`, it finds the
+    // functions that no table describes. It may pass over short and conditional jumps, and slots.
     void (*find_xrefs)(const struct code *code, const struct xref_search *search);
     uint8_t shortest_call, longest_call; // in bytes
     // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
@@ -199,6 +203,12 @@ static inline struct branch arch_stub_at(const struct arch *arch, const struct c
     return arch->stub_at ? arch->stub_at(code, got, address) : (struct branch){0};
 }
 
+static inline bool arch_find_spill_slot(const struct arch *arch, const struct code *body,
+                                        uint64_t return_address, struct spill_slot *slot)
+{
+    return arch->find_spill_slot && arch->find_spill_slot(body, return_address, slot);
+}
+
 static inline bool arch_find_detour(const struct arch *arch, const struct code *code,
                                     uint64_t address, struct detour *detour)
 {
@@ -218,7 +228,7 @@ static inline bool arch_may_call_itself(const struct arch *arch, const struct co
 }
 
 static inline void arch_find_xrefs(const struct arch *arch, const struct code *code,
-                                        const struct xref_search *search)
+                                   const struct xref_search *search)
 {
     if (arch->find_xrefs)
         arch->find_xrefs(code, search);

@@ -15,10 +15,11 @@ enum branch_kind {
 };
 
 struct branch {
-    uint64_t from, end; // the instructions that make it, of which there may be several
+    uint64_t from, end;
     uint64_t to;
     uint8_t kind; // enum branch_kind
     bool is_conditional;
+    bool has_steps;        // earlier instructions, from `from` on, work out the destination
     bool follows_epilogue; // so a jump leaves the function, whatever CFI says of the frame
 };
 
@@ -34,4 +35,11 @@ struct branch_scan {
     uint64_t got; // the address of the GOT, from which 32-bit code counts; or 0
     void (*visit)(void *context, struct branch branch);
     void *context;
+};
+
+// A slot of the caller's frame from which an indirect call has just taken its destination.
+struct spill_slot {
+    uint64_t load; // the instruction that read it
+    int32_t offset;
+    bool is_from_fp; // or else from the stack pointer
 };

@@ -14,7 +14,8 @@ struct loaded_module {
 
 struct call_query {
     struct loaded_module caller, callee;
-    uint64_t return_address, callee_address; // link-time addresses
+    struct branch call;      // in the caller's file
+    uint64_t callee_address; // a link-time address
     // Steps through the files of the process that may export `name`. `*position` starts at 0.
     bool (*next_exporter)(const void *context, const char *name, uint64_t *position,
                           struct loaded_module *found);
@@ -22,7 +23,7 @@ struct call_query {
 };
 
 enum {
-    MAX_TAIL_CALLS = 12
+    MAX_TAIL_CALLS = 10
 };
 
 struct call_path {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "exits.h"
 
+#include "call_site.h"
 #include "unwind/module/function_table.h"
 #include "unwind/module/linkage.h"
 #include "unwind/tables/cfi/entry.h"
@@ -8,97 +9,9 @@
 #include "unwind/tables/tables.h"
 
 enum {
-    LARGEST_FUNCTION = 256 << 10,
     FUNCTION_ALIGNMENT = 16, // that optimising compilers give to functions, and not to cold parts
     LONGEST_PADDING = 64,
 };
-
-bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine)
-{
-    if (tables_find_function(module, address, &routine->start, &routine->end) ||
-        module_find_plt(module, address, &routine->start, &routine->end))
-        return true;
-    struct function_range symbol = module_find_symbol(module, address);
-    *routine = (struct routine){symbol.start, symbol.start + symbol.size};
-    return address - symbol.start < symbol.size;
-}
-
-static bool is_in_plt(struct unspool_module *module, uint64_t address)
-{
-    struct routine plt;
-    return module_find_plt(module, address, &plt.start, &plt.end);
-}
-
-// Whether the tables show more on the stack at this address than a call leaves there.
-static bool has_frame(struct unspool_module *module, uint64_t address)
-{
-    const struct arch *arch = module->arch;
-    struct rule rule;
-    if (tables_find_rule(&(struct table_query){module, address, 0}, &rule) != TABLE_FOUND ||
-        rule.kind != RULE_CALL)
-        return false;
-    if (rule.cfa.kind != LOCATION_VALUE || rule.cfa.base != arch->sp)
-        return true;
-    if (arch->link_register_bit)
-        return rule.cfa.offset || rule.return_address.kind == LOCATION_MEMORY;
-    return rule.cfa.offset > arch->word_size;
-}
-
-bool module_routine_is_callable(struct unspool_module *module, uint64_t start)
-{
-    return !is_in_plt(module, start) && !has_frame(module, start);
-}
-
-struct landing_search {
-    const struct branch *branch;
-    bool is_found;
-};
-
-static void find_landing(void *context, struct branch other)
-{
-    struct landing_search *search = context;
-    search->is_found |= other.kind == BRANCH_JUMP && other.to > search->branch->from &&
-                        other.to < search->branch->end;
-}
-
-// Where several instructions work out a destination, a jump may come in among them with another.
-static struct branch unless_joined(struct unspool_module *module, struct branch branch)
-{
-    if (branch.end - branch.from <= module->arch->longest_call || !module->arch->link_register_bit)
-        return branch;
-    struct routine routine;
-    struct landing_search search = {.branch = &branch};
-    if (!module_find_routine(module, branch.from, &routine) ||
-        routine.end - routine.start > LARGEST_FUNCTION ||
-        !arch_scan(module->arch, module_code(module, routine.start),
-                   &(struct branch_scan){routine.start, routine.end, 0, find_landing, &search}) ||
-        search.is_found) {
-        branch.kind = BRANCH_INDIRECT;
-        branch.to = 0;
-    }
-    return branch;
-}
-
-struct branch module_call_before(struct unspool_module *module, uint64_t return_address)
-{
-    const struct code *code = module_code(module, return_address - 1);
-    struct branch call = arch_call_before(module->arch, code, module->got, return_address);
-    // The loader fills in such a destination, or the code only wants to learn its own address.
-    if (call.kind == BRANCH_JUMP && call.to > call.from && call.to <= call.end &&
-        module->arch->word_size == 4)
-        call.kind = BRANCH_INDIRECT;
-    return call.kind == BRANCH_SLOT ? unless_joined(module, call) : call;
-}
-
-// Without a PLT, a whole function can be one jump through the GOT.
-struct branch module_stub_at(struct unspool_module *module, uint64_t address)
-{
-    struct branch stub =
-        arch_stub_at(module->arch, module_code(module, address), module->got, address);
-    if (is_in_plt(module, address))
-        return stub.kind ? stub : branch_new(BRANCH_INDIRECT, address, address, 0);
-    return stub.kind == BRANCH_SLOT && module_has_sections(module) ? (struct branch){0} : stub;
-}
 
 struct reading {
     struct unspool_module *module;
@@ -140,7 +53,7 @@ static uint64_t find_distant_sibling(const struct reading *reading)
 static bool is_cold_part(const struct reading *reading, uint64_t start, bool is_conditional)
 {
     bool is_aligned = start % FUNCTION_ALIGNMENT == 0;
-    if (has_frame(reading->module, start))
+    if (module_has_frame_at(reading->module, start))
         return true;
     if ((is_conditional || !is_aligned) && find_distant_sibling(reading) == start)
         return true;
@@ -165,7 +78,7 @@ static void add_jump(struct reading *reading, struct branch jump)
             reading->continuation = target;
     } else { // to code of which nothing is known, so it is a call only if CFI shows the frame gone
         exit.is_call = tables_find_function(module, jump.from, &target.start, &target.end) &&
-                       !has_frame(module, exit.site);
+                       !module_has_frame_at(module, exit.site);
     }
     add_exit(reading, exit);
 }
@@ -182,7 +95,7 @@ static bool is_table_of_cases(const struct reading *reading, uint64_t table)
 static bool is_switch(const struct reading *reading, struct branch jump)
 {
     return jump.kind == BRANCH_SWITCH || (jump.kind == BRANCH_INDIRECT && !jump.follows_epilogue &&
-                                          (has_frame(reading->module, jump.from) ||
+                                          (module_has_frame_at(reading->module, jump.from) ||
                                            (jump.to && is_table_of_cases(reading, jump.to))));
 }
 
@@ -195,7 +108,7 @@ static void visit(void *context, struct branch branch)
     }
     if (branch.kind == BRANCH_JUMP && routine_contains(reading->routine, branch.to))
         return;
-    branch = unless_joined(reading->module, branch);
+    branch = module_unless_joined(reading->module, branch);
     if (branch.kind == BRANCH_RUN_ON)
         add_exit(reading, (struct exit){branch.end - 1, branch.to, BRANCH_JUMP, false});
     else if (branch.kind == BRANCH_JUMP)

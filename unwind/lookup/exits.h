@@ -3,29 +3,8 @@
 // ones.
 #pragma once
 
+#include "unwind/lookup/routine.h"
 #include "unwind/memo.h"
-#include "unwind/module/module.h"
-
-// A function, a part that the compiler has split off one, or a section of PLT stubs.
-struct routine {
-    uint64_t start, end;
-};
-
-static inline bool routine_contains(struct routine routine, uint64_t address)
-{
-    return address >= routine.start && address < routine.end;
-}
-
-// By the unwind tables, or else by a symbol that states its size. It does not guess.
-bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine);
-// False for code that CFI shows to be entered with a frame in place, as most cold parts and the
-// dynamic loader's lazy resolver are, and for the PLT.
-bool module_routine_is_callable(struct unspool_module *module, uint64_t start);
-
-// The call that ends at this address, as in `struct arch`.
-struct branch module_call_before(struct unspool_module *module, uint64_t return_address);
-// Where a PLT stub, veneer or thunk at this address leads. NONE if it is other code.
-struct branch module_stub_at(struct unspool_module *module, uint64_t address);
 
 struct exit {
     uint64_t site; // the jump's last byte

@@ -189,7 +189,7 @@ bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
     graph->call_count = 0;
     graph->has_asked_for_exporters = false;
 
-    struct branch call = module_call_before(query->caller.module, query->return_address);
+    const struct branch call = query->call;
     add_continuation(graph, CALL_NODE, destination(&builder, query->caller, call.kind, call.to));
     for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++)
         (graph->nodes[index].kind == NODE_SLOT ? expand_slot : expand_function)(&builder, index);

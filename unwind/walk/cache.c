@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "cache.h"
 
+#include "unwind/lookup/call_site.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/tables/orc.h"
 #include "unwind/tables/tables.h"
@@ -130,6 +131,11 @@ static bool learn_facts(struct rule_cache *ids, struct site *site, const struct 
         return facts->entered && facts->function;
     }
     facts->entered = call.kind || may_be_planted(rule) ? ID_ANY : ID_NO_CALL;
+    struct spill_slot slot;
+    if (call.kind && is_known && module_find_spill_slot(module, routine, pc.value, rule, &slot) &&
+        slot.offset == (int16_t)(slot.offset / 8) * 8)
+        facts->entered =
+            ID_SPILLED | (slot.is_from_fp ? ID_FROM_FP : 0) | (uint16_t)(slot.offset / 8);
     return facts->function;
 }
 

@@ -30,6 +30,7 @@ _Static_assert(sizeof(struct cache_set) == 64, "a set is one cache line");
 struct checked_call {
     _Alignas(64) uint64_t pc;
     uint64_t tag;
+    uint64_t pointer; // what its slot in the frame held, or 0
     uint32_t function;
     struct call_path path;
 };

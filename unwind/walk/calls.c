@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "calls.h"
 
+#include "unwind/lookup/call_site.h"
+
 static bool next_exporter(const void *context, const char *name, uint64_t *position,
                           struct loaded_module *found)
 {
@@ -31,6 +33,14 @@ static void shift(struct call_path *path, uint64_t distance)
         path->tail_calls[i] += distance;
 }
 
+static struct call_query query_for(const struct cache *cache, struct pc callee)
+{
+    struct call_query query = {.next_exporter = next_exporter, .context = cache};
+    query.callee = locate(cache, callee, &query.callee_address);
+    query.callee_address -= !callee.is_interrupted;
+    return query;
+}
+
 // A path that no other file has a say in lies in the caller's, so it is kept by link-time
 // addresses.
 static void find_path(const struct cache *cache, struct pc callee, struct pc caller,
@@ -38,19 +48,16 @@ static void find_path(const struct cache *cache, struct pc callee, struct pc cal
 {
     struct unspool_walker *walker = cache->walker;
     const struct call_path *known = memo_find(&walker->call_paths, entered, function);
-    if (known && !known->count) {
-        *path = (struct call_path){.is_possible = known->is_possible};
-        return;
-    }
-    struct call_query query = {.next_exporter = next_exporter, .context = cache};
-    query.caller = locate(cache, caller, &query.return_address);
+    uint64_t return_address;
     if (known) {
         memcpy(path, known, call_path_size(known));
-        shift(path, query.caller.bias);
+        if (path->count)
+            shift(path, locate(cache, caller, &return_address).bias);
         return;
     }
-    query.callee = locate(cache, callee, &query.callee_address);
-    query.callee_address -= !callee.is_interrupted;
+    struct call_query query = query_for(cache, callee);
+    query.caller = locate(cache, caller, &return_address);
+    query.call = module_call_before(query.caller.module, return_address);
     call_path_find(&query, &walker->code_memos, path);
     if (!path->depends_on_process) {
         struct call_path kept = *path;
@@ -59,8 +66,30 @@ static void find_path(const struct cache *cache, struct pc callee, struct pc cal
     }
 }
 
+// The pointer can only add frames. If it does not fit, the call is an indirect one like any other.
+static void find_path_from(const struct cache *cache, struct pc callee, uint64_t pointer,
+                           struct call_path *path)
+{
+    struct call_query query = query_for(cache, callee);
+    query.caller = locate(cache, (struct pc){pointer, true}, &query.call.to);
+    query.call.kind = query.caller.module ? BRANCH_JUMP : BRANCH_INDIRECT;
+    call_path_find(&query, &cache->walker->code_memos, path);
+    path->is_possible = true;
+}
+
+static uint64_t read_pointer(struct site_facts caller, const struct frame_state *frame)
+{
+    uint64_t base, pointer;
+    bool is_read =
+        frame &&
+        frame_register(frame, caller.entered & ID_FROM_FP ? frame->arch->fp : frame->arch->sp,
+                       &base) == STOP_NONE &&
+        frame_read_word(frame, spill_address(caller, base, base), &pointer) == STOP_NONE;
+    return is_read ? pointer : 0;
+}
+
 const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
-                                        struct pc caller)
+                                        struct pc caller, const struct frame_state *frame)
 {
     static const struct call_path plain = {.is_possible = true}, impossible = {0};
     uint32_t era, function;
@@ -74,13 +103,20 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
         return &plain;
     if (facts.entered == ID_NO_CALL)
         return &impossible;
+    uint64_t pointer = facts.entered & ID_SPILLED ? read_pointer(facts, frame) : 0;
+    if (facts.entered & ID_SPILLED && !pointer)
+        return &plain;
     struct checked_call *call =
         checked_call_slot(cache->walker, cache->tag, caller.value, function);
-    if (!checked_call_is(call, cache->tag, caller.value, function)) {
+    if (!checked_call_is(call, cache->tag, caller.value, function, pointer)) {
         call->pc = caller.value;
         call->tag = cache->tag;
         call->function = function;
-        find_path(cache, callee, caller, facts.entered, function, &call->path);
+        call->pointer = pointer;
+        if (pointer)
+            find_path_from(cache, callee, pointer, &call->path);
+        else
+            find_path(cache, callee, caller, facts.entered, function, &call->path);
     }
     return &call->path;
 }
@@ -88,7 +124,7 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
 {
     return cache_is_return_address(cache, cache_lookup(cache, caller)) &&
-           cache_call_path(cache, (struct pc){callee + 1, false}, caller)->is_possible;
+           cache_call_path(cache, (struct pc){callee + 1, false}, caller, NULL)->is_possible;
 }
 
 static void make_room(struct trace *trace, size_t index, size_t count)
@@ -112,7 +148,7 @@ void cache_insert_tail_calls(const struct cache *cache, struct trace *trace)
             trace->methods[i] == UNSPOOL_METHOD_GAP)
             continue;
         const struct call_path *path =
-            cache_call_path(cache, callee, (struct pc){trace->addresses[i] + 1, false});
+            cache_call_path(cache, callee, (struct pc){trace->addresses[i] + 1, false}, NULL);
         if (!path->count || path->count > trace->capacity - trace->count)
             continue;
         make_room(trace, i, path->count);

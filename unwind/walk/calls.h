@@ -18,15 +18,23 @@ static inline struct checked_call *checked_call_slot(struct unspool_walker *walk
     return &walker->checked_calls[hash / (UINT64_MAX / CHECKED_CALL_SLOTS + 1)];
 }
 
-static inline bool checked_call_is(const struct checked_call *call, uint64_t tag, uint64_t pc,
-                                   uint32_t function)
+// For a call with ID_SPILLED: where its destination is kept.
+static inline uint64_t spill_address(struct site_facts caller, uint64_t sp, uint64_t fp)
 {
-    return call->pc == pc && call->tag == tag && call->function == function;
+    return (caller.entered & ID_FROM_FP ? fp : sp) + (int64_t)(int16_t)caller.entered * 8;
 }
 
-// `caller` is a return address. It counts as a lookup, and the result is valid until the next.
+static inline bool checked_call_is(const struct checked_call *call, uint64_t tag, uint64_t pc,
+                                   uint32_t function, uint64_t pointer)
+{
+    return call->pc == pc && call->tag == tag && call->function == function &&
+           call->pointer == pointer;
+}
+
+// `caller` is a return address, and `frame` is its state, or NULL. This counts as a lookup, and the
+// result is valid until the next.
 const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
-                                        struct pc caller);
+                                        struct pc caller, const struct frame_state *frame);
 // Whether `caller` is a return address whose call can have led to the address `callee`.
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
 // Puts the frames of tail calls into a chain that has none, as far as there is room.

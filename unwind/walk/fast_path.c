@@ -70,11 +70,18 @@ static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, 
 
 // False unless the call is known to lead to the last frame, and the trace has room for the way.
 static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct trace *trace,
-                                         struct variant variant)
+                                         struct site_facts facts, struct variant variant)
 {
+    uint64_t pointer = 0;
+    if (facts.entered & ID_SPILLED) {
+        uint64_t slot = spill_address(facts, runner->sp, runner->fp);
+        if (slot < runner->sp || slot > runner->end - variant.word_size)
+            return false;
+        pointer = load_word(slot, variant.word_size);
+    }
     const struct checked_call *call =
         checked_call_slot(runner->walker, runner->tag, runner->pc.value, runner->callee);
-    if (!checked_call_is(call, runner->tag, runner->pc.value, runner->callee) ||
+    if (!checked_call_is(call, runner->tag, runner->pc.value, runner->callee, pointer) ||
         !call->path.is_possible || call->path.count >= trace->capacity - trace->count)
         return false;
     for (unsigned i = 0; i < call->path.count && trace->wants_tail_calls; i++)
@@ -92,7 +99,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trac
                  !find_base(runner, &entry->quick, &base)))
         return false;
     if (UNLIKELY(!is_first && !is_plain_call(entry->facts, runner->callee)) &&
-        !add_tail_calls(runner, trace, variant))
+        !add_tail_calls(runner, trace, entry->facts, variant))
         return false;
     runner->callee = entry->facts.function;
     uint64_t address = pc_lookup_address(runner->pc), sp = runner->sp - runner->shift;

@@ -18,6 +18,10 @@ enum {
     ID_NO_CALL, // in place of a call
     ID_NO_FILE, // all code that is in no file
     FIRST_ID,
+    // In place of a number: the call takes its destination from the word of the frame whose index
+    // is in the low 16 bits.
+    ID_SPILLED = 1 << 21,
+    ID_FROM_FP = 1 << 20,
 };
 
 // What is known of an address, in one word. If a caller's `entered` is its callee's `function`, the

@@ -54,12 +54,12 @@ enum unspool_stop table_step_with_care(const struct cache *cache, struct frame_s
         if (stop == STOP_NONE && analysed.pc.value == frame->pc.value &&
             analysed.registers[sp] == frame->registers[sp])
             return STOP_NONE;
-        if (cache_call_path(cache, callee, analysed.pc)->is_possible) {
+        if (cache_call_path(cache, callee, analysed.pc, NULL)->is_possible) {
             *frame = analysed;
             return STOP_NONE;
         }
     }
-    if (stop == STOP_NONE && !cache_call_path(cache, callee, frame->pc)->is_possible)
+    if (stop == STOP_NONE && !cache_call_path(cache, callee, frame->pc, NULL)->is_possible)
         return UNSPOOL_STOP_BAD_ADDRESS;
     return stop;
 }

@@ -29,7 +29,7 @@ static enum unspool_stop pass_call(const struct cache *cache, struct pc callee,
 {
     if (frame->pc.is_interrupted)
         return STOP_NONE;
-    const struct call_path *path = cache_call_path(cache, callee, frame->pc);
+    const struct call_path *path = cache_call_path(cache, callee, frame->pc, frame);
     // Other steps have had checks of their own.
     if (!path->is_possible && frame->method == UNSPOOL_METHOD_CFI && pace != PACE_CAREFUL)
         return UNSPOOL_STOP_BAD_ADDRESS;

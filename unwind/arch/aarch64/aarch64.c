@@ -75,6 +75,7 @@ const struct arch arch_aarch64 = {
     .sets_frame_pointer = aarch64_sets_frame_pointer,
     .scan = aarch64_scan,
     .stub_at = aarch64_stub_at,
+    .find_spill_slot = aarch64_find_spill_slot,
     .relocations = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_RELATIVE,
                     R_AARCH64_IRELATIVE},
     .decode_flow = aarch64_decode_flow,

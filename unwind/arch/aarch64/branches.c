@@ -64,6 +64,7 @@ static struct branch read_destination(const struct code *code, uint64_t address)
     uint32_t first = find_writer(code, &at, field(last, 5, 5));
     if (is_adrp(first)) {
         branch.from = at;
+        branch.has_steps = true;
         branch.to = page_of(first, at) + field(last, 10, 12) * (loads_word(last) ? 8 : 1);
         branch.kind = loads_word(last) ? BRANCH_SLOT : BRANCH_JUMP;
     }
@@ -128,6 +129,31 @@ struct branch aarch64_call_before(const struct code *code, __attribute__((unused
     if (call.kind != BRANCH_SLOT)
         call = branch_new(BRANCH_INDIRECT, address, return_address, 0);
     return call;
+}
+
+// An object reaches upwards from its address. Where the frame pointer points is not followed.
+static bool may_escape(const struct code *body, int32_t offset)
+{
+    for (uint64_t at = body->address; code_contains(body, at); at += INSTRUCTION_SIZE) {
+        uint32_t word = fetch(body, at);
+        bool is_sum = (word & 0xbf800000) == 0x91000000 || (word & 0xbfe00000) == 0x8b200000;
+        unsigned from = field(word, 5, 5), to = field(word, 0, 5);
+        if (is_sum && to != AARCH64_SP && to != AARCH64_FP &&
+            (from == AARCH64_FP ||
+             (from == AARCH64_SP &&
+              !(adds_constant(word) && (int32_t)field(word, 10, 12) > offset))))
+            return true;
+    }
+    return false;
+}
+
+bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
+                             struct spill_slot *slot)
+{
+    *slot = (struct spill_slot){.load = return_address - INSTRUCTION_SIZE};
+    uint32_t load = find_writer(body, &slot->load, field(fetch(body, slot->load), 5, 5));
+    slot->offset = (int32_t)field(load, 10, 12) * 8;
+    return loads_word(load) && field(load, 5, 5) == AARCH64_SP && !may_escape(body, slot->offset);
 }
 
 // PLT stubs and the linker's veneers compute an address in its own two registers, and jump there.

@@ -187,7 +187,10 @@ struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t re
     struct cursor bytes = code_from(code, call.from);
     if (cursor_u8(&bytes) == OPCODE_CALL) {
         call.to = return_address + (int32_t)cursor_u32(&bytes);
-        call.kind = bytes.failed ? BRANCH_NONE : BRANCH_JUMP;
+        // 32-bit code calls its next instruction to learn where it is, and the loader may still
+        // have to fill in a destination.
+        bool is_unknown = code->word_size == 4 && call.to > call.from && call.to <= call.end;
+        call.kind = bytes.failed ? BRANCH_NONE : is_unknown ? BRANCH_INDIRECT : BRANCH_JUMP;
     }
     struct reader reader;
     reader_init(&reader, code, got);

@@ -20,6 +20,10 @@ bool x86_scan(const struct code *code, const struct branch_scan *scan);
 struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t return_address);
 struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t address);
 
+// spill_slot.c
+bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
+                            struct spill_slot *slot);
+
 // retpoline.c
 bool x86_find_detour(const struct code *code, uint64_t address, struct detour *detour);
 
