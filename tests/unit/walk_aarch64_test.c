@@ -128,6 +128,51 @@ TEST(a_coroutine_ends_at_its_entry)
     assert_walk(toy, ROOT, leaf, start - 1);
 }
 
+//   0  two vectors   <- sp, until they are loaded
+//  32  `middle`'s frame record
+TEST(a_vector_load_can_pop)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t middle = toy_call_in(toy, toy_add_function(toy, PROLOGUE));
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint64_t leaf = toy_add_code(toy, WORDS(0x4cdfafe4,   // ld1 {v4.2d, v5.2d}, [sp], #32
+                                            0xd65f03c0)); // ret
+    toy_set_register(toy, AARCH64_LR, middle);
+    toy_store(toy, 40, root);
+    assert_walk(toy, ROOT, leaf, middle - 1, root - 1);
+}
+
+//   8  return into `catcher`, which has replaced the one into `thrower`
+//  16  libgcc's note of the CFA, and of the return into `thrower`
+//  32  `thrower`'s frame record
+TEST(a_throw_does_not_show_its_catcher_as_the_caller)
+{
+    static const uint32_t endings[][3] = {
+        {0x8b2463ff, 0xd50323bf, 0xd65f03c0}, // add sp, sp, x4; autiasp; ret
+        {0xb4000064, 0x8b2563ff, 0xd61f00c0}, // cbz x4; add sp, sp, x5; br x6
+    };
+    for (size_t i = 0; i < 2; i++) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+        uint64_t resume = toy_add_function(
+            toy, BYTES(DW_CFA_def_cfa_offset, 32, DW_CFA_offset + AARCH64_LR, 3,
+                       DW_CFA_offset + AARCH64_X0, 4, DW_CFA_advance_loc + 8, DW_CFA_def_cfa_offset,
+                       0, DW_CFA_restore + AARCH64_LR, DW_CFA_restore + AARCH64_X0));
+        uint64_t thrower = toy_call_in(toy, toy_add_function(toy, PROLOGUE));
+        uint64_t catcher = toy_call_in(toy, toy_add_function(toy, PROLOGUE));
+        uint64_t root = toy_call_in(toy, toy_add_root(toy));
+        memcpy(&toy->file[resume - TOY_BASE], WORDS(0x97ffff00, 0x910083ff, // bl; add sp, sp, #32
+                                                    endings[i][0], endings[i][1], endings[i][2]));
+        toy_set_register(toy, AARCH64_LR, catcher);
+        toy_store(toy, 8, catcher);
+        toy_store(toy, 16, TOY_STACK + 32);
+        toy_store(toy, 24, thrower);
+        toy_store(toy, 40, root);
+        assert_walk(toy, ROOT, resume, thrower - 1, root - 1);
+        for (uint64_t address = resume + 4; address < resume + 20; address += 4)
+            assert_walk(toy, ENTERING_HANDLER, address);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +183,8 @@ int main(void)
         cmocka_unit_test(a_frame_record_leads_back_to_cfi),
         cmocka_unit_test(the_lazy_resolver_owns_what_the_plt_pushed),
         cmocka_unit_test(a_coroutine_ends_at_its_entry),
+        cmocka_unit_test(a_vector_load_can_pop),
+        cmocka_unit_test(a_throw_does_not_show_its_catcher_as_the_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -82,6 +82,7 @@ const struct arch arch_aarch64 = {
     .shortest_call = INSTRUCTION_SIZE,
     .longest_call = INSTRUCTION_SIZE,
     .mend_resolver = mend_resolver,
+    .throw_stage = aarch64_throw_stage,
     .go_frame = go_frame,
     .find_xrefs = aarch64_find_xrefs,
 };

@@ -20,5 +20,9 @@ bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
                              struct spill_slot *slot);
 struct branch aarch64_stub_at(const struct code *code, uint64_t got, uint64_t address);
 
+// throw.c
+enum throw_stage aarch64_throw_stage(const struct code *code, uint64_t address,
+                                     const struct rule *rule);
+
 // xrefs.c
 void aarch64_find_xrefs(const struct code *code, const struct xref_search *search);

@@ -66,6 +66,16 @@ static void transfer(struct path *path, bool is_load, unsigned number, struct lo
     }
 }
 
+// ld1 to ld4 and st1 to st4, with a post-index.
+static struct location after_vector_list(struct location base, uint32_t word)
+{
+    static const uint8_t lengths[16] = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
+    bool is_whole_vectors = !field(word, 24, 1), adds_size = field(word, 16, 5) == 31;
+    if (!is_whole_vectors || !adds_size)
+        return location_undefined();
+    return plus(base, lengths[field(word, 12, 4)] * (8 << field(word, 30, 1)));
+}
+
 static void run_load_store(struct path *path, uint32_t word)
 {
     bool is_pair = (word & 0x3a000000) == 0x28000000, is_vector = field(word, 26, 1);
@@ -92,6 +102,8 @@ static void run_load_store(struct path *path, uint32_t word)
         transfer(path, is_load, field(word, 10, 5), plus(slot, 8));
     if (is_on_stack && writes_back)
         path->sp = plus(path->sp, offset);
+    else if (is_on_stack && (word & 0xbe800000) == 0x0c800000)
+        path->sp = after_vector_list(path->sp, word);
 }
 
 static void run(struct path *path, uint32_t word)
@@ -99,6 +111,7 @@ static void run(struct path *path, uint32_t word)
     unsigned target = field(word, 0, 5);
     struct location result = location_undefined();
     bool may_write_sp = (word & 0x3fe00000) == 0x0b200000 || // add, sub (extended register)
+                        (word & 0xffa0f000) == 0x04205000 || // addvl, addpl
                         (word & 0x7f800000) == 0x12000000;   // and (immediate)
     if ((word & 0xbf800000) == 0x91000000) {                 // add, sub (immediate)
         int32_t amount = field(word, 10, 12) << 12 * field(word, 22, 1);
