@@ -52,6 +52,9 @@ struct rule {
     // caller.
     bool is_root_in_child;
     int8_t address_shift; // brings the frame's address into a trampoline that it lies just outside
+    // From CFI: how far the function has moved the stack pointer below the CFA so far, at most. A
+    // slot further down was not pushed, but lies in the red zone.
+    uint16_t deepest_frame;
     struct location cfa;
     struct location return_address; // LOCATION_UNDEFINED makes a root
     // Unless it has a location of its own, the caller's stack pointer is the CFA.

@@ -64,7 +64,10 @@ TEST(a_call_that_never_returns_belongs_to_its_own_function)
 TEST(a_popped_register_keeps_its_value)
 {
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
-    uint64_t leaf = toy_add_function(toy, BYTES(DW_CFA_offset + X86_64_BP, 2));
+    uint64_t leaf =
+        toy_add_function(toy, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + X86_64_BP, 2,
+                                    DW_CFA_def_cfa_offset, 8));
+    uint64_t in_red_zone = toy_add_function(toy, BYTES(DW_CFA_offset + X86_64_BP, 2));
     // The same in a realigned frame, whose CFA is in r10 and whose bp was saved where bp pointed.
     uint64_t realigned =
         toy_add_function(toy, BYTES(DW_CFA_def_cfa, X86_64_R10, 0, DW_CFA_expression, X86_64_BP, 2,
@@ -76,6 +79,8 @@ TEST(a_popped_register_keeps_its_value)
     toy_store(toy, 72, root + 5);
     assert_walk(toy, ROOT, leaf, middle + 8, root + 4);
     assert_walk(toy, ROOT, realigned, middle + 8, root + 4);
+    // One that was never pushed may have changed since it was saved.
+    assert_walk(toy, RED_ZONE, in_red_zone, middle + 8);
 }
 
 //   0  saved bx = 96          <- sp

@@ -15,6 +15,7 @@ struct signature {
         SIGNATURE_ROOT,
         SIGNATURE_CLONE,     // just after the system call
         SIGNATURE_HANDLER,   // the jump to an exception's handler
+        SIGNATURE_PC_THUNK,  // gives its caller that caller's own address
         SIGNATURE_SIGRETURN, // a signal handler returns here
     } meaning;
 

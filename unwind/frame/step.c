@@ -52,16 +52,19 @@ static enum unspool_stop evaluate(const struct frame_state *frame, const struct 
 // In an epilogue, gcc's CFI goes on naming a register's slot after the register has been popped.
 // The slot is then below the stack pointer, where no copy reaches. In a realigned frame it is
 // reckoned from the frame pointer, and once that has been popped too, it is nowhere in the frame.
-static bool is_restored_already(const struct frame_state *frame, const struct location *location,
-                                uint64_t cfa)
+// A register that was saved in the red zone is another matter: it may hold anything.
+static bool is_restored_already(const struct frame_state *frame, const struct rule *rule,
+                                unsigned number, uint64_t cfa)
 {
+    const struct location *location = &rule->registers[number];
     uint64_t sp = frame->registers[frame->arch->sp], slot;
     if (!frame->pc.is_interrupted || location->kind != LOCATION_MEMORY ||
         find_base_plus_offset(frame, location, &cfa, &slot) != STOP_NONE)
         return false;
     if (location->base == frame->arch->fp)
-        return slot < sp || slot >= cfa;
-    return slot < sp && sp <= cfa && !memory_find(&frame->memory, UNSPOOL_PIECE_STACK, slot).size;
+        return number == frame->arch->fp && (slot < sp || slot >= cfa);
+    return slot < sp && sp <= cfa && cfa - slot <= rule->deepest_frame &&
+           !memory_find(&frame->memory, UNSPOOL_PIECE_STACK, slot).size;
 }
 
 // Where a frame record can lie anywhere in its frame, only the frame pointer is known after it. If
@@ -111,17 +114,18 @@ static enum unspool_stop check_kernel_entry(const struct frame_state *frame,
 }
 
 // A register that cannot be found becomes unknown, which matters only if a later rule needs it.
-static void restore_registers(const struct frame_state *frame, const struct rule *rule,
-                              uint32_t changed, uint64_t cfa, uint64_t values[], uint32_t *restored,
-                              uint32_t *lost)
+static void restore_registers(struct frame_state *frame, const struct rule *rule, uint32_t changed,
+                              uint64_t cfa, uint64_t values[], uint32_t *restored, uint32_t *lost)
 {
     for (; changed; changed &= changed - 1) {
         unsigned number = __builtin_ctz(changed);
         const struct location *location = &rule->registers[number];
-        if (rule->kind == RULE_CALL && is_restored_already(frame, location, cfa))
+        if (rule->kind == RULE_CALL && is_restored_already(frame, rule, number, cfa))
             continue;
-        bool is_found = evaluate(frame, location, &cfa, &values[number]) == STOP_NONE;
-        *(is_found ? restored : lost) |= 1U << number;
+        enum unspool_stop stop = evaluate(frame, location, &cfa, &values[number]);
+        *(stop == STOP_NONE ? restored : lost) |= 1U << number;
+        if (stop == UNSPOOL_STOP_RED_ZONE)
+            frame->register_loss = stop;
     }
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// The hand-written code with which C libraries bind symbols, return from signal handlers, and start
-// threads and coroutines. Libraries of fibers and the sanitizers start theirs in the same way.
+// The hand-written code with which C libraries bind symbols, return from signal handlers, make long
+// jumps, and start threads and coroutines. Libraries of fibers and the sanitizers start theirs in
+// the same way.
 #include "quirk.h"
 
 #include "unwind/tables/cfi/sections.h"
@@ -46,16 +47,46 @@ static void mend_restorer(const struct quirk_site *site, struct rule *rule)
         rule->address_shift = 1;
 }
 
+// It shares the CFI of the entry code that calls it, and so would be a root.
+static void describe_pc_thunk(const struct arch *arch, struct rule *rule)
+{
+    *rule = (struct rule){
+        .method = UNSPOOL_METHOD_CFI,
+        .cfa = location_value(arch->sp, arch->word_size),
+        .return_address = location_memory(arch->sp, 0),
+    };
+}
+
+// For their last instructions, the CFI of longjmp and setcontext describes the buffer that they
+// load, and so gives the function that they lead to as their caller. No frame lies above its CFA.
+static bool describes_jump_buffer(const struct arch *arch, const struct rule *rule)
+{
+    if (rule->kind != RULE_CALL || rule->method != UNSPOOL_METHOD_CFI ||
+        rule->cfa.kind != LOCATION_VALUE || rule->cfa.base == arch->sp ||
+        rule->cfa.base == arch->fp)
+        return false;
+    for (unsigned number = 0; number < UNSPOOL_REGISTER_COUNT; number++) {
+        const struct location *saved = &rule->registers[number];
+        if (saved->kind == LOCATION_MEMORY && saved->base == BASE_CFA && saved->offset > 0)
+            return true;
+    }
+    return false;
+}
+
 static void mend(const struct quirk_site *site, struct rule *rule)
 {
     const struct signature *signature = site->match.signature;
     arch_mend_resolver(site->module->arch, rule);
+    if (describes_jump_buffer(site->module->arch, rule))
+        rule_set_stop(rule, UNSPOOL_STOP_ENTERING_HANDLER);
     if (!signature)
         return;
     if (signature->meaning == SIGNATURE_ROOT)
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
     else if (signature->meaning == SIGNATURE_CLONE)
         rule->is_root_in_child = true;
+    else if (signature->meaning == SIGNATURE_PC_THUNK && site->pc.is_interrupted)
+        describe_pc_thunk(site->module->arch, rule);
     else if (signature->meaning == SIGNATURE_SIGRETURN)
         mend_restorer(site, rule);
 }

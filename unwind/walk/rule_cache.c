@@ -44,6 +44,7 @@ static bool rules_are_equal(const struct rule *a, const struct rule *b)
     size_t locations_size = sizeof *a - offsetof(struct rule, cfa);
     return a->kind == b->kind && a->method == b->method && a->stop == b->stop &&
            a->is_root_in_child == b->is_root_in_child && a->address_shift == b->address_shift &&
+           a->deepest_frame == b->deepest_frame &&
            memcmp((const char *)a + offsetof(struct rule, cfa),
                   (const char *)b + offsetof(struct rule, cfa), locations_size) == 0;
 }

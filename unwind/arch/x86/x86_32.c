@@ -28,6 +28,8 @@ static const struct signature signatures[] = {
     {SIGNATURE(CLONE, "\xb8\xb3\x01\0\0\xcd\x80\x85\xc0", 7, 9)},
     // The end of glibc's makecontext: lea (%esp, %ebx, 4), %esp; cmpl $0, (%esp)
     {SIGNATURE(ROOT, "\x8d\x24\x9c\x83\x3c\x24\0", 0, 30)},
+    // The end of glibc's _start: hlt; mov (%esp), %ebx; ret
+    {SIGNATURE(PC_THUNK, "\xf4\x8b\x1c\x24\xc3", 1, 4)},
 };
 
 static const struct rule frame_record = FRAME_RECORD(X86_BP, 4);

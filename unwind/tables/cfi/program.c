@@ -120,6 +120,8 @@ static void define_cfa(struct program *program, uint8_t opcode)
     else if (opcode != DW_CFA_def_cfa_register)
         row->cfa_offset = read_factored(program, true);
     row->rule.cfa = in_register(row->cfa_register, row->cfa_offset);
+    if (row->cfa_offset > row->rule.deepest_frame)
+        row->rule.deepest_frame = row->cfa_offset < UINT16_MAX ? row->cfa_offset : UINT16_MAX;
 }
 
 static void advance(struct program *program, uint64_t delta)
