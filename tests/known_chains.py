@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from harness import has_chain, is_whole
+from harness import has_chain, is_whole, share
 
 # Chains are regular expressions. libc's own functions may or may not have names.
 ANY = "[^;]+"
@@ -50,3 +50,29 @@ def assert_chain(stacks, chain, leaf="spin", hidden=None):
     assert right.total() >= 50, stacks
     cut = Counter({frames: count for frames, count in others.items() if is_marked(frames)})
     assert cut.total() <= 0.01 * (right + cut).total(), cut
+
+
+def assert_throws_are_right(stacks):
+    """For tests/programs/throws.cc."""
+    for stack in stacks:
+        if "_Unwind_Resume" in stack or "_Unwind_RaiseException" in stack:
+            assert re.match(rf"({MAIN};catcher;(thrower;){{1,4}}(__cxa_throw;)?|"
+                            r"\[incomplete: entering an exception handler\];)_Unwind_R",
+                            ";".join(stack[1:]))
+    assert share(stacks, lambda stack: "_Unwind_Resume" in stack) > 0.2
+    assert share(stacks, is_whole) > 0.97
+
+
+def assert_signals_are_right(stacks):
+    """For tests/programs/signals.c, with samples in the kernel."""
+    chains = Counter()
+    for stack, count in stacks.items():
+        user = ";".join(frame for frame in stack[1:] if not frame.endswith("_[k]"))
+        if re.search("trap|sigreturn|restore_rt", user):
+            chains[user] += count
+    # A call of sigreturn may have no name.
+    true = (rf"{MAIN};trap_often(;trap(;(?!main|trap){ANY}(;on_trap)?)?)?"
+            rf"|\[incomplete: no registers\];{ANY}")
+    assert [chain for chain in chains if not re.fullmatch(true, chain)] == []
+    assert chains.total() > 500
+    assert share(chains, lambda chain: chain.startswith("_start")) > 0.9

@@ -158,6 +158,15 @@ bool kernel_walk(struct kernel_stacks *stacks, const struct kernel_view *view,
     return true;
 }
 
+bool kernel_knows_better(struct cursor entries, const struct unspool_trace *trace)
+{
+    // Our return addresses are one less.
+    for (size_t i = 0; i < trace->count && cursor_left(&entries); i++)
+        if (cursor_u64(&entries) - trace->addresses[i] > 1)
+            return true;
+    return false;
+}
+
 void kernel_stack_keep(struct kernel_stacks *stacks, const struct kernel_view *view,
                        const struct record *copy, const struct chain *chain, GByteArray *stream)
 {

@@ -24,6 +24,11 @@ bool kernel_walk(struct kernel_stacks *stacks, const struct kernel_view *view,
                  struct unspool_walker *walker, struct cursor copy, uint64_t ip,
                  struct unspool_trace *trace, enum unspool_stop *stop);
 
+// Whether the kernel's own chain, as `entries` has it, contradicts `trace`. The function graph
+// tracer and return probes replace return addresses on the stack, and only the kernel has the true
+// ones.
+bool kernel_knows_better(struct cursor entries, const struct unspool_trace *trace);
+
 // Appends the NOTE_KERNEL_STACK `copy` to `stream`, with the ORC entries that gave `chain`.
 void kernel_stack_keep(struct kernel_stacks *stacks, const struct kernel_view *view,
                        const struct record *copy, const struct chain *chain, GByteArray *stream);

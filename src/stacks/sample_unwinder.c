@@ -3,6 +3,7 @@
 
 #include "perfdata/callchain.h"
 #include "stacks/generated_code.h"
+#include "stacks/signal_frames.h"
 
 struct running_engine {
     const struct engine *engine;
@@ -99,7 +100,9 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
     enum unspool_stop stop;
     if (cursor_left(&job->kernel_copy) &&
         kernel_walk(unwinder->context->kernel, job->unwound->task.kernel, unwinder->walker,
-                    job->kernel_copy, job->unwound->sample.ip, trace, &stop))
+                    job->kernel_copy, job->unwound->sample.ip, trace, &stop) &&
+        (unwinder->context->options->against_kernel ||
+         !kernel_knows_better(job->by_kernel.kernel, trace)))
         return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
     if (trace->count || !job->in_kernel)
@@ -144,7 +147,12 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         if (obstacle == NO_OBSTACLE) {
             generated_code_describe(&unwinder->generated, unwound->task.space, sample, &state);
             state.wants_tail_calls = !unwinder->second.engine; // the other would have none
-            return running->engine->walk(running->state, unwound->task.space, &state, trace);
+            enum unspool_stop stop =
+                running->engine->walk(running->state, unwound->task.space, &state, trace);
+            if (!job->in_kernel || !registers_are_half_replaced(&state, trace))
+                return stop;
+            trace->count = MIN(trace->count, 1);
+            return UNSPOOL_STOP_NO_REGISTERS;
         }
     }
     if (cursor_left(&job->by_kernel.user))

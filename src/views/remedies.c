@@ -40,7 +40,8 @@ const char *remedy_for(enum unspool_stop stop)
                "file lay at this address. Record with a lower -F or larger rings (-m). After a "
                "loss, 'unspool record' asks the process again, and perf does not.";
     case UNSPOOL_STOP_NO_REGISTERS:
-        return "The sample has no user registers. A few are normal, as processes start and end. If "
+        return "The sample has no user registers. A few are normal, as processes and signal "
+               "handlers start and end. If "
                "it is all of them, record with 'unspool record' or --call-graph dwarf,65528.";
     case UNSPOOL_STOP_DAMAGED_INFO:
         return "The file's unwind tables cannot be read. Reinstall or rebuild it; 'readelf "
@@ -64,7 +65,8 @@ const char *remedy_for(enum unspool_stop stop)
         return "This function keeps the way to its caller below the stack pointer, where the "
                "kernel's copy does not reach. Only a change to its assembly can mend that.";
     case UNSPOOL_STOP_ENTERING_HANDLER:
-        return "In the last step of a throw or a panic, the runtime overwrites its own return "
+        return "In the last step of a throw, a panic or a longjmp, the runtime overwrites its own "
+               "return "
                "address. Nothing mends that, and it is a small part of each exception's cost.";
     case UNSPOOL_STOP_ROOT:
     case UNSPOOL_STOP_BAD_ARGUMENT:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, build, fold, is_whole, need, perf_record, record, run, share, unspool
-from known_chains import ANY, MAIN, assert_chain
+from known_chains import ANY, MAIN, assert_chain, assert_throws_are_right
 from truth.stepping import Toolchain, need_32_bit, need_gmp, need_x86_64
 
 INTERRUPTED = f"interrupted;{ANY}"
@@ -136,7 +136,7 @@ def test_debug_frame_only(sample, is_separate):
 @pytest.mark.parametrize("case", ["in_threads", "in_nested_signals"])
 def test_musl(sample, case):
     need_x86_64()
-    program = Toolchain("gcc", "O2", "bfd", "musl").build("chains.c")
+    program = Toolchain("gcc", "O2", "bfd", "musl-unstripped").build("chains.c")
     assert_chain(sample(program, case), CHAINS[case])
 
 
@@ -256,14 +256,7 @@ def test_java_that_has_ended_before_it_is_read_skips_no_caller(java):
 
 def test_exceptions_give_no_false_caller(sample):
     need_x86_64()
-    stacks = sample(build("throws.cc", compiler="g++"))
-    for stack in stacks:
-        if "_Unwind_Resume" in stack or "_Unwind_RaiseException" in stack:
-            assert re.match(rf"({MAIN};catcher;(thrower;){{1,4}}(__cxa_throw;)?|"
-                            r"\[incomplete: entering an exception handler\];)_Unwind_R",
-                            ";".join(stack[1:]))
-    assert share(stacks, lambda stack: "_Unwind_Resume" in stack) > 0.2
-    assert share(stacks, is_whole) > 0.97
+    assert_throws_are_right(sample(build("throws.cc", compiler="g++")))
 
 
 def test_openssls_sha_2(sample):

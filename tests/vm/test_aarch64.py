@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 import cross
+import debian
 from guest import LINUX_6_1_ARM, LINUX_6_12_ARM, boot
 from harness import build, fold, has_chain, is_whole, need, share
+from known_chains import assert_signals_are_right, assert_throws_are_right
 
 PROGRAMS = {
     "gcc": ("gcc",),
@@ -29,9 +31,6 @@ PHASES = {
     "vdso": rf"read_clock(;clock_gettime@plt|;_*clock_gettime{LIBRARY}*|{BINDING})?",
     "signal": rf"raise_signal({LIBRARY}+(;on_signal(;{CALLS})?)?)?",
 }
-# For a few instructions of these, the user's registers belong to two places, and the chain can be
-# false. That is a limit in docs/unwinder.md.
-CHANGES_REGISTERS = {"do_notify_resume_[k]", "__arm64_sys_rt_sigreturn_[k]"}
 
 
 @pytest.fixture(scope="module", params=[LINUX_6_1_ARM, LINUX_6_12_ARM], ids=str)
@@ -42,9 +41,15 @@ def guest(request, tmp_path_factory):
                       output=directory / name) for name, (compiler, *flags) in PROGRAMS.items()]
     programs.append(build("copies.c", "-mbranch-protection=standard", "-fno-ipa-icf",
                           compiler=cross.compiler(), output=directory / "copies"))
+    runtime = next(debian.unpack("arm64", r"libstdc\+\+6").rglob("libstdc++.so.6"))
+    programs += [runtime, build("throws.cc", runtime, "-Wl,-rpath,/bin",
+                                compiler=cross.compiler("clang"), output=directory / "throws")]
+    programs.append(build("signals.c", compiler=cross.compiler(), output=directory / "signals"))
     steps = {name: f"unspool record --raw -e cycles -c 500000 {name} 200" for name in PROGRAMS}
     steps["stored"] = "unspool record gcc-signed 200"
     steps["copies"] = "unspool record -e page-faults -c 37 copies"
+    steps["throws"] = "unspool record -e cycles -c 200000 throws"
+    steps["signals"] = "unspool record -e cycles -c 200000 signals 3"
     steps["orc"] = "unspool record --kernel-stack copy true"
     return boot(request.param, directory, steps, programs, cpus=1)
 
@@ -76,8 +81,7 @@ def test_known_chains(guest, step):
     stacks = Counter({stack: count for stack, count in stacks.items()
                       if not is_start_or_exit(stack)})
     print(f"{guest.kernel} {step}: {share(stacks, phase_of):.2%} of {stacks.total()} are right")
-    assert [";".join(stack) for stack in stacks
-            if is_whole(stack) and not phase_of(stack) and not CHANGES_REGISTERS & {*stack}] == []
+    assert [";".join(stack) for stack in stacks if is_whole(stack) and not phase_of(stack)] == []
     assert share(stacks, phase_of) >= 0.99
     for phase in PHASES:
         assert share(stacks, lambda stack: phase_of(stack) == phase) > 0.1
@@ -98,6 +102,14 @@ def test_callers_of_memcpy(guest):
     images = share(stacks, lambda s: has_chain(s, "main", "open_album", "load_images", "memcpy"))
     index = share(stacks, lambda stack: has_chain(stack, "main", "load_index", "memcpy"))
     assert (images, index) == pytest.approx((0.8, 0.2), abs=0.02)
+
+
+def test_exceptions_give_no_false_caller(guest):
+    assert_throws_are_right(stacks_of(guest, "throws"))
+
+
+def test_signals_give_no_false_caller(guest):
+    assert_signals_are_right(stacks_of(guest, "signals"))
 
 
 def test_kernel_stack_copy_is_refused(guest):

@@ -7,9 +7,10 @@ from collections import Counter
 import pytest
 
 from guest import LINUX_6_1, LINUX_6_12, boot
-from harness import build, fold, is_whole, need, run, share, unspool
+from harness import build, fold, has_chain, is_whole, need, run, share, unspool
 
 COPY = "unspool record --kernel-stack copy"
+TRACING = "/sys/kernel/tracing"
 STEPS = {
     "raw": f"{COPY} --raw -e cpu-clock -c 500000 kernel_work 5000 /dev/ram0",
     "shallow": f"""
@@ -35,6 +36,16 @@ STEPS = {
             rmmod brd; insmod /bin/xrd.ko
             work xrd ./twin_work
             rmmod xrd; insmod /modules/brd.ko; kernel_work 40 /dev/ram0'""",
+    "graph-tracer": f"""
+        echo vfs_read > {TRACING}/set_ftrace_filter
+        echo function_graph > {TRACING}/current_tracer
+        {COPY} --raw -e cpu-clock -c 500000 kernel_work 300 /dev/ram0
+        echo nop > {TRACING}/current_tracer""",
+    "return-probe": f"""
+        echo 'r:probe vfs_read' > {TRACING}/kprobe_events
+        echo 1 > {TRACING}/events/kprobes/enable
+        {COPY} --raw -e cpu-clock -c 500000 kernel_work 300 /dev/ram0
+        echo 0 > {TRACING}/events/kprobes/enable""",
     "no-module": f"mv /lib/modules /lib/away; {COPY} --raw kernel_work 100 /dev/ram0",
     "no-image": f"mv /boot /away; {COPY} touch ran",
     "other-image": f"{COPY} --vmlinux /bin/unspool touch ran",
@@ -102,8 +113,16 @@ def test_our_chain_is_the_kernels(guest):
     print(f"{guest.kernel}: {result['same']} of {result['samples']} are the same; {kinds}")
     assert all(kinds.values())
     assert result["samples"] >= 5000
-    assert result["same"] / result["samples"] >= 0.999, result["rows"]
+    assert result["same"] == result["samples"], result["rows"]
     assert share(workload(stacks), is_whole) >= 0.99
+
+
+@pytest.mark.parametrize("step", ["graph-tracer", "return-probe"])
+def test_replaced_return_address_gives_no_false_caller(guest, step):
+    beneath = Counter({stack: samples for stack, samples in fold(*reading(guest, step)).items()
+                       if count({stack: 1}, "vfs_read", "read_zero")})
+    assert count(beneath, "entry_SYSCALL", "ksys_read", "vfs_read") == beneath.total() > 0
+    assert share(beneath, lambda stack: has_chain(stack, "ksys_read_[k]", "vfs_read_[k]")) == 1
 
 
 def test_recording_needs_no_kernel_files(guest):
