@@ -3,7 +3,7 @@
 import pytest
 
 from harness import build
-from truth.stepping import Toolchain, assert_right, need_gmp, score_hidden_cfi, step
+from truth.stepping import Toolchain, assert_right, need_gmp, need_x86_64, score_hidden_cfi, step
 
 
 @pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "mold", "pie"),
@@ -19,3 +19,12 @@ def test_every_instruction_of_gmp_has_its_chain():
 
 def test_analysis_agrees_with_hidden_cfi():
     score_hidden_cfi("libsqlite3.so.0", stride=41)
+
+
+def test_long_jumps_throws_and_odd_frames_give_no_false_caller():
+    need_x86_64()
+    score = step(build("escapes.c", "-fexceptions", "-static-libgcc"), options=["-uf"])
+    assert score.places("unspool", "wrong") == {}
+    reasons = {reason for reason, _ in score.places("unspool", "incomplete")}
+    assert reasons >= {"entering an exception handler", "red zone not copied"}
+    assert score.share("unspool", "whole") > 0.99

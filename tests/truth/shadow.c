@@ -11,8 +11,8 @@ static bool has_fixed_target(const struct shadow *shadow, const struct tracee *t
 {
     const struct instruction *last = &tracee->last;
     return last->is_direct ||
-           functions_find(shadow->functions, tracee->space, last->address, last->target_slot).kind ==
-               CODE_GOT;
+           functions_find(shadow->functions, tracee->space, last->address, last->target_slot)
+                   .kind == CODE_GOT;
 }
 
 static void begin(struct shadow *shadow, struct activation activation)
@@ -55,7 +55,10 @@ static void follow_branch(struct shadow *shadow, const struct tracee *tracee,
     const struct instruction *last = &tracee->last;
     uint64_t ip = tracee->sample.ip;
     struct code_range to = code_at(shadow, tracee, ip);
-    bool is_entry = to.kind == CODE_FUNCTION && to.start == ip;
+    // Files share no code, so a jump to another is a call even where no symbol says so.
+    bool is_entry = (to.kind == CODE_FUNCTION && to.start == ip) ||
+                    (to.kind != CODE_STUB &&
+                     space_find(tracee->space, ip) != space_find(tracee->space, last->address));
     if (current->is_in_transit) {
         if (to.kind == CODE_STUB)
             return;
@@ -89,19 +92,19 @@ void shadow_follow(struct shadow *shadow, const struct tracee *tracee)
     const struct instruction *last = &tracee->last;
     uint64_t ip = tracee->sample.ip, sp = tracee->sp, next = last->address + last->size;
     if (tracee->entered_handler) {
-        begin(shadow, (struct activation){
-                          .call_site = last->address, .slot = tracee->last_sp - 1, .is_signal = true});
-        begin(shadow, (struct activation){tracee_top_of_stack(tracee) - 1, sp, ip,
-                                          .is_indirect = true});
+        begin(shadow, (struct activation){.call_site = last->address,
+                                          .slot = tracee->last_sp - 1,
+                                          .is_signal = true});
+        begin(shadow,
+              (struct activation){tracee_top_of_stack(tracee) - 1, sp, ip, .is_indirect = true});
     } else if (last->kind == INSTRUCTION_CALL) {
         // A call of the next instruction is how 32-bit code learns where it is.
         if (ip == next && tracee->sample.arch == UNSPOOL_ARCH_X86)
             return;
         end_activations(shadow, tracee, tracee->last_sp);
-        begin(shadow,
-              (struct activation){next - 1, sp, ip,
-                                  .is_indirect = !has_fixed_target(shadow, tracee),
-                                  .is_in_transit = code_at(shadow, tracee, ip).kind == CODE_STUB});
+        begin(shadow, (struct activation){
+                          next - 1, sp, ip, .is_indirect = !has_fixed_target(shadow, tracee),
+                          .is_in_transit = code_at(shadow, tracee, ip).kind == CODE_STUB});
     } else if (last->kind == INSTRUCTION_OTHER) {
         if (ip != next && ip != last->address)
             end_activations(shadow, tracee, sp);

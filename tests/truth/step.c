@@ -16,11 +16,12 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#define USAGE                                                                                  \
-    "usage: step [-u] [-n STEPS] [-d DIRECTORY]... [-e NAME=VALUE]... PROGRAM [ARGUMENT...]\n" \
-    "  -u  score only unspool\n"                                                               \
-    "  -n  stop after so many steps\n"                                                         \
-    "  -d  take the truth's symbols from the debug files here\n"                               \
+#define USAGE                                                                                   \
+    "usage: step [-uf] [-n STEPS] [-d DIRECTORY]... [-e NAME=VALUE]... PROGRAM [ARGUMENT...]\n" \
+    "  -u  score only unspool\n"                                                                \
+    "  -f  run the simplest instructions in the tracer, which is faster\n"                      \
+    "  -n  stop after so many steps\n"                                                          \
+    "  -d  take the truth's symbols from the debug files here\n"                                \
     "  -e  put this into the program's environment, which is otherwise empty"
 
 enum {
@@ -31,7 +32,7 @@ enum {
 };
 
 struct options {
-    bool is_unspool_only;
+    bool is_unspool_only, takes_shortcuts;
     uint64_t most_steps;
     GPtrArray *debug_directories, *environment;
     char **command;
@@ -154,9 +155,11 @@ static struct options parse_options(int argc, char **argv)
     struct options options = {.most_steps = UINT64_MAX,
                               .debug_directories = g_ptr_array_new(),
                               .environment = g_ptr_array_new()};
-    for (int letter; (letter = getopt(argc, argv, "+un:d:e:")) != -1;) {
+    for (int letter; (letter = getopt(argc, argv, "+ufn:d:e:")) != -1;) {
         if (letter == 'u')
             options.is_unspool_only = true;
+        else if (letter == 'f')
+            options.takes_shortcuts = true;
         else if (letter == 'n')
             options.most_steps = g_ascii_strtoull(optarg, NULL, 10);
         else if (letter == 'd' || letter == 'e')
@@ -227,6 +230,7 @@ int main(int argc, char **argv)
         .failures = failures,
         .trace = {.addresses = addresses, .methods = methods, .capacity = MAX_DEPTH},
     };
+    contest.tracee->takes_shortcuts = options.takes_shortcuts;
     run(&contest, contestants, end, options.most_steps);
     int status = contest.tracee->wait_status;
     if (status != 0 && !WIFSTOPPED(status))

@@ -35,6 +35,11 @@ def test_toolchain(toolchain, runs, total):
     assert_right(score, toolchain)
 
 
+def test_shortcuts_change_nothing():
+    program = build("escapes.c", "-fexceptions")
+    assert step(program, options=["-uf"]).steps == step(program, options=["-u"]).steps
+
+
 def test_gmp():
     need_gmp()
     score = step(build("factorials.c", "-lgmp"), 1500)
@@ -48,6 +53,5 @@ def test_32_bit(toolchain):
     """Some CFI of the 32-bit glibc is faulty: see docs/accuracy.md."""
     score = step(toolchain.build("workout.c"))
     print(f"\n{toolchain}\n{score.report()}")
-    assert all(place.endswith(" _start") for _, place in score.places("unspool", "wrong"))
-    assert score.count("unspool", "wrong") <= 2
+    assert score.places("unspool", "wrong") == {}
     assert score.share("unspool", "whole") >= 0.995

@@ -37,7 +37,7 @@ class Program:
                        "PYTHONDONTWRITEBYTECODE=1", "PERL_HASH_SEED=0", f"HOME={directory}",
                        f"PERL5LIB={root / LIBRARIES}/perl-base")
         return step(min((root / "usr/bin").glob(self.command[0])), *self.command[1:],
-                    options=["-u", f"-n{self.steps}", *(f"-e{each}" for each in environment)],
+                    options=["-uf", f"-n{self.steps}", *(f"-e{each}" for each in environment)],
                     debug_directories=[root / "usr/lib/debug"], cwd=directory)
 
 

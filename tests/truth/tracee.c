@@ -3,14 +3,12 @@
 
 #include "unwind/arch/registers.h"
 
-#include <Zydis/Zydis.h>
 #include <err.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 enum {
@@ -64,9 +62,10 @@ static void read_maps(struct tracee *tracee)
 static bool read_registers(struct tracee *tracee)
 {
 #ifdef __x86_64__
-    struct user_regs_struct r;
-    if (ptrace(PTRACE_GETREGS, tracee->pid, NULL, &r) != 0)
+    if (!tracee->has_newer_registers &&
+        ptrace(PTRACE_GETREGS, tracee->pid, NULL, &tracee->registers) != 0)
         err(EXIT_FAILURE, "cannot read the registers");
+    const struct user_regs_struct r = tracee->registers;
     if (r.cs == CODE_SEGMENT_32)
         tracee->sample = (struct unspool_sample){
             .arch = UNSPOOL_ARCH_X86,
@@ -131,6 +130,7 @@ static struct instruction decode(const struct tracee *tracee, uint64_t address)
         errx(EXIT_FAILURE, "cannot decode the instruction at %#" PRIx64, address);
 
     struct instruction result = {.address = address, .size = decoded.length};
+    result.shortcut = shortcut_for(&decoded, operands, address);
     result.is_conditional = decoded.meta.category == ZYDIS_CATEGORY_COND_BR;
     if (decoded.meta.category == ZYDIS_CATEGORY_RET) {
         result.kind = INSTRUCTION_RETURN;
@@ -166,19 +166,40 @@ static bool has_entered_handler(const struct tracee *tracee)
     return ptrace(PTRACE_GETSIGINFO, tracee->pid, NULL, &stop) == 0 && stop.si_code == SIGTRAP;
 }
 
+// Returns whether it has made the step. If not, the program is ready to make it.
+static bool try_shortcut(struct tracee *tracee G_GNUC_UNUSED, int signal G_GNUC_UNUSED)
+{
+#ifdef __x86_64__
+    bool is_in_system_call = (int32_t)tracee->registers.orig_rax >= 0;
+    if (tracee->takes_shortcuts && tracee->last.shortcut.kind != SHORTCUT_NONE && !signal &&
+        !is_in_system_call) {
+        shortcut_take(&tracee->last.shortcut, &tracee->registers);
+        tracee->has_newer_registers = true;
+        return true;
+    }
+    if (tracee->has_newer_registers &&
+        ptrace(PTRACE_SETREGS, tracee->pid, NULL, &tracee->registers) != 0)
+        err(EXIT_FAILURE, "cannot write the registers");
+    tracee->has_newer_registers = false;
+#endif
+    return false;
+}
+
 bool tracee_step(struct tracee *tracee, int signal)
 {
     tracee->last = next_instruction(tracee);
     tracee->last_sp = tracee->sp;
     bool signalled = false;
-    do {
+    while (!try_shortcut(tracee, signal)) {
         signalled |= signal != 0;
         if (ptrace(PTRACE_SINGLESTEP, tracee->pid, NULL, (void *)(intptr_t)signal) != 0)
             err(EXIT_FAILURE, "cannot step");
         if (!wait_for_stop(tracee))
             return false;
         signal = WSTOPSIG(tracee->wait_status);
-    } while (signal != SIGTRAP);
+        if (signal == SIGTRAP)
+            break;
+    }
     read_state(tracee);
     tracee->entered_handler = signalled && has_entered_handler(tracee);
     return true;

@@ -2,10 +2,14 @@
 // An x86 program with one thread that runs one instruction at a time.
 #pragma once
 
+#include "shortcut.h"
+
 #include "base/idmap.h"
 #include "base/vec.h"
 #include "process/space.h"
 #include "unwind/unspool.h"
+
+#include <sys/user.h>
 
 enum {
     TRACEE_FORBIDDEN = 77 // the exit status where ptrace is not allowed
@@ -24,6 +28,7 @@ struct instruction {
     enum instruction_kind kind;
     uint8_t size;
     bool is_direct, is_conditional;
+    struct shortcut shortcut;
 };
 
 struct tracee {
@@ -36,7 +41,10 @@ struct tracee {
     struct instruction last;
     uint64_t last_sp;
     bool entered_handler;
+    bool takes_shortcuts; // the caller may set it
 
+    struct user_regs_struct registers;
+    bool has_newer_registers; // than the program, after a shortcut
     struct binaries *binaries;
     struct space_pool *spaces;
     char *code_maps;      // the executable lines of /proc/PID/maps from which `space` was made
