@@ -2,6 +2,7 @@
 #include "symbols/symbol_table.h"
 
 #include "base/idmap.h"
+#include "unwind/sort.h"
 
 int compare_leading_address(const void *left, const void *right)
 {
@@ -21,7 +22,8 @@ static void sort_symbols(struct symbol_table *table)
     const struct symbol *symbols = table->symbols.items;
     for (size_t i = 1; i < table->symbols.count; i++) {
         if (compare_symbols(&symbols[i - 1], &symbols[i]) > 0) {
-            vec_sort(&table->symbols, compare_symbols);
+            sort_by_address(table->symbols.items, table->symbols.count, sizeof *symbols,
+                            compare_symbols);
             return;
         }
     }

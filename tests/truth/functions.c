@@ -9,7 +9,7 @@
 
 struct file {
     VEC(GElf_Phdr) segments;
-    VEC(struct code_range) sections;  // the PLTs and GOTs
+    VEC(struct code_range) sections;  // the PLTs and GOTs, .init and .fini
     VEC(struct code_range) functions; // sorted
     bool has_symbols;
 };
@@ -21,7 +21,8 @@ struct functions {
 
 static enum code_kind kind_of_symbol(const char *name)
 {
-    if (g_str_has_prefix(name, "__x86_indirect_thunk") || g_str_has_prefix(name, "__llvm_retpoline"))
+    if (g_str_has_prefix(name, "__x86_indirect_thunk") ||
+        g_str_has_prefix(name, "__llvm_retpoline"))
         return CODE_STUB;
     bool is_part = strstr(name, ".cold") || strstr(name, ".__part.") ||
                    g_str_equal(name, "__x86_return_thunk");
@@ -103,6 +104,11 @@ static void add_layout(struct file *file, Elf *elf)
     for (Elf_Scn *section = NULL; gelf_getshdr(section = elf_nextscn(elf, section), &header);) {
         const char *name = elf_section_name(elf, &header);
         bool is_plt = g_str_has_prefix(name, ".plt") || g_str_equal(name, ".iplt");
+        // Each is one function, which has no FDE.
+        if (g_str_equal(name, ".init") || g_str_equal(name, ".fini"))
+            vec_push(&file->sections,
+                     (struct code_range){header.sh_addr, header.sh_addr + header.sh_size,
+                                         CODE_FUNCTION});
         if (is_plt || g_str_has_prefix(name, ".got"))
             vec_push(&file->sections,
                      (struct code_range){header.sh_addr, header.sh_addr + header.sh_size,

@@ -19,19 +19,26 @@ static unsigned compare_forms(uint8_t word_size, const char *prefixes)
             memcpy(at + 1, operands[i], sizeof operands[i]);
             struct code code = {0, cursor_over(bytes, sizeof bytes), word_size};
             struct instruction decoded;
-            unsigned length = code_skim(&code, 0).length;
+            unsigned length = code_skim_length(&code, 0);
             if (!length || !code_decode(&code, 0, &decoded))
                 continue;
             assert_int_equal(length, decoded.end);
+            struct flow flow;
+            uint64_t target;
+            if (code_skim_flow(&code, 0, &flow)) {
+                assert_int_equal(flow.falls_through, instruction_falls_through(&decoded));
+                assert_int_equal(flow.has_target, instruction_target(&decoded, &target));
+                assert_true(!flow.has_target || flow.target == target);
+            }
             code.bytes = cursor_over(bytes, length - 1);
-            assert_int_equal(code_skim(&code, 0).length, 0);
+            assert_int_equal(code_skim_length(&code, 0), 0);
             measured++;
         }
     }
     return measured;
 }
 
-static void every_length_is_the_decoders(__attribute__((unused)) void **state)
+static void every_length_and_target_is_the_decoders(__attribute__((unused)) void **state)
 {
     static const char *const legacy[] = {"", "\x66", "\xf2", "\xf3"};
     static const char *const rex[] = {"", "\x41", "\x48"}, *const escape[] = {"", "\x0f"};
@@ -46,6 +53,6 @@ static void every_length_is_the_decoders(__attribute__((unused)) void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_length_is_the_decoders)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_length_and_target_is_the_decoders)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -57,7 +57,9 @@ static bool is_cold_part(const struct reading *reading, uint64_t start, bool is_
         return true;
     if ((is_conditional || !is_aligned) && find_distant_sibling(reading) == start)
         return true;
-    return is_conditional && !is_aligned &&
+    uint64_t end;
+    bool is_described = tables_find_function(reading->module, start, &start, &end);
+    return is_conditional && (!is_aligned || !is_described) &&
            module_find_symbol(reading->module, start).start != start;
 }
 

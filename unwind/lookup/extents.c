@@ -10,6 +10,9 @@
 
 enum {
     MAX_PADDING = 256,
+    SMALL_GAP = 512,
+    NEAR = 16 << 10, // how far references to a small gap are sought
+    FAR = 16 << 20,
     CELL_SIZE = 256 << 10,
     MARGIN = 64 << 10, // so that a function on the border of two cells is whole in both
 };
@@ -17,7 +20,7 @@ enum {
 struct cell {
     struct cell *next;
     const struct code *code;
-    uint64_t start;
+    uint64_t start, end;
     struct partition partition;
 };
 
@@ -51,20 +54,51 @@ static void free_cells(void *data)
     free(cells);
 }
 
+// Finds the code around `address` that no table describes, if there is little of it.
+static bool find_small_gap(struct unspool_module *module, const struct layout *layout,
+                           uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct layout_part *part = layout->parts, *last = part + layout->count;
+    while (part < last &&
+           !(part->content == CONTENT_CODE && region_contains(&part->bytes, address)))
+        part++;
+    if (part == last)
+        return false;
+    uint64_t section_end = part->bytes.address + part->bytes.size, from, to;
+    *end = tables_next_function(module, address);
+    *end = *end < section_end ? *end : section_end;
+    *start = *end - part->bytes.address > SMALL_GAP ? *end - SMALL_GAP - 1 : part->bytes.address;
+    for (uint64_t at = *start, next; at<address; at = next> at ? next : address) {
+        if (tables_find_function(module, at, &from, &to))
+            *start = next = to;
+        else
+            next = tables_next_function(module, at);
+    }
+    return *start <= address && address < *end && *end - *start <= SMALL_GAP;
+}
+
+// Nearly every program has a few small gaps, for the code that starts and ends it. Those have cells
+// of their own, which are not worth a search of the whole file.
 static const struct cell *cell_at(struct unspool_module *module, struct cells *cells,
                                   uint64_t address)
 {
     const struct code *code = module_code(module, address);
-    uint64_t start = address - address % CELL_SIZE;
+    uint64_t start, end;
+    bool is_small = find_small_gap(module, cells->layout, address, &start, &end);
+    if (!is_small) {
+        uint64_t own = address - address % CELL_SIZE;
+        start = own < MARGIN ? 0 : own - MARGIN;
+        end = own + CELL_SIZE + MARGIN;
+    }
     for (const struct cell *cell = cells->first; cell; cell = cell->next)
-        if (cell->start == start && cell->code == code)
+        if (cell->start == start && cell->end == end && cell->code == code)
             return cell;
     struct cell *cell = malloc(sizeof *cell);
     if (!cell)
         return NULL;
-    struct code window =
-        code_between(code, start < MARGIN ? 0 : start - MARGIN, start + CELL_SIZE + MARGIN);
-    *cell = (struct cell){cells->first, code, start, partition_of(module, cells->layout, &window)};
+    struct code window = code_between(code, start, end);
+    *cell = (struct cell){cells->first, code, start, end,
+                          partition_of(module, cells->layout, &window, is_small ? NEAR : FAR)};
     return cells->first = cell;
 }
 

@@ -266,12 +266,12 @@ static bool add_instruction(struct division *division, struct arrivals arrivals,
 }
 
 struct partition partition_of(struct unspool_module *module, const struct layout *layout,
-                              const struct code *window)
+                              const struct code *window, uint64_t reach)
 {
     struct partition partition = {.base = window->address};
     struct survey survey;
     struct division division = {module, &survey, .partition = &partition};
-    bool has_memory = survey_take(&survey, module, layout, window);
+    bool has_memory = survey_take(&survey, module, layout, window, reach);
     const struct edge *edge = survey.edges;
     for (uint32_t offset = 0; has_memory && offset < survey.size; offset++) {
         struct arrivals arrivals = {.first = edge};

@@ -16,7 +16,7 @@ struct partition {
 
 // It is empty if memory is short.
 struct partition partition_of(struct unspool_module *module, const struct layout *layout,
-                              const struct code *window);
+                              const struct code *window, uint64_t reach);
 void partition_clear(struct partition *partition);
 
 bool partition_find(const struct partition *partition, uint64_t address, uint64_t *start,

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "routine.h"
 
-#include "unwind/module/function_table.h"
+#include "extents.h"
 #include "unwind/module/linkage.h"
 #include "unwind/tables/tables.h"
 
 bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine)
 {
-    if (tables_find_function(module, address, &routine->start, &routine->end) ||
-        module_find_plt(module, address, &routine->start, &routine->end))
-        return true;
-    struct function_range symbol = module_find_symbol(module, address);
-    *routine = (struct routine){symbol.start, symbol.start + symbol.size};
-    return address - symbol.start < symbol.size;
+    return tables_find_function(module, address, &routine->start, &routine->end) ||
+           module_find_plt(module, address, &routine->start, &routine->end) ||
+           module_infer_function(module, address, &routine->start, &routine->end);
 }
 
 static bool is_in_plt(struct unspool_module *module, uint64_t address)

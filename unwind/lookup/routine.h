@@ -18,7 +18,7 @@ static inline bool routine_contains(struct routine routine, uint64_t address)
     return address >= routine.start && address < routine.end;
 }
 
-// By the unwind tables, or else by a symbol that states its size. It does not guess.
+// By the unwind tables, or else by symbols and instructions.
 bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine);
 // False for code that CFI shows to be entered with a frame in place, as most cold parts and the
 // dynamic loader's lazy resolver are, and for the PLT.

@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-enum {
-    REFERENCE_DISTANCE = 16 << 20
-};
-
 static uint64_t lower(uint64_t left, uint64_t right)
 {
     return left < right ? left : right;
@@ -82,11 +78,11 @@ static void note_xref(void *context, struct xref xref)
 }
 
 static void find_xrefs(struct survey *survey, const struct unspool_module *module,
-                       const struct layout *layout)
+                       const struct layout *layout, uint64_t reach)
 {
     struct xref_search search = {
-        .from_start = survey->window.address - lower(survey->window.address, REFERENCE_DISTANCE),
-        .from_end = survey->window.address + REFERENCE_DISTANCE,
+        .from_start = survey->window.address - lower(survey->window.address, reach),
+        .from_end = survey->window.address + reach,
         .kinds = 1U << XREF_CALL | 1U << XREF_JUMP | 1U << XREF_ADDRESS,
         .has_absolute_addresses = layout->has_absolute_addresses,
         .global_offset_table = layout->global_offset_table,
@@ -173,7 +169,7 @@ static int compare_edges(const void *left, const void *right)
 }
 
 bool survey_take(struct survey *survey, struct unspool_module *module, const struct layout *layout,
-                 const struct code *window)
+                 const struct code *window, uint64_t reach)
 {
     *survey = (struct survey){*window, .size = cursor_left(&window->bytes)};
     survey->marks = calloc(survey->size + 1, sizeof *survey->marks);
@@ -184,11 +180,11 @@ bool survey_take(struct survey *survey, struct unspool_module *module, const str
          part++) {
         if (part->content == CONTENT_CODE)
             mark_undescribed(survey, module, &part->bytes);
-        else
+        else if (part->bytes.size <= reach)
             find_pointers(survey, part);
     }
     mark(survey, module->entry, module->entry ? MARK_ENTRY : 0);
-    find_xrefs(survey, module, layout);
+    find_xrefs(survey, module, layout, reach);
     sweep(survey, module->arch);
     qsort(survey->edges, survey->edge_count, sizeof *survey->edges, compare_edges);
     return true;

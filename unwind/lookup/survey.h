@@ -44,7 +44,8 @@ struct survey {
     size_t edge_count;
 };
 
-// False if memory is short. Either way, it must be cleared.
+// References are sought within `reach` bytes of the window, and in sections of data up to that
+// size. False if memory is short. Either way, it must be cleared.
 bool survey_take(struct survey *survey, struct unspool_module *module, const struct layout *layout,
-                 const struct code *window);
+                 const struct code *window, uint64_t reach);
 void survey_clear(struct survey *survey);

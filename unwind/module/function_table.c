@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "function_table.h"
 
+#include "unwind/sort.h"
+
 #include <gelf.h>
 #include <stdlib.h>
 
@@ -19,6 +21,8 @@ static bool starts_function(Elf *elf, const GElf_Shdr *section, const GElf_Sym *
     unsigned type = GELF_ST_TYPE(symbol->st_info);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF)
         return false;
+    if (section->sh_type == SHT_DYNSYM) // pieces are never exported
+        return true;
     // A cold part, or a block with a section of its own, is entered with its function's frame in
     // place.
     const char *name = elf_strptr(elf, section->sh_link, symbol->st_name);
@@ -59,8 +63,7 @@ static void *load_table(struct unspool_module *module)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));)
         add_symbols(table, module->elf, section);
-    if (table->count)
-        qsort(table->ranges, table->count, sizeof *table->ranges, compare_ranges);
+    sort_by_address(table->ranges, table->count, sizeof *table->ranges, compare_ranges);
     return table;
 }
 

@@ -10,11 +10,6 @@ enum {
     MOD_REGISTER = 3,
     RM_SIB = 4,
     RM_NO_BASE = 5,
-    OPCODE_NOP = 0x90,
-    OPCODE_LONG_NOP = 0x0f1f,
-    OPCODE_RET = 0xc3,
-    OPCODE_INT3 = 0xcc,
-    OPCODE_GROUP_5 = 0xff,
     GROUP_5_CALL = 2,
 };
 
@@ -125,26 +120,15 @@ static struct step decode_step(struct reader *reader, uint64_t address, uint64_t
     return step;
 }
 
-static struct step skim_step(const struct code *code, uint64_t address, struct skimmed skimmed)
+static struct step step_of(const struct code *code, uint64_t address, const struct flow *flow)
 {
-    unsigned opcode = skimmed.opcode;
-    uint64_t end = address + skimmed.length;
-    bool is_short = opcode >> 4 == 0x7 || opcode == OPCODE_SHORT_JUMP;
-    bool is_conditional = opcode >> 4 == 0x7 || opcode >> 4 == 0xf8;
-    struct step step = {.branch = branch_new(BRANCH_NONE, address, end, 0)};
-    if (is_short || is_conditional || opcode == OPCODE_JUMP) {
-        struct cursor distance = code_from(code, end - (is_short ? 1 : 4));
-        step.branch.to =
-            end + (is_short ? (int8_t)cursor_u8(&distance) : (int32_t)cursor_u32(&distance));
-        step.branch.kind = BRANCH_JUMP;
-        step.branch.is_conditional = step.runs_on = is_conditional;
-    } else if (opcode == OPCODE_CALL) {
-        bool is_jump = retpoline_at(code, address) == RETPOLINE_JUMP;
-        step.branch.kind = is_jump ? BRANCH_INDIRECT : BRANCH_CALL;
-    } else {
-        step.is_padding = opcode == OPCODE_NOP || opcode == OPCODE_LONG_NOP;
-        step.runs_on = opcode != OPCODE_RET && opcode != OPCODE_INT3;
-    }
+    enum branch_kind kind = flow->is_jump ? BRANCH_JUMP : BRANCH_NONE;
+    if (flow->is_call)
+        kind = retpoline_at(code, address) == RETPOLINE_JUMP ? BRANCH_INDIRECT : BRANCH_CALL;
+    struct step step = {branch_new(kind, address, flow->next, flow->is_jump ? flow->target : 0),
+                        flow->is_padding && flow->falls_through,
+                        flow->falls_through && !flow->is_call};
+    step.branch.is_conditional = flow->is_jump && flow->falls_through;
     return step;
 }
 
@@ -155,9 +139,9 @@ bool x86_scan(const struct code *code, const struct branch_scan *scan)
     bool runs_on = true;
     uint64_t address = scan->start, previous = address;
     while (address < scan->end) {
-        struct skimmed skimmed = code_skim(code, address);
-        struct step step = skimmed.length && skimmed.opcode != OPCODE_GROUP_5
-                               ? skim_step(code, address, skimmed)
+        struct flow flow;
+        struct step step = code_skim_flow(code, address, &flow)
+                               ? step_of(code, address, &flow)
                                : decode_step(&reader, address, previous);
         if (!step.branch.end)
             return false;

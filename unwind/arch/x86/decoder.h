@@ -17,6 +17,7 @@ enum {
     OPCODE_JUMP = 0xe9,
     OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_LEA = 0x8d,
+    OPCODE_GROUP_5 = 0xff, // which has the indirect calls and jumps
     DIRECT_CALL_SIZE = 5,
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Where x86 instructions lead.
 #include "decoder.h"
+#include "skim.h"
 #include "x86.h"
 
 enum {
@@ -20,6 +21,8 @@ static bool is_padding(const struct instruction *instruction)
 bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow)
 {
     struct instruction instruction;
+    if (code_skim_flow(code, address, flow))
+        return true;
     if (!code_decode(code, address, &instruction))
         return false;
     ZydisInstructionCategory category = instruction.info.meta.category;

@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "skim.h"
 
+#include "decoder.h"
+
+enum {
+    OPCODE_LONG_NOP = 0x0f1f,
+    OPCODE_RET = 0xc3,
+    OPCODE_INT3 = 0xcc,
+    OPCODE_ESCAPE = 0x0f,
+};
+
+struct skimmed {
+    uint8_t length;
+    uint16_t opcode; // with the escape, if it has one, in the high byte
+};
+
 // What follows each opcode: `m` is a ModRM byte, `b` one byte, `z` four (or two, after the prefix
 // 0x66), and `v` as many as the operand has. A capital is ModRM and then that immediate, which for
 // `T` and `U` only a `test` has. `r` is a distance of four bytes, and `?` is left to the decoder.
@@ -8,10 +22,10 @@
 static const char forms[2][256 + 1] = {
     "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??" "mmmmbz??mmmmbz??"
     "????????????????" "................" "???m????zZbB????" "bbbbbbbbbbbbbbbb"
-    "BZ?Bmmmmmmmm?m??" "..........??????" "????????bz??????" "bbbbbbbbvvvvvvvv"
+    "BZ?Bmmmmmmmm?m??" "?.........??????" "????????bz??????" "bbbbbbbbvvvvvvvv"
     "BB?.??BZ?.??.???" "mmmm????????????" "????????rr?b????" "??????TU???????m",
     // After the escape.
-    "????????????????" "mmmmmmmm??????mm" "????????mmmmmmmm" "????????????????"
+    "????????????????" "mmmmmmmm???????m" "????????mmmmmmmm" "????????????????"
     "mmmmmmmmmmmmmmmm" "?mmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm???????mm"
     "rrrrrrrrrrrrrrrr" "mmmmmmmmmmmmmmmm" "???m???????????m" "mm????mm??B?mmmm"
     "??B?BBB?........" "?mmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "?mmmmmmmmmmmmmm?",
@@ -28,7 +42,7 @@ static unsigned skip_modrm(struct cursor *bytes)
     return modrm >> 3 & 7;
 }
 
-struct skimmed code_skim(const struct code *code, uint64_t address)
+static inline struct skimmed skim(const struct code *code, uint64_t address)
 {
     const uint8_t short_operands = 0x66, rex = 0x40, rex_w = 8;
     struct cursor bytes = code_from(code, address);
@@ -57,4 +71,35 @@ struct skimmed code_skim(const struct code *code, uint64_t address)
         cursor_take(&bytes, is_short && !is_wide ? 2 : 4);
     return (struct skimmed){bytes.failed ? 0 : bytes.at - start,
                             (is_escaped ? OPCODE_ESCAPE << 8 : 0) | byte};
+}
+
+unsigned code_skim_length(const struct code *code, uint64_t address)
+{
+    return skim(code, address).length;
+}
+
+bool code_skim_flow(const struct code *code, uint64_t address, struct flow *flow)
+{
+    struct skimmed found = skim(code, address);
+    unsigned opcode = found.opcode;
+    // 32-bit code also pads with lea.
+    if (!found.length || opcode == OPCODE_GROUP_5 || (opcode == OPCODE_LEA && code->word_size == 4))
+        return false;
+    bool is_conditional = opcode >> 4 == 0x7 || opcode >> 4 == 0xf8;
+    bool is_short = opcode >> 4 == 0x7 || opcode == OPCODE_SHORT_JUMP;
+    bool is_certain = opcode == OPCODE_JUMP || opcode == OPCODE_SHORT_JUMP;
+    *flow = (struct flow){
+        .next = address + found.length,
+        .is_call = opcode == OPCODE_CALL,
+        .is_jump = is_conditional || is_certain,
+        .falls_through = !is_certain && opcode != OPCODE_RET && opcode != OPCODE_INT3,
+        .has_target = is_conditional || is_certain || opcode == OPCODE_CALL,
+        .is_padding = opcode == OPCODE_LONG_NOP || opcode == OPCODE_INT3,
+    };
+    if (flow->has_target) {
+        struct cursor distance = code_from(code, flow->next - (is_short ? 1 : 4));
+        flow->target =
+            flow->next + (is_short ? (int8_t)cursor_u8(&distance) : (int32_t)cursor_u32(&distance));
+    }
+    return true;
 }

@@ -5,13 +5,6 @@
 
 #include "unwind/arch/code.h"
 
-enum {
-    OPCODE_ESCAPE = 0x0f
-};
-
-struct skimmed {
-    uint8_t length;  // 0 for any other instruction, which takes the decoder
-    uint16_t opcode; // with the escape, if it has one, in the high byte
-};
-
-struct skimmed code_skim(const struct code *code, uint64_t address);
+// These give 0 or false for any other instruction, which takes the decoder.
+unsigned code_skim_length(const struct code *code, uint64_t address);
+bool code_skim_flow(const struct code *code, uint64_t address, struct flow *flow);

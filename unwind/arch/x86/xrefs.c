@@ -15,7 +15,7 @@ static bool decode_around(const struct code *code, uint64_t address,
 {
     uint64_t at = address - code->address < RUN_UP ? code->address : address - RUN_UP;
     while (at <= address) {
-        unsigned length = code_skim(code, at).length;
+        unsigned length = code_skim_length(code, at);
         if (length && at + length <= address)
             at += length;
         else if (!code_decode(code, at, instruction))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Finds the FDE for an address.
 #include "unwind/dwarf_codes.h"
+#include "unwind/sort.h"
 #include "entry.h"
 
 #include <stdlib.h>
@@ -67,7 +68,7 @@ static void list_starts(struct cfi_table *table)
         if (result == TABLE_FOUND && fde.start != 0 && fde.start < fde.end)
             table->starts[table->count++] = (struct cfi_start){fde.start, fde_address};
     }
-    qsort(table->starts, table->count, sizeof *table->starts, compare_starts);
+    sort_by_address(table->starts, table->count, sizeof *table->starts, compare_starts);
 }
 
 void cfi_table_index(struct cfi_table *table, const struct region *header_section)
