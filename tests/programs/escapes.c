@@ -4,6 +4,7 @@
 #include <alloca.h>
 #include <setjmp.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <unwind.h>
 
 #define APART __attribute__((noinline))
@@ -21,8 +22,7 @@ APART void jump_from_depth(int depth)
     sink += padding[0];
 }
 
-static _Unwind_Reason_Code stop_when_clean(int version, _Unwind_Action actions,
-                                           _Unwind_Exception_Class class,
+static _Unwind_Reason_Code stop_when_clean(int version, _Unwind_Action actions, uint64_t class,
                                            struct _Unwind_Exception *exception,
                                            struct _Unwind_Context *context, void *argument)
 {

@@ -194,7 +194,7 @@ APART static void make_tail_calls(void)
     // Lazy binding happens the first time.
     for (int round = 1; round < three; round++) {
         sink = through_plt(number) + through_got(number);
-        sink = *(char *)into_ifunc(buffer, number);
+        sink = *(unsigned char *)into_ifunc(buffer, number);
     }
 }
 

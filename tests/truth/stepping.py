@@ -230,9 +230,14 @@ def step(*command, options=(), debug_directories=(), **run_options):
     return parse_score(result.stdout, directories)
 
 
-def one_thread_to_a_cpu():
+def start_selected(request, tmp_path_factory, parameter, work):
+    """For a fixture: starts work(value, directory) for each selected value, one to a CPU."""
+    chosen = [item.callspec.params[parameter] for item in request.session.items
+              if item.originalname == f"test_{parameter}"]
     cpus = os.sched_getaffinity(0)
-    return ThreadPoolExecutor(len(cpus), initializer=lambda: os.sched_setaffinity(0, {cpus.pop()}))
+    pool = ThreadPoolExecutor(len(cpus), initializer=lambda: os.sched_setaffinity(0, {cpus.pop()}))
+    yield {each: pool.submit(work, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
+    pool.shutdown(cancel_futures=True)
 
 
 def score_hidden_cfi(library, stride, most_wrong=0):

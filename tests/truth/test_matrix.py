@@ -3,8 +3,7 @@
 import pytest
 
 from harness import build
-from truth.stepping import (MATRIX, Score, Toolchain, assert_right, need_gmp, one_thread_to_a_cpu,
-                            step)
+from truth.stepping import MATRIX, Score, Toolchain, assert_right, need_gmp, start_selected, step
 
 
 @pytest.fixture(scope="module")
@@ -17,15 +16,10 @@ def total():
 
 @pytest.fixture(scope="module")
 def runs(request, tmp_path_factory):
-    """Starts the toolchains that were selected, one to a CPU."""
     def run(toolchain, directory):
         return step(toolchain.build("workout.c", output=directory / "workout"))
 
-    chosen = [item.callspec.params["toolchain"] for item in request.session.items
-              if item.originalname == "test_toolchain"]
-    pool = one_thread_to_a_cpu()
-    yield {each: pool.submit(run, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
-    pool.shutdown(cancel_futures=True)
+    yield from start_selected(request, tmp_path_factory, "toolchain", run)
 
 
 @pytest.mark.parametrize("toolchain", MATRIX, ids=str)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from truth.stepping import Score, one_thread_to_a_cpu, step
+from truth.stepping import Score, start_selected, step
 from vm.debian import unpack
 
 SHARE = float(os.environ.get("UNSPOOL_SHARE") or 1)
@@ -26,6 +26,9 @@ class Program:
     million_steps: int
     packages: tuple
     command: tuple
+
+    def __str__(self):
+        return self.name
 
     @property
     def steps(self):
@@ -59,12 +62,7 @@ PROGRAMS = [
 
 @pytest.fixture(scope="module")
 def runs(request, tmp_path_factory):
-    """Starts the programs that were selected, one to a CPU."""
-    chosen = [item.callspec.params["program"] for item in request.session.items
-              if item.originalname == "test_program"]
-    pool = one_thread_to_a_cpu()
-    yield {each: pool.submit(each.step, tmp_path_factory.mktemp(each.name)) for each in chosen}
-    pool.shutdown(cancel_futures=True)
+    yield from start_selected(request, tmp_path_factory, "program", Program.step)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +73,7 @@ def total():
         print(f"\nAll programs\n{total.table()}\n{total.tail_call_table()}")
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+@pytest.mark.parametrize("program", PROGRAMS, ids=str)
 def test_program(program, runs, total):
     score = runs[program].result()
     total.add(score)

@@ -119,11 +119,12 @@ static void restore_registers(struct frame_state *frame, const struct rule *rule
 {
     for (; changed; changed &= changed - 1) {
         unsigned number = __builtin_ctz(changed);
+        uint32_t bit = changed & -changed;
         const struct location *location = &rule->registers[number];
         if (rule->kind == RULE_CALL && is_restored_already(frame, rule, number, cfa))
             continue;
         enum unspool_stop stop = evaluate(frame, location, &cfa, &values[number]);
-        *(stop == STOP_NONE ? restored : lost) |= 1U << number;
+        *(stop == STOP_NONE ? restored : lost) |= bit;
         if (stop == UNSPOOL_STOP_RED_ZONE)
             frame->register_loss = stop;
     }

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The states through which the kernel takes a thread's registers, to and from a signal handler.
+#include "unit.h"
+
+#include "stacks/signal_frames.h"
+#include "unwind/arch/registers.h"
+
+enum {
+    INTERRUPTED = 0x1000,
+    CALLER = 0x2000,
+    HANDLER = 0x3000,
+    RESTORER = 0x4000,
+    IN_SIGRETURN = RESTORER + 8,
+    FRAME = 0x70000,
+    OLD_SP = FRAME + 4096,
+    STACK_WORDS = 80,
+};
+
+static bool is_mixed(struct unspool_sample sample, uint64_t ip, const uint64_t *stack)
+{
+    sample.ip = ip;
+    sample.stack = stack;
+    sample.stack_size = STACK_WORDS * sizeof *stack;
+    uint64_t addresses[] = {ip - (ip == IN_SIGRETURN), CALLER};
+    return registers_are_half_replaced(&sample,
+                                       &(struct unspool_trace){.addresses = addresses, .count = 2});
+}
+
+static const uint64_t old_stack[STACK_WORDS] = {CALLER};
+
+static void on_x86_64(__attribute__((unused)) void **state)
+{
+    const uint64_t frame[STACK_WORDS + 1] = {RESTORER, [22] = INTERRUPTED, [24] = 0x33};
+    struct unspool_sample sample = {.arch = UNSPOOL_ARCH_X86_64, .registers[X86_64_SP] = OLD_SP};
+    assert_false(is_mixed(sample, INTERRUPTED, old_stack));
+    assert_true(is_mixed(sample, IN_SIGRETURN, old_stack));
+    sample.registers[X86_64_DX] = FRAME + 8;
+    sample.registers[X86_64_SI] = FRAME + 312;
+    assert_true(is_mixed(sample, HANDLER, old_stack));
+    sample.registers[X86_64_SP] = FRAME;
+    assert_true(is_mixed(sample, INTERRUPTED, frame));
+    assert_false(is_mixed(sample, HANDLER, frame));
+    assert_false(is_mixed(sample, IN_SIGRETURN, frame + 1));
+    assert_true(is_mixed(sample, INTERRUPTED, frame + 1));
+}
+
+static void on_aarch64(__attribute__((unused)) void **state)
+{
+    const uint64_t frame[STACK_WORDS] = {[69] = CALLER, [71] = INTERRUPTED, [74] = 0x21046508001};
+    struct unspool_sample sample = {.arch = UNSPOOL_ARCH_AARCH64,
+                                    .registers = {[AARCH64_SP] = OLD_SP, [AARCH64_LR] = CALLER}};
+    assert_false(is_mixed(sample, INTERRUPTED, old_stack));
+    assert_true(is_mixed(sample, IN_SIGRETURN, old_stack));
+    sample.registers[AARCH64_FP] = OLD_SP - 16;
+    assert_true(is_mixed(sample, HANDLER, old_stack));
+    sample.registers[AARCH64_SP] = FRAME;
+    assert_true(is_mixed(sample, INTERRUPTED, frame));
+    assert_true(is_mixed(sample, HANDLER, frame));
+    assert_false(is_mixed(sample, IN_SIGRETURN, frame));
+    sample.registers[AARCH64_LR] = RESTORER;
+    assert_false(is_mixed(sample, HANDLER, frame));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(on_x86_64), cmocka_unit_test(on_aarch64)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
