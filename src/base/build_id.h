@@ -37,7 +37,9 @@ static inline bool build_id_equal(const struct build_id *left, const struct buil
 static inline struct build_id_text build_id_format(const struct build_id *id)
 {
     struct build_id_text hex = {0};
-    for (unsigned i = 0; i < id->size; i++)
-        snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
+    for (unsigned i = 0; i < id->size; i++) { // for every mapping, where printf would be slow
+        hex.text[2 * i] = "0123456789abcdef"[id->bytes[i] >> 4];
+        hex.text[2 * i + 1] = "0123456789abcdef"[id->bytes[i] & 15];
+    }
     return hex;
 }

@@ -59,7 +59,7 @@ void sample_unwinder_prefetch(struct sample_unwinder *unwinder, const struct unw
     const struct running_engine *running = &unwinder->first;
     struct unspool_sample state;
     if (running->engine->prefetch && cursor_left(&unwound->sample.stack) &&
-        user_state_read(&unwinder->layout, unwound->record, &unwound->sample, &state) ==
+        user_state_glance(&unwinder->layout, unwound->record, &unwound->sample, &state) ==
             NO_OBSTACLE)
         running->engine->prefetch(running->state, unwound->task.space, &state);
 }

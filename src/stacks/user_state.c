@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/user_state.h"
 
+#include "unwind/arch/arch.h"
+
 #include <fnmatch.h>
 
 enum {
@@ -70,6 +72,8 @@ static void lay_out(struct register_layout *layout, uint64_t mask, enum unspool_
         int number = dwarf_number(arch, __builtin_ctzll(mask));
         if (number == IP)
             layout->ip_position = position;
+        if (number == arch_by_id(arch)->sp)
+            layout->sp = (struct register_move){position, number};
         if (number >= 0) {
             layout->moves[layout->count].position = position;
             layout->moves[layout->count++].number = number;
@@ -78,14 +82,14 @@ static void lay_out(struct register_layout *layout, uint64_t mask, enum unspool_
     }
 }
 
-static uint64_t register_at(struct cursor values, size_t position)
+static inline uint64_t register_at(struct cursor values, size_t position)
 {
     cursor_take(&values, 8 * position);
     return cursor_u64(&values);
 }
 
-enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
-                                  const struct sample *sample, struct unspool_sample *state)
+enum unspool_stop user_state_glance(struct register_layout *layout, const struct record *record,
+                                    const struct sample *sample, struct unspool_sample *state)
 {
     const struct perf_event_attr *attr = &record->event->attr;
     bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
@@ -110,6 +114,18 @@ enum unspool_stop user_state_read(struct register_layout *layout, const struct r
         .stack_hit_limit = copied && copied == sample->stack_capacity,
         .event_ip = attr->precise_ip && in_user_mode ? sample->ip : 0,
     };
+    state->registers[layout->sp.number] =
+        register_at(sample->registers, layout->sp.position) & word_mask;
+    return NO_OBSTACLE;
+}
+
+enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
+                                  const struct sample *sample, struct unspool_sample *state)
+{
+    enum unspool_stop obstacle = user_state_glance(layout, record, sample, state);
+    if (obstacle != NO_OBSTACLE)
+        return obstacle;
+    uint64_t word_mask = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 ? UINT32_MAX : UINT64_MAX;
     const struct cursor values = sample->registers;
     for (size_t i = 0, count = layout->count; i < count; i++)
         state->registers[layout->moves[i].number] =

@@ -22,9 +22,9 @@ struct register_layout {
     uint32_t known;
     int8_t ip_position; // or -1
     uint8_t count;
-    struct {
+    struct register_move {
         uint8_t position, number; // in the sample, and for DWARF
-    } moves[UNSPOOL_REGISTER_COUNT];
+    } sp, moves[UNSPOOL_REGISTER_COUNT];
 };
 
 #define NO_OBSTACLE UNSPOOL_STOP_ROOT
@@ -32,6 +32,9 @@ struct register_layout {
 // Returns NO_OBSTACLE if `state` can be unwound, or else why not.
 enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state);
+// The same with no register but the stack pointer, which is enough to prefetch.
+enum unspool_stop user_state_glance(struct register_layout *layout, const struct record *record,
+                                    const struct sample *sample, struct unspool_sample *state);
 // perf adds it to its chains of frame pointers on aarch64. 0 if the sample has none.
 uint64_t user_state_link_register(enum cpu_family family, const struct record *record,
                                   const struct sample *sample);

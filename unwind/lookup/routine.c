@@ -3,11 +3,14 @@
 
 #include "extents.h"
 #include "unwind/module/linkage.h"
+#include "unwind/tables/go.h"
 #include "unwind/tables/tables.h"
 
 bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine)
 {
-    return tables_find_function(module, address, &routine->start, &routine->end) ||
+    // Go comes first, as it does for rules, so that its .debug_frame need not be read.
+    return go_find_function(module, address, &routine->start, &routine->end) ||
+           tables_find_function(module, address, &routine->start, &routine->end) ||
            module_find_plt(module, address, &routine->start, &routine->end) ||
            module_infer_function(module, address, &routine->start, &routine->end);
 }
@@ -22,7 +25,8 @@ bool module_has_frame_at(struct unspool_module *module, uint64_t address)
 {
     const struct arch *arch = module->arch;
     struct rule rule;
-    if (tables_find_rule(&(struct table_query){module, address, 0}, &rule) != TABLE_FOUND ||
+    if (tables_find_rule(&(struct table_query){.module = module, .address = address}, &rule) !=
+            TABLE_FOUND ||
         rule.kind != RULE_CALL)
         return false;
     if (rule.cfa.kind != LOCATION_VALUE || rule.cfa.base != arch->sp)

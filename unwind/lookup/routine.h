@@ -8,16 +8,6 @@ enum {
     LARGEST_FUNCTION = 256 << 10 // that is read through
 };
 
-// A function, a part that the compiler has split off one, or a section of PLT stubs.
-struct routine {
-    uint64_t start, end;
-};
-
-static inline bool routine_contains(struct routine routine, uint64_t address)
-{
-    return address >= routine.start && address < routine.end;
-}
-
 // By the unwind tables, or else by symbols and instructions.
 bool module_find_routine(struct unspool_module *module, uint64_t address, struct routine *routine);
 // False for code that CFI shows to be entered with a frame in place, as most cold parts and the

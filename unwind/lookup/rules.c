@@ -55,15 +55,17 @@ static void follow_saved_sp(struct unspool_module *module, struct pc pc, struct 
         *rule = analysed;
 }
 
-void module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
+struct routine module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
-    const struct table_query query = {.module = module, .address = pc_lookup_address(pc)};
+    struct routine described = {0};
+    const struct table_query query = {module, pc_lookup_address(pc), .function = &described};
     enum table_result result = tables_find_rule(&query, rule);
     if (result != TABLE_FOUND)
         find_undescribed_rule(module, pc, result, rule);
     else
         follow_saved_sp(module, pc, rule);
     quirks_mend(module, pc, rule);
+    return described;
 }
 
 bool module_is_planted(const struct unspool_module *module, uint64_t address)

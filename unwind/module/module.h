@@ -14,6 +14,16 @@ struct text_segment {
     uint64_t file_offset;
 };
 
+// A function, a part that the compiler has split off one, or a section of PLT stubs.
+struct routine {
+    uint64_t start, end;
+};
+
+static inline bool routine_contains(struct routine routine, uint64_t address)
+{
+    return address >= routine.start && address < routine.end;
+}
+
 enum module_part {
     PART_GO,
     PART_EH_FRAME,

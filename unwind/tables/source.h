@@ -10,6 +10,7 @@ struct table_query {
     struct unspool_module *module;
     uint64_t address; // a link-time address in the module, ready for lookup
     uint64_t orc_entry;
+    struct routine *function; // optional; CFI says there what range it found the rule in
 };
 
 // `rule` is zeroed, and stays so unless the result is TABLE_FOUND.

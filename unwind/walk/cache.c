@@ -80,12 +80,14 @@ static bool find_link_time_pc(const struct site *site, struct pc *pc)
     return true;
 }
 
-static void compile(const struct site *site, struct rule *rule)
+static struct routine compile(const struct site *site, struct rule *rule)
 {
     struct pc pc;
     *rule = (struct rule){0};
     if (find_link_time_pc(site, &pc)) {
-        (site->ignores_tables ? module_analyse : module_find_rule)(site->module, pc, rule);
+        if (!site->ignores_tables)
+            return module_find_rule(site->module, pc, rule);
+        module_analyse(site->module, pc, rule);
     } else if (site->module) {
         rule_set_stop(rule, UNSPOOL_STOP_BAD_ADDRESS);
     } else if (site->kind == SITE_ORC) {
@@ -96,6 +98,7 @@ static void compile(const struct site *site, struct rule *rule)
     } else {
         rule_set_stop(rule, site->key);
     }
+    return (struct routine){0};
 }
 
 // The kernel and libraries of coroutines plant return addresses that follow no call.
@@ -105,7 +108,8 @@ static bool may_be_planted(const struct rule *rule)
 }
 
 // False if the rule cache has no room.
-static bool learn_facts(struct rule_cache *ids, struct site *site, const struct rule *rule)
+static bool learn_facts(struct rule_cache *ids, struct site *site, const struct rule *rule,
+                        struct routine routine)
 {
     struct unspool_module *module = site->module;
     bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
@@ -117,8 +121,7 @@ static bool learn_facts(struct rule_cache *ids, struct site *site, const struct 
     struct pc pc;
     if (site->ignores_tables || !find_link_time_pc(site, &pc))
         return true;
-    struct routine routine;
-    bool is_known = module_find_routine(module, pc_lookup_address(pc), &routine);
+    bool is_known = routine.end || module_find_routine(module, pc_lookup_address(pc), &routine);
     facts->function = rule_cache_id(ids, module, is_known ? routine.start : UINT64_MAX);
     struct branch call =
         pc.is_interrupted ? (struct branch){0} : module_call_before(module, pc.value);
@@ -153,8 +156,8 @@ static const struct cached_rule *find_or_compile(struct unspool_walker *walker, 
     struct rule_cache *rules = &walker->rule_cache;
     if (!rule_cache_find(rules, site)) {
         struct rule rule;
-        compile(site, &rule);
-        while (!learn_facts(rules, site, &rule) || !rule_cache_add(rules, site, &rule))
+        struct routine routine = compile(site, &rule);
+        while (!learn_facts(rules, site, &rule, routine) || !rule_cache_add(rules, site, &rule))
             empty_caches(walker);
     }
     return &rules->rules[site->facts.rule];

@@ -140,9 +140,15 @@ bool x86_scan(const struct code *code, const struct branch_scan *scan)
     uint64_t address = scan->start, previous = address;
     while (address < scan->end) {
         struct flow flow;
-        struct step step = code_skim_flow(code, address, &flow)
-                               ? step_of(code, address, &flow)
-                               : decode_step(&reader, address, previous);
+        bool is_skimmed = code_skim_flow(code, address, &flow);
+        if (is_skimmed && !flow.has_target && !flow.is_padding) { // as most are
+            runs_on = flow.falls_through;
+            previous = address;
+            address = flow.next;
+            continue;
+        }
+        struct step step =
+            is_skimmed ? step_of(code, address, &flow) : decode_step(&reader, address, previous);
         if (!step.branch.end)
             return false;
         if (step.branch.kind)

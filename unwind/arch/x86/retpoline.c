@@ -43,6 +43,10 @@ bool x86_find_detour(const struct code *code, uint64_t address, struct detour *d
 {
     const unsigned longest = DIRECT_CALL_SIZE + LONGEST_TRAP + 8;
     uint64_t before = address - code->address < longest ? address - code->address : longest;
+    // Every new address comes here, and hardly any has an lfence before it.
+    struct cursor near = cursor_slice(code_from(code, address - before), 0, before);
+    if (!code_matches(code, address, "\xe8", 1) && (near.failed || !memchr(near.at, 0xae, before)))
+        return false;
     for (uint64_t start = address; address - start <= before; start--) {
         struct instruction landing;
         enum retpoline kind = read_retpoline(code, start, &landing);

@@ -61,6 +61,8 @@ static enum table_result find_rule(const struct cfi_table *table, const struct t
     enum table_result result = cfi_find_fde(table, query->address, &fde);
     if (result != TABLE_FOUND)
         return result;
+    if (query->function)
+        *query->function = (struct routine){fde.start, fde.end};
     // Not every program's entry code says that it has no caller.
     if (query->module->entry && fde.start == query->module->entry)
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
