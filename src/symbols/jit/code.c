@@ -297,13 +297,15 @@ static bool read_lines(const struct jit_code *code, const struct jit_function *f
     uint64_t base = cursor_u64(&body) + code->line_shift, best = 0;
     const char *path = "", *best_path = NULL;
     uint32_t best_number = 0;
-    for (uint64_t left = cursor_u64(&body); left && !body.failed; left--) {
+    for (uint64_t left = cursor_u64(&body); left; left--) {
         uint64_t offset = cursor_u64(&body) - base;
         uint32_t number = cursor_u32(&body);
         cursor_take(&body, 4); // column
         if (true_path)
             cursor_take(&body, strlen(true_path) + 1);
         const char *name = true_path ?: cursor_string(&body);
+        if (body.failed)
+            return false;
         path = g_str_equal(name, "\xff") ? path : name; // which stands for the one before
         if (!*path || !g_utf8_validate(path, -1, NULL))
             return false;
