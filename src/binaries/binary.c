@@ -131,8 +131,10 @@ static void learn_identity(struct binary *binary, int fd)
     binary->build_id = file_build_id(fd);
     if (!binary->build_id.size && set->is_live)
         binary->stamp = file_stamp(fd);
-    else if (set->is_live && !binary_is_vdso(binary))
+    if (binary->build_id.size && set->is_live && !binary_is_vdso(binary)) {
         binary->variant = file_variant(fd);
+        binary->fitting_stamps[0] = file_stamp(fd);
+    }
 }
 
 // No descriptor is kept between calls, since a recording may hit thousands of files.

@@ -35,8 +35,8 @@ struct binary {
     // The best knowledge: from the mapping, from a note, or from the file once it is found.
     struct build_id build_id, stamp;
     uint32_t variant;
-    struct build_id fitting_stamp; // of the last file that was found to fit that
-    int vdso_image;                // or -1
+    struct build_id fitting_stamps[2]; // of the first and the last file that was found to fit it
+    int vdso_image;                    // or -1
     bool was_sought, has_recorded_key;
     enum binary_state state;
     char *problem;

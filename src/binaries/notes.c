@@ -10,7 +10,12 @@ struct file_note {
     uint64_t inode, generation;
     uint8_t is_stamp; // and not a build id
     struct build_id key;
-} __attribute__((packed)); // the path follows, and then a u32 variant
+} __attribute__((packed)); // the path follows, and then this:
+
+struct variant_note {
+    uint32_t variant;
+    struct build_id stamp; // of a file that fits it, which then need not be hashed again
+} __attribute__((packed));
 
 bool binary_write_file_note(struct binary *binary, GByteArray *payload)
 {
@@ -22,11 +27,13 @@ bool binary_write_file_note(struct binary *binary, GByteArray *payload)
                              .key = binary_key(binary),
                              .is_stamp = !binary_build_id(binary).size};
     // A build id that comes without an inode is in the mapping's own record.
-    if (!note.key.size || !recorded->inode || strlen(binary->path) > PATH_MAX)
+    if (!note.key.size || (!recorded->inode && !binary->variant) || strlen(binary->path) > PATH_MAX)
         return false;
     g_byte_array_append(payload, (const void *)&note, sizeof note);
     g_byte_array_append(payload, (const void *)binary->path, strlen(binary->path) + 1);
-    g_byte_array_append(payload, (const void *)&binary->variant, sizeof binary->variant);
+    LOCK_FOR_SCOPE(&binary->lock);
+    struct variant_note more = {binary->variant, binary->fitting_stamps[0]};
+    g_byte_array_append(payload, (const void *)&more, sizeof more);
     return true;
 }
 
@@ -41,13 +48,21 @@ void binaries_read_file_note(struct binaries *binaries, struct cursor payload)
                                      .generation = note.generation};
     if (payload.failed)
         return;
+    struct variant_note more = {0};
+    if (cursor_left(&payload) >= sizeof more)
+        cursor_copy(&payload, &more, sizeof more);
+    if (!note.inode) {
+        identity.build_id = build_id_from(note.key.bytes, note.key.size);
+        identity.variant = more.variant;
+    }
     struct binary *binary = binaries_intern(binaries, &identity);
     LOCK_FOR_SCOPE(&binary->lock);
     if (binary->was_sought)
         return;
     *(note.is_stamp ? &binary->stamp : &binary->build_id) =
         build_id_from(note.key.bytes, note.key.size);
-    binary->variant = cursor_u32(&payload); // 0 where there is none
+    binary->variant = more.variant;
+    binary->fitting_stamps[0] = build_id_from(more.stamp.bytes, more.stamp.size);
 }
 
 bool binary_write_vdso_note(struct binary *binary, GByteArray *payload)

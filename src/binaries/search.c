@@ -30,12 +30,14 @@ static bool is_recorded_inode(const struct file_identity *recorded, int fd)
 
 static bool fits_variant(struct binary *binary, int fd)
 {
-    if (binary->variant == VARIANT_UNKNOWN || file_has_stamp(fd, &binary->fitting_stamp))
+    if (binary->variant == VARIANT_UNKNOWN)
         return true;
-    struct build_id stamp = file_stamp(fd);
+    struct build_id stamp = file_stamp(fd), *known = binary->fitting_stamps;
+    if (build_id_equal(&stamp, &known[0]) || build_id_equal(&stamp, &known[1]))
+        return true;
     bool fits = file_fits_variant(fd, binary->variant, binary->set->symfs);
     if (fits)
-        binary->fitting_stamp = stamp;
+        known[known[0].size != 0] = stamp;
     return fits;
 }
 
