@@ -48,6 +48,11 @@ void proc_maps_clear(proc_maps *maps)
     vec_free(maps);
 }
 
+char *proc_mapping_link(int32_t pid, uint64_t start, uint64_t end)
+{
+    return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+}
+
 int64_t proc_status_number(int32_t pid, const char *label, int64_t otherwise)
 {
     g_autofree char *status = sysfs_read("/proc/%d/status", pid);

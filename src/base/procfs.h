@@ -19,6 +19,8 @@ typedef VEC(struct proc_mapping) proc_maps;
 // Appends those of a thread. Returns 0 or an errno. A thread that has ended has none.
 int proc_maps_read(int32_t pid, int32_t tid, proc_maps *maps);
 void proc_maps_clear(proc_maps *maps);
+// The path of the link to the file that is mapped at exactly this range. Only root may follow it.
+char *proc_mapping_link(int32_t pid, uint64_t start, uint64_t end);
 
 // The last number on a line of /proc/PID/status, such as "Tgid"; or `otherwise`.
 int64_t proc_status_number(int32_t pid, const char *label, int64_t otherwise);

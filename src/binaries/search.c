@@ -2,6 +2,7 @@
 #include "binaries/search.h"
 
 #include "base/clock.h"
+#include "base/procfs.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "binaries/memory_image.h"
@@ -10,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -123,11 +123,9 @@ int binary_search_process(struct binary *binary)
 {
     const struct file_identity *recorded = &binary->recorded;
     int fd = check(binary, file_open("/proc/%d/root%s", recorded->pid, binary->path), NULL);
-    if (fd < 0) // for root only
-        fd = check(binary,
-                   file_open("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, recorded->pid,
-                             recorded->start, recorded->end),
-                   NULL);
+    g_autofree char *link = proc_mapping_link(recorded->pid, recorded->start, recorded->end);
+    if (fd < 0)
+        fd = check(binary, file_open("%s", link), NULL);
     if (fd < 0)
         fd = check(binary, file_open("/proc/%d/exe", recorded->pid), NULL);
     return fd < 0 && g_str_has_suffix(binary->path, DELETED_MARK) ? search_descriptors(binary) : fd;

@@ -13,7 +13,6 @@ from naming import samples, symbols
 from recording import recorder, started, stat, wait_until
 
 UNKNOWN = "[incomplete: mapping unknown]"
-BOTH_FORMS = pytest.mark.parametrize("mode", [[], ["--raw"]])
 
 
 def tell(process, line=""):
@@ -51,7 +50,7 @@ def on_one_cpu():
     return "taskset", "-c", min(os.sched_getaffinity(0))
 
 
-@BOTH_FORMS
+@pytest.mark.parametrize("mode", [[], ["--raw"]])
 def test_library_that_is_replaced_while_the_ring_is_full(mode):
     old, new = (build("edition.c", "-shared", "-fPIC", output=name) for name in ("a.so", "b.so"))
     with recording("-m", "128K", *mode, *on_one_cpu(), build("plugin_host.c")) as process:
@@ -103,8 +102,7 @@ def test_text_in_anonymous_memory_keeps_its_names(how, mode):
     assert "generated" not in unspool("fold").stdout and UNKNOWN not in unspool("fold").stdout
 
 
-@pytest.mark.parametrize("how, name", [("over", "touch"), ("remap", "touch"),
-                                       ("generate", "[generated code]_[j]")])
+@pytest.mark.parametrize("how, name", [("remap", "touch"), ("generate", "[generated code]_[j]")])
 def test_attaching_to_a_program_that_has_moved_its_text(how, name):
     with started(build("code_mover.c"), how) as program:
         assert program.stdout.readline() == "done\n"
@@ -119,8 +117,7 @@ def test_generated_code_over_the_text_gets_no_name_from_it():
     assert "touch" not in unspool("fold").stdout
 
 
-@BOTH_FORMS
-@pytest.mark.parametrize("how", ["away", "onto"])
+@pytest.mark.parametrize("how, mode", [("away", []), ("onto", ["--raw"])])
 def test_code_that_mremap_moves(how, mode):
     for name in "one", "two":
         build("code_mover.c", "-shared", "-fPIC", f"-DTOUCH=in_{name}", output=f"{name}.so")

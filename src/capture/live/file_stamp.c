@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/live/file_stamp.h"
 
+#include "base/procfs.h"
 #include "binaries/elf_file.h"
 #include "binaries/variant.h"
 #include "capture/access.h"
 #include "capture/identity.h"
 #include "perfdata/sideband.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 // By the inode's own time, since `cp -p` sets the other. One in the future is a file server's.
@@ -20,8 +20,7 @@ static bool has_changed_since(const struct stat *status, uint64_t time, int64_t 
 
 static char *link_to_mapping(const struct mmap_record *mmap)
 {
-    return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mmap->pid, mmap->start,
-                           mmap->start + mmap->size);
+    return proc_mapping_link(mmap->pid, mmap->start, mmap->start + mmap->size);
 }
 
 // A file's time cannot tell a change just before the mapping from one just after. But for as long

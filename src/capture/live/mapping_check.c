@@ -199,6 +199,16 @@ static bool may_lack_text(struct checks *checks, const struct task *task, uint64
     return checks->text_attempts == TEXT_ATTEMPTS || (mapping && mapping_is_generated(mapping));
 }
 
+// One link is much cheaper to read than the whole list.
+static bool is_in_place(const struct task *task, const struct mapping *known)
+{
+    if (!known || !known->binary || binary_is_vdso(known->binary))
+        return true;
+    g_autofree char *link = proc_mapping_link(task->pid, known->start, known->end);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    return path && is_same_source(known, &(struct proc_mapping){.path = path});
+}
+
 static void check_moves(struct mapping_checker *checker, struct checks *checks,
                         const struct task *task, uint64_t ip)
 {
@@ -206,9 +216,10 @@ static void check_moves(struct mapping_checker *checker, struct checks *checks,
     if (!is_outdated && (!checks->listing.count || task->space == checks->compared_space))
         return;
     uint64_t now = capture_clock_now();
-    bool is_routine = !ip || space_find(task->space, ip);
-    if (is_routine &&
-        ((is_outdated && now < checks->next_routine) || checker->busy_until > now + SHARED_BURST))
+    const struct mapping *known = space_find(task->space, ip);
+    bool is_routine = !ip || known;
+    if (is_routine && (checker->busy_until > now + SHARED_BURST ||
+                       (is_outdated && now < checks->next_routine && is_in_place(task, known))))
         return;
     uint64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     if (is_outdated) {
