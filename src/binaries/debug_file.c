@@ -4,8 +4,8 @@
 #include "binaries/binary.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
-#include "binaries/variant.h"
 #include "binaries/split_package.h"
+#include "binaries/variant.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>

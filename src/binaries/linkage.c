@@ -3,6 +3,7 @@
 
 #include "binaries/binary.h"
 #include "binaries/elf_file.h"
+#include "binaries/search.h"
 
 static void read_dynamic_section(struct linkage *linkage, Elf *elf, Elf_Data *data, size_t strings)
 {
@@ -29,13 +30,21 @@ static bool imports(Elf *elf, Elf_Data *symbols, size_t strings, const char *nam
     return false;
 }
 
+// Unlike binary_open(), this does not settle the file's state: the note that gives its key comes
+// only with its first sample.
+static int open_tentatively(struct binary *binary)
+{
+    LOCK_FOR_SCOPE(&binary->lock);
+    return binary->was_sought && binary->state != BINARY_FOUND ? -1 : binary_search(binary, NULL);
+}
+
 const struct linkage *binary_linkage(struct binary *binary)
 {
     if (binary->linkage)
         return binary->linkage;
     struct linkage *linkage = binary->linkage = g_new0(struct linkage, 1);
     linkage->needed = g_ptr_array_new_with_free_func(g_free);
-    OWNED_FD fd = binary_open(binary);
+    OWNED_FD fd = open_tentatively(binary);
     g_autoptr(Elf) elf = elf_peek(fd);
     GElf_Ehdr file;
     if (!gelf_getehdr(elf, &file))

@@ -219,9 +219,10 @@ int binary_search_locally(struct binary *binary, struct obstacle *obstacle)
         return binary->vdso_image < 0 ? vdso_search(binary)
                                       : fcntl(binary->vdso_image, F_DUPFD_CLOEXEC, 0);
     if (is_listed_wrongly(binary)) {
-        obstacle->mismatch =
-            g_strdup("was replaced while perf was recording, so perf took its build "
-                     "id from the wrong file, which --buildid-mmap prevents");
+        if (obstacle)
+            obstacle->mismatch =
+                g_strdup("was replaced while perf was recording, so perf took its build "
+                         "id from the wrong file, which --buildid-mmap prevents");
         return -1;
     }
     int fd = set->is_live ? search_while_running(binary) : -1;

@@ -10,7 +10,7 @@ struct obstacle {
     int errnum;     // why it could not be opened
 };
 
-// The rest return a descriptor or -1. These need the binary's lock.
+// The rest return a descriptor or -1. These need the binary's lock. `obstacle` may be NULL.
 int binary_search(struct binary *binary, struct obstacle *obstacle);
 int binary_search_locally(struct binary *binary, struct obstacle *obstacle);
 int binary_search_path(struct binary *binary, struct obstacle *obstacle);

@@ -2,6 +2,7 @@
 #include "perfdata/input.h"
 
 #include "base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>

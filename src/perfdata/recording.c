@@ -2,6 +2,7 @@
 #include "perfdata/recording.h"
 
 #include "base/clock.h"
+
 struct recording *recording_new(void)
 {
     return g_new0(struct recording, 1);

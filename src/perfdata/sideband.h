@@ -12,8 +12,7 @@ struct mmap_record {
     uint32_t major, minor;
     uint64_t inode, generation;
     struct build_id build_id;
-    uint32_t
-        variant; // in our recordings: the three bytes that the kernel leaves zero after its size
+    uint32_t variant; // in our recordings, the three spare bytes after the id's size
     bool is_kernel, is_executable;
     const char *path;
 };

@@ -26,8 +26,7 @@ enum jit_runtime jit_runtime_in(const struct mapping *mapping)
 enum jit_runtime jit_runtime_of(const struct space *space)
 {
     enum jit_runtime runtime = JIT_RUNTIME_UNKNOWN;
-    for (const struct mapping *mapping = space_find_first(space, 0, UINT64_MAX); mapping;
-         mapping = space_find_first(space, mapping->end, UINT64_MAX)) {
+    SPACE_FOREACH(mapping, space) {
         enum jit_runtime found = jit_runtime_in(mapping);
         runtime = MAX(runtime, found);
     }

@@ -369,7 +369,8 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
                 take_listed_id(machine, record->time, &identity);
             if (!machine->recording->is_ours) {
                 identity.variant = 0;
-                identity.perf_ended_at = machine->recording->written_at;
+                if (!machine->recording->is_piped)
+                    identity.perf_ended_at = machine->recording->written_at;
             }
             mapping.binary = binaries_intern(machine->binaries, &identity);
             process->process->has_changed_file |= binary_unstamped_inode(mapping.binary) != 0;

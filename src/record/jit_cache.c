@@ -53,18 +53,6 @@ static int open_original(const struct followed *followed, enum jit_format format
     return fd >= 0 && jit_origin_may_have_written(&source->origin, 0, fd) ? fd_steal(&fd) : -1;
 }
 
-static bool append_text(struct copy *copy, int target, const GString *text)
-{
-    for (size_t done = 0; done < text->len;) {
-        ssize_t size = write(target, text->str + done, text->len - done);
-        if (size <= 0)
-            return false;
-        done += size;
-    }
-    copy->size += text->len;
-    return true;
-}
-
 static bool dump_has_grown(struct copy *copy, int original)
 {
     struct stat status;
@@ -86,14 +74,14 @@ static void update_copy(struct followed *followed, enum jit_format format, bool 
     int original = MAX(copy->held, opened);
     if (copy->has_failed || !cache_bound())
         return;
-    g_autoptr(GString) lines =
-        format == JIT_MAP ? map_copy_look(&followed->map, original, is_last) : NULL;
-    if (format == JIT_MAP ? !lines : !dump_has_grown(copy, original))
+    struct map_lines lines;
+    if (format == JIT_MAP ? !map_copy_look(&followed->map, original, is_last, &lines)
+                          : !dump_has_grown(copy, original))
         return;
     OWNED_FD target = cache_create(&followed->source.key, jit_format_part(format), original);
-    copy->has_failed =
-        target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
-        !(lines ? append_text(copy, target, lines) : file_copy(original, &copy->size, target));
+    copy->has_failed = target < 0 || lseek(target, copy->size, SEEK_SET) < 0 ||
+                       !(format == JIT_MAP ? map_lines_append(&lines, original, target, &copy->size)
+                                           : file_copy(original, &copy->size, target));
     if (copy->has_failed)
         diag_warn("cannot keep a copy of the JIT names of process %d: %s", followed->source.pid,
                   g_strerror(errno));

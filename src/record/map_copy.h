@@ -18,6 +18,15 @@ struct map_copy {
     bool is_buffered;    // its writer keeps lines back
 };
 
-// Looks at the original, which may be -1. Returns the text to be appended to the
-// copy, or NULL. A line without an end waits for the last look.
-GString *map_copy_look(struct map_copy *copy, int original, bool is_last);
+// A range of the original, and the times between which it was written.
+struct map_lines {
+    off_t start, end;
+    uint64_t earliest, latest;
+};
+
+// Looks at the original, which may be -1. Returns whether it has new lines. A line without an end
+// waits for the last look.
+bool map_copy_look(struct map_copy *copy, int original, bool is_last, struct map_lines *lines);
+// Writes them with their times, and adds to `target_size` the bytes that are to be kept. Returns
+// false, with errno set, if it cannot write.
+bool map_lines_append(const struct map_lines *lines, int original, int target, off_t *target_size);

@@ -4,10 +4,12 @@
 void chain_keep_certain(struct chain *chain, struct task *task)
 {
     // One program's tables do not lead through another's stack to its root.
-    bool is_same_program = !(task->hidden & HIDDEN_OVERLAP) ||
-                           (chain->user_stop == UNSPOOL_STOP_ROOT && chain->count > chain->kernel_count + 1);
+    bool is_same_program =
+        !(task->hidden & HIDDEN_OVERLAP) ||
+        (chain->user_stop == UNSPOOL_STOP_ROOT && chain->count > chain->kernel_count + 1);
     uint32_t known = chain->kernel_count;
-    while (is_same_program && known < chain->count && space_find(task->space, chain->addresses[known]))
+    while (is_same_program && known < chain->count &&
+           space_find(task->space, chain->addresses[known]))
         known++;
     // An address in none of the known mappings may be a good one.
     if (known < chain->count || chain->user_stop == UNSPOOL_STOP_BAD_ADDRESS)

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,15 @@ def test_twin_that_is_built_after_perfs_recording():
     assert "grapes" not in unspool("fold").stdout and "written after" in warnings()[0]
 
 
+def test_program_that_is_built_while_perf_writes_into_a_pipe():
+    program = build("edition.c")
+    # Its time is then later than the start of the reading.
+    os.utime(program, (time.time() + 600,) * 2)
+    stream = perf_record("-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,1024", "-o", "-",
+                         program, text=False).stdout
+    assert b";main;first_edition " in unspool("fold", "-i", "-", input=stream, text=False).stdout
+
+
 def test_debug_file_of_a_twin_is_refused():
     build_twins()
     for name in "apples", "grapes":
@@ -153,6 +163,16 @@ def test_file_that_was_replaced_while_perf_recorded(replace):
                 f"./edition; sleep 0.3; {replace}")
     result = unspool("fold")
     assert "_edition" not in result.stdout and "replaced while perf" in result.stderr
+
+
+def test_library_that_was_replaced_while_perf_recorded_spares_other_stacks():
+    for name in "preloaded", "next":
+        build("edition.c", "-shared", "-fPIC", f"-DWORK={name}", output=f"{name}.so")
+    perf_record("-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,1024",
+                *perf_without_build_ids()[1:], "env", f"LD_PRELOAD={Path.cwd()}/preloaded.so",
+                build_edition("first_edition"), "sleep 0.3; mv next.so preloaded.so")
+    result = unspool("fold")
+    assert ";main;first_edition " in result.stdout and "replaced while perf" in result.stderr
 
 
 def test_perfs_cache_is_read():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import build, fold, unspool
+from harness import build, fold, run, unspool
 from naming import samples, symbols
 from recording import recorder, started, stat, wait_until
 
@@ -80,6 +80,31 @@ def test_program_whose_exec_was_lost():
             tell(process)
         repeat_until_shown(process, "", "fold", text=";main;touch ")
     assert {stack[0] for stack in fold() if stack[-1] == "touch"} == {"code_mover"}
+
+
+def test_attached_library_that_is_first_sampled_after_a_loss_is_found_in_the_cache():
+    kept, other = (build("edition.c", "-shared", "-fPIC", output=name) for name in ("a.so", "b.so"))
+    with started(*on_one_cpu(), build("plugin_host.c")) as program:
+        assert program.stdout.readline() == "done\n"
+        tell(program, f"load {kept}")
+        with recording("-m", "128K", "-p", program.pid, "sh", "-c", "echo done; cat") as process:
+            with stopped(process):
+                tell(program, f"reload 1500 {other} {other}")
+            for name in "true", "false":  # so that the library's note is rounds behind the loss
+                repeat_until_shown(program, f"spawn 1 /bin/{name}", "fold", text=f"{name};")
+            repeat_until_shown(program, "call", "fold", text=";first_edition ")
+    os.remove(kept)
+    assert ";first_edition " in unspool("fold").stdout
+
+
+def test_libraries_of_the_next_program_are_not_taken_for_moved_code():
+    # Without randomisation, the next program's libc lies where bash has other code.
+    if run("setarch", "-R", "true", status=None).returncode:
+        pytest.skip("address randomisation cannot be turned off")
+    host = build("plugin_host.c")
+    with recording("setarch", "-R", "bash", "-c", f"exec {host}") as process:
+        repeat_until_shown(process, "", "fold", text="plugin_host;")
+    assert UNKNOWN not in unspool("fold").stdout
 
 
 def test_lost_mappings_and_exits_are_not_lost_samples():

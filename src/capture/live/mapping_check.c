@@ -118,6 +118,28 @@ static bool is_moved_text(const struct task *task, const struct proc_mapping *ma
     return false;
 }
 
+// Whether the list is from after an exec, when the libraries that both programs have would seem to
+// have moved.
+static bool is_of_next_program(const struct task *task, const proc_maps *maps)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", task->tid);
+    g_autofree char *program = g_file_read_link(link, NULL);
+    if (!program)
+        return false;
+    SPACE_FOREACH(known, task->space) {
+        if (known->binary && is_same_source(known, &(struct proc_mapping){.path = program}))
+            return false;
+    }
+    VEC_FOREACH(map, maps) {
+        if (!map->is_executable || !g_str_equal(map->path, program))
+            continue;
+        // A program that was only renamed is still in its place.
+        const struct mapping *known = space_find(task->space, map->start);
+        return !known || known->start != map->start || known->end != map->end;
+    }
+    return false;
+}
+
 // Returns false if the list has code that later records may explain.
 static bool follow_moves(struct snapshot *snapshot, const struct task *task, const proc_maps *maps,
                          uint64_t ip)
@@ -130,7 +152,8 @@ static bool follow_moves(struct snapshot *snapshot, const struct task *task, con
         if (!map->is_executable || g_str_equal(map->path, "[vsyscall]") ||
             is_explained(task->space, map))
             continue;
-        suspects++;
+        if (!suspects++ && is_of_next_program(task, maps))
+            return true;
         bool has_sample = ip >= map->start && ip < map->end && !space_find(task->space, ip);
         if (!has_sample && (suspects > SUSPECTS_MAX || !has_been_moved(task->space, maps, map)))
             continue;
