@@ -109,8 +109,9 @@ struct unspool_space {
     uint64_t id;
     bool (*find)(void *context, uint64_t address, struct unspool_mapping *mapping);
     void *context; // optional
-    // Optional, to follow tail calls through a third file. Gives the lowest mapping from `address`
-    // on whose file may export the function `name`. It is right to give every mapping.
+    // Optional, to follow tail calls that come after a call into another file. Gives the lowest
+    // mapping from `address` on whose file may export the function `name`. It is right to give
+    // every mapping.
     bool (*find_exporter)(void *context, const char *name, uint64_t address,
                           struct unspool_mapping *mapping);
 };

@@ -11,7 +11,7 @@ struct export_filter export_filter_read(struct binary *binary)
     OWNED_FD fd = binary_search_locally(binary, NULL);
     g_autoptr(Elf) elf = elf_peek(fd);
     if (!elf)
-        return (struct export_filter){0};
+        return (struct export_filter){.passes_all = fd < 0, .is_absent = fd < 0};
     Elf_Data *table = elf_rawdata(elf_find_section(elf, ".gnu.hash"), NULL);
     if (!table || !table->d_buf)
         return (struct export_filter){.passes_all = elf_find_section(elf, ".hash") != NULL};

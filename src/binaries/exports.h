@@ -9,7 +9,8 @@
 struct export_filter {
     GBytes *hash_table;
     uint8_t word_size;
-    bool passes_all; // the file has only the older kind of table
+    bool passes_all; // the file is absent, or has only the older kind of table
+    bool is_absent;
 };
 
 struct export_filter export_filter_read(struct binary *binary);

@@ -135,9 +135,14 @@ static bool find_exporter(void *context, const char *name, uint64_t address,
     const struct module_space *space = context;
     for (const struct mapping *mapping;
          (mapping = space_find_first(space->space, address, UINT64_MAX)); address = mapping->end) {
-        if (!mapping_is_generated(mapping) && !binary_is_vdso(mapping->binary) &&
-            may_export(module_of(space->modules, mapping->binary), name))
-            return find_mapping(context, mapping->start, result);
+        if (mapping_is_generated(mapping) || binary_path(mapping->binary)[0] != '/')
+            continue;
+        struct module *module = module_of(space->modules, mapping->binary);
+        if (!may_export(module, name))
+            continue;
+        *result = (struct unspool_mapping){
+            .start = mapping->start, .end = mapping->end, .absence = UNSPOOL_STOP_FILE_MISSING};
+        return module->exports.is_absent || find_mapping(context, mapping->start, result);
     }
     return false;
 }

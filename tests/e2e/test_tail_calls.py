@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import struct
 from pathlib import Path
 
@@ -31,9 +32,15 @@ CHAINS = {
     "library_entry": "library_entry;library_touch",
     "spilled": "spilled;call_spilled;first;second;third;touch",
     "changed": "changed;touch",
+    "replaced": "replaced;call_and_replace;touch",
+    "sum": "sum;add_or_not;touch",
+    "to_variant": "to_variant;variant;library_touch",
+    "to_either": "to_either;library_touch",
 }
 # Where the pointer cannot be read from the frame.
 UNSPILLED = {**CHAINS, "spilled": "spilled;call_spilled;touch"}
+# Where resolvers are not read.
+UNRESOLVED = {"to_variant": "to_variant;library_touch"}
 LIBRARY = ("-DLIBRARY", "-fPIC", "-shared")
 FAULTS = ("-e", "page-faults:u", "-c", 1)
 
@@ -69,15 +76,16 @@ def test_the_frames_come_back(compiler, flags):
     assert all(is_whole(stack) for stack in fold() if "main" in stack)
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    ("gcc", "-fcf-protection -Wl,-z,ibtplt"),
-    ("gcc", "-fcf-protection=none -mindirect-branch=thunk -mfunction-return=thunk"),
-    ("gcc", "-fcf-protection=none -mindirect-branch=thunk-inline"),
-    ("clang", "-mretpoline")])
-def test_hardened_code(compiler, flags):
+@pytest.mark.parametrize("compiler, flags, expected", [
+    ("gcc", "-fcf-protection -Wl,-z,ibtplt", CHAINS),
+    ("gcc", "-fcf-protection=none -mindirect-branch=thunk -mfunction-return=thunk",
+     UNSPILLED | UNRESOLVED),
+    ("gcc", "-fcf-protection=none -mindirect-branch=thunk-inline", UNSPILLED),
+    ("clang", "-mretpoline", UNSPILLED)])
+def test_hardened_code(compiler, flags, expected):
     need_x86_64()
     record_faults(build_program(*flags.split(), compiler=compiler))
-    assert chains("--no-inline") == (CHAINS if "ibt" in flags else UNSPILLED)
+    assert chains("--no-inline") == expected
 
 
 def test_32_bit_code():
@@ -89,7 +97,7 @@ def test_32_bit_code():
 def test_stripped_files():
     program = build_program()
     names = {f"tail_calls+{symbol.start:#x}": symbol.name.removesuffix(".cold")
-             for symbol in symbols(program)}
+             for symbol in symbols(program)} | {"library_variant": "variant"}
     run("strip", program, "library.so")
     record_faults(program)
     assert chains("--no-inline", names=names) == CHAINS
@@ -110,7 +118,10 @@ def test_perfs_chains_of_frame_pointers():
 def test_a_function_that_two_files_export_gets_no_frame():
     program = build_program()
     other = build("tail_calls.c", *LIBRARY, "-g", output="other.so")
-    record_faults("env", f"LD_PRELOAD={other}", program)
+    record_faults("--raw", "env", f"LD_PRELOAD={other}", program)
+    assert chains("--no-inline")["past_library"] == "past_library;memset"
+    other.unlink()
+    shutil.rmtree("cache")
     assert chains("--no-inline")["past_library"] == "past_library;memset"
 
 
@@ -150,8 +161,8 @@ def test_aarch64():
         symbol.start for symbol in symbols(library) if symbol.name == "library_touch")
     mapping, shift = map_file(program, 0)
     records = [mapping, map_file(library, library_base)[0]]
-    expected = {case: chain for case, chain in CHAINS.items()
-                if "memset" not in chain and case not in ("spilled", "changed")}
+    expected = {case: chain for case, chain in (CHAINS | UNRESOLVED).items()
+                if "memset" not in chain and case not in ("spilled", "changed", "replaced")}
     for case, chain in expected.items():
         start = starts[f"case_{case}"]
         words = struct.unpack_from("<16I", program.read_bytes(), start - shift)
@@ -161,6 +172,24 @@ def test_aarch64():
     Path("perf.data").write_bytes(
         s.as_file(records, [s.attr(extra_fields=s.REGS_USER, registers=1 << 30)]))
     assert chains("--no-inline") == expected
+
+
+def test_a_handler_in_a_section_of_its_own_was_not_reached_by_a_tail_call():
+    need_x86_64()
+    Path("catches.cc").write_text("""
+        alignas(4096) char page[4096];
+        void (*volatile hook)();
+        __attribute__((noinline)) void touch() { *(volatile char *)page = 1; }
+        __attribute__((noinline)) void release() { hook(); }
+        __attribute__((noinline)) void fail() { if (!hook) throw 1; }
+        __attribute__((noinline)) void catches() {
+            try { fail(); } catch (int) { touch(); return; }
+            release();
+        }
+        int main() { catches(); return page[1]; }""")
+    record_faults(build(Path("catches.cc").resolve(), "-fbasic-block-sections=all",
+                        compiler="clang++"))
+    assert [stack[-3:] for stack in fold() if stack[-1] == "touch"] == [("main", "catches", "touch")]
 
 
 def test_cfi_that_misses_a_push_gives_no_false_caller():

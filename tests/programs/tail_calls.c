@@ -13,6 +13,8 @@ void *memset(void *bytes, int value, size_t size);
 void library_entry(char *page);
 void library_touch(char *page);
 void library_fill(char *page);
+void library_variant(char *page);
+void library_either(char *page);
 
 static volatile int trail; // keeps the functions from being merged
 static volatile size_t size = 64;
@@ -33,6 +35,35 @@ FUNCTION void library_fill(char *page)
 {
     memset(page, 1, size);
 }
+
+FUNCTION static void variant(char *page)
+{
+    trail = 2;
+    library_touch(page);
+}
+
+FUNCTION static void *pick_variant(void)
+{
+#ifdef __x86_64__
+    __builtin_cpu_init();
+#endif
+    return variant;
+}
+
+FUNCTION static void unused_variant(char *page)
+{
+    trail = 3;
+    library_touch(page);
+}
+
+// It names one function, and in a shared library loads the other from the GOT.
+FUNCTION static void *pick_either(void)
+{
+    return size == 1 ? unused_variant : library_touch;
+}
+
+void library_variant(char *page) __attribute__((ifunc("pick_variant")));
+void library_either(char *page) __attribute__((ifunc("pick_either")));
 #else
 static volatile int is_left = 1;
 
@@ -187,6 +218,39 @@ FUNCTION static void changed(char *page)
     trail = 5;
 }
 
+// The slot is given the next function before the call of this one.
+FUNCTION static void call_and_replace(char *page, void (*function)(char *))
+{
+    void (*volatile kept)(char *) = function, (*now)(char *) = kept;
+    kept = first;
+    now(page);
+    trail = 6;
+}
+
+FUNCTION static void replaced(char *page)
+{
+    call_and_replace(page, touch);
+}
+
+// This is computed as a switch's destination is.
+static volatile size_t distance = 1;
+
+FUNCTION static void add_or_not(char *page, size_t base, size_t offset)
+{
+    if (offset)
+        ((void (*)(char *))(base + offset))(page);
+    else
+        third(page);
+}
+
+FUNCTION static void sum(char *page)
+{
+    add_or_not(page, (size_t)touch - distance, distance);
+}
+
+JUMP(to_variant, library_variant)
+JUMP(to_either, library_either)
+
 #define CASES(X)                                                                            \
     X(third)                                                                                \
     X(first)                                                                                \
@@ -194,8 +258,12 @@ FUNCTION static void changed(char *page)
     X(sorter)                                                                               \
     X(by_pointer)                                                                           \
     X(pointer_or_not)                                                                       \
-    X(hook) X(inlines_both) X(inlines_one) X(even) X(with_cold_part) X(with_switch) X(fill) \
-        X(to_library) X(past_library) X(library_entry) X(spilled) X(changed)
+    X(hook)                                                                                 \
+    X(inlines_both)                                                                         \
+    X(inlines_one)                                                                          \
+    X(even)                                                                                 \
+    X(with_cold_part) X(with_switch) X(fill) X(to_library) X(past_library) X(library_entry) \
+        X(spilled) X(changed) X(replaced) X(sum) X(to_variant) X(to_either)
 
 #define DEFINE(name)                             \
     FUNCTION static void case_##name(char *page) \

@@ -103,6 +103,9 @@ struct arch {
     // an address by which a callee might change the slot.
     bool (*find_spill_slot)(const struct code *body, uint64_t return_address,
                             struct spill_slot *slot);
+    // Whether the IFUNC resolver whose code is `body` can return only addresses that it names, and
+    // none that it loads from memory or gets from a call.
+    bool (*names_its_results)(const struct code *body, const struct data_slots *slots);
     // The jump of the PLT stub, veneer or thunk that starts at `address`, or NONE.
     struct branch (*stub_at)(const struct code *code, uint64_t got, uint64_t address);
     struct {
@@ -207,6 +210,12 @@ static inline bool arch_find_spill_slot(const struct arch *arch, const struct co
                                         uint64_t return_address, struct spill_slot *slot)
 {
     return arch->find_spill_slot && arch->find_spill_slot(body, return_address, slot);
+}
+
+static inline bool arch_names_its_results(const struct arch *arch, const struct code *body,
+                                          const struct data_slots *slots)
+{
+    return arch->names_its_results && arch->names_its_results(body, slots);
 }
 
 static inline bool arch_find_detour(const struct arch *arch, const struct code *code,

@@ -9,9 +9,9 @@ enum branch_kind {
     BRANCH_JUMP,     // goes to `to`
     BRANCH_SLOT,     // goes to the address that is stored at `to`
     BRANCH_INDIRECT, // goes to a computed address, from the table at `to` unless that is 0
-    BRANCH_SWITCH,   // the same, in a form that compilers use only within a function
-    BRANCH_RUN_ON,   // the last instruction is followed by the one at `to`
-    BRANCH_CALL,     // of any kind
+    BRANCH_SUM,    // goes to a base plus a distance, as a switch does in position-independent code
+    BRANCH_RUN_ON, // the last instruction is followed by the one at `to`
+    BRANCH_CALL,   // of any kind
 };
 
 struct branch {

@@ -92,3 +92,9 @@ static inline struct code code_between(const struct code *code, uint64_t start, 
         part.bytes = cursor_split(&part.bytes, size);
     return part;
 }
+
+// Tells whether a word is a slot of the GOT that holds the address of data.
+struct data_slots {
+    bool (*holds_data)(void *context, uint64_t slot);
+    void *context;
+};

@@ -17,6 +17,7 @@ struct call_query {
     struct branch call;      // in the caller's file
     uint64_t callee_address; // a link-time address
     // Steps through the files of the process that may export `name`. `*position` starts at 0.
+    // One that cannot be read has no module. Without this, an import can lead anywhere.
     bool (*next_exporter)(const void *context, const char *name, uint64_t *position,
                           struct loaded_module *found);
     const void *context;

@@ -11,13 +11,17 @@
 enum {
     FUNCTION_ALIGNMENT = 16, // that optimising compilers give to functions, and not to cold parts
     LONGEST_PADDING = 64,
+    MAX_EXAMINED = 256,
 };
 
 struct reading {
     struct unspool_module *module;
     struct routine routine;
     struct exits *exits;
-    bool is_cut_short;
+    unsigned examined;
+    int unused_tables;
+    bool is_cut_short, has_counted_tables;
+    bool has_switch;             // which may lead to a cold part that no jump names
     struct routine continuation; // the last, since many jumps tend to lead to one cold part
 };
 
@@ -68,8 +72,6 @@ static void add_jump(struct reading *reading, struct branch jump)
     struct unspool_module *module = reading->module;
     struct exit exit = {jump.end - 1, jump.to, BRANCH_JUMP, false};
     struct routine target;
-    if (routine_contains(reading->continuation, jump.to))
-        return;
     if (module_stub_at(module, jump.to).kind) {
         exit.is_call = true;
     } else if (module_find_routine(module, jump.to, &target)) {
@@ -94,21 +96,55 @@ static bool is_table_of_cases(const struct reading *reading, uint64_t table)
     return first > reading->routine.start && first < reading->routine.end;
 }
 
-static bool is_switch(const struct reading *reading, struct branch jump)
+// Position-independent code takes the address of a table of distances, or of one of its own blocks.
+static void count_table(void *context, struct xref xref)
 {
-    return jump.kind == BRANCH_SWITCH || (jump.kind == BRANCH_INDIRECT && !jump.follows_epilogue &&
-                                          (module_has_frame_at(reading->module, jump.from) ||
-                                           (jump.to && is_table_of_cases(reading, jump.to))));
+    struct reading *reading = context;
+    struct cursor entries = module_constants_from(reading->module, xref.to);
+    bool is_table =
+        xref.to != reading->routine.start && routine_contains(reading->routine, xref.to);
+    for (int i = 0; i < 2 && cursor_left(&entries); i++)
+        is_table |= routine_contains(reading->routine, xref.to + (int32_t)cursor_u32(&entries));
+    reading->unused_tables += is_table;
+}
+
+// A table of functions can be made of distances too.
+static bool has_table_for_sum(struct reading *reading)
+{
+    if (!reading->has_counted_tables) {
+        const struct xref_search loads = {.from_start = reading->routine.start,
+                                          .from_end = reading->routine.end,
+                                          .to_end = UINT64_MAX,
+                                          .kinds = 1U << XREF_ADDRESS,
+                                          .visit = count_table,
+                                          .context = reading};
+        arch_find_xrefs(reading->module->arch, module_code(reading->module, loads.from_start),
+                        &loads);
+    }
+    reading->has_counted_tables = true;
+    return reading->unused_tables-- > 0;
+}
+
+static bool is_switch(struct reading *reading, struct branch jump)
+{
+    if (jump.kind == BRANCH_SLOT)
+        return false;
+    if (!jump.follows_epilogue && module_has_frame_at(reading->module, jump.from))
+        return true;
+    return jump.kind == BRANCH_SUM ? has_table_for_sum(reading)
+                                   : jump.to && is_table_of_cases(reading, jump.to);
 }
 
 static void visit(void *context, struct branch branch)
 {
     struct reading *reading = context;
-    if (branch.kind == BRANCH_CALL) {
-        reading->exits->has_calls = true;
+    if (branch.kind == BRANCH_CALL ||
+        (branch.kind == BRANCH_JUMP && (routine_contains(reading->routine, branch.to) ||
+                                        routine_contains(reading->continuation, branch.to))))
         return;
-    }
-    if (branch.kind == BRANCH_JUMP && routine_contains(reading->routine, branch.to))
+    // Each of the rest can take a pass over the function's CFI.
+    reading->is_cut_short |= ++reading->examined > MAX_EXAMINED;
+    if (reading->is_cut_short)
         return;
     branch = module_unless_joined(reading->module, branch);
     if (branch.kind == BRANCH_RUN_ON)
@@ -116,20 +152,21 @@ static void visit(void *context, struct branch branch)
     else if (branch.kind == BRANCH_JUMP)
         add_jump(reading, branch);
     else if (is_switch(reading, branch))
-        reading->exits->has_switch = true;
+        reading->has_switch = true;
     else
-        add_exit(reading, (struct exit){branch.end - 1, branch.to, branch.kind, true});
+        add_exit(reading,
+                 (struct exit){branch.end - 1, branch.to,
+                               branch.kind == BRANCH_SLOT ? BRANCH_SLOT : BRANCH_INDIRECT, true});
 }
 
 static void read_exits(struct unspool_module *module, struct routine routine, struct exits *exits)
 {
     struct reading reading = {module, routine, .exits = exits};
     exits->count = 0;
-    exits->has_switch = exits->has_calls = false;
     const struct branch_scan scan = {routine.start, routine.end, module->got, visit, &reading};
     bool is_whole = routine.end - routine.start <= LARGEST_FUNCTION &&
                     arch_scan(module->arch, module_code(module, routine.start), &scan);
-    uint64_t sibling = exits->has_switch ? find_distant_sibling(&reading) : 0;
+    uint64_t sibling = reading.has_switch ? find_distant_sibling(&reading) : 0;
     if (sibling && is_cold_part(&reading, sibling, false))
         add_exit(&reading, (struct exit){0, sibling, BRANCH_JUMP, false});
     if (!is_whole || reading.is_cut_short)

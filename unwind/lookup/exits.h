@@ -19,8 +19,6 @@ enum {
 
 struct exits {
     uint32_t count;
-    bool has_switch; // which may lead to a cold part that no exit names
-    bool has_calls;
     struct exit items[MAX_EXITS];
 };
 

@@ -15,6 +15,7 @@ struct builder {
     struct code_memos *memos;
     struct routine goal; // empty if nothing is known of it
     bool goal_is_callable;
+    bool goal_has_jump; // some function has a direct jump to it
 };
 
 // The goal stands in for a node that there is no room for, as it does for all that is unknown.
@@ -88,11 +89,10 @@ static void expand_function(struct builder *builder, unsigned index)
     bool is_open = false;
     for (uint32_t i = 0; i < exits.count; i++)
         is_open |= exits.items[i].kind == BRANCH_INDIRECT;
-    if ((is_open || exits.has_switch) && !builder->goal_is_callable)
-        add_continuation(graph, index, GOAL_NODE);
     for (const struct exit *exit = exits.items; exit < exits.items + exits.count; exit++) {
         unsigned to =
             is_open && exit->is_call ? GOAL_NODE : destination(builder, file, exit->kind, exit->to);
+        builder->goal_has_jump |= exit->kind == BRANCH_JUMP && is_goal(builder, file, exit->to);
         if (exit->is_call)
             add_tail_call(graph, index, to, exit->site + file.bias);
         else
@@ -141,11 +141,14 @@ static void add_import(struct builder *builder, unsigned index, struct import im
         return;
     builder->graph->has_asked_for_exporters = true;
     struct loaded_module file;
+    bool is_known = query->next_exporter;
     for (uint64_t position = 0;
-         query->next_exporter(query->context, import.name, &position, &file);)
-        if (file.module != query->callee.module)
+         is_known && query->next_exporter(query->context, import.name, &position, &file);) {
+        is_known = file.module;
+        if (is_known && file.module != query->callee.module)
             add_exports(builder, index, file, import);
-    if (!builder->graph->nodes[index].successors)
+    }
+    if (!is_known || !builder->graph->nodes[index].successors)
         add_continuation(builder->graph, index, GOAL_NODE);
 }
 
@@ -175,6 +178,21 @@ static void expand_slot(struct builder *builder, unsigned index)
         add_binding(builder, index, node->file, binding);
 }
 
+// A cold part to which no jump leads is reached by a switch or by an exception, from a function
+// that could be any in its file.
+static void add_hidden_ways(struct builder *builder)
+{
+    struct jump_graph *graph = builder->graph;
+    struct unspool_module *module = builder->query->callee.module;
+    struct routine plt;
+    if (builder->goal_is_callable || builder->goal_has_jump ||
+        module_find_plt(module, builder->goal.start, &plt.start, &plt.end))
+        return;
+    for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++)
+        if (graph->nodes[index].kind == NODE_FUNCTION && graph->nodes[index].file.module == module)
+            add_continuation(graph, index, GOAL_NODE);
+}
+
 bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
                       struct code_memos *memos)
 {
@@ -193,5 +211,6 @@ bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
     add_continuation(graph, CALL_NODE, destination(&builder, query->caller, call.kind, call.to));
     for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++)
         (graph->nodes[index].kind == NODE_SLOT ? expand_slot : expand_function)(&builder, index);
+    add_hidden_ways(&builder);
     return builder.goal_is_callable;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "variants.h"
 
+#include "unwind/module/linkage.h"
+
 struct search {
     struct unspool_module *module;
     struct variants *variants;
@@ -19,6 +21,15 @@ static void add_variant(void *context, struct xref xref)
         search->is_cut_short = true;
 }
 
+static bool holds_data(void *module, uint64_t slot)
+{
+    struct binding binding = module_slot_binding(module, slot);
+    if (binding.kind == BINDING_IMPORT)
+        return binding.import.is_data;
+    return binding.kind == BINDING_ADDRESS &&
+           !code_contains(module_code(module, binding.address), binding.address);
+}
+
 static void read_variants(struct unspool_module *module, struct memo *exits_memo, uint64_t resolver,
                           struct variants *variants)
 {
@@ -28,7 +39,10 @@ static void read_variants(struct unspool_module *module, struct memo *exits_memo
     if (!module_find_routine(module, resolver, &routine))
         return;
     module_find_exits(module, exits_memo, routine, &exits);
-    if (exits.count || exits.has_calls)
+    const struct code body =
+        code_between(module_code(module, resolver), routine.start, routine.end);
+    if (exits.count ||
+        !arch_names_its_results(module->arch, &body, &(struct data_slots){holds_data, module}))
         return;
     struct search search = {module, variants, false};
     const struct xref_search loads = {

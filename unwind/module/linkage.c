@@ -193,6 +193,7 @@ static struct symbol symbol_at(const struct linkage *linkage, uint32_t index)
     if (linkage->word_size == 4)
         symbol.value = (uint32_t)cursor_u64(&entry); // the size follows
     symbol.type = GELF_ST_TYPE(cursor_u16(&entry));
+    symbol.import.is_data = symbol.type == STT_OBJECT;
     symbol.is_defined = cursor_u16(&entry) != SHN_UNDEF;
     if (linkage->word_size == 8)
         symbol.value = cursor_u64(&entry);

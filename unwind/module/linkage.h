@@ -8,6 +8,7 @@
 struct import {
     const char *name; // lives as long as the module
     uint32_t version; // the hash of its name, or 0 for any
+    bool is_data;
 };
 
 // What a slot of the GOT holds, or what a symbol stands for.

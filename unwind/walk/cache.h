@@ -118,11 +118,11 @@ static inline const struct cached_rule *cache_rule(const struct cache *cache,
 
 // What the instructions at `pc` say, whatever the tables do. It counts as a lookup.
 const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc);
-// Whether the entry's address is executable and, as far as its code can be seen, follows a call.
-static inline bool cache_is_return_address(__attribute__((unused)) const struct cache *cache,
-                                           const struct cache_entry *entry)
+// Whether the address is executable and, as far as its code can be seen, follows a call. It counts
+// as a lookup.
+static inline bool cache_is_return_address(const struct cache *cache, struct pc pc)
 {
-    return entry->facts.verdict == VERDICT_RETURN_ADDRESS;
+    return cache_lookup(cache, pc)->facts.verdict == VERDICT_RETURN_ADDRESS;
 }
 
 // The module at `pc` or NULL, and `pc` as an address in it. This is not cached.

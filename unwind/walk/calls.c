@@ -8,16 +8,17 @@ static bool next_exporter(const void *context, const char *name, uint64_t *posit
 {
     const struct cache *cache = context;
     const struct unspool_space *space = cache->space;
-    for (struct unspool_mapping mapping = {0};
-         space->find_exporter && space->find_exporter(space->context, name, *position, &mapping) &&
-         mapping.end > *position;) {
+    struct unspool_mapping mapping;
+    do {
+        mapping = (struct unspool_mapping){0};
+        if (!space->find_exporter(space->context, name, *position, &mapping) ||
+            mapping.end <= *position)
+            return false;
         *position = mapping.end;
-        if (mapping.module && module_find_bias(mapping.module, &mapping, &found->bias)) {
-            found->module = mapping.module;
-            return true;
-        }
-    }
-    return false;
+    } while (!mapping.module && mapping.absence == UNSPOOL_STOP_NO_INFO);
+    bool is_read = mapping.module && module_find_bias(mapping.module, &mapping, &found->bias);
+    found->module = is_read ? mapping.module : NULL;
+    return true;
 }
 
 static struct loaded_module locate(const struct cache *cache, struct pc pc, uint64_t *address)
@@ -35,7 +36,8 @@ static void shift(struct call_path *path, uint64_t distance)
 
 static struct call_query query_for(const struct cache *cache, struct pc callee)
 {
-    struct call_query query = {.next_exporter = next_exporter, .context = cache};
+    struct call_query query = {.next_exporter = cache->space->find_exporter ? next_exporter : NULL,
+                               .context = cache};
     query.callee = locate(cache, callee, &query.callee_address);
     query.callee_address -= !callee.is_interrupted;
     return query;
@@ -123,7 +125,7 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
 
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
 {
-    return cache_is_return_address(cache, cache_lookup(cache, caller)) &&
+    return cache_is_return_address(cache, caller) &&
            cache_call_path(cache, (struct pc){callee + 1, false}, caller, NULL)->is_possible;
 }
 

@@ -43,7 +43,7 @@ static enum frame_pointer_use use_at(const struct cache *cache, struct pc pc)
 
 static bool is_return_address(const struct cache *cache, struct pc pc)
 {
-    return cache_is_return_address(cache, cache_lookup(cache, pc));
+    return cache_is_return_address(cache, pc);
 }
 
 // One of the hidden callers may have used the register for data. So what follows a gap must be a

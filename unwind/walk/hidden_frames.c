@@ -45,7 +45,7 @@ static bool is_caller(const struct search *search, uint64_t word, enum caller wa
     bool is_described =
         rule->kind == RULE_CALL && (search->has_module || rule->method == UNSPOOL_METHOD_CFI);
     return wanted & (is_described ? CALLER_DESCRIBED : CALLER_OTHER) &&
-           cache_is_return_address(cache, entry) &&
+           entry->facts.verdict == VERDICT_RETURN_ADDRESS &&
            (search->has_module || can_call_generated_code(cache, pc));
 }
 

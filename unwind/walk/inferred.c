@@ -13,8 +13,7 @@ static enum unspool_stop step_and_check(const struct cache *cache, struct frame_
     enum unspool_stop stop = frame_step(frame, rule, changed);
     switch (stop) {
     case STOP_NONE:
-        if (frame->pc.is_interrupted ||
-            cache_is_return_address(cache, cache_lookup(cache, frame->pc)))
+        if (frame->pc.is_interrupted || cache_is_return_address(cache, frame->pc))
             return STOP_NONE;
         return UNSPOOL_STOP_NO_INFO;
     case UNSPOOL_STOP_NO_REGISTERS:

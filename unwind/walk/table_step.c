@@ -35,7 +35,7 @@ static bool step_by_analysis(const struct cache *cache, struct frame_state *fram
     const struct cached_rule *cached = cache_analyse(cache, frame->pc);
     return cached->rule.kind == RULE_CALL && !rule_is_root(&cached->rule) &&
            frame_step(frame, &cached->rule, cached->changed_registers) == STOP_NONE &&
-           cache_is_return_address(cache, cache_lookup(cache, frame->pc));
+           cache_is_return_address(cache, frame->pc);
 }
 
 enum unspool_stop table_step_with_care(const struct cache *cache, struct frame_state *frame,

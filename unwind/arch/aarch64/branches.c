@@ -58,7 +58,7 @@ static struct branch read_destination(const struct code *code, uint64_t address)
     if ((last & 0xfec00000) == 0xaa000000 && field(last, 5, 5) == 31) // mov, as gcc's to x16
         last = find_writer(code, &at, field(last, 16, 5));
     if ((last & 0xff000000) == 0x8b000000) // add, of two registers
-        branch.kind = BRANCH_SWITCH;
+        branch.kind = BRANCH_SUM;
     if (!loads_word(last) && !adds_constant(last))
         return branch;
     uint32_t first = find_writer(code, &at, field(last, 5, 5));
@@ -153,6 +153,13 @@ bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
     *slot = (struct spill_slot){.load = return_address - INSTRUCTION_SIZE};
     uint32_t load = find_writer(body, &slot->load, field(fetch(body, slot->load), 5, 5));
     slot->offset = (int32_t)field(load, 10, 12) * 8;
+    for (uint64_t at = slot->load + INSTRUCTION_SIZE; at < return_address; at += INSTRUCTION_SIZE) {
+        uint32_t word = fetch(body, at);
+        bool is_access = (word & 0x0a000000) == 0x08000000;
+        unsigned base = field(word, 5, 5);
+        if (is_access && !loads_word(word) && (base == AARCH64_SP || base == AARCH64_FP))
+            return false;
+    }
     return loads_word(load) && field(load, 5, 5) == AARCH64_SP && !may_escape(body, slot->offset);
 }
 

@@ -115,7 +115,7 @@ static struct step decode_step(struct reader *reader, uint64_t address, uint64_t
         step.branch = read_destination(reader, false);
         step.branch.is_conditional = step.runs_on;
         if (step.branch.kind == BRANCH_INDIRECT && jumps_to_sum(reader->code, previous, address))
-            step.branch.kind = BRANCH_SWITCH;
+            step.branch.kind = BRANCH_SUM;
     }
     return step;
 }

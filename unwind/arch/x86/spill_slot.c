@@ -17,23 +17,33 @@ static bool read_slot(const ZydisDecodedOperand *operand, struct spill_slot *slo
            (slot->is_from_fp || operand->mem.base == ZYDIS_REGISTER_RSP);
 }
 
-// Whether straight code leads from `address` to `end`, and leaves the register and the frame alone.
-static bool preserves(const struct code *code, uint64_t address, uint64_t end, ZydisRegister kept)
+static bool may_change(const ZydisDecodedOperand *operand, ZydisRegister kept,
+                       const struct spill_slot *slot)
+{
+    if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return false;
+    bool is_register = operand->type == ZYDIS_OPERAND_TYPE_REGISTER;
+    ZydisRegister named = is_register ? operand->reg.value : operand->mem.base;
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, named);
+    bool is_frame = whole == ZYDIS_REGISTER_RSP || whole == ZYDIS_REGISTER_RBP;
+    if (is_register)
+        return is_frame || whole == kept || named == ZYDIS_REGISTER_RIP;
+    struct spill_slot other;
+    return is_frame && (!read_slot(operand, &other) || other.is_from_fp != slot->is_from_fp ||
+                        (other.offset < slot->offset + INT64_C(8) &&
+                         slot->offset < (int64_t)other.offset + operand->size / 8));
+}
+
+// Whether straight code leads from `address` to `end`, and leaves the register and the slot alone.
+static bool preserves(const struct code *code, uint64_t address, uint64_t end, ZydisRegister kept,
+                      const struct spill_slot *slot)
 {
     for (struct instruction next; address < end; address = next.end) {
         if (!code_decode(code, address, &next))
             return false;
-        for (unsigned i = 0; i < next.info.operand_count; i++) {
-            const ZydisDecodedOperand *operand = &next.operands[i];
-            if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-                !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-                continue;
-            ZydisRegister whole =
-                ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
-            if (whole == kept || whole == ZYDIS_REGISTER_RSP || whole == ZYDIS_REGISTER_RBP ||
-                operand->reg.value == ZYDIS_REGISTER_RIP)
+        for (unsigned i = 0; i < next.info.operand_count; i++)
+            if (may_change(&next.operands[i], kept, slot))
                 return false;
-        }
     }
     return address == end;
 }
@@ -61,7 +71,7 @@ static bool find_load(const struct code *body, uint64_t return_address, struct s
             code_decode(body, slot->load, &load) &&
             load.operands[0].reg.value == call.operands[0].reg.value)
             return read_slot(&load.operands[1], slot) &&
-                   preserves(body, load.end, call.address, call.operands[0].reg.value);
+                   preserves(body, load.end, call.address, call.operands[0].reg.value, slot);
     }
     return false;
 }

@@ -24,6 +24,9 @@ struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t addres
 bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
                             struct spill_slot *slot);
 
+// resolver.c
+bool x86_64_names_its_results(const struct code *body, const struct data_slots *slots);
+
 // retpoline.c
 bool x86_find_detour(const struct code *code, uint64_t address, struct detour *detour);
 
