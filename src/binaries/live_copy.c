@@ -98,10 +98,11 @@ static struct early_copy copy_early(struct binary *binary)
     bool may_be_unmounted = file_may_be_unmounted(fd);
     // Without a build id, only the original can give the stamp by which a reader will know it.
     struct early_copy copy = {.spares_original = binary->build_id.size && may_be_unmounted};
-    OWNED_FD kept = binary_search_own_cache(binary);
+    bool is_needless = fd >= 0 && !is_worth_copying(binary, fd, is_at_its_path);
+    OWNED_FD kept = is_needless && !copy.spares_original ? -1 : binary_search_own_cache(binary);
     if (kept >= 0 && file_size(kept) >= file_size(fd))
         return copy;
-    if (fd >= 0 && !is_worth_copying(binary, fd, is_at_its_path))
+    if (is_needless)
         return (struct early_copy){0};
     // An umount may follow as soon as the process has ended.
     g_autoptr(GBytes) bytes = read_whole(fd, may_be_unmounted ? binary->recorded.pid : 0);
@@ -133,8 +134,15 @@ static struct error *store_in_cache(struct binary *binary, int fd)
     struct build_id key = binary_key(binary);
     OWNED(output) *output = NULL;
     OWNED_FD first = cache_open_own(&key, "elf");
-    g_autofree char *part = variant_choose_part(fd, first);
+    // Hashing a large file takes long, and this check remembers its result.
+    bool is_first = binary->variant && file_size(first) == file_size(fd) && is_still(binary, first);
+    g_autofree char *part = variant_choose_part(fd, is_first ? -1 : first);
     TRY(cache_begin_copy(&key, part, fd, &output));
+    if (is_first) {
+        // The cache has renewed the copy's time, and with that its stamp.
+        LOCK_FOR_SCOPE(&binary->lock);
+        binary->fitting_stamps[1] = file_stamp(first);
+    }
     if (output && !is_still(binary, fd))
         return error_new("it changed while it was being copied");
     return output ? output_commit(output) : NULL;
