@@ -51,8 +51,23 @@ static void every_length_and_target_is_the_decoders(__attribute__((unused)) void
     }
 }
 
+static void so_is_that_of_every_vector_instruction(__attribute__((unused)) void **state)
+{
+    static const char *const prefixes[] = {
+        "\x66\x0f\x38",     "\x66\x0f\x3a",     "\xc5\xf8",         "\xc5\xf9",
+        "\xc5\xfb",         "\xc5\xfc",         "\xc5\xfe",         "\xc4\xe1\xf9",
+        "\xc4\xe2\x79",     "\xc4\xe3\x7d",     "\x62\xf1\x7c\x48", "\x62\xf1\xfd\x48",
+        "\x62\xf2\x7d\x48", "\x62\xf3\x7d\x48",
+    };
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+        assert_true(compare_forms(8, prefixes[i]) > 50);
+        compare_forms(4, prefixes[i]);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_length_and_target_is_the_decoders)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_length_and_target_is_the_decoders),
+                                       cmocka_unit_test(so_is_that_of_every_vector_instruction)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// Divides a module's code into cells, and each cell into functions on first need.
+// Divides a module's code into cells. On first need it surveys a cell, and divides a stretch of it
+// into functions.
 #include "extents.h"
 
 #include "partition.h"
@@ -17,11 +18,17 @@ enum {
     MARGIN = 64 << 10, // so that a function on the border of two cells is whole in both
 };
 
+struct stretch {
+    struct stretch *next;
+    struct partition partition;
+};
+
 struct cell {
     struct cell *next;
     const struct code *code;
     uint64_t start, end;
-    struct partition partition;
+    struct survey survey;
+    struct stretch *stretches;
 };
 
 struct cells {
@@ -41,13 +48,23 @@ static void *load_cells(struct unspool_module *module)
     return cells;
 }
 
+static void free_cell(struct cell *cell)
+{
+    for (struct stretch *stretch = cell->stretches, *next; stretch; stretch = next) {
+        next = stretch->next;
+        partition_clear(&stretch->partition);
+        free(stretch);
+    }
+    survey_clear(&cell->survey);
+    free(cell);
+}
+
 static void free_cells(void *data)
 {
     struct cells *cells = data;
     for (struct cell *cell = cells->first, *next; cell; cell = next) {
         next = cell->next;
-        partition_clear(&cell->partition);
-        free(cell);
+        free_cell(cell);
     }
     pthread_mutex_destroy(&cells->lock);
     free(cells->layout);
@@ -68,19 +85,18 @@ static bool find_small_gap(struct unspool_module *module, const struct layout *l
     *end = tables_next_function(module, address);
     *end = *end < section_end ? *end : section_end;
     *start = *end - part->bytes.address > SMALL_GAP ? *end - SMALL_GAP - 1 : part->bytes.address;
-    for (uint64_t at = *start, next; at<address; at = next> at ? next : address) {
-        if (tables_find_function(module, at, &from, &to))
-            *start = next = to;
-        else
-            next = tables_next_function(module, at);
+    for (uint64_t at = *start; at < address;) {
+        bool is_described = tables_find_function(module, at, &from, &to);
+        uint64_t next = is_described ? to : tables_next_function(module, at);
+        *start = is_described ? to : *start;
+        at = next > at ? next : address;
     }
     return *start <= address && address < *end && *end - *start <= SMALL_GAP;
 }
 
 // Nearly every program has a few small gaps, for the code that starts and ends it. Those have cells
 // of their own, which are not worth a search of the whole file.
-static const struct cell *cell_at(struct unspool_module *module, struct cells *cells,
-                                  uint64_t address)
+static struct cell *cell_at(struct unspool_module *module, struct cells *cells, uint64_t address)
 {
     const struct code *code = module_code(module, address);
     uint64_t start, end;
@@ -90,22 +106,44 @@ static const struct cell *cell_at(struct unspool_module *module, struct cells *c
         start = own < MARGIN ? 0 : own - MARGIN;
         end = own + CELL_SIZE + MARGIN;
     }
-    for (const struct cell *cell = cells->first; cell; cell = cell->next)
+    for (struct cell *cell = cells->first; cell; cell = cell->next)
         if (cell->start == start && cell->end == end && cell->code == code)
             return cell;
     struct cell *cell = malloc(sizeof *cell);
     if (!cell)
         return NULL;
     struct code window = code_between(code, start, end);
-    *cell = (struct cell){cells->first, code, start, end,
-                          partition_of(module, cells->layout, &window, is_small ? NEAR : FAR)};
-    return cells->first = cell;
+    *cell = (struct cell){cells->first, code, start, .end = end};
+    if (survey_take(&cell->survey, module, cells->layout, &window, is_small ? NEAR : FAR))
+        return cells->first = cell;
+    free_cell(cell);
+    return NULL;
 }
 
-// Most of the code that tables leave out is this, and it is not worth a survey.
+static const struct partition *partition_at(struct unspool_module *module, struct cells *cells,
+                                            uint64_t address)
+{
+    struct cell *cell = cell_at(module, cells, address);
+    if (!cell || !code_contains(&cell->survey.window, address))
+        return NULL;
+    for (const struct stretch *stretch = cell->stretches; stretch; stretch = stretch->next)
+        if (address >= stretch->partition.start && address < stretch->partition.end)
+            return &stretch->partition;
+    struct stretch *stretch = malloc(sizeof *stretch);
+    if (!stretch)
+        return NULL;
+    *stretch = (struct stretch){cell->stretches, partition_around(module, &cell->survey, address)};
+    cell->stretches = stretch;
+    return &stretch->partition;
+}
+
+// Most of the code that tables and symbols leave out is this, and it is not worth a survey.
 static bool pads_described_function(struct unspool_module *module, uint64_t address)
 {
     uint64_t next = tables_next_function(module, address);
+    struct function_range symbol = module_find_symbol(module, module_next_symbol(module, address));
+    if (symbol.size && symbol.start > address && symbol.start < next)
+        next = symbol.start;
     struct flow flow;
     while (address < next && next - address <= MAX_PADDING &&
            arch_decode_flow(module->arch, module_code(module, address), address, &flow) &&
@@ -131,9 +169,9 @@ bool module_infer_function(struct unspool_module *module, uint64_t address, uint
     if (!cells)
         return false;
     pthread_mutex_lock(&cells->lock);
-    const struct cell *cell = cell_at(module, cells, address);
+    const struct partition *partition = partition_at(module, cells, address);
     pthread_mutex_unlock(&cells->lock);
-    return cell && partition_find(&cell->partition, address, start, end);
+    return partition && partition_find(partition, address, start, end);
 }
 
 bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,

@@ -2,14 +2,13 @@
 #include "partition.h"
 
 #include "rules.h"
-#include "survey.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_SUBROUTINES = 32, // between the blocks of one function
     MAX_EDGES_BACK = 4096,
-    MAX_ANALYSES = 1024,
+    MAX_ANALYSES = 1024, // in one stretch
 };
 
 #define NEW_FUNCTION UINT32_MAX
@@ -29,7 +28,6 @@ struct division {
     const struct survey *survey;
     struct partition *partition;
     uint32_t next_start; // the next that is certain
-    size_t first_piece;  // since the last function of known size
     unsigned analyses;
 };
 
@@ -148,8 +146,7 @@ static uint32_t find_host(const struct division *division, struct arrivals arriv
                           bool is_unreferenced)
 {
     const struct partition *partition = division->partition;
-    for (size_t i = partition->count;
-         i-- > division->first_piece && partition->count - i <= MAX_SUBROUTINES;) {
+    for (size_t i = partition->count; i-- > 0 && partition->count - i <= MAX_SUBROUTINES;) {
         uint32_t function = partition->pieces[i].function;
         if (is_unreferenced ? partition->pieces[function].has_indirect_jump
                             : has_edge(division, arrivals, EDGE_BRANCH, function))
@@ -248,8 +245,6 @@ static bool add_instruction(struct division *division, struct arrivals arrivals,
     uint16_t marks = survey->marks[offset];
     if (offset >= division->next_start)
         division->next_start = find_next_start(survey, offset);
-    if (marks & MARK_FIRST)
-        division->first_piece = partition->count;
     uint32_t index = partition->count ? choose_function(division, arrivals, offset) : NEW_FUNCTION;
     if ((index == NEW_FUNCTION || index != current_function(division)) &&
         !begin_piece(partition, offset, index, marks))
@@ -265,32 +260,44 @@ static bool add_instruction(struct division *division, struct arrivals arrivals,
     return true;
 }
 
-struct partition partition_of(struct unspool_module *module, const struct layout *layout,
-                              const struct code *window, uint64_t reach)
+// A function begins there for certain, and it is no subroutine between the blocks of another.
+static bool begins_stretch(uint16_t marks)
 {
-    struct partition partition = {.base = window->address};
-    struct survey survey;
-    struct division division = {module, &survey, .partition = &partition};
-    bool has_memory = survey_take(&survey, module, layout, window, reach);
-    const struct edge *edge = survey.edges;
-    for (uint32_t offset = 0; has_memory && offset < survey.size; offset++) {
+    return marks & MARK_INSTRUCTION &&
+           (marks & (MARK_FIRST | MARK_ENTRY) || (marks & MARK_CALLED && marks & MARK_LISTED));
+}
+
+struct partition partition_around(struct unspool_module *module, const struct survey *survey,
+                                  uint64_t address)
+{
+    uint64_t base = survey->window.address;
+    uint32_t start = address - base, end = start + 1;
+    while (start && !begins_stretch(survey->marks[start]))
+        start--;
+    while (end < survey->size && !begins_stretch(survey->marks[end]))
+        end++;
+    struct partition partition = {base + start, base + end, .base = base};
+    struct division division = {module, survey, .partition = &partition};
+    const struct edge *edge = survey->edges, *last = edge + survey->edge_count;
+    while (edge < last && edge->to < start)
+        edge++;
+    for (uint32_t offset = start; offset < end; offset++) {
         struct arrivals arrivals = {.first = edge};
-        while (edge < survey.edges + survey.edge_count && edge->to == offset)
+        while (edge < last && edge->to == offset)
             edge++;
         arrivals.end = edge;
-        if (survey.marks[offset] & MARK_INSTRUCTION)
-            has_memory = add_instruction(&division, arrivals, offset);
+        if (survey->marks[offset] & MARK_INSTRUCTION &&
+            !add_instruction(&division, arrivals, offset)) {
+            partition.count = 0;
+            break;
+        }
     }
-    survey_clear(&survey);
-    if (!has_memory)
-        partition_clear(&partition);
     return partition;
 }
 
 void partition_clear(struct partition *partition)
 {
     free(partition->pieces);
-    *partition = (struct partition){0};
 }
 
 bool partition_find(const struct partition *partition, uint64_t address, uint64_t *start,

@@ -3,20 +3,21 @@
 // since two parts of one function mislead less than one range for two functions.
 #pragma once
 
-#include "unwind/module/layout.h"
-#include "unwind/module/module.h"
+#include "survey.h"
 
 struct piece;
 
+// Of a stretch of the survey's window, across whose ends no function reaches.
 struct partition {
-    uint64_t base;
+    uint64_t start, end;
+    uint64_t base; // of the window
     struct piece *pieces;
     size_t count;
 };
 
-// It is empty if memory is short.
-struct partition partition_of(struct unspool_module *module, const struct layout *layout,
-                              const struct code *window, uint64_t reach);
+// Divides the stretch around `address`. It has no pieces if memory is short.
+struct partition partition_around(struct unspool_module *module, const struct survey *survey,
+                                  uint64_t address);
 void partition_clear(struct partition *partition);
 
 bool partition_find(const struct partition *partition, uint64_t address, uint64_t *start,

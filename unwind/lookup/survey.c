@@ -6,6 +6,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MAX_SEGMENTS = 16 // of code; a damaged file may list the same bytes thousands of times
+};
+
 static uint64_t lower(uint64_t left, uint64_t right)
 {
     return left < right ? left : right;
@@ -92,7 +96,7 @@ static void find_xrefs(struct survey *survey, const struct unspool_module *modul
         .visit = note_xref,
         .context = survey,
     };
-    for (size_t i = 0; i < module->segment_count; i++)
+    for (size_t i = 0; i < lower(module->segment_count, MAX_SEGMENTS); i++)
         arch_find_xrefs(module->arch, &module->segments[i].code, &search);
 }
 

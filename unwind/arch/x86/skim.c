@@ -8,6 +8,7 @@ enum {
     OPCODE_RET = 0xc3,
     OPCODE_INT3 = 0xcc,
     OPCODE_ESCAPE = 0x0f,
+    OPCODE_VECTOR = 0x0f38, // stands for all of them
 };
 
 struct skimmed {
@@ -42,6 +43,37 @@ static unsigned skip_modrm(struct cursor *bytes)
     return modrm >> 3 & 7;
 }
 
+enum opcode_map {
+    MAP_0F = 1,
+    MAP_0F38,
+    MAP_0F3A,
+};
+
+// `bytes` is at the opcode of a vector instruction that began at `start`. None of those branches.
+static struct skimmed skim_vector(const uint8_t *start, struct cursor bytes, enum opcode_map map)
+{
+    uint8_t opcode = cursor_u8(&bytes);
+    char form = map == MAP_0F ? forms[true][opcode] : map == MAP_0F38 ? 'm' : 'B';
+    if (map < MAP_0F || map > MAP_0F3A || (form != 'm' && form != 'B'))
+        return (struct skimmed){0};
+    skip_modrm(&bytes);
+    cursor_take(&bytes, form == 'B');
+    return (struct skimmed){bytes.failed ? 0 : bytes.at - start, OPCODE_VECTOR};
+}
+
+// `bytes` is after the `prefix`. In 32-bit code those bytes are also opcodes.
+static struct skimmed skim_vex(const uint8_t *start, struct cursor bytes, uint8_t prefix)
+{
+    const uint8_t short_vex = 0xc5, long_vex = 0xc4, evex = 0x62;
+    uint8_t fields = cursor_u8(&bytes);
+    if (prefix == short_vex)
+        return skim_vector(start, bytes, MAP_0F);
+    if (prefix != long_vex && prefix != evex)
+        return (struct skimmed){0};
+    cursor_take(&bytes, prefix == evex ? 2 : 1);
+    return skim_vector(start, bytes, fields & (prefix == evex ? 0x0f : 0x1f));
+}
+
 static inline struct skimmed skim(const struct code *code, uint64_t address)
 {
     const uint8_t short_operands = 0x66, rex = 0x40, rex_w = 8;
@@ -59,6 +91,10 @@ static inline struct skimmed skim(const struct code *code, uint64_t address)
     if (is_escaped)
         byte = cursor_u8(&bytes);
     char form = forms[is_escaped][byte];
+    if (form == '?' && is_escaped && (byte == 0x38 || byte == 0x3a))
+        return skim_vector(start, bytes, byte == 0x38 ? MAP_0F38 : MAP_0F3A);
+    if (form == '?' && code->word_size == 8 && bytes.at == start + 1)
+        return skim_vex(start, bytes, byte);
     if (form == '?' || (form == 'r' && is_short))
         return (struct skimmed){0};
     bool has_modrm = form == 'm' || (form >= 'A' && form <= 'Z');

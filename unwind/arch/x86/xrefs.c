@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// Finds the instructions that mention an address. It looks for their bytes, and decodes only where
-// those match, which is a hundred times as fast as decoding everything.
+// Finds the instructions that mention an address. It looks for their bytes, a block at a time, and
+// decodes only where those match, which is far quicker than decoding everything.
 #include "decoder.h"
 #include "skim.h"
 #include "x86.h"
 
 enum {
     RUN_UP = 48,
+    BLOCK_SIZE = 16,
+    CHUNK_SIZE = 32 << 10,  // one sieve serves for the distances from that much code
+    WIDEST_SIEVE = 8 << 20, // so that the top byte of an operand has one of two values
+    LONGEST_REFERENCE = 6,  // from the opcode on
 };
 
 // Decoding falls into step with the real instructions after a few wrong ones.
@@ -44,47 +48,112 @@ static bool read_target(const struct code *code, const struct xref_search *searc
     return distance && (!is_lea || (modrm & 0xc7) == rip_relative);
 }
 
-static void find_by_opcode(const struct code *code, const struct xref_search *search,
-                           uint8_t opcode, enum xref_kind kind)
+static void check_opcode(const struct code *code, const struct xref_search *search,
+                         uint64_t address, struct cursor bytes)
 {
-    const struct code part = code_between(code, search->from_start, search->from_end);
-    struct cursor bytes = part.bytes;
-    for (const uint8_t *hit; search->kinds >> kind & 1 && cursor_left(&bytes) &&
-                             (hit = memchr(bytes.at, opcode, cursor_left(&bytes)));
-         bytes.at++) {
-        bytes.at = hit;
-        uint64_t address = part.address + (hit - part.bytes.at), target;
-        struct instruction found;
-        if (read_target(code, search, address, bytes, &target) &&
-            search_wants(search, kind, target) && decode_around(code, address, &found) &&
-            found.address + found.info.raw.prefix_count == address)
-            search->visit(search->context, (struct xref){found.address, target, kind});
+    uint8_t opcode = cursor_u8(&(struct cursor){bytes.at, bytes.end, false});
+    if (opcode != OPCODE_CALL && opcode != OPCODE_JUMP && opcode != OPCODE_LEA)
+        return;
+    enum xref_kind kind = opcode == OPCODE_CALL   ? XREF_CALL
+                          : opcode == OPCODE_JUMP ? XREF_JUMP
+                                                  : XREF_ADDRESS;
+    uint64_t target;
+    struct instruction found;
+    if (read_target(code, search, address, bytes, &target) && search_wants(search, kind, target) &&
+        decode_around(code, address, &found) &&
+        found.address + found.info.raw.prefix_count == address)
+        search->visit(search->context, (struct xref){found.address, target, kind});
+}
+
+static void check_constant(const struct code *code, const struct xref_search *search,
+                           uint64_t address, struct cursor bytes)
+{
+    uint32_t target = cursor_u32(&bytes);
+    struct instruction found;
+    if (!bytes.failed && search_wants(search, XREF_ADDRESS, target) &&
+        decode_around(code, address, &found) && found.info.raw.imm[0].size >= 32 &&
+        !found.info.raw.imm[0].is_relative &&
+        found.address + found.info.raw.imm[0].offset == address)
+        search->visit(search->context, (struct xref){found.address, target, XREF_ADDRESS});
+}
+
+// One byte for each place in a block of code. A comparison sets those where it holds to all ones.
+typedef uint8_t lanes __attribute__((vector_size(BLOCK_SIZE)));
+
+static lanes lanes_at(const uint8_t *bytes)
+{
+    lanes loaded;
+    memcpy(&loaded, bytes, sizeof loaded);
+    return loaded;
+}
+
+// Picks the operands that may refer to the range, by their upper two bytes.
+struct sieve {
+    lanes third, span;
+    lanes tops[2];
+};
+
+// `first` is the operand for the start of the range. A distance is less, by up to 64 KiB.
+static struct sieve sieve_from(const struct xref_search *search, uint32_t first)
+{
+    const lanes none = {0};
+    uint16_t lowest = (first >> 16) - 1, span = ((search->to_end - search->to_start) >> 16) + 2;
+    return (struct sieve){none + (uint8_t)lowest,
+                          none + (uint8_t)span,
+                          {none + (uint8_t)(lowest >> 8), none + (uint8_t)((lowest + span) >> 8)}};
+}
+
+static lanes sift(const struct sieve *sieve, const uint8_t *operands)
+{
+    lanes third = lanes_at(operands + 2), top = lanes_at(operands + 3);
+    return (lanes)((third - sieve->third <= sieve->span) &
+                   ((top == sieve->tops[0]) | (top == sieve->tops[1])));
+}
+
+static void check_places(const struct code *code, const struct xref_search *search,
+                         const struct code *part, uint64_t block, lanes places)
+{
+    const uint64_t lowest_bits = UINT64_MAX / UINT8_MAX;
+    uint64_t halves[2];
+    memcpy(halves, &places, sizeof halves);
+    for (unsigned half = 0; half < 2; half++) {
+        for (uint64_t left = halves[half] & lowest_bits; left; left &= left - 1) {
+            uint64_t address = block + 8 * half + __builtin_ctzll(left) / 8;
+            check_opcode(code, search, address, code_from(part, address));
+            if (search->has_absolute_addresses)
+                check_constant(code, search, address, code_from(part, address));
+        }
     }
 }
 
-static void find_constants(const struct code *code, const struct xref_search *search)
+static void search_chunk(const struct code *code, const struct xref_search *search,
+                         const struct code *part, uint64_t start)
 {
-    const struct code part = code_between(code, search->from_start, search->from_end);
-    const uint64_t lowest = search->to_start, width = search->to_end - lowest;
-    struct cursor bytes = part.bytes;
-    for (uint64_t address = part.address; cursor_left(&bytes) >= sizeof(uint32_t);
-         bytes.at++, address++) {
-        struct cursor operand = bytes;
-        uint32_t target = cursor_u32(&operand);
-        struct instruction found;
-        if (target - lowest < width && search_wants(search, XREF_ADDRESS, target) &&
-            decode_around(code, address, &found) && found.info.raw.imm[0].size >= 32 &&
-            !found.info.raw.imm[0].is_relative &&
-            found.address + found.info.raw.imm[0].offset == address)
-            search->visit(search->context, (struct xref){found.address, target, XREF_ADDRESS});
+    const uint32_t distance = search->to_start - start;
+    const struct sieve distances = sieve_from(search, distance);
+    const struct sieve constants = sieve_from(search, search->to_start);
+    const struct sieve leas = sieve_from(
+        search, code->word_size == 4 ? search->to_start - search->global_offset_table : distance);
+    const bool is_narrow = search->to_end - search->to_start <= WIDEST_SIEVE;
+    struct cursor rest = code_from(part, start);
+    for (unsigned offset = 0; offset < CHUNK_SIZE && cursor_left(&rest); offset += BLOCK_SIZE) {
+        lanes places = ~(lanes){0};
+        if (is_narrow && cursor_left(&rest) >= BLOCK_SIZE + LONGEST_REFERENCE) {
+            lanes opcodes = lanes_at(rest.at);
+            places = ((lanes)((opcodes == OPCODE_CALL) | (opcodes == OPCODE_JUMP)) &
+                      sift(&distances, rest.at + 1)) |
+                     ((lanes)(opcodes == OPCODE_LEA) & sift(&leas, rest.at + 2));
+            if (search->has_absolute_addresses)
+                places |= sift(&constants, rest.at);
+        }
+        check_places(code, search, part, start + offset, places);
+        cursor_take(&rest, BLOCK_SIZE);
     }
 }
 
 void x86_find_xrefs(const struct code *code, const struct xref_search *search)
 {
-    find_by_opcode(code, search, OPCODE_CALL, XREF_CALL);
-    find_by_opcode(code, search, OPCODE_JUMP, XREF_JUMP);
-    find_by_opcode(code, search, OPCODE_LEA, XREF_ADDRESS);
-    if (search->has_absolute_addresses)
-        find_constants(code, search);
+    const struct code part = code_between(code, search->from_start, search->from_end);
+    for (uint64_t offset = 0; offset < cursor_left(&part.bytes); offset += CHUNK_SIZE)
+        search_chunk(code, search, &part, part.address + offset);
 }
