@@ -76,12 +76,18 @@ struct cursor image_code(const struct image *image, uint64_t start, uint64_t end
     return (struct cursor){.failed = true};
 }
 
-static bool find_extent(struct image *image, uint64_t address, struct extent *function)
+struct unspool_module *image_module(struct image *image)
 {
     if (!image->unwind_elf && (image->unwind_elf = binary_open_elf(image->binary)))
         image->unwind_tables = unspool_module_open(image->unwind_elf, NULL);
-    return image->unwind_tables && unspool_module_find_function(image->unwind_tables, address,
-                                                                &function->start, &function->end);
+    return image->unwind_tables;
+}
+
+static bool find_extent(struct image *image, uint64_t address, struct extent *function)
+{
+    struct unspool_module *module = image_module(image);
+    return module &&
+           unspool_module_find_function(module, address, &function->start, &function->end);
 }
 
 static bool is_label(const struct image *image, const struct symbol *symbol)

@@ -33,6 +33,9 @@ uint64_t image_address_of_offset(const struct image *image, uint64_t offset);
 // Fails if the range is not all code.
 struct cursor image_code(const struct image *image, uint64_t start, uint64_t end);
 
+// The unwinder's view of the file, which the image owns; or NULL.
+struct unspool_module *image_module(struct image *image);
+
 struct extent {
     uint64_t start, end;
     const struct symbol *symbol; // NULL if the function has none

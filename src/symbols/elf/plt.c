@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/elf/plt.h"
 
-#include "base/idmap.h"
 #include "symbols/elf/xrefs.h"
+#include "unwind/module/linkage.h"
 
-struct plt {
-    const struct image *image;
-    VEC(struct extent) sections;
-    bool was_read;
-    struct symbol_table stubs;
-    struct idmap stub_by_slot;
+struct stub {
+    struct symbol symbol; // named on first need
+    uint64_t slot;
 };
 
-struct plt *plt_new(const struct image *image)
+struct plt {
+    struct image *image;
+    VEC(struct extent) sections;
+    bool was_read;
+    VEC(struct stub) stubs; // by address
+};
+
+struct plt *plt_new(struct image *image)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     struct plt *plt = g_new0(struct plt, 1);
@@ -28,8 +32,7 @@ struct plt *plt_new(const struct image *image)
 void plt_free(struct plt *plt)
 {
     vec_free(&plt->sections);
-    vec_free(&plt->stubs.symbols);
-    idmap_clear(&plt->stub_by_slot);
+    vec_free(&plt->stubs);
     g_free(plt);
 }
 
@@ -57,6 +60,21 @@ static struct symbol aarch64_stub(const struct image *image, uint64_t adrp)
                            .end = adrp + (cursor_u32(&fourth) == br_x17 ? 16 : 20)};
 }
 
+static const char *name_target(struct image *image, uint64_t slot)
+{
+    struct unspool_module *module = image_module(image);
+    if (!module || !module->arch)
+        return NULL;
+    struct binding binding = module_slot_binding(module, slot);
+    if (binding.kind == BINDING_IMPORT)
+        return *binding.import.name ? binding.import.name : NULL;
+    // A function of this file. An IFUNC is given by its resolver.
+    const struct symbol *target = symbol_table_find(&image->table, binding.address);
+    return binding.kind != BINDING_UNKNOWN && target && target->start == binding.address
+               ? symbol_table_best_alias(&image->table, target)->name
+               : NULL;
+}
+
 static void find_stubs(struct plt *plt, const struct extent *section)
 {
     CLEANUP(vec_cleanup) xrefs found = {0};
@@ -69,66 +87,7 @@ static void find_stubs(struct plt *plt, const struct extent *section)
         struct symbol stub = plt->image->header.e_machine == EM_AARCH64
                                  ? aarch64_stub(plt->image, xref->from)
                                  : (struct symbol){.start = start, .end = start + size};
-        idmap_intern(&plt->stub_by_slot, xref->to, 0, vec_push(&plt->stubs.symbols, stub));
-    }
-}
-
-// A relocation without an addend finds it in its slot.
-static bool read_relocation(Elf *elf, Elf_Data *entries, int index, GElf_Rela *relocation)
-{
-    GElf_Rel plain;
-    if (entries->d_type == ELF_T_RELA)
-        return gelf_getrela(entries, index, relocation);
-    if (!gelf_getrel(entries, index, &plain))
-        return false;
-    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
-    if (GELF_R_TYPE(plain.r_info) != R_386_IRELATIVE)
-        return true;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS && header.sh_addr &&
-            plain.r_offset - header.sh_addr < header.sh_size) {
-            struct cursor slot =
-                cursor_slice(elf_section_bytes(section), plain.r_offset - header.sh_addr, 4);
-            relocation->r_addend = cursor_u32(&slot);
-        }
-    }
-    return true;
-}
-
-static const char *name_target(const struct image *image, Elf_Scn *symbols,
-                               const GElf_Rela *relocation)
-{
-    if (!GELF_R_SYM(relocation->r_info)) { // an IFUNC of this file, given by its resolver
-        const struct symbol *resolver = symbol_table_find(&image->table, relocation->r_addend);
-        return resolver && resolver->start == (uint64_t)relocation->r_addend
-                   ? symbol_table_best_alias(&image->table, resolver)->name
-                   : NULL;
-    }
-    GElf_Shdr header;
-    GElf_Sym target;
-    if (!gelf_getshdr(symbols, &header) ||
-        !gelf_getsym(elf_getdata(symbols, NULL), GELF_R_SYM(relocation->r_info), &target))
-        return NULL;
-    return elf_strptr(image->elf, header.sh_link, target.st_name);
-}
-
-static void name_stubs(struct plt *plt)
-{
-    Elf *elf = plt->image->elf;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-            (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
-            continue;
-        Elf_Data *entries = elf_getdata(section, NULL);
-        GElf_Rela relocation;
-        for (int i = 0; entries && read_relocation(elf, entries, i, &relocation); i++) {
-            uint32_t stub = idmap_find(&plt->stub_by_slot, relocation.r_offset, 0);
-            if (stub != NO_ID)
-                plt->stubs.symbols.items[stub].name =
-                    name_target(plt->image, elf_getscn(elf, header.sh_link), &relocation);
-        }
+        vec_push(&plt->stubs, (struct stub){stub, xref->to});
     }
 }
 
@@ -148,9 +107,12 @@ const struct symbol *plt_find(struct plt *plt, uint64_t address)
         plt->was_read = true;
         VEC_FOREACH(section, &plt->sections)
             find_stubs(plt, section);
-        name_stubs(plt);
-        symbol_table_index(&plt->stubs);
+        vec_sort(&plt->stubs, compare_leading_address);
     }
-    const struct symbol *stub = symbol_table_find(&plt->stubs, address);
-    return stub && stub->name ? stub : NULL;
+    size_t next = FIRST_NOT_BELOW(&plt->stubs, address + 1);
+    if (!next || address >= plt->stubs.items[next - 1].symbol.end)
+        return NULL;
+    struct stub *stub = &plt->stubs.items[next - 1];
+    stub->symbol.name = stub->symbol.name ?: name_target(plt->image, stub->slot);
+    return stub->symbol.name ? &stub->symbol : NULL;
 }

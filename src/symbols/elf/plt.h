@@ -7,7 +7,7 @@
 struct plt;
 
 // Borrows the image.
-struct plt *plt_new(const struct image *image);
+struct plt *plt_new(struct image *image);
 void plt_free(struct plt *plt);
 DEFINE_OWNED(plt)
 
