@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The quick search of x86 code for references, on code whose references are known.
 #include "unit.h"
+#include "unwind/arch/x86/function_guess.h"
 #include "unwind/arch/x86/x86.h"
 
 enum {
@@ -64,8 +65,20 @@ static void every_reference_is_found(__attribute__((unused)) void **state)
         compare(i % 2 ? 4 : 8, starts[i / 2 % 3], widths[i / 6]);
 }
 
+static void a_call_outweighs_a_lea_before_or_after_it(__attribute__((unused)) void **state)
+{
+    static const uint8_t bytes[] = {0x8d, 0x05, 12,   0, 0, 0, 0xe8, 7,    0,    0,
+                                    0,    0x8d, 0x05, 1, 0, 0, 0,    0xc3, 0x90, 0xc3};
+    const struct code code = {CODE_START, cursor_over(bytes, sizeof bytes), 8};
+    struct function_guess guess;
+    assert_true(function_guess_start(&code, CODE_START + 19, &guess));
+    assert_int_equal(guess.start, CODE_START + 18);
+    assert_true(guess.is_called);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_reference_is_found)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_reference_is_found),
+                                       cmocka_unit_test(a_call_outweighs_a_lea_before_or_after_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

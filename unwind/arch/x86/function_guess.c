@@ -8,11 +8,16 @@ enum {
     REFERENCE_DISTANCE = 128 * 1024, // a function without a symbol is used within its source file
 };
 
+static bool may_be_better(void *context, uint64_t to)
+{
+    const struct function_guess *best = context;
+    return to > best->start || (to == best->start && !best->is_called);
+}
+
 static void keep_closest(void *context, struct xref xref)
 {
     struct function_guess *best = context;
-    if (xref.to > best->start)
-        *best = (struct function_guess){xref.to, xref.kind == XREF_CALL};
+    *best = (struct function_guess){xref.to, xref.kind == XREF_CALL};
 }
 
 bool function_guess_start(const struct code *code, uint64_t address, struct function_guess *guess)
@@ -28,6 +33,7 @@ bool function_guess_start(const struct code *code, uint64_t address, struct func
         .to_start = address < MAX_GUESSED_SIZE ? 0 : address - MAX_GUESSED_SIZE + 1,
         .to_end = address + 1,
         .kinds = 1U << XREF_CALL | 1U << XREF_ADDRESS,
+        .is_wanted = may_be_better,
         .visit = keep_closest,
         .context = guess,
     };

@@ -90,22 +90,26 @@ static lanes lanes_at(const uint8_t *bytes)
 // Picks the operands that may refer to the range, by their upper two bytes.
 struct sieve {
     lanes third, span;
-    lanes tops[2];
+    lanes tops[2], top_mask;
 };
 
 // `first` is the operand for the start of the range. A distance is less, by up to 64 KiB.
 static struct sieve sieve_from(const struct xref_search *search, uint32_t first)
 {
     const lanes none = {0};
-    uint16_t lowest = (first >> 16) - 1, span = ((search->to_end - search->to_start) >> 16) + 2;
+    uint64_t width = search->to_end - search->to_start;
+    if (width > WIDEST_SIEVE)
+        return (struct sieve){.span = ~none}; // which lets everything through
+    uint16_t lowest = (first >> 16) - 1, span = (width >> 16) + 2;
     return (struct sieve){none + (uint8_t)lowest,
                           none + (uint8_t)span,
-                          {none + (uint8_t)(lowest >> 8), none + (uint8_t)((lowest + span) >> 8)}};
+                          {none + (uint8_t)(lowest >> 8), none + (uint8_t)((lowest + span) >> 8)},
+                          ~none};
 }
 
 static lanes sift(const struct sieve *sieve, const uint8_t *operands)
 {
-    lanes third = lanes_at(operands + 2), top = lanes_at(operands + 3);
+    lanes third = lanes_at(operands + 2), top = lanes_at(operands + 3) & sieve->top_mask;
     return (lanes)((third - sieve->third <= sieve->span) &
                    ((top == sieve->tops[0]) | (top == sieve->tops[1])));
 }
@@ -134,11 +138,10 @@ static void search_chunk(const struct code *code, const struct xref_search *sear
     const struct sieve constants = sieve_from(search, search->to_start);
     const struct sieve leas = sieve_from(
         search, code->word_size == 4 ? search->to_start - search->global_offset_table : distance);
-    const bool is_narrow = search->to_end - search->to_start <= WIDEST_SIEVE;
     struct cursor rest = code_from(part, start);
     for (unsigned offset = 0; offset < CHUNK_SIZE && cursor_left(&rest); offset += BLOCK_SIZE) {
         lanes places = ~(lanes){0};
-        if (is_narrow && cursor_left(&rest) >= BLOCK_SIZE + LONGEST_REFERENCE) {
+        if (cursor_left(&rest) >= BLOCK_SIZE + LONGEST_REFERENCE) {
             lanes opcodes = lanes_at(rest.at);
             places = ((lanes)((opcodes == OPCODE_CALL) | (opcodes == OPCODE_JUMP)) &
                       sift(&distances, rest.at + 1)) |
