@@ -189,7 +189,8 @@ def test_a_handler_in_a_section_of_its_own_was_not_reached_by_a_tail_call():
         int main() { catches(); return page[1]; }""")
     record_faults(build(Path("catches.cc").resolve(), "-fbasic-block-sections=all",
                         compiler="clang++"))
-    assert [stack[-3:] for stack in fold() if stack[-1] == "touch"] == [("main", "catches", "touch")]
+    found = [stack[-3:] for stack in fold() if stack[-1] == "touch"]
+    assert found == [("main", "catches", "touch")]
 
 
 def test_cfi_that_misses_a_push_gives_no_false_caller():
