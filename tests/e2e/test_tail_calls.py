@@ -31,6 +31,7 @@ CHAINS = {
     "past_library": "past_library;library_fill;memset",
     "library_entry": "library_entry;library_touch",
     "spilled": "spilled;call_spilled;first;second;third;touch",
+    "spilled_cold": "spilled_cold;call_when_cold;third;touch",
     "changed": "changed;touch",
     "replaced": "replaced;call_and_replace;touch",
     "sum": "sum;add_or_not;touch",
@@ -38,7 +39,8 @@ CHAINS = {
     "to_either": "to_either;library_touch",
 }
 # Where the pointer cannot be read from the frame.
-UNSPILLED = {**CHAINS, "spilled": "spilled;call_spilled;touch"}
+UNSPILLED = {**CHAINS, "spilled": "spilled;call_spilled;touch",
+             "spilled_cold": "spilled_cold;call_when_cold;touch"}
 # Where resolvers are not read.
 UNRESOLVED = {"to_variant": "to_variant;library_touch"}
 LIBRARY = ("-DLIBRARY", "-fPIC", "-shared")
@@ -162,7 +164,7 @@ def test_aarch64():
     mapping, shift = map_file(program, 0)
     records = [mapping, map_file(library, library_base)[0]]
     expected = {case: chain for case, chain in (CHAINS | UNRESOLVED).items()
-                if "memset" not in chain and case not in ("spilled", "changed", "replaced")}
+                if "memset" not in chain and ";call_" not in chain and case != "changed"}
     for case, chain in expected.items():
         start = starts[f"case_{case}"]
         words = struct.unpack_from("<16I", program.read_bytes(), start - shift)

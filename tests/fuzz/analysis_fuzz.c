@@ -6,6 +6,7 @@
 #include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
+#include "unwind/lookup/spilled_call.h"
 #include "unwind/lookup/skid.h"
 
 #include <libelf.h>
@@ -33,7 +34,8 @@ static void ask_for_paths(struct unspool_module *module, uint64_t address)
         struct routine routine;
         struct spill_slot slot;
         if (module_find_routine(module, return_address, &routine))
-            module_find_spill_slot(module, routine, return_address, &(struct rule){0}, &slot);
+            module_find_spill_slot(module, &memos.exits, routine, return_address, &(struct rule){0},
+                                   &slot);
         struct call_path path;
         call_path_find(&query, &memos, &path);
         if (path.count && !path.is_possible)

@@ -191,6 +191,27 @@ FUNCTION static void spilled(char *page)
     call_spilled(page, first);
 }
 
+FUNCTION __attribute__((cold)) static void warn(void)
+{
+    trail = 8;
+}
+
+FUNCTION static void call_when_cold(char *page, void (*function)(char *))
+{
+    void (*volatile kept)(char *) = function;
+    if (is_left) {
+        warn();
+        kept(page);
+    }
+    elsewhere(page);
+    trail = 9;
+}
+
+FUNCTION static void spilled_cold(char *page)
+{
+    call_when_cold(page, third);
+}
+
 // By the time of the fault, the pointer in this frame names a function that has not run.
 struct machine {
     void (*state)(struct machine *, char *);
@@ -251,19 +272,21 @@ FUNCTION static void sum(char *page)
 JUMP(to_variant, library_variant)
 JUMP(to_either, library_either)
 
-#define CASES(X)                                                                            \
-    X(third)                                                                                \
-    X(first)                                                                                \
-    X(split)                                                                                \
-    X(sorter)                                                                               \
-    X(by_pointer)                                                                           \
-    X(pointer_or_not)                                                                       \
-    X(hook)                                                                                 \
-    X(inlines_both)                                                                         \
-    X(inlines_one)                                                                          \
-    X(even)                                                                                 \
-    X(with_cold_part) X(with_switch) X(fill) X(to_library) X(past_library) X(library_entry) \
-        X(spilled) X(changed) X(replaced) X(sum) X(to_variant) X(to_either)
+#define CASES(X)                                                                                 \
+    X(third)                                                                                     \
+    X(first)                                                                                     \
+    X(split)                                                                                     \
+    X(sorter)                                                                                    \
+    X(by_pointer)                                                                                \
+    X(pointer_or_not)                                                                            \
+    X(hook)                                                                                      \
+    X(inlines_both)                                                                              \
+    X(inlines_one)                                                                               \
+    X(even)                                                                                      \
+    X(with_cold_part)                                                                            \
+    X(with_switch)                                                                               \
+    X(fill) X(to_library) X(past_library) X(library_entry) X(spilled) X(spilled_cold) X(changed) \
+        X(replaced) X(sum) X(to_variant) X(to_either)
 
 #define DEFINE(name)                             \
     FUNCTION static void case_##name(char *page) \

@@ -99,10 +99,11 @@ struct arch {
     // To find tail calls, and to check that a call can have led to a function. The scan visits the
     // cross-references in order, and is false if it could not read all of the code.
     bool (*scan)(const struct code *code, const struct branch_scan *scan);
-    // For an indirect call in the function whose code is `body`. It declines if the function takes
-    // an address by which a callee might change the slot.
-    bool (*find_spill_slot)(const struct code *body, uint64_t return_address,
+    // For an indirect call. Both or neither: the second says whether this code takes an address by
+    // which a callee might change the slot.
+    bool (*find_spill_slot)(const struct code *code, uint64_t return_address,
                             struct spill_slot *slot);
+    bool (*slot_may_escape)(const struct code *body, const struct spill_slot *slot);
     // Whether the IFUNC resolver whose code is `body` can return only addresses that it names, and
     // none that it loads from memory or gets from a call.
     bool (*names_its_results)(const struct code *body, const struct data_slots *slots);
@@ -206,10 +207,10 @@ static inline struct branch arch_stub_at(const struct arch *arch, const struct c
     return arch->stub_at ? arch->stub_at(code, got, address) : (struct branch){0};
 }
 
-static inline bool arch_find_spill_slot(const struct arch *arch, const struct code *body,
+static inline bool arch_find_spill_slot(const struct arch *arch, const struct code *code,
                                         uint64_t return_address, struct spill_slot *slot)
 {
-    return arch->find_spill_slot && arch->find_spill_slot(body, return_address, slot);
+    return arch->find_spill_slot && arch->find_spill_slot(code, return_address, slot);
 }
 
 static inline bool arch_names_its_results(const struct arch *arch, const struct code *body,

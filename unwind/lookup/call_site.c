@@ -13,21 +13,20 @@ static void find_landing(void *context, struct branch other)
         other.kind == BRANCH_JUMP && other.to > search->from && other.to < search->end;
 }
 
-static bool may_be_joined(struct unspool_module *module, uint64_t from, uint64_t end)
+bool module_may_jump_between(struct unspool_module *module, struct routine routine, uint64_t from,
+                             uint64_t end)
 {
-    struct routine routine;
     struct landing_search search = {from, end, false};
-    return !module_find_routine(module, from, &routine) ||
-           routine.end - routine.start > LARGEST_FUNCTION ||
-           !arch_scan(
-               module->arch, module_code(module, routine.start),
-               &(struct branch_scan){routine.start, routine.end, 0, find_landing, &search}) ||
-           search.is_found;
+    const struct branch_scan scan = {routine.start, routine.end, 0, find_landing, &search};
+    return routine.end - routine.start > LARGEST_FUNCTION ||
+           !arch_scan(module->arch, module_code(module, routine.start), &scan) || search.is_found;
 }
 
 struct branch module_unless_joined(struct unspool_module *module, struct branch branch)
 {
-    if (branch.has_steps && may_be_joined(module, branch.from, branch.end)) {
+    struct routine routine;
+    if (branch.has_steps && (!module_find_routine(module, branch.from, &routine) ||
+                             module_may_jump_between(module, routine, branch.from, branch.end))) {
         branch.kind = BRANCH_INDIRECT;
         branch.to = 0;
     }
@@ -39,19 +38,4 @@ struct branch module_call_before(struct unspool_module *module, uint64_t return_
     const struct code *code = module_code(module, return_address - 1);
     return module_unless_joined(module,
                                 arch_call_before(module->arch, code, module->got, return_address));
-}
-
-bool module_find_spill_slot(struct unspool_module *module, struct routine routine,
-                            uint64_t return_address, const struct rule *rule,
-                            struct spill_slot *slot)
-{
-    const struct arch *arch = module->arch;
-    const struct code body =
-        code_between(module_code(module, routine.start), routine.start, routine.end);
-    // A cold part shares its frame with code that is not looked at.
-    return rule->kind == RULE_CALL && routine.end - routine.start <= LARGEST_FUNCTION &&
-           arch_find_spill_slot(arch, &body, return_address, slot) &&
-           (!slot->is_from_fp || rule->cfa.base == arch->fp) &&
-           module_routine_is_callable(module, routine.start) &&
-           !may_be_joined(module, slot->load, return_address);
 }

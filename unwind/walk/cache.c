@@ -3,6 +3,7 @@
 
 #include "unwind/lookup/call_site.h"
 #include "unwind/lookup/rules.h"
+#include "unwind/lookup/spilled_call.h"
 #include "unwind/tables/orc.h"
 #include "unwind/tables/tables.h"
 
@@ -108,9 +109,10 @@ static bool may_be_planted(const struct rule *rule)
 }
 
 // False if the rule cache has no room.
-static bool learn_facts(struct rule_cache *ids, struct site *site, const struct rule *rule,
+static bool learn_facts(struct unspool_walker *walker, struct site *site, const struct rule *rule,
                         struct routine routine)
 {
+    struct rule_cache *ids = &walker->rule_cache;
     struct unspool_module *module = site->module;
     bool is_unmapped = rule->kind == RULE_STOP && rule->stop == UNSPOOL_STOP_BAD_ADDRESS;
     struct site_facts *facts = &site->facts;
@@ -135,7 +137,8 @@ static bool learn_facts(struct rule_cache *ids, struct site *site, const struct 
     }
     facts->entered = call.kind || may_be_planted(rule) ? ID_ANY : ID_NO_CALL;
     struct spill_slot slot;
-    if (call.kind && is_known && module_find_spill_slot(module, routine, pc.value, rule, &slot) &&
+    if (call.kind && is_known &&
+        module_find_spill_slot(module, &walker->code_memos.exits, routine, pc.value, rule, &slot) &&
         slot.offset == (int16_t)(slot.offset / 8) * 8)
         facts->entered =
             ID_SPILLED | (slot.is_from_fp ? ID_FROM_FP : 0) | (uint16_t)(slot.offset / 8);
@@ -157,7 +160,7 @@ static const struct cached_rule *find_or_compile(struct unspool_walker *walker, 
     if (!rule_cache_find(rules, site)) {
         struct rule rule;
         struct routine routine = compile(site, &rule);
-        while (!learn_facts(rules, site, &rule, routine) || !rule_cache_add(rules, site, &rule))
+        while (!learn_facts(walker, site, &rule, routine) || !rule_cache_add(rules, site, &rule))
             empty_caches(walker);
     }
     return &rules->rules[site->facts.rule];

@@ -76,6 +76,7 @@ const struct arch arch_aarch64 = {
     .scan = aarch64_scan,
     .stub_at = aarch64_stub_at,
     .find_spill_slot = aarch64_find_spill_slot,
+    .slot_may_escape = aarch64_slot_may_escape,
     .relocations = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_RELATIVE,
                     R_AARCH64_IRELATIVE},
     .decode_flow = aarch64_decode_flow,

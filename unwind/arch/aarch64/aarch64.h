@@ -18,6 +18,7 @@ bool aarch64_scan(const struct code *code, const struct branch_scan *scan);
 struct branch aarch64_call_before(const struct code *code, uint64_t got, uint64_t return_address);
 bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
                              struct spill_slot *slot);
+bool aarch64_slot_may_escape(const struct code *body, const struct spill_slot *slot);
 struct branch aarch64_stub_at(const struct code *code, uint64_t got, uint64_t address);
 
 // throw.c

@@ -132,7 +132,7 @@ struct branch aarch64_call_before(const struct code *code, __attribute__((unused
 }
 
 // An object reaches upwards from its address. Where the frame pointer points is not followed.
-static bool may_escape(const struct code *body, int32_t offset)
+bool aarch64_slot_may_escape(const struct code *body, const struct spill_slot *slot)
 {
     for (uint64_t at = body->address; code_contains(body, at); at += INSTRUCTION_SIZE) {
         uint32_t word = fetch(body, at);
@@ -141,7 +141,7 @@ static bool may_escape(const struct code *body, int32_t offset)
         if (is_sum && to != AARCH64_SP && to != AARCH64_FP &&
             (from == AARCH64_FP ||
              (from == AARCH64_SP &&
-              !(adds_constant(word) && (int32_t)field(word, 10, 12) > offset))))
+              !(adds_constant(word) && (int32_t)field(word, 10, 12) > slot->offset))))
             return true;
     }
     return false;
@@ -160,7 +160,7 @@ bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
         if (is_access && !loads_word(word) && (base == AARCH64_SP || base == AARCH64_FP))
             return false;
     }
-    return loads_word(load) && field(load, 5, 5) == AARCH64_SP && !may_escape(body, slot->offset);
+    return loads_word(load) && field(load, 5, 5) == AARCH64_SP;
 }
 
 // PLT stubs and the linker's veneers compute an address in its own two registers, and jump there.

@@ -77,8 +77,9 @@ static bool find_load(const struct code *body, uint64_t return_address, struct s
 }
 
 // An object reaches upwards from its address. This goes by bytes, so it may find too much.
-static bool may_escape(struct cursor bytes, const struct spill_slot *slot)
+bool x86_64_slot_may_escape(const struct code *body, const struct spill_slot *slot)
 {
+    struct cursor bytes = body->bytes;
     const uint8_t opcode_add = 0x01, opcode_store = 0x89, from_sp = 0xe0, to_fp = 0xe5;
     while (cursor_left(&bytes)) {
         if ((cursor_u8(&bytes) & 0xf8) != 0x48) // the prefix of 64-bit operands
@@ -112,6 +113,5 @@ static bool calls_slot(const struct code *body, uint64_t return_address, struct 
 bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
                             struct spill_slot *slot)
 {
-    return (calls_slot(body, return_address, slot) || find_load(body, return_address, slot)) &&
-           !may_escape(body->bytes, slot);
+    return calls_slot(body, return_address, slot) || find_load(body, return_address, slot);
 }

@@ -23,6 +23,7 @@ struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t addres
 // spill_slot.c
 bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
                             struct spill_slot *slot);
+bool x86_64_slot_may_escape(const struct code *body, const struct spill_slot *slot);
 
 // resolver.c
 bool x86_64_names_its_results(const struct code *body, const struct data_slots *slots);
