@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Asks every question of instruction analysis about one address of an ELF file. The input is the
 // file; the padding of its identification holds the address.
-#include "unwind/lookup/call_path.h"
-#include "unwind/lookup/call_site.h"
+#include "unwind/calls/call_path.h"
+#include "unwind/calls/call_site.h"
 #include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
-#include "unwind/lookup/spilled_call.h"
+#include "unwind/calls/spilled_call.h"
 #include "unwind/lookup/skid.h"
 
 #include <libelf.h>

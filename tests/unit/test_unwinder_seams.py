@@ -39,7 +39,7 @@ def test_the_walk_and_the_header_name_no_runtime():
 
 
 def test_each_folder_uses_only_those_before_it():
-    order = ["arch", "frame", "module", "tables", "quirks", "lookup", "walk"]
+    order = ["arch", "frame", "module", "tables", "quirks", "lookup", "calls", "walk"]
     for index, folder in enumerate(order[:-1]):
         later = "|".join(order[index + 1:])
         assert mentions(f'#include ".*\\b({later})/', sources(UNWIND / folder)) == []

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The call between two frames: its tail calls, and what happens when it cannot have been made.
 #include "toy_test.h"
-#include "unwind/lookup/call_site.h"
+#include "unwind/calls/call_site.h"
 
 #define PLAIN BYTES(DW_CFA_nop)
 #define RETPOLINE 0xe8, 7, 0, 0, 0, 0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb, 0xf9

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // An architecture that lacks an operation gets no answer, and never that of another.
 #include "toy_test.h"
-#include "unwind/lookup/call_path.h"
-#include "unwind/lookup/call_site.h"
+#include "unwind/calls/call_path.h"
+#include "unwind/calls/call_site.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 

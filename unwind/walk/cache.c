@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "cache.h"
 
-#include "unwind/lookup/call_site.h"
+#include "unwind/calls/call_site.h"
 #include "unwind/lookup/rules.h"
-#include "unwind/lookup/spilled_call.h"
+#include "unwind/calls/spilled_call.h"
 #include "unwind/tables/orc.h"
 #include "unwind/tables/tables.h"
 

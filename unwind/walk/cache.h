@@ -3,7 +3,7 @@
 // the mappings; behind it is the rule cache.
 #pragma once
 
-#include "unwind/lookup/call_path.h"
+#include "unwind/calls/call_path.h"
 #include "unwind/walk/quick_rule.h"
 #include "unwind/walk/rule_cache.h"
 

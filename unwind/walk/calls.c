@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "calls.h"
 
-#include "unwind/lookup/call_site.h"
+#include "unwind/calls/call_site.h"
 
 static bool next_exporter(const void *context, const char *name, uint64_t *position,
                           struct loaded_module *found)

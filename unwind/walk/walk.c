@@ -41,17 +41,22 @@ static enum unspool_stop pass_call(const struct cache *cache, struct pc callee,
     return STOP_NONE;
 }
 
+// The fast path stops at an address that is new to the cache, and can often go on once it is there.
 static enum unspool_stop take_fast_steps(const struct cache *cache, struct frame_state *frame,
                                          struct trace *trace)
 {
-    size_t before = trace->count;
-    bool was_interrupted = frame->pc.is_interrupted;
-    fast_path_run(cache, frame, trace);
-    if (trace->count == before)
-        return STOP_NONE;
-    struct pc callee = {.is_interrupted = was_interrupted && trace->count == before + 1};
-    callee.value = trace->addresses[trace->count - 1] + !callee.is_interrupted;
-    return pass_call(cache, callee, frame, trace, PACE_FAST);
+    enum unspool_stop stop = STOP_NONE;
+    while (stop == STOP_NONE && cache_lookup(cache, frame->pc)->quick.cfa_offset) {
+        size_t before = trace->count;
+        bool was_interrupted = frame->pc.is_interrupted;
+        fast_path_run(cache, frame, trace);
+        if (trace->count == before)
+            break;
+        struct pc callee = {.is_interrupted = was_interrupted && trace->count == before + 1};
+        callee.value = trace->addresses[trace->count - 1] + !callee.is_interrupted;
+        stop = pass_call(cache, callee, frame, trace, PACE_FAST);
+    }
+    return stop;
 }
 
 // Adds the frame to the trace if it is a true one, and goes on to its caller.

@@ -2,7 +2,7 @@
 // An IFUNC's symbol marks a resolver, which picks one of several variants when the program starts.
 #pragma once
 
-#include "unwind/lookup/call_path.h"
+#include "unwind/calls/call_path.h"
 
 enum {
     MAX_VARIANTS = 24

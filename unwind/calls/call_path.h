@@ -4,7 +4,7 @@
 // running now.
 #pragma once
 
-#include "unwind/lookup/exits.h"
+#include "unwind/calls/exits.h"
 
 // A file as one process has loaded it.
 struct loaded_module {

@@ -3,7 +3,7 @@
 // running beneath it. The graph may hold ways that are never taken, but it lacks none.
 #pragma once
 
-#include "unwind/lookup/call_path.h"
+#include "unwind/calls/call_path.h"
 
 enum {
     MAX_NODES = 64, // so that a set of them is one word

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "routine.h"
 
-#include "extents.h"
+#include "unwind/lookup/extents.h"
 #include "unwind/module/linkage.h"
 #include "unwind/tables/go.h"
 #include "unwind/tables/tables.h"

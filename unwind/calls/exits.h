@@ -3,7 +3,7 @@
 // ones.
 #pragma once
 
-#include "unwind/lookup/routine.h"
+#include "unwind/calls/routine.h"
 #include "unwind/memo.h"
 
 struct exit {

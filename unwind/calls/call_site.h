@@ -2,7 +2,7 @@
 // Where a call leads, as far as the code around it tells. Addresses are link-time ones.
 #pragma once
 
-#include "unwind/lookup/routine.h"
+#include "unwind/calls/routine.h"
 
 // The call that ends at this address, as in `struct arch`.
 struct branch module_call_before(struct unspool_module *module, uint64_t return_address);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "jump_graph.h"
 
-#include "unwind/lookup/variants.h"
+#include "unwind/calls/variants.h"
 #include "unwind/module/linkage.h"
 
 enum {
