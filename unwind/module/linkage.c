@@ -226,17 +226,19 @@ static struct relocation relocation_at(const struct linkage *linkage, const stru
     return relocation;
 }
 
-// Linkers put the relative ones first, in order, and there can be a million of those.
+// Linkers put the relative ones first, in order, and there can be a million of those. The table of
+// the PLT has none, and is in order too.
 static bool find_relocation(const struct linkage *linkage, const struct region *table,
                             unsigned relative_type, uint64_t slot, struct relocation *found)
 {
     uint64_t count = table->size / relocation_size(linkage), low = 0, high = count;
+    bool has_relative = count && relocation_at(linkage, table, 0).type == relative_type;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
         *found = relocation_at(linkage, table, middle);
         if (found->slot == slot)
             return true;
-        if (found->type == relative_type && found->slot < slot)
+        if ((!has_relative || found->type == relative_type) && found->slot < slot)
             low = middle + 1;
         else
             high = middle;

@@ -11,7 +11,7 @@
 
 struct unspool_walker *unspool_walker_new(void)
 {
-    // Aligned and zeroed, and a short recording pays only for the pages that it touches.
+    // Aligned and zeroed, and a walker that is never used costs nothing.
     struct unspool_walker *walker =
         mmap(NULL, sizeof *walker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (walker == MAP_FAILED)
@@ -176,6 +176,9 @@ const struct cached_rule *cache_analyse(const struct cache *cache, struct pc pc)
 struct cache_entry *cache_fill(const struct cache *cache, struct pc pc)
 {
     struct unspool_walker *walker = cache->walker;
+    // The hashed tables are soon touched all over, and two faults for each page would cost more.
+    if (!walker->rule_cache.site_count)
+        madvise(walker, offsetof(struct unspool_walker, checked_links), MADV_POPULATE_WRITE);
     struct site site = find_site(cache, pc);
     const struct rule *rule = &find_or_compile(walker, &site)->rule;
     struct cache_entry *ways =

@@ -45,7 +45,10 @@ static bool read_target(const struct code *code, const struct xref_search *searc
         return search->global_offset_table && (modrm & 0xc0) == base_and_32_bits;
     }
     *target = address + 1 + is_lea + sizeof distance + distance;
-    return distance && (!is_lea || (modrm & 0xc7) == rip_relative);
+    // 32-bit code calls its next instruction to learn where it is, and so does a lea of no
+    // distance.
+    bool is_real = distance || (!is_lea && code->word_size == 8);
+    return is_real && (!is_lea || (modrm & 0xc7) == rip_relative);
 }
 
 static void check_opcode(const struct code *code, const struct xref_search *search,
