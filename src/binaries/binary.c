@@ -15,11 +15,15 @@ char *binary_name_for(const struct file_identity *identity)
 {
     if (g_str_equal(identity->path, "[vdso]"))
         return g_strdup(identity->is_32_bit_address ? "vdso32" : "vdso");
-    if (identity->build_id.size)
-        return g_strdup_printf(
-            "%s-%x-%" PRIx64 " %s", build_id_format(&identity->build_id).text, identity->variant,
-            identity->mapped_at ? hash_pair(identity->inode, identity->generation) : 0,
-            identity->path);
+    if (identity->build_id.size) { // the common case, for which printf is too slow
+        const uint64_t words[] = {
+            identity->variant,
+            identity->mapped_at ? hash_pair(identity->inode, identity->generation) : 0};
+        struct build_id build = {.size = sizeof words};
+        memcpy(build.bytes, words, sizeof words);
+        return g_strconcat(build_id_format(&identity->build_id).text, "-",
+                           build_id_format(&build).text, " ", identity->path, NULL);
+    }
     return g_strdup_printf("%x:%x:%" PRIx64 ":%" PRIx64 " %s", identity->major, identity->minor,
                            identity->inode, identity->generation, identity->path);
 }

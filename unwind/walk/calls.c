@@ -69,13 +69,19 @@ static void find_path(const struct cache *cache, struct pc callee, struct pc cal
 }
 
 // The pointer can only add frames. If it does not fit, the call is an indirect one like any other.
-static void find_path_from(const struct cache *cache, struct pc callee, uint64_t pointer,
-                           struct call_path *path)
+static void find_path_from(const struct cache *cache, struct pc callee, uint32_t function,
+                           uint64_t pointer, struct call_path *path)
 {
-    struct call_query query = query_for(cache, callee);
-    query.caller = locate(cache, (struct pc){pointer, true}, &query.call.to);
-    query.call.kind = query.caller.module ? BRANCH_JUMP : BRANCH_INDIRECT;
-    call_path_find(&query, &cache->walker->code_memos, path);
+    uint64_t address;
+    struct loaded_module file = locate(cache, (struct pc){pointer, true}, &address);
+    path->count = 0;
+    if (file.module && pair_map_find(&cache->walker->rule_cache.ids, (uintptr_t)file.module,
+                                     address) != function) {
+        struct call_query query = query_for(cache, callee);
+        query.caller = file;
+        query.call = branch_new(BRANCH_JUMP, 0, 0, address);
+        call_path_find(&query, &cache->walker->code_memos, path);
+    }
     path->is_possible = true;
 }
 
@@ -116,7 +122,7 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
         call->function = function;
         call->pointer = pointer;
         if (pointer)
-            find_path_from(cache, callee, pointer, &call->path);
+            find_path_from(cache, callee, function, pointer, &call->path);
         else
             find_path(cache, callee, caller, facts.entered, function, &call->path);
     }

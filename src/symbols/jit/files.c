@@ -20,7 +20,7 @@ static const char *dump_path_in(const struct record *record)
 {
     struct mmap_record mmap;
     if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
-        !memmem(record->bytes, record->size, "/jit-", 5) || // which is quicker than parsing
+        !memchr(record->bytes, 'j', record->size) || // which spares parsing most
         !mmap_record_parse(record, &mmap))
         return NULL;
     const char *name = strrchr(mmap.path, '/');
