@@ -103,7 +103,8 @@ static void ask_for_twins(struct namer *namer, struct query *query)
         twins[i] =
             (struct resolution){&frames[i], 1, .function_offset = query->result->function_offset};
         vec_push(&namer->twin_queries,
-                 (struct query){query->address, &twins[i], &frames[i], .is_twin = true});
+                 (struct query){query->address, &twins[i], &frames[i], .is_twin = true,
+                                .has_one_description = !namer->linker_folds});
     }
     query->result->twins = twins;
 }

@@ -13,6 +13,7 @@ struct query {
     struct source_frame *frames;
     bool has_no_unit; // it is in the PLT, or stands for several folded functions
     bool is_twin;     // one of those functions, which only a description under its name fits
+    bool has_one_description; // among its twins, since the compiler folded them and no linker
 };
 
 typedef VEC(struct query) queries;

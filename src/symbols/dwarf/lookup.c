@@ -81,7 +81,8 @@ static unsigned resolve_unit(const struct unit_context *context, struct share *s
         troubles |= TROUBLE_DAMAGE;
     // A twin that this unit does not describe may be another's.
     VEC_FOREACH(hit, &taken)
-        share->is_taken[hit->query - share->items] = hit->scope != NO_ID || !hit->query->is_twin;
+        share->is_taken[hit->query - share->items] =
+            hit->scope != NO_ID || !hit->query->is_twin || hit->is_undescribed;
     return troubles;
 }
 

@@ -49,16 +49,21 @@ static struct scope *function_of(const struct walk *walk, uint32_t scope)
     return &walk->scopes.items[scope];
 }
 
-static bool can_claim(struct walk *walk, Dwarf_Die *function, uint64_t start, const struct hit *hit)
+static bool can_claim(struct walk *walk, Dwarf_Die *function, uint64_t start, struct hit *hit)
 {
     const struct query *query = hit->query;
     // gold gives a discarded function its offset in its section for an address.
     if (start < walk->discarded_end && start != hit->address - query->result->function_offset)
         return false;
-    if (!query->is_twin)
-        return true;
+    if (!query->is_twin || hit->is_undescribed)
+        return !hit->is_undescribed;
     const char *name = dwarf_names_of(walk->context->names, function);
-    return name && name_is_core_of(name, query->frames[0].function);
+    if (name && name_is_core_of(name, query->frames[0].function))
+        return true;
+    // To go on looking would take a search of every unit.
+    hit->is_undescribed = query->has_one_description;
+    walk->unplaced -= hit->is_undescribed;
+    return false;
 }
 
 // Moves the hits that the entry covers from one scope to another, and returns their number.
@@ -225,7 +230,8 @@ static void note_row(void *context, const struct line_row *row)
         struct hit *hit = &wanted->items[i];
         uint32_t fit = fit_of(walk, hit, row);
         if (fit > hit->fit)
-            *hit = (struct hit){hit->address, hit->query, hit->scope, row->file, row->line, fit};
+            *hit = (struct hit){hit->address, hit->query, hit->scope, hit->is_undescribed,
+                                row->file,    row->line,  fit};
         else if (fit == hit->fit && (hit->file != row->file || hit->line != row->line))
             hit->line = 0;
     }

@@ -9,7 +9,8 @@
 struct hit {
     uint64_t address;
     struct query *query;
-    uint32_t scope; // the innermost found so far, at first NO_ID
+    uint32_t scope;      // the innermost found so far, at first NO_ID
+    bool is_undescribed; // the one description of its code is a twin's
     // The row of the line program that fits best so far, and how well; 0 before the first.
     uint32_t file, line, fit;
 };
