@@ -124,9 +124,10 @@ class Score:
                   for name in CONTESTANTS if self.count(name)]
         return "\n".join(lines)
 
-    def recovered_share(self):
-        return (sum(call.recovered for call in self.tail_calls)
-                / sum(call.steps for call in self.tail_calls))
+    def assert_recovery(self):
+        """Of the frames that no function pointer hides."""
+        plain = [call for call in self.tail_calls if call.cause == "other"]
+        assert sum(call.recovered for call in plain) >= 0.9 * sum(call.steps for call in plain)
 
     def tail_call_table(self):
         def row(name, frames, pairs):
@@ -143,6 +144,8 @@ class Score:
                      sum(2 * call.by_function > call.steps for call in calls))]
         for cause in CAUSES:
             some = [call for call in calls if call.cause == cause]
+            lines.append(row(f"recovered: {cause}", sum(call.recovered for call in some),
+                             sum(call.is_recovered for call in some)))
             lines.append(row(f"missed: {cause}", sum(call.steps - call.recovered for call in some),
                              sum(not call.is_recovered for call in some)))
         return "\n".join(lines)

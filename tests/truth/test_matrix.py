@@ -12,6 +12,7 @@ def total():
     yield total
     if total.steps:
         print(f"\n{total.report()}")
+        total.assert_recovery()
 
 
 @pytest.fixture(scope="module")

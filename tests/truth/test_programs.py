@@ -71,6 +71,7 @@ def total():
     yield total
     if total.tail_calls:
         print(f"\nAll programs\n{total.table()}\n{total.tail_call_table()}")
+        total.assert_recovery()
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=str)
