@@ -18,7 +18,8 @@ static void read_go_table(const struct go_source *source)
     const uint64_t functions_max = 64;
     CLEANUP(vec_cleanup) source_frames frames = {0};
     struct go_function function;
-    for (uint64_t i = 0; i < functions_max && go_table_function(&source->table, i, &function); i++) {
+    for (uint64_t i = 0; i < functions_max && go_table_function(&source->table, i, &function);
+         i++) {
         frames.count = 0;
         go_source_frames(source, &function, function.start + i, &frames);
         if (vec_last(&frames).function != function.name)
@@ -32,7 +33,8 @@ static void read_file(Elf *elf)
     GElf_Ehdr header;
     if (!gelf_getehdr(elf, &header))
         return;
-    OWNED_FD unpacked = split_package_unpack(&(struct debug_sections){.elf = elf}, header.e_entry);
+    int unpacked = split_package_unpack(&(struct debug_sections){.elf = elf}, header.e_entry);
+    fd_cleanup(&unpacked);
     struct go_source source;
     if (go_source_open(&source, elf))
         read_go_table(&source);

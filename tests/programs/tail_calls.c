@@ -272,21 +272,13 @@ FUNCTION static void sum(char *page)
 JUMP(to_variant, library_variant)
 JUMP(to_either, library_either)
 
+// clang-format off
 #define CASES(X)                                                                                 \
-    X(third)                                                                                     \
-    X(first)                                                                                     \
-    X(split)                                                                                     \
-    X(sorter)                                                                                    \
-    X(by_pointer)                                                                                \
-    X(pointer_or_not)                                                                            \
-    X(hook)                                                                                      \
-    X(inlines_both)                                                                              \
-    X(inlines_one)                                                                               \
-    X(even)                                                                                      \
-    X(with_cold_part)                                                                            \
-    X(with_switch)                                                                               \
-    X(fill) X(to_library) X(past_library) X(library_entry) X(spilled) X(spilled_cold) X(changed) \
-        X(replaced) X(sum) X(to_variant) X(to_either)
+    X(third) X(first) X(split) X(sorter) X(by_pointer) X(pointer_or_not) X(hook) X(inlines_both) \
+    X(inlines_one) X(even) X(with_cold_part) X(with_switch) X(fill) X(to_library)                \
+    X(past_library) X(library_entry) X(spilled) X(spilled_cold) X(changed) X(replaced) X(sum)    \
+    X(to_variant) X(to_either)
+// clang-format on
 
 #define DEFINE(name)                             \
     FUNCTION static void case_##name(char *page) \

@@ -59,7 +59,8 @@ static void records_come_in_order_with_ties_unchanged_and_few_waiting(void **sta
     OWNED(recording) *recording = recording_new();
     struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_TIME, .sample_id_all = 1};
     recording_add_event(recording, &attr, "clock");
-    struct script script = {.source = {recording, next_record, false}, .block.references = 1};
+    struct script script = {.source = {recording, next_record, .live = NULL},
+                            .block.references = 1};
     size_t samples = write_script(&script);
 
     struct order order = {.source = &script.source};

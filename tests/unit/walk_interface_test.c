@@ -185,7 +185,9 @@ TEST(a_stack_that_was_left_is_not_entered_again)
     uint64_t hop =
         toy_add_function(toy, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + X86_64_SP, 2));
     const uint64_t second = 0x30000000, third = 0x20000000;
-    const uint64_t words[][2] = {{second, toy_call_before(toy, hop + 4)}, {third, toy_call_before(toy, hop + 8)}, {second, toy_call_before(toy, hop + 12)}};
+    const uint64_t words[][2] = {{second, toy_call_before(toy, hop + 4)},
+                                 {third, toy_call_before(toy, hop + 8)},
+                                 {second, toy_call_before(toy, hop + 12)}};
     toy->sample.stack = words[0];
     toy->sample.stack_size = sizeof words[0];
     toy_set_piece(toy, 0, UNSPOOL_PIECE_STACK, second, words[1], sizeof words[1]);
