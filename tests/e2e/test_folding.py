@@ -21,8 +21,10 @@ def record_folded(form):
     if linkers:
         flags += ["-ffunction-sections", "-Wl,--icf=all"] + ["-fno-ipa-icf"] * ("g" == compiler[0])
     program = build("folded.c", *flags, compiler=compiler)
-    starts = {each.start for each in symbols(program) if re.search("pack_(app|pear)", each.name)}
-    assert len(starts) == 1
+    starts = [each.start for each in symbols(program) if re.search("pack_(app|pear)", each.name)]
+    assert len(set(starts)) == 1
+    if "mold" in linkers and len(starts) == 1:
+        pytest.skip("this version of mold drops the symbol of a function that it folds")
     record_faults(program)
 
 

@@ -11,9 +11,9 @@
 #endif
 #define SEPARATE __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
-#define TOUCH(pages, count)         \
-    for (int i = 0; i < count; i++) \
-    pages[i * 4096] = 1
+#define TOUCH(pages, count)           \
+    for (int i = 0; i < (count); i++) \
+    (pages)[i * 4096] = 1
 
 volatile int sold[4], ten = 10;
 

@@ -30,7 +30,7 @@ typedef void function(char *page, const void *next, const void *after_that);
     X(holds_return, "pop %r10;" FAULT "push %r10; ret")
 
 #define DEFINE(name, body) ".balign 512, 0xcc; " #name ":" body "\n"
-#define DECLARE(name, body) extern const char name[];
+#define DECLARE(name, body) extern const char(name)[];
 __asm__(".pushsection .rodata\n" FUNCTIONS(DEFINE) "end: .popsection");
 FUNCTIONS(DECLARE)
 extern const char end[];

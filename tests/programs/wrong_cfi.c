@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Inline assembly moves the stack pointer without telling CFI, and then faults on a fresh page. The
 // slot that CFI names holds a word that could be taken for a return address.
+#if __has_attribute(noipa)
 #define FUNCTION __attribute__((noipa, used))
+#else
+#define FUNCTION __attribute__((noinline, used))
+#endif
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 #define CALL_CLOBBERS "rax", "rcx", "r8", "r9", "r10", "r11", "memory", "cc"
 
