@@ -52,13 +52,26 @@ def assert_chain(stacks, chain, leaf="spin", hidden=None):
     assert cut.total() <= 0.01 * (right + cut).total(), cut
 
 
+def contradictions(stacks, chain):
+    """Those of `stacks`, tuples of frames, that neither match `chain` nor are a marked inner part.
+
+    A marked stack is true if the outer frames of some whole one make it match.
+    """
+    def matches(frames):
+        return re.fullmatch(chain, ";".join(frames))
+
+    roots = {frames[:depth] for frames in stacks if matches(frames)
+             for depth in range(len(frames) + 1)}
+    return [";".join(frames) for frames in stacks if not matches(frames) and
+            not (is_marked(frames) and any(matches(root + frames[1:]) for root in roots))]
+
+
 def assert_throws_are_right(stacks):
     """For tests/programs/throws.cc."""
-    for stack in stacks:
-        if "_Unwind_Resume" in stack or "_Unwind_RaiseException" in stack:
-            assert re.match(rf"({MAIN};catcher;(thrower;){{1,4}}(__cxa_throw;)?|"
-                            r"\[incomplete: entering an exception handler\];)_Unwind_R",
-                            ";".join(stack[1:]))
+    unwinding = [stack[1:] for stack in stacks
+                 if "_Unwind_Resume" in stack or "_Unwind_RaiseException" in stack]
+    chain = f"{MAIN};catcher;(thrower;){{1,4}}(__cxa_throw;)?_Unwind_R.*"
+    assert contradictions(unwinding, chain) == []
     assert share(stacks, lambda stack: "_Unwind_Resume" in stack) > 0.2
     assert share(stacks, is_whole) > 0.97
 
@@ -67,12 +80,11 @@ def assert_signals_are_right(stacks):
     """For tests/programs/signals.c, with samples in the kernel."""
     chains = Counter()
     for stack, count in stacks.items():
-        user = ";".join(frame for frame in stack[1:] if not frame.endswith("_[k]"))
-        if re.search("trap|sigreturn|restore_rt", user):
+        user = tuple(frame for frame in stack[1:] if not frame.endswith("_[k]"))
+        if re.search("trap|sigreturn|restore_rt", ";".join(user)):
             chains[user] += count
     # A call of sigreturn may have no name.
-    true = (rf"{MAIN};trap_often(;trap(;(?!main|trap){ANY}(;on_trap)?)?)?"
-            rf"|\[incomplete: no registers\];{ANY}")
-    assert [chain for chain in chains if not re.fullmatch(true, chain)] == []
+    true = rf"{MAIN};trap_often(;trap(;(?!main|trap){ANY}(;on_trap)?)?)?"
+    assert contradictions(chains, true) == []
     assert chains.total() > 500
-    assert share(chains, lambda chain: chain.startswith("_start")) > 0.9
+    assert share(chains, lambda chain: chain[0] == "_start") > 0.9

@@ -113,7 +113,10 @@ def test_our_chain_is_the_kernels(guest):
     print(f"{guest.kernel}: {result['same']} of {result['samples']} are the same; {kinds}")
     assert all(kinds.values())
     assert result["samples"] >= 5000
-    assert result["same"] == result["samples"], result["rows"]
+    # Ours may end early, if it says so.
+    assert result["same"] + result["theirs_longer"] == result["samples"], result["rows"]
+    assert result["both_whole_but_different"] == 0, result["rows"]
+    assert result["same"] / result["samples"] >= 0.999, result["rows"]
     assert share(workload(stacks), is_whole) >= 0.99
 
 
@@ -121,8 +124,12 @@ def test_our_chain_is_the_kernels(guest):
 def test_replaced_return_address_gives_no_false_caller(guest, step):
     beneath = Counter({stack: samples for stack, samples in fold(*reading(guest, step)).items()
                        if count({stack: 1}, "vfs_read", "read_zero")})
-    assert count(beneath, "entry_SYSCALL", "ksys_read", "vfs_read") == beneath.total() > 0
-    assert share(beneath, lambda stack: has_chain(stack, "ksys_read_[k]", "vfs_read_[k]")) == 1
+    assert count(beneath, "entry_SYSCALL", "ksys_read", "vfs_read") > 0
+    for stack in beneath:
+        is_cut = any(frame.startswith("[incomplete") for frame in stack)
+        assert is_cut or count({stack: 1}, "entry_SYSCALL", "ksys_read", "vfs_read"), stack
+        assert has_chain(stack, "ksys_read_[k]", "vfs_read_[k]") or (
+            is_cut and kernel_frames(stack)[0] == "vfs_read"), stack
 
 
 def test_recording_needs_no_kernel_files(guest):
