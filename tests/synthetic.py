@@ -2,8 +2,8 @@
 
 import struct
 
-IP, TID, TIME, CALLCHAIN, PERIOD, REGS_USER, STACK_USER, IDENTIFIER = (
-    1 << bit for bit in (0, 1, 2, 5, 8, 12, 13, 16))
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD, REGS_USER, STACK_USER, IDENTIFIER = (
+    1 << bit for bit in (0, 1, 2, 5, 7, 8, 12, 13, 16))
 INHERIT, EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL, DEFER_CALLCHAIN = (
     1 << bit for bit in (1, 5, 10, 18, 38))
 KERNEL, USER = 1, 2
@@ -54,6 +54,11 @@ def fork(parent, child, time):
 
 def lost(count, time):
     return sideband(2, words(1, count), 0, time)
+
+
+def lost_in_all(count):
+    """As perf ends a recording, once for each ring that lost anything."""
+    return record(13, words(count, 0, 0, 1))
 
 
 def count(tid, value, enabled=0, running=0, lost=0):

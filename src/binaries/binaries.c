@@ -38,6 +38,12 @@ void binaries_free(struct binaries *binaries)
     g_free(binaries);
 }
 
+void binaries_ask_for_successors(struct binaries *binaries, successor_finder *find, void *context)
+{
+    binaries->has_successor = find;
+    binaries->successor_context = context;
+}
+
 bool binaries_are_live(const struct binaries *binaries)
 {
     return binaries->is_live;

@@ -20,7 +20,8 @@ struct file_identity {
     uint32_t major, minor;
     uint64_t inode, generation; // 0 if not known
     int64_t perf_ended_at;      // for a recording by perf, in nanoseconds since 1970; or 0
-    int64_t mapped_at; // likewise, if the build id is of whatever lay at the path at that end; or 0
+    bool has_late_id;           // the build id is of whatever lay at the path at that end
+    int64_t mapped_at;          // if so, by the same clock; or 0
     // Where it was mapped: while recording, that is the way to files that have no usable path.
     int32_t pid;
     uint64_t start, end;
@@ -48,6 +49,11 @@ struct binaries *binaries_new(const struct binaries_options *options);
 void binaries_free(struct binaries *binaries);
 DEFINE_OWNED(binaries)
 
+// Whether the recording shows that another file took this one's path. Any thread may ask.
+typedef bool successor_finder(void *context, const struct file_identity *file);
+// It is asked about files with a late build id that cannot be checked on this machine.
+void binaries_ask_for_successors(struct binaries *binaries, successor_finder *find, void *context);
+
 // Everything below is safe from any thread.
 
 bool binaries_are_live(const struct binaries *binaries);
@@ -62,6 +68,8 @@ void binary_release(struct binary *binary);
 
 uint32_t binary_index(const struct binary *binary);   // dense, from 0
 const char *binary_path(const struct binary *binary); // as recorded
+// Whether /proc would show it under this path, now or once it has been deleted.
+bool binary_has_path(const struct binary *binary, const char *path);
 bool binary_is_vdso(const struct binary *binary);
 bool binary_is_memfd(const struct binary *binary);
 // Its inode, if the file may have been overwritten before the recorder could look at it; or 0.

@@ -18,7 +18,7 @@ char *binary_name_for(const struct file_identity *identity)
     if (identity->build_id.size) { // the common case, for which printf is too slow
         const uint64_t words[] = {
             identity->variant,
-            identity->mapped_at ? hash_pair(identity->inode, identity->generation) : 0};
+            identity->has_late_id ? hash_pair(identity->inode, identity->generation) : 0};
         struct build_id build = {.size = sizeof words};
         memcpy(build.bytes, words, sizeof words);
         return g_strconcat(build_id_format(&identity->build_id).text, "-",
@@ -78,6 +78,13 @@ uint32_t binary_index(const struct binary *binary)
 const char *binary_path(const struct binary *binary)
 {
     return binary->path;
+}
+
+bool binary_has_path(const struct binary *binary, const char *path)
+{
+    size_t length = strlen(binary->path);
+    return g_str_has_prefix(path, binary->path) &&
+           (!path[length] || g_str_equal(path + length, DELETED_MARK));
 }
 
 bool binary_is_memfd(const struct binary *binary)

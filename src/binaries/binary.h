@@ -14,6 +14,8 @@ struct binaries {
     bool is_live, is_same_release;
     struct downloader *downloader;     // or NULL
     struct early_copies *early_copies; // while recording
+    successor_finder *has_successor;   // or NULL
+    void *successor_context;
 
     pthread_mutex_t lock; // taken before a binary's
     GHashTable *by_name;

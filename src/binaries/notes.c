@@ -2,6 +2,7 @@
 #include "binaries/notes.h"
 
 #include "binaries/elf_file.h"
+#include "binaries/variant.h"
 #include "binaries/vdso.h"
 
 // Where a mapping has only an inode, a note tells what the recorder found there.
@@ -51,7 +52,10 @@ void binaries_read_file_note(struct binaries *binaries, struct cursor payload)
     struct variant_note more = {0};
     if (cursor_left(&payload) >= sizeof more)
         cursor_copy(&payload, &more, sizeof more);
-    if (!note.inode) {
+    if (note.inode && more.variant == VARIANT_LOST) { // perf took the id from the wrong file
+        identity.build_id = build_id_from(note.key.bytes, note.key.size);
+        identity.has_late_id = true;
+    } else if (!note.inode) {
         identity.build_id = build_id_from(note.key.bytes, note.key.size);
         identity.variant = more.variant;
     }

@@ -172,23 +172,29 @@ int binary_search_own_cache(struct binary *binary)
 }
 
 // perf reads build ids when it stops, from whatever then lies at each path. This tells whether that
-// file is still there, and took the place of the one that ran.
+// file took the place of the one that ran: by the file if it is still there, else by the recording.
 static bool is_listed_wrongly(const struct binary *binary)
 {
     // perf may have gone on for long after its last sample.
     const int64_t hour = INT64_C(3600) * 1000000000;
     const struct file_identity *recorded = &binary->recorded;
-    if (!recorded->mapped_at || !binary->set->is_same_release || binary->set->symfs)
+    const struct binaries *set = binary->set;
+    if (!recorded->has_late_id)
         return false;
-    OWNED_FD fd = file_if_build_id(file_open("%s", binary->path), &binary->build_id);
-    struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_dev != makedev(recorded->major, recorded->minor))
-        return false;
-    // perf's cache has a link to the file, and making that has changed the inode's time.
+    OWNED_FD fd = set->is_same_release && !set->symfs
+                      ? file_if_build_id(file_open("%s", binary->path), &binary->build_id)
+                      : -1;
     bool is_same_inode = is_recorded_inode(recorded, fd);
-    int64_t changed_at = nanoseconds_of(is_same_inode ? status.st_mtim : status.st_ctim);
-    return changed_at <= recorded->perf_ended_at &&
-           changed_at > recorded->mapped_at - (is_same_inode ? 0 : hour);
+    struct stat status;
+    if (recorded->mapped_at && fstat(fd, &status) == 0 &&
+        status.st_dev == makedev(recorded->major, recorded->minor)) {
+        // perf's cache has a link to the file, and making that has changed the inode's time.
+        int64_t changed_at = nanoseconds_of(is_same_inode ? status.st_mtim : status.st_ctim);
+        if (changed_at <= recorded->perf_ended_at)
+            return changed_at > recorded->mapped_at - (is_same_inode ? 0 : hour);
+    }
+    return !is_same_inode && set->has_successor &&
+           set->has_successor(set->successor_context, recorded);
 }
 
 static int search_memory(struct binary *binary)
@@ -219,6 +225,7 @@ int binary_search_locally(struct binary *binary, struct obstacle *obstacle)
         return binary->vdso_image < 0 ? vdso_search(binary)
                                       : fcntl(binary->vdso_image, F_DUPFD_CLOEXEC, 0);
     if (is_listed_wrongly(binary)) {
+        binary->variant = VARIANT_LOST; // for the note, if the recording is converted
         if (obstacle)
             obstacle->mismatch =
                 g_strdup("was replaced while perf was recording, so perf took its build "

@@ -7,6 +7,7 @@
 #include "perfdata/limits.h"
 #include "perfdata/metadata.h"
 #include "perfdata/note.h"
+#include "perfdata/sideband.h"
 
 #include <inttypes.h>
 
@@ -17,14 +18,16 @@ enum {
 
 struct reader {
     struct source source;
-    char *name;
+    char *path, *name;
     struct input input;
     struct header header;
     struct inflater inflater;
     // The records that reader_open() went through, to be given out first.
     VEC(struct record) preamble;
     size_t preamble_given;
+    struct losses losses;
     bool saw_end_note, has_ended;
+    bool is_survey; // another reader gives the warnings
 };
 
 // Damage ends the records, and costs only those after it.
@@ -32,7 +35,7 @@ static struct error *end_records(struct reader *reader, struct record *record, s
 {
     reader->has_ended = true;
     record->bytes = NULL;
-    if (damage && !reader->source.recording->events.count)
+    if (reader->is_survey || (damage && !reader->source.recording->events.count))
         return damage;
     if (damage) {
         diag_warn("%s: %s, at byte %" PRIu64 "; only what comes before is shown", reader->name,
@@ -43,6 +46,11 @@ static struct error *end_records(struct reader *reader, struct record *record, s
     if (reader->header.was_killed || cursor_left(&reader->inflater.buffer.unread) ||
         (reader->source.recording->is_ours && !reader->saw_end_note))
         diag_warn("%s was cut short before its recorder finished; the last samples may be missing",
+                  reader->name);
+    if (reader->losses.by_event > reader->losses.in_rings && !reader->source.ends_with_losses &&
+        !reader->source.recording->is_ours)
+        diag_warn("%s tells of some lost records only at its end, too late to mark the stacks that "
+                  "they put in doubt",
                   reader->name);
     if (reader->input.is_file)
         return NULL;
@@ -129,6 +137,11 @@ static struct error *next_plain(struct reader *reader, struct record *record)
 static struct error *read_record(struct reader *reader, struct record *record)
 {
     TRY(next_plain(reader, record));
+    if (record->bytes &&
+        (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)) {
+        record_identify(record, reader->source.recording);
+        ring_losses_observe(&reader->losses, record);
+    }
     if (!record->bytes || record->type < RECORD_HEADER_ATTR)
         return NULL;
     struct note note;
@@ -168,9 +181,12 @@ static struct error *read_preamble(struct reader *reader)
     return NULL;
 }
 
-struct error *reader_open(const char *path, unsigned threads, struct reader **result)
+static struct error *open_reader(const char *path, unsigned threads, bool is_survey,
+                                 struct reader **result)
 {
     OWNED(reader) *reader = g_new0(struct reader, 1);
+    reader->is_survey = is_survey;
+    reader->path = g_strdup(path);
     reader->name = g_strdup(g_str_equal(path, "-") ? "standard input" : path);
     reader->source = (struct source){.recording = recording_new(), .next = reader_next};
     struct error *error = input_open(&reader->input, path, threads)
@@ -183,6 +199,52 @@ struct error *reader_open(const char *path, unsigned threads, struct reader **re
     return NULL;
 }
 
+static void survey(const struct source *source,
+                   void (*take)(void *context, const struct record *record), void *context)
+{
+    OWNED(reader) *reader = NULL;
+    struct error *error = open_reader(((const struct reader *)source)->path, 1, true, &reader);
+    struct record record;
+    while (!error && !(error = reader_next(&reader->source, &record)) && record.bytes) {
+        record_identify(&record, reader->source.recording);
+        take(context, &record);
+    }
+    if (error)
+        error_free(error);
+}
+
+// Records cannot be read backward, but this one has only a few possible sizes.
+static bool ends_with_losses(const struct reader *reader)
+{
+    enum {
+        SIZE_MIN = 16,
+        SIZE_MAX_WITH_IDS = 64,
+    };
+    uint8_t tail[SIZE_MAX_WITH_IDS];
+    uint64_t end = MIN(reader->header.data_end, reader->input.file_size);
+    if (end < sizeof tail ||
+        pread(reader->input.fd, tail, sizeof tail, end - sizeof tail) != sizeof tail)
+        return false;
+    for (size_t size = SIZE_MIN; size <= sizeof tail; size += 8) {
+        struct cursor last = cursor_over(tail + sizeof tail - size, size);
+        struct record record;
+        if (record_parse(&last, NULL, &record) && record.type == PERF_RECORD_LOST_SAMPLES &&
+            record.size == size)
+            return true;
+    }
+    return false;
+}
+
+struct error *reader_open(const char *path, unsigned threads, struct reader **result)
+{
+    TRY(open_reader(path, threads, false, result));
+    if ((*result)->input.is_file) {
+        (*result)->source.survey = survey;
+        (*result)->source.ends_with_losses = ends_with_losses(*result);
+    }
+    return NULL;
+}
+
 void reader_free(struct reader *reader)
 {
     VEC_FOREACH(record, &reader->preamble)
@@ -192,6 +254,7 @@ void reader_free(struct reader *reader)
     input_close(&reader->input);
     recording_free(reader->source.recording);
     g_free(reader->name);
+    g_free(reader->path);
     g_free(reader);
 }
 

@@ -8,6 +8,7 @@ enum {
     BEFORE_TID = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP,
     BEFORE_TIME = BEFORE_TID | PERF_SAMPLE_TID,
     BEFORE_ID = BEFORE_TIME | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR,
+    BEFORE_CPU = BEFORE_ID | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID,
     AFTER_ID = PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
     AFTER_TIME = AFTER_ID | PERF_SAMPLE_ID,
     AFTER_TID = AFTER_TIME | PERF_SAMPLE_TIME,
@@ -101,4 +102,12 @@ struct thread_ids record_thread(const struct record *record)
     uint64_t type = record->event->attr.sample_type;
     uint64_t both = read_identity(record, type & BEFORE_TID, type & AFTER_TID);
     return (struct thread_ids){(int32_t)both, (int32_t)(both >> 32)};
+}
+
+uint32_t record_cpu(const struct record *record)
+{
+    if (!record->event || !has_field(record, record->event, PERF_SAMPLE_CPU))
+        return UINT32_MAX;
+    uint64_t type = record->event->attr.sample_type;
+    return (uint32_t)read_identity(record, type & BEFORE_CPU, type & PERF_SAMPLE_IDENTIFIER);
 }

@@ -62,6 +62,8 @@ struct thread_ids {
 
 // The thread on which the kernel wrote an identified record.
 struct thread_ids record_thread(const struct record *record);
+// Likewise the CPU, or UINT32_MAX.
+uint32_t record_cpu(const struct record *record);
 
 static inline struct cursor record_body(const struct record *record)
 {
@@ -97,4 +99,9 @@ struct source {
     struct live_target *live;
     struct live_target *stand_in;  // for a recording: knows some of what `live` would; or NULL
     struct mapping_oracle *oracle; // or NULL
+    // For a file, else NULL. Shows all records, identified and in the file's order, without
+    // disturbing `next`. Any thread may call it.
+    void (*survey)(const struct source *source,
+                   void (*take)(void *context, const struct record *record), void *context);
+    bool ends_with_losses; // the file's last record is perf's count of all that its rings lost
 };

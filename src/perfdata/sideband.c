@@ -104,6 +104,16 @@ void losses_observe(struct losses *losses, const struct record *record)
         losses->throttles++;
 }
 
+void ring_losses_observe(struct losses *losses, const struct record *record)
+{
+    enum {
+        MISC_LOST_SAMPLES_BPF = 1 << 15
+    };
+    if (record->type != PERF_RECORD_LOST_SAMPLES ||
+        (!record->time && !(record->misc & MISC_LOST_SAMPLES_BPF)))
+        losses_observe(losses, record);
+}
+
 // perf ends a recording by telling the rings' losses again, event by event.
 uint64_t losses_samples(const struct losses *losses)
 {

@@ -54,4 +54,6 @@ struct losses {
 };
 
 void losses_observe(struct losses *losses, const struct record *record);
+// The same, without the samples that a PMU or a filter dropped. The record must be identified.
+void ring_losses_observe(struct losses *losses, const struct record *record);
 uint64_t losses_samples(const struct losses *losses);

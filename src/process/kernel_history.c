@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "process/kernel_history.h"
 
+#include "binaries/elf_file.h"
 #include "perfdata/sideband.h"
 
 struct kernel_history {
@@ -101,6 +102,18 @@ static void add_module(struct kernel_history *history, struct kernel_view *view,
                                     &(struct mapping){module->start, end, .contents = module});
 }
 
+static bool is_rebuilt(const struct kernel_view *view, const struct kernel_module *module)
+{
+    if (!module->build_id.size)
+        return false;
+    g_autofree char *name = kernel_module_name(module);
+    struct build_id running = running_module_build_id(name);
+    if (!running.size || build_id_equal(&running, &module->build_id))
+        return false;
+    struct build_id kernel = running_kernel_build_id();
+    return build_id_equal(&kernel, &view->build_id);
+}
+
 static void apply_mapping(struct kernel_history *history, const struct mmap_record *mmap,
                           uint64_t time)
 {
@@ -118,7 +131,8 @@ static void apply_mapping(struct kernel_history *history, const struct mmap_reco
         struct kernel_module *module = g_new(struct kernel_module, 1);
         *module = (struct kernel_module){history->modules->len + 1,
                                          g_string_chunk_insert(history->paths, mmap->path), id,
-                                         mmap->start, time};
+                                         mmap->start, .load_time = time};
+        module->is_rebuilt = !history->recording->is_ours && is_rebuilt(view, module);
         g_ptr_array_add(history->modules, module);
         add_module(history, view, module, mmap->start + mmap->size);
     }

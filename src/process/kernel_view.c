@@ -25,11 +25,16 @@ const struct kernel_image *kernel_view_image(const struct kernel_view *view, uin
     return contents_at(view->images, address);
 }
 
-bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name)
+char *kernel_module_name(const struct kernel_module *module)
 {
     g_autofree char *file = g_strdelimit(g_path_get_basename(module->path), "-", '_');
     const char *name = file + (file[0] == '[');
-    size_t length = strcspn(name, ".]");
-    return bracketed_name[0] && strncmp(bracketed_name + 1, name, length) == 0 &&
-           bracketed_name[1 + length] == ']';
+    return g_strndup(name, strcspn(name, ".]"));
+}
+
+bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name)
+{
+    g_autofree char *name = kernel_module_name(module);
+    return bracketed_name[0] && g_str_has_prefix(bracketed_name + 1, name) &&
+           bracketed_name[1 + strlen(name)] == ']';
 }

@@ -13,6 +13,7 @@ struct kernel_module {
     struct build_id build_id;
     uint64_t start;
     uint64_t load_time; // 0 if it was there from the start
+    bool is_rebuilt;    // perf listed it, and this kernel now runs another build under its name
 };
 
 // A function that the kernel announced, or that a note names.
@@ -37,5 +38,7 @@ const struct kernel_module *kernel_view_module(const struct kernel_view *view, u
 const struct known_function *kernel_view_function(const struct kernel_view *view, uint64_t address);
 const struct kernel_image *kernel_view_image(const struct kernel_view *view, uint64_t address);
 
-// Whether a symbol's "[snd_hda]" is the module in "/lib/modules/.../snd-hda.ko.xz".
+// "snd_hda" for "/lib/modules/.../snd-hda.ko.xz". The caller frees it.
+char *kernel_module_name(const struct kernel_module *module);
+// Whether a symbol's "[snd_hda]" is this module.
 bool kernel_module_is_named(const struct kernel_module *module, const char *bracketed_name);

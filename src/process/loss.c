@@ -2,6 +2,11 @@
 #include "process/loss.h"
 
 #include "binaries/linkage.h"
+#include "perfdata/sample.h"
+
+// Where a 64-bit process has the mappings whose addresses are drawn at random.
+#define RANDOM_START (UINT64_C(1) << 32)
+#define RANDOM_END (UINT64_C(1) << 63)
 
 struct loaded_file {
     const struct mapping *mapping;
@@ -48,7 +53,7 @@ static void mark_lasting(file_list *files)
     }
 }
 
-const struct space *space_without_unloadable(struct space_pool *pool, const struct space *space)
+static const struct space *without_unloadable(struct space_pool *pool, const struct space *space)
 {
     CLEANUP(vec_cleanup) file_list files = {0};
     bool may_unload = false;
@@ -57,7 +62,9 @@ const struct space *space_without_unloadable(struct space_pool *pool, const stru
             continue;
         const struct linkage *linkage = binary_linkage(mapping->binary);
         vec_push(&files, (struct loaded_file){mapping, .linkage = linkage});
-        may_unload |= linkage->calls_dlclose || !linkage->is_known;
+        // A static program has its own dlclose(), which no table shows.
+        may_unload |= linkage->calls_dlclose || !linkage->is_known ||
+                      (linkage->is_program && !linkage->needed->len);
     }
     mark_lasting(&files);
     VEC_FOREACH(file, &files) {
@@ -74,46 +81,89 @@ static bool has_fixed_address(const struct mapping *mapping)
     return is_of_file(mapping) && binary_linkage(mapping->binary)->has_fixed_address;
 }
 
-// With randomisation turned off, the kernel loads every program at one of these addresses.
-static bool lacks_randomisation(const struct space *space)
+// A 32-bit process has too few random bits for two programs to miss each other.
+static bool is_randomised(const struct space *space)
 {
-    static const uint64_t bases[] = {0x555555554000, 0xaaaaaaaa0000, 0x56555000};
+    enum {
+        NEAR = 256 << 10
+    };
+    // With randomisation turned off, the kernel loads every program at one of these addresses, and
+    // the loader or the vDSO just below one of those.
+    static const uint64_t bases[] = {0x555555554000, 0xaaaaaaaa0000};
+    static const uint64_t tops[] = {0x7ffff7fff000, 0xfffff8000000};
     for (size_t i = 0; i < G_N_ELEMENTS(bases); i++) {
         const struct mapping *next = space_find_first(space, bases[i], UINT64_MAX);
-        if (next && next->start - next->offset == bases[i])
-            return true;
+        if ((next && next->start - next->offset == bases[i]) ||
+            space_find_first(space, tops[i] - NEAR, tops[i]))
+            return false;
     }
-    return false;
+    return space_find_first(space, RANDOM_START, RANDOM_END);
 }
 
-bool space_is_predictable(const struct space *space)
+static bool has_fixed_code(const struct space *space)
 {
     SPACE_FOREACH(mapping, space) {
         if (has_fixed_address(mapping))
             return true;
     }
-    return lacks_randomisation(space);
+    return false;
+}
+
+void doubt_update(struct doubt *doubt, const struct gaps *gaps, struct space_pool *pool,
+                  const struct space **space)
+{
+    if (doubt->edges == gaps->edges && !gaps->end)
+        return;
+    if (*space != doubt->lasting)
+        doubt->lasting = *space = without_unloadable(pool, *space);
+    if (!doubt->earlier_space) {
+        doubt->earlier_space = *space;
+        doubt->earlier_edges = doubt->edges;
+        doubt->is_randomised = is_randomised(*space);
+        doubt->is_predictable = !doubt->is_randomised || has_fixed_code(*space);
+    }
+    doubt->edges = gaps->edges;
+    doubt->lacks_mappings = true;
 }
 
 static bool is_witness(const struct space *space, uint64_t address)
 {
-    const struct mapping *mapping = space_find(space, address);
-    return mapping && !has_fixed_address(mapping) && address >> 32 != UINT32_MAX; // [vsyscall]
+    const struct mapping *mapping =
+        address >= RANDOM_START && address < RANDOM_END ? space_find(space, address) : NULL;
+    return mapping && !has_fixed_address(mapping);
 }
 
-static bool holds_witness(const struct space *space, struct cursor words, size_t word_size)
+static bool holds_witness(const struct space *space, struct cursor words)
 {
-    while (cursor_left(&words) >= word_size) {
-        if (is_witness(space, word_size == 4 ? cursor_u32(&words) : cursor_u64(&words)))
+    while (cursor_left(&words) >= sizeof(uint64_t)) {
+        if (is_witness(space, cursor_u64(&words)))
             return true;
     }
     return false;
 }
 
-bool space_is_witnessed_by(const struct space *space, const struct sample *sample)
+// An address that was drawn at random for this space shows that there has been no exec since.
+static bool is_witnessed_by(const struct space *space, const struct sample *sample)
 {
-    size_t word_size = sample->register_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
-    return !lacks_randomisation(space) &&
-           (is_witness(space, sample->ip) || holds_witness(space, sample->callchain, 8) ||
-            holds_witness(space, sample->stack, word_size));
+    return is_witness(space, sample->ip) || holds_witness(space, sample->callchain) ||
+           holds_witness(space, sample->stack);
+}
+
+unsigned doubt_weigh_exec(struct doubt *doubt, const struct gaps *gaps, const struct record *record,
+                          bool is_survivor)
+{
+    struct sample sample;
+    if (!doubt->earlier_space || !record->event || record->type != PERF_RECORD_SAMPLE ||
+        !sample_parse(record, &sample))
+        return 0;
+    if (is_survivor || (doubt->is_randomised && is_witnessed_by(doubt->earlier_space, &sample))) {
+        if (!gaps->end)
+            doubt->earlier_space = NULL;
+        return 0;
+    }
+    if (!doubt->is_predictable)
+        return HIDDEN_EXEC;
+    // Even a static program has the vDSO's address on its stack, just above the root.
+    bool could_show = doubt->is_randomised && cursor_left(&sample.stack);
+    return HIDDEN_EXEC | HIDDEN_OVERLAP | (could_show ? HIDDEN_LOOKALIKE : 0);
 }

@@ -3,14 +3,33 @@
 // Or the process may have run another program.
 #pragma once
 
-#include "perfdata/sample.h"
+#include "process/gaps.h"
 #include "process/space.h"
 
-// The space without the libraries that could have been unloaded.
-const struct space *space_without_unloadable(struct space_pool *pool, const struct space *space);
+// What lost records may have hidden from a task.
+enum hidden {
+    HIDDEN_MAPPINGS = 1,  // there may be code where its space has none
+    HIDDEN_EXEC = 2,      // it may be running another program
+    HIDDEN_OVERLAP = 4,   // whose code may lie at the same addresses
+    HIDDEN_LOOKALIKE = 8, // and it shows none of the random addresses that it should have shown
+};
 
-// Whether another program could have its code at the addresses of this one.
-bool space_is_predictable(const struct space *space);
-// Whether the sample holds an address that was drawn at random for this space, and so shows that
-// there has been no exec since.
-bool space_is_witnessed_by(const struct space *space, const struct sample *sample);
+// What the gaps have done to the knowledge of one process.
+struct doubt {
+    uint64_t edges;              // of the gaps, how many have been taken into account
+    const struct space *lasting; // the last space in which nothing could be unloaded
+    bool lacks_mappings;
+    // Until a sample shows that no exec was lost: the space, and the count, from before the loss.
+    const struct space *earlier_space;
+    uint64_t earlier_edges;
+    bool is_predictable, is_randomised;
+};
+
+// Takes out of the space what could have been unloaded. This opens the process's files, so it
+// should wait until the process is heard of again.
+void doubt_update(struct doubt *doubt, const struct gaps *gaps, struct space_pool *pool,
+                  const struct space **space);
+// What a lost exec may hide from this sample, as enum hidden. `is_survivor` says that its thread is
+// one that an exec would have ended.
+unsigned doubt_weigh_exec(struct doubt *doubt, const struct gaps *gaps, const struct record *record,
+                          bool is_survivor);

@@ -6,7 +6,8 @@
 #include "perfdata/mapping_note.h"
 #include "perfdata/note.h"
 #include "process/kernel_history.h"
-#include "process/loss.h"
+#include "process/lookahead.h"
+#include "process/mapped_file.h"
 
 #include <stdio.h>
 
@@ -14,17 +15,6 @@ enum {
     SECOND = 1000000000,
     EXIT_GRACE = SECOND,
     SMALL_POOL = 1 << 16, // cells, which take a few milliseconds to copy
-};
-
-// What losses of records have done to the knowledge of one process.
-struct doubt {
-    uint64_t losses;             // of the machine's, how many have been taken into account
-    const struct space *lasting; // the last space in which nothing could be unloaded
-    bool lacks_mappings;
-    // Until a sample shows that no exec was lost: the space, and the count, from before the loss.
-    const struct space *earlier_space;
-    uint64_t earlier_losses;
-    bool is_predictable;
 };
 
 // The latest holders of one number, as a tid and as a pid. They stay after an exit, because a
@@ -37,7 +27,7 @@ struct holder {
     bool is_needed;     // while compacting
     uint64_t exit_time; // of the thread, or 0
     const char *comm;   // NULL until there is a thread
-    uint64_t losses_before_thread;
+    uint64_t edges_before_thread;
     struct process *process;
     const struct space *space;
     struct doubt doubt;
@@ -57,24 +47,33 @@ struct machine {
     uint32_t thread_count;
     uint64_t process_count;
     uint64_t time, compacted_at;
-    size_t compacted_size;  // of the pool
-    GHashTable *listed_ids; // by path; NULL for a path that had several
-    size_t files_listed;
-    uint64_t losses;      // counts each start and each end of a gap in the records
-    uint64_t gap_end;     // 0 outside a gap; UINT64_MAX if a note will end it
-    uint64_t open_gaps;   // by notes; those of several rings may overlap
-    bool is_told_of_gaps; // by notes, so that LOST records count only samples
+    size_t compacted_size; // of the pool
+    struct listed_ids listed_ids;
+    struct lookahead *lookahead;
+    struct gaps gaps;
 };
 
-struct machine *machine_new(const struct recording *recording, struct binaries *binaries)
+static bool has_successor(void *lookahead, const struct file_identity *file)
 {
+    return lookahead_has_successor(lookahead, file);
+}
+
+struct machine *machine_new(const struct source *source, struct binaries *binaries)
+{
+    const struct recording *recording = source->recording;
     struct machine *machine = g_new0(struct machine, 1);
     machine->recording = recording;
     machine->binaries = binaries;
     machine->kernel = kernel_history_new(recording);
     machine->spaces = space_pool_new();
     machine->names = g_string_chunk_new(1024);
-    machine->listed_ids = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    machine->listed_ids.recording = recording;
+    machine->lookahead = lookahead_new(source);
+    machine->gaps.untold_start = UINT64_MAX;
+    if (binaries && !recording->is_ours && !source->live) {
+        binaries_ask_for_successors(binaries, has_successor, machine->lookahead);
+        machine->gaps.untold_start = lookahead_untold_loss(machine->lookahead);
+    }
     return machine;
 }
 
@@ -89,7 +88,8 @@ void machine_free(struct machine *machine)
     vec_free(&machine->free_indexes);
     kernel_history_free(machine->kernel);
     idmap_clear(&machine->holder_by_number);
-    g_hash_table_unref(machine->listed_ids);
+    listed_ids_clear(&machine->listed_ids);
+    lookahead_free(machine->lookahead);
     g_string_chunk_free(machine->names);
     space_pool_free(machine->spaces);
     g_free(machine);
@@ -122,7 +122,8 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
     machine->processes.items[process->index] = process;
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
-    holder->doubt = parent ? parent->doubt : (struct doubt){.losses = time ? machine->losses : 0};
+    holder->doubt =
+        parent ? parent->doubt : (struct doubt){.edges = time ? machine->gaps.edges : 0};
     holder->process = process;
 }
 
@@ -143,7 +144,7 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
         holder->comm = g_string_chunk_insert_const(machine->names, tid ? unnamed : "swapper");
         holder->thread = machine->thread_count++;
         holder->thread_pid = pid;
-        holder->losses_before_thread = machine->losses;
+        holder->edges_before_thread = machine->gaps.edges;
     }
     return holder;
 }
@@ -162,64 +163,28 @@ static inline struct task task_with(struct machine *machine, int32_t pid, int32_
                          kernel};
 }
 
-// This opens the process's files, so it waits until the process is heard of again.
-static void apply_losses(struct machine *machine, struct holder *process)
-{
-    struct doubt *doubt = &process->doubt;
-    if (doubt->losses == machine->losses && !machine->gap_end)
-        return;
-    if (process->space != doubt->lasting)
-        doubt->lasting = process->space = space_without_unloadable(machine->spaces, process->space);
-    if (!doubt->earlier_space) {
-        doubt->earlier_space = process->space;
-        doubt->earlier_losses = doubt->losses;
-        doubt->is_predictable = space_is_predictable(process->space);
-    }
-    doubt->losses = machine->losses;
-    doubt->lacks_mappings = true;
-}
-
-static void allow_for_lost_exec(struct machine *machine, struct doubt *doubt,
-                                const struct record *record, struct task *task)
-{
-    struct sample sample;
-    if (!doubt->earlier_space || !record->event || record->type != PERF_RECORD_SAMPLE ||
-        !sample_parse(record, &sample))
-        return;
-    // An exec ends all other threads.
-    bool is_survivor = task->tid != task->pid &&
-                       holder_of(machine, task->tid)->losses_before_thread <= doubt->earlier_losses;
-    if (!is_survivor && !space_is_witnessed_by(doubt->earlier_space, &sample))
-        task->hidden |= HIDDEN_EXEC | (doubt->is_predictable ? HIDDEN_OVERLAP : 0);
-    else if (!machine->gap_end)
-        doubt->earlier_space = NULL;
-}
-
 struct task machine_task(struct machine *machine, const struct record *record)
 {
     struct thread_ids ids = record_thread(record);
     if (!machine->sampled_view)
         machine->sampled_view = kernel_history_freeze(machine->kernel);
-    if (!machine->losses)
+    gaps_advance(&machine->gaps, record->time);
+    if (!machine->gaps.edges || !machine->binaries)
         return task_with(machine, ids.pid, ids.tid, machine->sampled_view);
     struct holder *process = process_of(machine, ids.pid);
-    apply_losses(machine, process);
+    doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
     struct task task = task_with(machine, ids.pid, ids.tid, machine->sampled_view);
-    allow_for_lost_exec(machine, &process->doubt, record, &task);
+    // An exec ends all other threads.
+    bool is_survivor = ids.tid != ids.pid && holder_of(machine, ids.tid)->edges_before_thread <=
+                                                 process->doubt.earlier_edges;
+    task.hidden |= doubt_weigh_exec(&process->doubt, &machine->gaps, record, is_survivor);
     return task;
-}
-
-// Records may be missing from now until `end`. With 0, some were missing until now.
-static void mark_gap(struct machine *machine, uint64_t end)
-{
-    machine->losses += machine->binaries != NULL;
-    machine->gap_end = end;
 }
 
 void machine_expect_loss(struct machine *machine, uint64_t time)
 {
-    if (!machine->recording->is_ours && time > MAX(machine->gap_end, machine->time))
-        mark_gap(machine, time);
+    if (!machine->recording->is_ours && time > machine->time)
+        gaps_expect(&machine->gaps, time);
 }
 
 static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
@@ -243,7 +208,7 @@ static struct task apply_fork(struct machine *machine, const struct record *reco
     struct holder *child = holder_of(machine, fork.tid);
     child->thread_pid = fork.pid;
     child->exit_time = 0;
-    child->losses_before_thread = machine->losses;
+    child->edges_before_thread = machine->gaps.edges;
     child->is_named = parent.is_named;
     child->comm = parent.is_named ? parent.comm : NULL;
     if (child->comm)
@@ -281,64 +246,6 @@ static struct task apply_comm(struct machine *machine, const struct record *reco
     return task_of(machine, comm.pid, comm.tid);
 }
 
-static struct build_id listed_build_id(struct machine *machine, const char *path)
-{
-    while (machine->files_listed < machine->recording->files.count) {
-        const struct listed_file *file = &machine->recording->files.items[machine->files_listed++];
-        void *known;
-        if (!g_hash_table_lookup_extended(machine->listed_ids, file->path, NULL, &known))
-            g_hash_table_insert(machine->listed_ids, file->path,
-                                g_memdup2(&file->id, sizeof file->id));
-        else if (known && !build_id_equal(known, &file->id))
-            g_hash_table_insert(machine->listed_ids, file->path, NULL);
-    }
-    const struct build_id *id = g_hash_table_lookup(machine->listed_ids, path);
-    return id ? *id : (struct build_id){0};
-}
-
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
-                                           "[anon",  "[heap]",         "[stack"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(path, prefixes[i]))
-            return true;
-    }
-    return !*path;
-}
-
-bool path_is_transient(const char *path)
-{
-    return is_anonymous(path) || g_str_has_suffix(path, DELETED_MARK);
-}
-
-bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity)
-{
-    *identity = (struct file_identity){
-        .path = mmap->path,
-        .build_id = mmap->build_id,
-        .variant = mmap->variant,
-        .major = mmap->major,
-        .minor = mmap->minor,
-        .inode = mmap->inode,
-        .generation = mmap->generation,
-        .pid = mmap->pid,
-        .start = mmap->start,
-        .end = mmap->start + mmap->size,
-        .is_32_bit_address = mmap->start <= UINT32_MAX,
-    };
-    return !is_anonymous(mmap->path);
-}
-
-static void take_listed_id(struct machine *machine, uint64_t time, struct file_identity *identity)
-{
-    const struct recording *recording = machine->recording;
-    identity->build_id = listed_build_id(machine, identity->path);
-    if (!identity->build_id.size || !identity->inode || !recording->last_sample_time)
-        return;
-    identity->mapped_at = recording_date(recording, time);
-}
-
 static bool covers_text(const struct space *space, const struct mmap_record *mmap)
 {
     const struct mapping *old =
@@ -357,21 +264,15 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     // program.
     if (mmap.tid == mmap.pid)
         process->exit_time = 0;
-    if (!machine->gap_end)
-        apply_losses(machine, process);
+    if (!machine->gaps.end)
+        doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
     if (covers_text(process->space, &mmap))
         process->process->text_covered_at = record->time;
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
         struct file_identity identity;
         if (file_of_mmap(&mmap, &identity)) {
-            if (!mmap.build_id.size)
-                take_listed_id(machine, record->time, &identity);
-            if (!machine->recording->is_ours) {
-                identity.variant = 0;
-                if (!machine->recording->is_piped)
-                    identity.perf_ended_at = machine->recording->written_at;
-            }
+            listed_ids_complete(&machine->listed_ids, record->time, &identity);
             mapping.binary = binaries_intern(machine->binaries, &identity);
             process->process->has_changed_file |= binary_unstamped_inode(mapping.binary) != 0;
         }
@@ -384,21 +285,14 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
 
 static void apply_mapping_note(struct machine *machine, const struct mapping_note *note)
 {
-    if (note->news == MAPPINGS_GAP_OPENS) {
-        machine->open_gaps++;
-        mark_gap(machine, UINT64_MAX);
-    } else if (note->news == MAPPINGS_GAP_CLOSES) {
-        machine->is_told_of_gaps = true;
-        if (machine->open_gaps && --machine->open_gaps == 0)
-            mark_gap(machine, 0);
-    } else if (note->news == MAPPINGS_UNKNOWN && note->start < note->end) {
+    if (note->news == MAPPINGS_UNKNOWN && note->start < note->end) {
         struct holder *process = process_of(machine, note->pid);
         process->space = space_unmap(machine->spaces, process->space, note->start, note->end);
         process->doubt.lacks_mappings = true;
     } else if (note->news == MAPPINGS_LISTED) {
         struct holder *process = process_of(machine, note->pid);
         process->space = NULL;
-        process->doubt = (struct doubt){.losses = machine->losses};
+        process->doubt = (struct doubt){.edges = machine->gaps.edges};
     }
 }
 
@@ -429,8 +323,10 @@ struct task machine_apply(struct machine *machine, const struct record *record)
     machine->time = MAX(machine->time, record->time);
     machine->compacted_at = machine->compacted_at ?: machine->time;
     machine->sampled_view = NULL;
-    if (machine->binaries)
+    if (machine->binaries) {
         kernel_history_apply(machine->kernel, record);
+        gaps_apply(&machine->gaps, record);
+    }
     switch (record->type) {
     case PERF_RECORD_EXIT:
         return apply_exit(machine, record);
@@ -441,10 +337,6 @@ struct task machine_apply(struct machine *machine, const struct record *record)
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         return machine->binaries ? apply_mmap(machine, record) : no_task(machine);
-    case PERF_RECORD_LOST:
-        if (!machine->is_told_of_gaps && record->time >= machine->gap_end)
-            mark_gap(machine, 0);
-        return no_task(machine);
     case RECORD_NOTE:
         return apply_note(machine, record);
     default:

@@ -4,6 +4,7 @@
 
 #include "perfdata/sideband.h"
 #include "process/kernel_view.h"
+#include "process/loss.h"
 
 // One program image: a fork or an exec starts a new one.
 struct process {
@@ -15,13 +16,6 @@ struct process {
     uint64_t text_covered_at;     // when memory with no lasting file last replaced a file's code
     bool has_changed_file;        // one that may have been overwritten just after it was mapped
     const struct process *parent; // whose code it inherited; NULL once that has been forgotten
-};
-
-// What lost records may have hidden from a task.
-enum hidden {
-    HIDDEN_MAPPINGS = 1, // there may be code where its space has none
-    HIDDEN_EXEC = 2,     // it may be running another program
-    HIDDEN_OVERLAP = 4,  // whose code may lie at the same addresses
 };
 
 // A thread at one moment. What it points to lives until the machine is compacted or freed.
@@ -38,7 +32,7 @@ struct task {
 struct machine;
 
 // Borrows both arguments. Without `binaries` it follows only the threads, and no code.
-struct machine *machine_new(const struct recording *recording, struct binaries *binaries);
+struct machine *machine_new(const struct source *source, struct binaries *binaries);
 void machine_free(struct machine *machine);
 DEFINE_OWNED(machine)
 
@@ -56,8 +50,3 @@ bool machine_wants_compacting(const struct machine *machine);
 // Forgets the past: threads and processes that have ended, and mappings that were replaced. Adds
 // the binaries that are still mapped to the set `mapped`.
 void machine_compact(struct machine *machine, GHashTable *mapped);
-
-// Whether this path of a mapping stands for memory, or for a file that has no name any more.
-bool path_is_transient(const char *path);
-// The file behind an executable mapping. False for generated code.
-bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity);

@@ -3,10 +3,12 @@
 
 void chain_keep_certain(struct chain *chain, struct task *task)
 {
-    // One program's tables do not lead through another's stack to its root.
+    // One program's tables do not lead through another's stack to its root, unless the two have one
+    // layout.
     bool is_same_program =
         !(task->hidden & HIDDEN_OVERLAP) ||
-        (chain->user_stop == UNSPOOL_STOP_ROOT && chain->count > chain->kernel_count + 1);
+        (!(task->hidden & HIDDEN_LOOKALIKE) && chain->user_stop == UNSPOOL_STOP_ROOT &&
+         chain->count > chain->kernel_count + 1);
     uint32_t known = chain->kernel_count;
     while (is_same_program && known < chain->count &&
            space_find(task->space, chain->addresses[known]))

@@ -123,6 +123,8 @@ static bool find_mapping(void *context, uint64_t address, struct unspool_mapping
 static bool may_export(struct module *module, const char *name)
 {
     LOCK_FOR_SCOPE(&module->opening);
+    if (!module->has_exports && module->tables) // the unwinder can look for itself
+        return true;
     if (!module->has_exports)
         module->exports = export_filter_read(module->binary);
     module->has_exports = true;

@@ -316,7 +316,7 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
         pipeline.binaries = source->live->binaries;
     else if (!options->skip_unwinding)
         pipeline.binaries = binaries_new(&search);
-    pipeline.machine = machine_new(source->recording, pipeline.binaries);
+    pipeline.machine = machine_new(source, pipeline.binaries);
     return g_memdup2(&pipeline, sizeof pipeline);
 }
 

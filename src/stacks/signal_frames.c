@@ -8,6 +8,8 @@ enum {
     X86_64_USER_CS = 0x33,
     X86_USER_CS = 0x23,
     X86_64_UCONTEXT_SIZE = 304,
+    X86_64_UCONTEXT_SP = 160,
+    SIGNALS = 64,
     AARCH64_FPSIMD_MAGIC = 0x46508001,
     AARCH64_RECORD_SIZE = 16,
     LARGEST_SIGNAL_FRAME = 16384,
@@ -36,16 +38,29 @@ static uint64_t stack_at(const struct unspool_sample *sample, size_t offset, boo
     return is_32_bit ? cursor_u32(&stack) : cursor_u64(&stack);
 }
 
-// Whether other registers point at a signal frame below the stack pointer, which is still the old.
+// The handler's arguments are the signal, its description and the interrupted registers.
+static bool has_handlers_arguments(const struct unspool_sample *sample)
+{
+    const uint64_t *registers = sample->registers;
+    uint64_t context = registers[X86_64_DX], height = context - registers[X86_64_SP];
+    if (registers[X86_64_SI] - context != X86_64_UCONTEXT_SIZE)
+        return false;
+    if (-height - 1 < LARGEST_SIGNAL_FRAME)
+        return true;
+    // An alternate stack can lie anywhere, even within the frame of a caller.
+    if (height < sample->stack_size)
+        return stack_at(sample, height + X86_64_UCONTEXT_SP, false) == registers[X86_64_SP];
+    return registers[X86_64_DI] - 1 < SIGNALS && context >= LARGEST_SIGNAL_FRAME &&
+           context % 16 == 0;
+}
+
+// Whether other registers point at a new signal frame, while the stack pointer is still the old.
 static bool frame_lies_ahead(const struct unspool_sample *sample)
 {
     const uint64_t *registers = sample->registers;
     if (sample->arch == UNSPOOL_ARCH_AARCH64)
         return registers[AARCH64_FP] == registers[AARCH64_SP] - AARCH64_RECORD_SIZE;
-    // The handler's second and third arguments.
-    return sample->arch == UNSPOOL_ARCH_X86_64 &&
-           registers[X86_64_SI] - registers[X86_64_DX] == X86_64_UCONTEXT_SIZE &&
-           registers[X86_64_SP] - registers[X86_64_DX] - 1 < LARGEST_SIGNAL_FRAME;
+    return sample->arch == UNSPOOL_ARCH_X86_64 && has_handlers_arguments(sample);
 }
 
 bool registers_are_half_replaced(const struct unspool_sample *sample,

@@ -75,7 +75,9 @@ char *join_folded_names(const char *const *names)
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < listed; i++)
         g_string_append_printf(text, "%s%s", i ? " | " : "", names[i]);
-    if (listed < count)
+    if (listed < count && g_str_equal(names[count - 1], UNNAMED_TWINS))
+        g_string_append(text, " | " UNNAMED_TWINS);
+    else if (listed < count)
         g_string_append_printf(text, " | %zu others", count - listed);
     return g_string_free(text, false);
 }

@@ -11,6 +11,8 @@ bool symbol_is_mangled(const char *symbol);
 // Whether `name` is the demangled name `full`, or that without its return type, its parameters or
 // both.
 bool name_is_core_of(const char *name, const char *full);
+// Ends a list of folded functions that is not complete.
+#define UNNAMED_TWINS "others"
 // One name for functions that were folded, as in "hash_apples | hash_pears". `names` ends with
 // NULL. The caller frees it.
 char *join_folded_names(const char *const *names);

@@ -3,6 +3,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf/lookup.h"
+#include "symbols/dwarf/twins.h"
 #include "symbols/elf/folding.h"
 #include "symbols/elf/ifunc.h"
 #include "symbols/elf/plt.h"
@@ -21,6 +22,7 @@ struct namer {
     struct ifuncs *ifuncs;
     struct arena *arena;
     bool linker_folds;
+    struct dwarf_twins *described_twins; // or NULL, if the symbols tell of all
     queries twin_queries;
     // The last function, since addresses come in order.
     struct extent function;
@@ -74,8 +76,12 @@ static const struct symbol *best_of(const symbol_list *symbols)
 
 static bool name_folded_function(struct namer *namer, const struct extent *function)
 {
+    g_autoptr(GPtrArray) described = g_ptr_array_new();
+    struct folding_evidence evidence = {
+        namer->linker_folds, described,
+        namer->described_twins && !dwarf_twins_find(namer->described_twins, function, described)};
     const char *const *names =
-        folded_names(&namer->image->table, function->symbol, namer->linker_folds, namer->arena);
+        folded_names(&namer->image->table, function->symbol, &evidence, namer->arena);
     if (!names)
         return false;
     size_t count = g_strv_length((char **)names);
@@ -178,7 +184,12 @@ const char *object_resolve(struct image *image, queries *wanted,
     vec_sort(wanted, compare_leading_address);
     OWNED(plt) *plt = plt_new(image);
     OWNED(ifuncs) *ifuncs = ifuncs_new(image);
+    // The DWARF of a kernel module would need relocating.
+    bool has_dwarf = image->dwarf_fd >= 0 && image->header.e_type != ET_REL;
+    OWNED(dwarf_twins) *described_twins =
+        has_dwarf && image_may_lack_folded_symbols(image) ? dwarf_twins_new(image, arena) : NULL;
     struct namer namer = {.image = image,
+                          .described_twins = described_twins,
                           .plt = plt,
                           .ifuncs = ifuncs,
                           .arena = arena,
@@ -193,9 +204,7 @@ const char *object_resolve(struct image *image, queries *wanted,
     vec_free(&namer.twin_queries);
 
     const char *warning = NULL;
-    // The DWARF of a kernel module would need relocating.
-    if ((options->want_inlines || options->want_lines || options->want_callees) &&
-        image->dwarf_fd >= 0 && image->header.e_type != ET_REL)
+    if (has_dwarf && (options->want_inlines || options->want_lines || options->want_callees))
         warning = dwarf_lookup(image, wanted, options, arena);
     go_lookup(image, wanted, options, arena);
 

@@ -24,6 +24,7 @@ struct symbol {
     bool was_unsized : 1;  // in the file; it may have taken the size of an alias since
     bool may_be_label : 1; // it is local, and has neither a type nor a size
     bool is_static : 1;    // local to its source file, and not merely hidden
+    bool is_hidden : 1;    // by its visibility, which not every linker keeps
     bool is_ifunc : 1;     // this is the resolver of the function that it names
 };
 

@@ -5,6 +5,7 @@ import resource
 import shutil
 import stat
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -163,6 +164,24 @@ def test_file_that_was_replaced_while_perf_recorded(replace):
                 f"./edition; sleep 0.3; {replace}")
     result = unspool("fold")
     assert "_edition" not in result.stdout and "replaced while perf" in result.stderr
+
+
+def test_file_that_was_replaced_while_perf_recorded_is_known_for_that_elsewhere():
+    build_edition("first_edition")
+    build_edition("second_edition", output="next")
+    perf_record("-e", "page-faults:u", "-c", "1", *perf_without_build_ids()[1:], "sh", "-c",
+                "./edition; mv next edition; ./edition")
+
+    def check(*arguments):
+        named = Counter(stack[-1] for stack in fold(*arguments).elements())
+        assert 20 <= named["second_edition"] < 40 and not named["first_edition"]
+
+    os.remove("edition")
+    check()
+    assert "replaced while perf" in warnings()[0]
+    unspool("unwind", "-o", "converted.data")
+    check("-i", "converted.data")
+    check(*unpack_elsewhere())
 
 
 def test_library_that_was_replaced_while_perf_recorded_spares_other_stacks():

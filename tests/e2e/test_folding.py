@@ -14,7 +14,8 @@ PAGES = {"apples": 10, "pears": 20, "either": 30}
 ALL = "pack_apples | pack_pears"
 
 
-def record_folded(form):
+def record_folded(form, lost=None):
+    """`lost` is the fruit whose symbol goes, as one does with newer versions of mold."""
     compiler, *flags = form.split()
     linkers = re.findall(r"-fuse-ld=(\w+)", form)
     need(*(f"ld.{linker}" for linker in linkers))
@@ -22,9 +23,9 @@ def record_folded(form):
         flags += ["-ffunction-sections", "-Wl,--icf=all"] + ["-fno-ipa-icf"] * ("g" == compiler[0])
     program = build("folded.c", *flags, compiler=compiler)
     starts = [each.start for each in symbols(program) if re.search("pack_(app|pear)", each.name)]
-    assert len(set(starts)) == 1
-    if "mold" in linkers and len(starts) == 1:
-        pytest.skip("this version of mold drops the symbol of a function that it folds")
+    assert len(set(starts)) == ("-Wl,-x" not in flags)
+    if lost and len(starts) > 1:
+        run("objcopy", f"--strip-symbol=pack_{lost}", program)
     record_faults(program)
 
 
@@ -64,12 +65,33 @@ def test_call_site_chooses_the_function(form):
         assert [(each.function, each.line) for each in chains["either"]] == [(ALL, 0)]
 
 
+@pytest.mark.parametrize("form, lost", [
+    ("gcc -g -fuse-ld=mold", "apples"), ("clang -g -gsplit-dwarf -fuse-ld=mold", "pears"),
+    ("gcc -gdwarf-4 -gz -fuse-ld=lld -DLINKAGE=static -Wl,-x", None)])
+def test_function_whose_symbol_is_gone_is_found_by_its_lines(form, lost):
+    record_folded(form, lost)
+    expected = {"apples": "pack_apples", "pears": "pack_pears"} | ({"either": ALL} if lost else {})
+    assert {fruit: chain[0].function for fruit, chain in beneath_sellers().items()} == expected
+
+
+def test_twin_without_a_name_is_not_passed_over():
+    need("ld.mold")
+    Path("twins.s").write_text(".file 1 \"twins.s\"\n" + "".join(f"""
+        .section .text.{name}, "ax"; .globl {name}; .type {name}, %function
+        {name}: .loc 1 {line}\n nop; ret; .size {name}, . - {name}
+        """ for line, name in enumerate(["main", "twin"], 1)))
+    run("gcc", "-g", "-fuse-ld=mold", "-Wl,--icf=all", "twins.s", "-o", "twins")
+    run("objcopy", "--strip-symbol=twin", "twins")
+    [start] = {each.start for each in symbols("twins") if each.name == "main"}
+    assert names_at(Path("twins").resolve(), [start]) in (["main | others"], ["main | twin"])
+
+
 def callers(function):
     rows = json.loads(unspool("callers", "--json", function).stdout)["rows"]
     return {row["symbol"] for row in rows if row["symbol"].startswith("sell_")}
 
 
-@pytest.mark.parametrize("form", ["gcc -fuse-ld=lld", "g++ -xc++ -fuse-ld=mold"])
+@pytest.mark.parametrize("form", ["gcc -fuse-ld=lld", "g++ -xc++ -fuse-ld=gold"])
 def test_all_names_are_shown_without_debug_information(form):
     record_folded(form)
     assert {frames[0].function for frames in beneath_sellers().values()} == {ALL}

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import (fold, need, perf_record, perf_without_build_ids, record, run, unspool)
-from naming import build_id, functions, samples, symbols
+from harness import UNSPOOL, fold, need, perf_record, perf_without_build_ids, record, run, unspool
+from naming import build_id, functions, need_namespaces, parse_script, samples, symbols
 
 TEXT, MODULE = 0xffffffff9a000000, 0xffffffffc0400000
 KERNEL_ID = "ab" * 20
@@ -287,3 +287,32 @@ def test_module_from_perfs_cache():
     assert (frame.function, frame.object) == ("schedule", "/lib/modules/snd-hda.ko.xz")
     put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.replace("snd_hda", "wifi").encode())
     assert leaves() == ["schedule or a successor"]
+
+
+@pytest.mark.parametrize("listed, expected", [("schedule", "schedule"),
+                                              ("rewritten", "schedule or a successor")])
+def test_module_that_was_rebuilt_while_perf_recorded(listed, expected):
+    starts = build_kernel("-r")
+    put_in_perfs_cache(build_id("kernel"), "elf", Path("kernel").read_bytes())
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.replace("hda_read", listed).encode())
+    record_kernel([MODULE + starts["schedule"]], module_id=build_id("kernel"))
+    assert leaves() == [expected]
+
+
+@pytest.mark.parametrize("running_id, name", [("cd" * 20, "hda_now"), ("ef" * 20, None)])
+def test_list_names_a_module_only_if_the_recorded_build_is_running(running_id, name):
+    need_namespaces()
+    for path, hex_id in (("kernel/notes", KERNEL_ID),
+                         ("module/snd_hda/notes/.note.gnu.build-id", running_id)):
+        Path("sys", path).parent.mkdir(parents=True)
+        Path("sys", path).write_bytes(struct.pack("<III4s", 4, 20, 3, b"GNU") +
+                                      bytes.fromhex(hex_id))
+    Path("kallsyms").write_text(KALLSYMS.replace("hda_read", "hda_now"))
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    os.utime(next(Path("perf-cache").rglob("kallsyms")), (1, 1))
+    record_kernel([MODULE + 8], module_id="cd" * 20)
+    if run("stat", "-c", "%W", "perf.data").stdout.strip() == "0":
+        pytest.skip("this file system does not tell when a file was made")
+    script = 'mount --bind sys /sys && mount --bind kallsyms /proc/kallsyms && "$0" script'
+    [[frame]] = parse_script(run("unshare", "-rm", "sh", "-c", script, UNSPOOL).stdout)
+    assert frame.function == (name or f"snd-hda.ko.xz+{MODULE + 8:#x}")

@@ -11,6 +11,7 @@ import synthetic
 from harness import build, fold, run, unspool
 from naming import samples, symbols
 from recording import recorder, started, stat, wait_until
+from truth.stepping import need_x86_64
 
 UNKNOWN = "[incomplete: mapping unknown]"
 
@@ -136,8 +137,9 @@ def test_attaching_to_a_program_that_has_moved_its_text(how, name):
     assert {stack[-1] for stack in fold()} & {"touch", "[generated code]_[j]"} == {name}
 
 
-def test_generated_code_over_the_text_gets_no_name_from_it():
-    with recording(build("code_mover.c"), "generate") as process:
+@pytest.mark.parametrize("how", ["generate", "piece"])
+def test_generated_code_over_the_text_gets_no_name_from_it(how):
+    with recording(build("code_mover.c"), how) as process:
         repeat_until_shown(process, "", "fold", text="[generated code]")
     assert "touch" not in unspool("fold").stdout
 
@@ -152,7 +154,18 @@ def test_code_that_mremap_moves(how, mode):
     assert "in_two" not in stacks and "[unknown]" not in stacks
 
 
+def test_caller_that_is_moved_between_two_looks_at_a_large_process():
+    for name in "one", "two":
+        build("late_mover.c", "-shared", "-fPIC", f"-DRELAY=in_{name}", output=f"{name}.so")
+    with recording(build("late_mover.c")) as process:
+        repeat_until_shown(process, "", "fold", text=";in_one;before ")
+        tell(process, "move")
+        repeat_until_shown(process, "", "fold", text=";after ")
+    assert "in_two" not in unspool("fold").stdout
+
+
 PROGRAM, NEEDED, PLUGIN, ELSEWHERE = (number << 40 for number in range(1, 5))
+RANDOM_VDSO, FIXED_VDSO = 0x7ffc12345000, 0x7ffff7ffd000
 
 
 @pytest.fixture
@@ -176,6 +189,8 @@ def host():
             if kind == "map":
                 return synthetic.mmap(7, mappings[words[0]][0], 1 << 16, str(mappings[words[0]][1]),
                                       time)
+            if kind == "total":
+                return synthetic.lost_in_all(int(words[0]))
             if kind in ("lost", "round"):
                 return synthetic.lost(3, time) if kind == "lost" else synthetic.ROUND
             return synthetic.sample(7, time, [places[words[0]]], tid=8 if kind == "thread" else 7)
@@ -208,6 +223,59 @@ def test_nothing_is_unloaded_where_nothing_calls_dlclose(host):
 def test_loss_may_have_begun_in_the_round_before_its_record(host):
     assert host("plugin_host.c", [], "hit plugin", "round", "round", "hit plugin", "round",
                 "hit plugin", "lost", "round") == (["plugin", "", ""], 2)
+
+
+def test_loss_that_its_ring_never_reported(host):
+    assert host("plugin_host.c", [], "hit plugin", "lost", "total 3") == (["plugin"], 0)
+    assert host("plugin_host.c", [], "hit plugin", "hit needed", "lost", "total 3",
+                "total 1") == (["", "needed"], 1)
+    assert "too late" not in unspool("fold").stderr
+    piped = unspool("fold", "-i", "-", input=Path("perf.data").read_bytes(), text=False)
+    assert b"too late to mark" in piped.stderr
+
+
+def test_unreported_loss_began_after_the_last_record_of_some_cpu():
+    program = build("plugin_host.c")
+    plugin = build("edition.c", "-shared", "-fPIC")
+    [start] = (PLUGIN + each.start for each in symbols(plugin) if each.name == "first_edition")
+
+    def hit(time, cpu):
+        return synthetic.record(9, synthetic.words(1, start, 7 << 32 | 7, time, cpu, 1, 0), 2)
+
+    records = [synthetic.mmap(7, PROGRAM, 1 << 16, str(program)),
+               synthetic.mmap(7, PLUGIN, 1 << 16, str(plugin)),
+               hit(1, 0), hit(2, 1), hit(3, 0), hit(4, 1), synthetic.lost_in_all(1)]
+    Path("perf.data").write_bytes(synthetic.as_file(
+        records, [synthetic.attr(flags=0, extra_fields=synthetic.CPU)]))
+    assert [len(frames) for frames in samples()] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("vdso, shown, expected", [
+    (RANDOM_VDSO, RANDOM_VDSO, "_start;main"), (RANDOM_VDSO, RANDOM_VDSO + (1 << 30), UNKNOWN),
+    (FIXED_VDSO, FIXED_VDSO, "_start;main")])
+def test_exec_of_a_static_program_with_the_same_layout(vdso, shown, expected):
+    """The vDSO's address lies above the root, and an exec draws it anew."""
+    need_x86_64()
+    Path("program.s").write_text(""".globl _start
+        _start: .cfi_startproc; .cfi_undefined rip; call main; hlt; .cfi_endproc
+        main: .cfi_startproc; ret; .cfi_endproc
+        .size _start, 6; .size main, 1""")
+    run("gcc", "-nostdlib", "-static", "program.s", "-o", "program")
+    at = {each.name: each.start for each in symbols("program")}
+
+    def hit(time, ip, *stack):
+        copy = synthetic.words(8 * len(stack), *stack, 8 * len(stack))
+        return synthetic.sample(7, time, [ip], tail=synthetic.words(2, 0, ELSEWHERE, ip) + copy)
+
+    Path("perf.data").write_bytes(synthetic.as_file(
+        [synthetic.mmap(7, 0x400000, 1 << 16, str(Path("program").resolve()), 1),
+         synthetic.mmap(7, vdso, 8192, "[vdso]", 1), synthetic.lost(3, 2),
+         hit(3, at["main"], at["_start"] + 5, shown), hit(4, at["main"], 0, shown)],
+        [synthetic.attr(extra_fields=synthetic.REGS_USER | synthetic.STACK_USER)]))
+    stacks = [";".join(stack[1:]) for stack in fold().elements()]
+    # The second sample does not reach the root, so only a random address can vouch for it.
+    second = f"{UNKNOWN};main" if shown == RANDOM_VDSO else UNKNOWN
+    assert sorted(stacks) == sorted([expected, second])
 
 
 @pytest.mark.parametrize("evidence", ["hit needed", "thread main"])

@@ -7,6 +7,7 @@
 //     generate          maps other code over the text
 //     away              moves a page of ./one.so to where nothing is
 //     onto              moves it to where ./two.so is
+//     piece             moves one page of an area of generated code over the text
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -50,6 +51,13 @@ static toucher *arrange(const char *how)
         return move(load("./one.so", "in_one"), copy);
     if (strcmp(how, "onto") == 0)
         return move(load("./one.so", "in_one"), load("./two.so", "in_two"));
+    if (strcmp(how, "piece") == 0) {
+        char *area = mmap(NULL, (size_t)3 * PAGE, PROT_READ | PROT_WRITE, PRIVATE, -1, 0);
+        memcpy(area, text, PAGE);
+        area[PAGE - 1] ^= 1;
+        mprotect(area, (size_t)3 * PAGE, PROT_READ | PROT_EXEC);
+        return move(area, text);
+    }
     memcpy(copy, text, PAGE);
     if (strcmp(how, "remap") == 0) {
         mprotect(copy, PAGE, PROT_READ | PROT_EXEC);

@@ -44,6 +44,22 @@ static void on_x86_64(__attribute__((unused)) void **state)
     assert_true(is_mixed(sample, INTERRUPTED, frame + 1));
 }
 
+static void on_an_alternate_stack(__attribute__((unused)) void **state)
+{
+    struct unspool_sample sample = {.arch = UNSPOOL_ARCH_X86_64,
+                                    .registers = {[X86_64_SP] = OLD_SP, [X86_64_DI] = 10}};
+    const uint64_t callers_array[STACK_WORDS] = {CALLER, [52] = OLD_SP};
+    const uint64_t contexts[] = {OLD_SP - 0x40000, OLD_SP + 0x40000, OLD_SP + 256};
+    for (size_t i = 0; i < sizeof contexts / sizeof *contexts; i++) {
+        sample.registers[X86_64_DX] = contexts[i];
+        sample.registers[X86_64_SI] = contexts[i] + 304;
+        assert_true(is_mixed(sample, HANDLER, callers_array));
+    }
+    // The handler is running, and has not touched its arguments yet.
+    const uint64_t handlers_frame[STACK_WORDS] = {[31] = RESTORER, [52] = OLD_SP + 0x40000};
+    assert_false(is_mixed(sample, HANDLER, handlers_frame));
+}
+
 static void on_aarch64(__attribute__((unused)) void **state)
 {
     const uint64_t frame[STACK_WORDS] = {[69] = CALLER, [71] = INTERRUPTED, [74] = 0x21046508001};
@@ -63,6 +79,8 @@ static void on_aarch64(__attribute__((unused)) void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(on_x86_64), cmocka_unit_test(on_aarch64)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(on_x86_64),
+                                       cmocka_unit_test(on_an_alternate_stack),
+                                       cmocka_unit_test(on_aarch64)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,14 +4,17 @@
 #include "capture/live/mapping_check.h"
 
 #include "capture/live/file_stamp.h"
+#include "capture/live/mapping_links.h"
 #include "capture/live/moved_text.h"
 #include "perfdata/mapping_note.h"
+#include "process/mapped_file.h"
 
 enum {
     REST_FACTOR = 100,        // so that routine checks of one process take a hundredth of the time
     SHARED_FACTOR = 25,       // and those of all processes a twenty-fifth
     SHARED_BURST = 100000000, // nanoseconds
     TEXT_ATTEMPTS = 4,        // the program may not have finished copying
+    HUGE_PAGE_SIZE = 2 << 20,
 };
 
 // The times are those at which the process was last asked.
@@ -22,6 +25,7 @@ struct checks {
     // As of `compared_at`. It is kept while it holds code that records may yet explain.
     proc_maps listing;
     const struct space *compared_space;
+    struct checked_links links;
     uint64_t text_covered_at;
     unsigned text_attempts;
 };
@@ -32,6 +36,12 @@ struct mapping_checker {
     VEC(struct checks) checks; // by the index of the process
     uint64_t busy_until;
 };
+
+static void checks_clear(struct checks *checks)
+{
+    proc_maps_clear(&checks->listing);
+    idmap_clear(&checks->links.in_place);
+}
 
 static void list_afresh(struct snapshot *snapshot, int32_t pid)
 {
@@ -44,14 +54,12 @@ static void list_afresh(struct snapshot *snapshot, int32_t pid)
         g_byte_array_set_size(snapshot->records, before);
 }
 
-// Whether both are of one file, under its name of now or of before it was deleted; or of none.
+// Whether both are of one file, or of none.
 static bool is_same_source(const struct mapping *known, const struct proc_mapping *map)
 {
     if (!known->binary)
         return !map->inode && path_is_transient(map->path);
-    const char *path = binary_path(known->binary);
-    return g_str_has_prefix(map->path, path) &&
-           (!map->path[strlen(path)] || g_str_equal(map->path + strlen(path), DELETED_MARK));
+    return binary_has_path(known->binary, map->path);
 }
 
 static bool is_same_code(const struct mapping *known, const struct proc_mapping *map)
@@ -106,6 +114,19 @@ static bool has_been_moved(const struct space *space, const proc_maps *maps,
     return false;
 }
 
+// Unloading takes all of a file away. If the rest is still there, no such record is to come, though
+// that of an mmap() over the text may be.
+static bool covers_loaded_file(const struct space *space, const proc_maps *maps,
+                               const struct proc_mapping *map)
+{
+    const struct mapping *known = space_find_first(space, map->start, map->end);
+    bool may_be_filling_huge_pages = map->is_writable && map->end - map->start >= HUGE_PAGE_SIZE;
+    if (!known || !known->binary || is_same_source(known, map) || may_be_filling_huge_pages)
+        return false;
+    return (map > maps->items && is_same_source(known, map - 1)) ||
+           (map < &vec_last(maps) && is_same_source(known, map + 1));
+}
+
 static bool is_moved_text(const struct task *task, const struct proc_mapping *map)
 {
     CLEANUP(proc_maps_clear) proc_maps maps = {0};
@@ -155,7 +176,8 @@ static bool follow_moves(struct snapshot *snapshot, const struct task *task, con
         if (!suspects++ && is_of_next_program(task, maps))
             return true;
         bool has_sample = ip >= map->start && ip < map->end && !space_find(task->space, ip);
-        if (!has_sample && (suspects > SUSPECTS_MAX || !has_been_moved(task->space, maps, map)))
+        if (!has_sample && !covers_loaded_file(task->space, maps, map) &&
+            (suspects > SUSPECTS_MAX || !has_been_moved(task->space, maps, map)))
             continue;
         // Where nothing else was, the moment of the move makes no difference.
         if (!has_other_code(task->space, map)) {
@@ -222,27 +244,17 @@ static bool may_lack_text(struct checks *checks, const struct task *task, uint64
     return checks->text_attempts == TEXT_ATTEMPTS || (mapping && mapping_is_generated(mapping));
 }
 
-// One link is much cheaper to read than the whole list.
-static bool is_in_place(const struct task *task, const struct mapping *known)
-{
-    if (!known || !known->binary || binary_is_vdso(known->binary))
-        return true;
-    g_autofree char *link = proc_mapping_link(task->pid, known->start, known->end);
-    g_autofree char *path = g_file_read_link(link, NULL);
-    return path && is_same_source(known, &(struct proc_mapping){.path = path});
-}
-
 static void check_moves(struct mapping_checker *checker, struct checks *checks,
-                        const struct task *task, uint64_t ip)
+                        const struct task *task, const struct record *record, uint64_t ip)
 {
     bool is_outdated = checker->snapshot.time > checks->compared_at;
     if (!is_outdated && (!checks->listing.count || task->space == checks->compared_space))
         return;
     uint64_t now = capture_clock_now();
-    const struct mapping *known = space_find(task->space, ip);
-    bool is_routine = !ip || known;
-    if (is_routine && (checker->busy_until > now + SHARED_BURST ||
-                       (is_outdated && now < checks->next_routine && is_in_place(task, known))))
+    bool is_routine = !ip || space_find(task->space, ip);
+    bool is_resting =
+        checker->busy_until > now + SHARED_BURST || (is_outdated && now < checks->next_routine);
+    if (is_routine && is_resting && links_confirm(&checks->links, task, record))
         return;
     uint64_t before = clock_now(CLOCK_THREAD_CPUTIME_ID);
     if (is_outdated) {
@@ -277,7 +289,7 @@ static void ask(struct mapping_oracle *oracle, const struct task *task, const st
     vec_extend_to(&checker->checks, process->index + 1);
     struct checks *checks = &checker->checks.items[process->index];
     if (checks->process != process->serial) {
-        proc_maps_clear(&checks->listing);
+        checks_clear(checks);
         *checks = (struct checks){.process = process->serial};
     }
 
@@ -297,7 +309,7 @@ static void ask(struct mapping_oracle *oracle, const struct task *task, const st
         snapshot->time = checks->listed_at = capture_clock_now();
         list_afresh(snapshot, task->pid);
     } else if (!task->hidden) {
-        check_moves(checker, checks, task, ip);
+        check_moves(checker, checks, task, record, ip);
     }
     struct cursor made = cursor_over(records->data, records->len);
     for (struct record each; records->len && record_parse(&made, NULL, &each);)
@@ -313,7 +325,7 @@ struct mapping_checker *mapping_checker_new(const struct snapshot *model)
 void mapping_checker_free(struct mapping_checker *checker)
 {
     VEC_FOREACH(checks, &checker->checks)
-        proc_maps_clear(&checks->listing);
+        checks_clear(checks);
     vec_free(&checker->checks);
     g_free(checker);
 }

@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "binaries/live_copy.h"
 #include "capture/live/file_stamp.h"
-#include "process/machine.h"
+#include "process/mapped_file.h"
 
 #include <stdatomic.h>
 #include <sys/stat.h>

@@ -3,6 +3,7 @@
 
 #include "binaries/elf_file.h"
 #include "capture/live/probe.h"
+#include "process/mapped_file.h"
 
 enum {
     PIECE = 64 << 10

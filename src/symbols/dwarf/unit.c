@@ -2,14 +2,12 @@
 #include "symbols/dwarf/unit.h"
 
 #include "symbols/demangle.h"
-#include "symbols/dwarf/lines.h"
 
 #include <dwarf.h>
 
 enum {
     DEPTH_MAX = 1000,
     JUMP_SIZE_MAX = 7,
-    FIT_POOR = 1,
 };
 
 // A function, or a call that was inlined into the scope `outer`.
@@ -202,13 +200,8 @@ static struct source_frame source_line(struct walk *walk, uint32_t file, uint32_
                                  .line = line};
 }
 
-// Folded functions have a sequence each, at one address. A function's own begins at its
-// declaration, or soon after.
-static uint32_t fit_of(struct walk *walk, const struct hit *hit, const struct line_row *row)
+uint32_t dwarf_sequence_fit(Dwarf_Die *function, const struct line_row *row)
 {
-    if (!hit->query->is_twin || hit->scope == NO_ID)
-        return FIT_POOR;
-    Dwarf_Die *function = &function_of(walk, hit->scope)->die;
     Dwarf_Attribute file, line;
     uint32_t declared = number_of(dwarf_attr_integrate(function, DW_AT_decl_line, &line));
     if (!declared || row->first_line < declared ||
@@ -228,7 +221,9 @@ static void note_row(void *context, const struct line_row *row)
         walk->next_hit = i = FIRST_NOT_BELOW(wanted, row->start);
     for (; i < wanted->count && wanted->items[i].address < row->end; i++) {
         struct hit *hit = &wanted->items[i];
-        uint32_t fit = fit_of(walk, hit, row);
+        uint32_t fit = hit->query->is_twin && hit->scope != NO_ID
+                           ? dwarf_sequence_fit(&function_of(walk, hit->scope)->die, row)
+                           : FIT_POOR;
         if (fit > hit->fit)
             *hit = (struct hit){hit->address, hit->query, hit->scope, hit->is_undescribed,
                                 row->file,    row->line,  fit};

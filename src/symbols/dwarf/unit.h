@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symbols/dwarf/file.h"
+#include "symbols/dwarf/lines.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/object.h"
 
@@ -28,3 +29,11 @@ struct unit_context {
 // Returns false if it met damage.
 bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwarf_Die *entries,
                         hits *wanted);
+
+enum {
+    FIT_POOR = 1
+};
+
+// Folded functions have a sequence of rows each, at one address. A function's own begins at its
+// declaration, or soon after. This is the higher, the likelier the row is to be the function's.
+uint32_t dwarf_sequence_fit(Dwarf_Die *function, const struct line_row *row);

@@ -88,6 +88,7 @@ static void add_section(Elf *elf, Elf_Scn *section, struct symbol_table *table)
             .was_unsized = !entry.st_size,
             .may_be_label = entry.st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE) && !entry.st_size,
             .is_static = is_in_source_file && GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+            .is_hidden = GELF_ST_VISIBILITY(entry.st_other) == STV_HIDDEN,
             .is_ifunc = type == STT_GNU_IFUNC};
         if (symbol.start < home->start || symbol.start >= home->end ||
             (type == STT_NOTYPE && is_mark(symbol.name)))

@@ -8,20 +8,38 @@ enum {
     COMPARED_MAX = 64,
 };
 
-static bool names_folding_linker(Elf *elf)
+static bool has_comment(const struct image *image, const char *prefix)
 {
-    struct cursor comments = elf_section_bytes(elf_find_section(elf, ".comment"));
-    while (cursor_left(&comments)) {
-        const char *comment = cursor_string(&comments);
-        if (g_str_has_prefix(comment, "Linker: ") || g_str_has_prefix(comment, "mold "))
-            return true;
+    Elf *const files[] = {image->elf, image->debug_elf};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        struct cursor comments = elf_section_bytes(elf_find_section(files[i], ".comment"));
+        while (cursor_left(&comments)) {
+            if (g_str_has_prefix(cursor_string(&comments), prefix))
+                return true;
+        }
     }
-    return elf_find_section(elf, ".note.gnu.gold-version");
+    return false;
 }
 
 bool image_may_be_folded(const struct image *image)
 {
-    return names_folding_linker(image->elf) || names_folding_linker(image->debug_elf);
+    return has_comment(image, "Linker: ") || has_comment(image, "mold ") ||
+           elf_find_section(image->elf, ".note.gnu.gold-version") ||
+           elf_find_section(image->debug_elf, ".note.gnu.gold-version");
+}
+
+bool image_may_lack_folded_symbols(const struct image *image)
+{
+    if (has_comment(image, "mold "))
+        return true;
+    if (!image_may_be_folded(image))
+        return false;
+    // "strip -x" and "ld -x" remove the symbols of static functions, and leave the hidden ones.
+    VEC_FOREACH(symbol, &image->table.symbols) {
+        if (symbol->is_static && !symbol->is_hidden)
+            return false;
+    }
+    return true;
 }
 
 // C libraries give a function a weak name, or one with a prefix such as "__libc_", for a second.
@@ -59,21 +77,44 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-const char *const *folded_names(const struct symbol_table *table, const struct symbol *symbol,
-                                bool linker_folds, struct arena *arena)
+static void add_functions(const struct symbol_table *table, const struct symbol *symbol,
+                          bool linker_folds, GPtrArray *names)
 {
-    if (!symbol || !symbol_table_next_alias(table, symbol))
-        return NULL;
     bool may_be_folded = linker_folds;
     for (const struct symbol *each = symbol; each; each = symbol_table_next_alias(table, each))
         may_be_folded |= symbol_is_mangled(each->name); // so the compiler may have done it
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
-    for (const struct symbol *each = symbol; each && all->len < NAMES_MAX;
+    for (const struct symbol *each = symbol; each && names->len < NAMES_MAX;
          each = symbol_table_next_alias(table, each))
         if (is_function(table, symbol, each, may_be_folded))
-            g_ptr_array_add(all, demangle(each->name));
-    // The variants of a constructor, and the clones of a function, have one demangled name.
+            g_ptr_array_add(names, demangle(each->name));
+}
+
+// Debug information may leave out a function's parameters.
+static void add_described(const GPtrArray *described, GPtrArray *names)
+{
+    guint symbols = names->len;
+    for (guint i = 0; i < MIN(described->len, NAMES_MAX); i++) {
+        guint same = 0;
+        while (same < symbols && !name_is_core_of(described->pdata[i], names->pdata[same]))
+            same++;
+        if (same == symbols)
+            g_ptr_array_add(names, g_strdup(described->pdata[i]));
+    }
+}
+
+const char *const *folded_names(const struct symbol_table *table, const struct symbol *symbol,
+                                const struct folding_evidence *evidence, struct arena *arena)
+{
+    bool has_aliases = symbol && symbol_table_next_alias(table, symbol);
+    if (!has_aliases && !evidence->described->len && !evidence->has_unnamed)
+        return NULL;
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+    add_functions(table, symbol, evidence->linker_folds, all);
+    add_described(evidence->described, all);
     g_ptr_array_sort(all, compare_names);
+    if (all->len && evidence->has_unnamed)
+        g_ptr_array_add(all, g_strdup(UNNAMED_TWINS));
+    // The variants of a constructor, and the clones of a function, have one demangled name.
     if (!all->len || g_str_equal(all->pdata[0], all->pdata[all->len - 1]))
         return NULL;
     const char **names = arena_adopt(arena, g_new0(const char *, all->len + 1));

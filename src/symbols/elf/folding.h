@@ -9,8 +9,17 @@
 
 // Whether the file was made by a linker that can fold functions.
 bool image_may_be_folded(const struct image *image);
+// Whether a folded function may have lost its symbol, to the linker or to stripping.
+bool image_may_lack_folded_symbols(const struct image *image);
+
+// What is known of some code, apart from its symbols.
+struct folding_evidence {
+    bool linker_folds;
+    GPtrArray *described; // names of functions that the debug information places there
+    bool has_unnamed;     // it places more there
+};
 
 // The demangled names, sorted and up to a NULL, of the functions that were folded into the one of
-// `symbol`, that one included. NULL if there is only one.
+// `symbol`, which may be NULL, that one included. NULL if there is only one.
 const char *const *folded_names(const struct symbol_table *table, const struct symbol *symbol,
-                                bool linker_folds, struct arena *arena);
+                                const struct folding_evidence *evidence, struct arena *arena);

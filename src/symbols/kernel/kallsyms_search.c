@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/kernel/kallsyms_search.h"
 
+#include "base/clock.h"
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -36,15 +38,40 @@ static bool may_be_running_kernel(const struct recording *recording, const struc
            sysinfo(&state) == 0 && recording->written_at / 1000000000 >= time(NULL) - state.uptime;
 }
 
+static struct kallsyms *read_running(const struct recording *recording,
+                                     const struct kernel_view *view, const char *symfs,
+                                     const address_list *wanted, int *fd)
+{
+    return symfs || !may_be_running_kernel(recording, view)
+               ? NULL
+               : read_if_in_place(view, file_open("/proc/kallsyms"), wanted, fd);
+}
+
+static bool wants_modules(const struct kernel_view *view, const address_list *wanted)
+{
+    for (size_t i = 0; wanted && i < wanted->count; i++) {
+        if (kernel_view_module(view, wanted->items[i]))
+            return true;
+    }
+    return !wanted;
+}
+
 struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,
                                  const char *symfs, const address_list *wanted, int *fd)
 {
     int candidate = symfs && !view->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
                                                   : cache_open(symfs, &view->build_id, "kallsyms");
-    struct kallsyms *kept = read_if_in_place(view, candidate, wanted, fd);
-    if (kept || symfs || !may_be_running_kernel(recording, view))
-        return kept;
-    return read_if_in_place(view, file_open("/proc/kallsyms"), wanted, fd);
+    // perf keeps the first list that it stored for a kernel, whose modules may be older builds.
+    struct stat status;
+    bool is_older = wants_modules(view, wanted) && fstat(candidate, &status) == 0 &&
+                    nanoseconds_of(status.st_mtim) < recording->created_at;
+    struct kallsyms *list = is_older ? read_running(recording, view, symfs, wanted, fd) : NULL;
+    if (list) {
+        close(candidate);
+        return list;
+    }
+    list = read_if_in_place(view, candidate, wanted, fd);
+    return list || is_older ? list : read_running(recording, view, symfs, wanted, fd);
 }
 
 static bool starts_as_recorded(const struct kallsyms *kallsyms, const struct kernel_module *module)
@@ -62,6 +89,7 @@ bool kallsyms_find_recorded(const struct kallsyms *kallsyms, const struct kernel
 {
     if (!kallsyms_find(kallsyms, address, symbol))
         return false;
-    return !symbol->module[0] || (module && kernel_module_is_named(module, symbol->module) &&
-                                  starts_as_recorded(kallsyms, module));
+    return !symbol->module[0] ||
+           (module && !module->is_rebuilt && kernel_module_is_named(module, symbol->module) &&
+            starts_as_recorded(kallsyms, module));
 }

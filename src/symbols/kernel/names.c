@@ -132,10 +132,16 @@ static bool is_still_listed(const struct kallsyms *kallsyms, const struct kernel
 {
     const struct kernel_symbol *known = query->occupant.symbol;
     struct kernel_symbol symbol;
-    if (!known)
-        return kallsyms_find_recorded(kallsyms, query->occupant.module, query->address, &symbol);
-    return kallsyms_find(kallsyms, query->address, &symbol) && symbol.start == known->start &&
-           g_str_equal(symbol.name, known->name);
+    if (!kallsyms_find(kallsyms, query->address, &symbol))
+        return false;
+    if (known)
+        return symbol.start == known->start && g_str_equal(symbol.name, known->name);
+    // The name is from the module's file, and the list may be of another build.
+    const struct resolution *result = query->result;
+    g_autofree char *name = demangle(symbol.name);
+    return kernel_module_is_named(query->occupant.module, symbol.module) &&
+           (g_str_equal(name, result->frames[result->frame_count - 1].function) ||
+            (result->aliases && g_strv_contains(result->aliases, name)));
 }
 
 // Only a later list of symbols can show that such code was not replaced meanwhile.
