@@ -32,11 +32,10 @@ struct ifuncs *ifuncs_new(struct image *image)
             continue;
         if (symbol->start != scanned) {
             found.count = 0;
-            xrefs_scan(image, scanned = symbol->start, symbol->end, &found);
+            xrefs_scan_addresses(image, scanned = symbol->start, symbol->end, &found);
         }
         VEC_FOREACH(xref, &found)
-            if (xref->kind == XREF_ADDRESS)
-                vec_push(&ifuncs->variants, (struct variant){.start = xref->to, .name = symbol});
+            vec_push(&ifuncs->variants, (struct variant){.start = xref->to, .name = symbol});
     }
     vec_sort(&ifuncs->variants, compare_leading_address);
     return ifuncs;
@@ -64,7 +63,7 @@ static bool jumps_into(struct image *image, struct variant *variant, const struc
         return false;
     if (!variant->was_scanned && image_find_function(image, variant->start, guest) &&
         guest->start == variant->start)
-        xrefs_scan(image, guest->start, guest->end, &variant->found);
+        xrefs_scan_jumps(image, guest->start, guest->end, &variant->found);
     variant->was_scanned = true;
     // A jump to its start is an ordinary tail call.
     VEC_FOREACH(xref, &variant->found)

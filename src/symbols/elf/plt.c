@@ -78,7 +78,7 @@ static const char *name_target(struct image *image, uint64_t slot)
 static void find_stubs(struct plt *plt, const struct extent *section)
 {
     CLEANUP(vec_cleanup) xrefs found = {0};
-    xrefs_scan(plt->image, section->start, section->end, &found);
+    xrefs_scan_jumps(plt->image, section->start, section->end, &found);
     uint64_t size = x86_stub_size(section, &found);
     VEC_FOREACH(xref, &found) {
         if (xref->kind != XREF_SLOT)

@@ -19,10 +19,6 @@ static bool x86_target(const ZydisDecodedInstruction *instruction,
 {
     if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(instruction, operand, at, target)))
         return true;
-    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        *target = (uint32_t)operand->imm.value.u;
-        return true;
-    }
     *target = (uint32_t)(table + operand->mem.disp.value);
     return table && operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
 }
@@ -38,7 +34,7 @@ static void scan_x86(const struct image *image, struct cursor code, uint64_t at,
     for (size_t length; cursor_left(&code); cursor_take(&code, length), at += length) {
         ZydisDecoderContext context;
         ZydisDecodedInstruction instruction;
-        ZydisDecodedOperand operands[2];
+        ZydisDecodedOperand operand;
         length = 1;
         if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code.at,
                                                         cursor_left(&code), &instruction)))
@@ -46,18 +42,13 @@ static void scan_x86(const struct image *image, struct cursor code, uint64_t at,
         length = instruction.length;
         bool is_jump = instruction.meta.category == ZYDIS_CATEGORY_COND_BR ||
                        instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR;
-        bool loads_constant = instruction.mnemonic == ZYDIS_MNEMONIC_MOV &&
-                              instruction.raw.imm[0].size && image->header.e_type == ET_EXEC;
-        if (!is_jump && !loads_constant && instruction.mnemonic != ZYDIS_MNEMONIC_LEA)
+        struct xref xref = {.from = at};
+        if (!is_jump ||
+            !ZYAN_SUCCESS(
+                ZydisDecoderDecodeOperands(&decoder, &context, &instruction, &operand, 1)) ||
+            !x86_target(&instruction, &operand, at, table, &xref.to))
             continue;
-        const ZydisDecodedOperand *source = &operands[is_jump ? 0 : 1];
-        struct xref xref = {.from = at, .kind = XREF_ADDRESS};
-        if (!ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands,
-                                                     is_jump ? 1 : 2)) ||
-            !x86_target(&instruction, source, at, table, &xref.to))
-            continue;
-        if (is_jump)
-            xref.kind = source->type == ZYDIS_OPERAND_TYPE_MEMORY ? XREF_SLOT : XREF_JUMP;
+        xref.kind = operand.type == ZYDIS_OPERAND_TYPE_MEMORY ? XREF_SLOT : XREF_JUMP;
         vec_push(found, xref);
     }
 }
@@ -67,7 +58,7 @@ static void keep(void *found, struct xref xref)
     vec_push((xrefs *)found, xref);
 }
 
-void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
+void xrefs_scan_jumps(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
 {
     struct cursor code = image_code(image, start, end);
     const struct arch *arch = arch_by_elf(image->header.e_machine, image->header.e_ident[EI_CLASS]);
@@ -75,7 +66,27 @@ void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *
     if (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_386)
         scan_x86(image, code, start, found);
     else if (arch)
-        arch_find_xrefs(
-            arch, &(struct code){start, code, arch->word_size},
-            &(struct xref_search){start, end, 0, UINT64_MAX, ~0U, .visit = keep, .context = found});
+        arch_find_xrefs(arch, &(struct code){start, code, arch->word_size},
+                        &(struct xref_search){start, end, 0, UINT64_MAX,
+                                              1U << XREF_JUMP | 1U << XREF_SLOT, .visit = keep,
+                                              .context = found});
+}
+
+void xrefs_scan_addresses(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
+{
+    const struct arch *arch = arch_by_elf(image->header.e_machine, image->header.e_ident[EI_CLASS]);
+    if (!arch)
+        return;
+    const struct xref_search search = {
+        start,
+        end,
+        0,
+        UINT64_MAX,
+        1U << XREF_ADDRESS,
+        .has_absolute_addresses = image->header.e_type == ET_EXEC,
+        .global_offset_table = arch->word_size == 4 ? global_offset_table(image->elf) : 0,
+        .visit = keep,
+        .context = found};
+    arch_find_xrefs(arch, &(struct code){start, image_code(image, start, end), arch->word_size},
+                    &search);
 }

@@ -7,5 +7,7 @@
 
 typedef VEC(struct xref) xrefs;
 
-// Appends them in the order of the code. Finds none on an architecture that it does not know.
-void xrefs_scan(const struct image *image, uint64_t start, uint64_t end, xrefs *found);
+// These append them in the order of the code, and find none on an architecture that is not known.
+// A jump is of the kind XREF_JUMP or XREF_SLOT.
+void xrefs_scan_jumps(const struct image *image, uint64_t start, uint64_t end, xrefs *found);
+void xrefs_scan_addresses(const struct image *image, uint64_t start, uint64_t end, xrefs *found);

@@ -29,9 +29,26 @@ static bool is_code(char type, const char *name)
     return strchr("tTwW", type) && !g_str_equal(name, "_etext") && !g_str_equal(name, "_einittext");
 }
 
+// Eight hexadecimal digits at once, as there are a hundred thousand lines of them.
+static uint32_t parse_digits(const char *text)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    uint64_t digits;
+    memcpy(&digits, text, sizeof digits);
+    digits = GUINT64_FROM_BE(digits);
+    digits = (digits & 15 * ones) + 9 * (digits >> 6 & ones);
+    digits = (digits | digits >> 4) & UINT64_C(0x00ff00ff00ff00ff);
+    digits = (digits | digits >> 8) & UINT64_C(0x0000ffff0000ffff);
+    return digits | digits >> 16;
+}
+
 static struct line parse_line(char *text, char *end)
 {
     uint64_t address = 0;
+    if (end - text > 16 && text[16] == ' ') {
+        address = (uint64_t)parse_digits(text) << 32 | parse_digits(text + 8);
+        text += 16;
+    }
     for (; text < end && *text != ' '; text++)
         address = address << 4 | ((*text & 15) + 9 * (*text >> 6 & 1));
     return end - text > 3 ? (struct line){address, text[1], text + 3, end} : (struct line){0};
