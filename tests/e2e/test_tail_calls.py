@@ -105,6 +105,41 @@ def test_stripped_files():
     assert chains("--no-inline", names=names) == CHAINS
 
 
+# What follows each case_ function of pointer_calls.c.
+BENEATH_POINTERS = {
+    "only": "only;touch_only",
+    "shared": "shared;touch_shared",
+    "rival": "rival;touch_rival",
+    "jump": "dispatch;onward;touch_onward",
+    "cold": "before_cold;with_cold_part;touch_cold",
+    "far": "far;touch_far",
+    **{case: f"touch_{case}" for case in ("code", "data", "packed", "export", "table", "relative",
+                                          "inline_table", "short", "branch", "running_on",
+                                          "middle")},
+    "split": "touch_split;more_stack;touch_split",
+    **{name: f"call_{name};in_register;touch_taken" for name in ("rbx", "r13", "rbp")},
+    **{f"saved_{name}": f"call_{name};before_saving;saves_registers;touch_taken"
+       for name in ("rbx", "r13")},
+    "ambiguous": "call_ambiguous;touch_ambiguous",
+    "after_41": "call_after_41;touch_taken",
+    "unsaved": "call_unsaved;touch_unsaved",
+}
+
+
+def build_pointer_calls(*flags, compiler="gcc"):
+    need_x86_64()
+    return build("pointer_calls.c", "-rdynamic", *flags, compiler=compiler)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ""), ("gcc", "-fno-pie -no-pie"), ("gcc", "-Wl,-z,pack-relative-relocs"),
+    ("clang", "-Os -fuse-ld=lld")])
+def test_beneath_a_call_through_a_pointer(compiler, flags):
+    need(*re.findall(r"ld\.\w+", flags.replace("=", ".")))
+    record_faults(build_pointer_calls(*flags.split(), compiler=compiler))
+    assert chains("--no-inline") == BENEATH_POINTERS
+
+
 def test_perfs_stack_copies():
     perf_record(*FAULTS, "-m", "8M", "--call-graph", "dwarf", build_program())
     assert chains("--no-inline") == CHAINS

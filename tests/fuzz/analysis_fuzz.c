@@ -3,6 +3,7 @@
 // file; the padding of its identification holds the address.
 #include "unwind/calls/call_path.h"
 #include "unwind/calls/call_site.h"
+#include "unwind/calls/origins.h"
 #include "unwind/lookup/frame_pointer.h"
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
@@ -33,9 +34,12 @@ static void ask_for_paths(struct unspool_module *module, uint64_t address)
                                          .next_exporter = find_no_exporter};
         struct routine routine;
         struct spill_slot slot;
-        if (module_find_routine(module, return_address, &routine))
+        if (module_find_routine(module, return_address, &routine)) {
             module_find_spill_slot(module, &memos.exits, routine, return_address, &(struct rule){0},
                                    &slot);
+            module_find_call_register(module, routine, return_address, &(struct rule){0}, &(unsigned){0});
+            module_find_origins(module, &memos, routine, &(struct origins){0});
+        }
         struct call_path path;
         call_path_find(&query, &memos, &path);
         if (path.count && !path.is_possible)

@@ -124,10 +124,9 @@ class Score:
                   for name in CONTESTANTS if self.count(name)]
         return "\n".join(lines)
 
-    def assert_recovery(self):
-        """Of the frames that no function pointer hides."""
-        plain = [call for call in self.tail_calls if call.cause == "other"]
-        assert sum(call.recovered for call in plain) >= 0.9 * sum(call.steps for call in plain)
+    def assert_recovery(self, least, causes=CAUSES):
+        calls = [call for call in self.tail_calls if call.cause in causes]
+        assert sum(call.recovered for call in calls) >= least * sum(call.steps for call in calls)
 
     def tail_call_table(self):
         def row(name, frames, pairs):
@@ -241,6 +240,21 @@ def start_selected(request, tmp_path_factory, parameter, work):
     pool = ThreadPoolExecutor(len(cpus), initializer=lambda: os.sched_setaffinity(0, {cpus.pop()}))
     yield {each: pool.submit(work, each, tmp_path_factory.mktemp(str(each))) for each in chosen}
     pool.shutdown(cancel_futures=True)
+
+
+def total_fixture(least_recovered=0):
+    """Adds up a module's scores. The share is of all tail-call frames; those that no function
+    pointer hides have a bound of their own."""
+    @pytest.fixture(scope="module")
+    def total():
+        score = Score()
+        yield score
+        if score.steps:
+            print(f"\nIn all\n{score.report()}")
+            score.assert_recovery(0.9, causes=["other"])
+            score.assert_recovery(least_recovered)
+
+    return total
 
 
 def score_hidden_cfi(library, stride, most_wrong=0):

@@ -3,16 +3,10 @@
 import pytest
 
 from harness import build
-from truth.stepping import MATRIX, Score, Toolchain, assert_right, need_gmp, start_selected, step
+from truth.stepping import (MATRIX, Toolchain, assert_right, need_gmp, start_selected, step,
+                            total_fixture)
 
-
-@pytest.fixture(scope="module")
-def total():
-    total = Score()
-    yield total
-    if total.steps:
-        print(f"\n{total.report()}")
-        total.assert_recovery()
+total = total_fixture()
 
 
 @pytest.fixture(scope="module")

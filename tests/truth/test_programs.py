@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from truth.stepping import Score, start_selected, step
+from truth.stepping import start_selected, step, total_fixture
 from vm.debian import unpack
 
 SHARE = float(os.environ.get("UNSPOOL_SHARE") or 1)
@@ -59,19 +59,12 @@ PROGRAMS = [
     Program("objdump", 10, BINUTILS, ("*-objdump", "-d", "/bin/ls")),
 ]
 
+total = total_fixture(least_recovered=0.9 if SHARE == 1 else 0)
+
 
 @pytest.fixture(scope="module")
 def runs(request, tmp_path_factory):
     yield from start_selected(request, tmp_path_factory, "program", Program.step)
-
-
-@pytest.fixture(scope="module")
-def total():
-    total = Score()
-    yield total
-    if total.tail_calls:
-        print(f"\nAll programs\n{total.table()}\n{total.tail_call_table()}")
-        total.assert_recovery()
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=str)

@@ -25,7 +25,7 @@ enum {
 
     TOY_FUNCTION_SIZE = 0x40,
     TOY_STACK_SIZE = 0x1000,
-    TOY_MAX_FRAMES = 64,
+    TOY_MAX_FRAMES = 128,
 };
 
 #define BYTES(...) (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})

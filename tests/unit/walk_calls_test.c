@@ -136,6 +136,59 @@ TEST(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape)
     }
 }
 
+// The fast path remembers where its last 64 frames were, so the deepest stack takes a second walk.
+TEST(a_pointer_in_a_register_is_found_however_far_down_it_was_saved)
+{
+    const size_t depths[] = {1, 2, 63, 64, 65, 100};
+    for (size_t i = 0; i < 2 * (sizeof depths / sizeof *depths); i++) {
+        size_t depth = depths[i / 2], is_saved = i % 2;
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+        const uint8_t saves[] = {DW_CFA_def_cfa_offset, 16, DW_CFA_offset + X86_64_BX, 2};
+        uint64_t leaf = toy_add_function(toy, saves, is_saved ? sizeof saves : 2);
+        uint64_t middle = toy_add_function(toy, PLAIN), entered = toy_add_function(toy, PLAIN);
+        uint64_t other = toy_add_function(toy, PLAIN);
+        uint64_t caller = toy_add_function(toy, saves, sizeof saves), root = toy_add_root(toy);
+        put_branch(toy, entered, JUMP, middle);
+        put_branch(toy, other, JUMP, middle);
+        put(toy, caller, BYTES(0x53, 0xff, 0xd3)); // push %rbx; call *%rbx
+        toy_set_register(toy, X86_64_BX, is_saved ? other : entered);
+        toy_store(toy, 0, is_saved ? entered : other);
+        for (size_t slot = 1; slot <= depth; slot++)
+            toy_store(toy, 8 * slot, toy_call_in(toy, middle));
+        toy_store(toy, 8 * depth + 8, caller + 3);
+        toy_store(toy, 8 * depth + 24, toy_call_in(toy, root));
+        toy->sample.wants_tail_calls = true;
+        assert_int_equal(toy_walk(toy, leaf), UNSPOOL_STOP_ROOT);
+        assert_int_equal(toy->trace.count, depth + 4);
+        assert_int_equal(toy->addresses[depth + 1], entered + 4);
+    }
+}
+
+// blr x19, or blr x9, which a callee may change
+TEST(a_pointer_in_a_register_of_aarch64_counts_if_callees_preserve_it)
+{
+    for (uint32_t number = 9; number <= 19; number += 10) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+        uint64_t leaf = toy_add_function(toy, PLAIN), entered = toy_add_function(toy, PLAIN);
+        uint64_t caller =
+            toy_add_function(toy, BYTES(DW_CFA_def_cfa_offset, 16, DW_CFA_offset + number, 2,
+                                        DW_CFA_offset + AARCH64_LR, 1));
+        uint64_t in_root = toy_call_in(toy, toy_add_root(toy));
+        const uint32_t call = 0xd63f0000 | number << 5;
+        const uint32_t jump_to_leaf = 0x18000000 - TOY_FUNCTION_SIZE / 4;
+        put(toy, caller, (const uint8_t *)&call, sizeof call);
+        put(toy, entered, (const uint8_t *)&jump_to_leaf, sizeof jump_to_leaf);
+        toy_store(toy, 8, in_root);
+        toy_set_register(toy, number, entered);
+        toy_set_register(toy, AARCH64_LR, caller + 4);
+        toy->sample.wants_tail_calls = true;
+        if (number == 19)
+            assert_walk(toy, ROOT, leaf, entered + 3, caller + 3, in_root - 1);
+        else
+            assert_walk(toy, ROOT, leaf, caller + 3, in_root - 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +198,8 @@ int main(void)
         cmocka_unit_test(a_retpoline_leads_to_its_caller_at_every_instruction),
         cmocka_unit_test(a_call_through_the_got_of_aarch64_counts_only_if_no_jump_joins_it),
         cmocka_unit_test(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape),
+        cmocka_unit_test(a_pointer_in_a_register_is_found_however_far_down_it_was_saved),
+        cmocka_unit_test(a_pointer_in_a_register_of_aarch64_counts_if_callees_preserve_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,11 @@ struct arch {
     bool (*find_spill_slot)(const struct code *code, uint64_t return_address,
                             struct spill_slot *slot);
     bool (*slot_may_escape)(const struct code *body, const struct spill_slot *slot);
+    // For an indirect call: the register that holds its destination, if a callee must preserve it.
+    bool (*find_call_register)(const struct code *body, uint64_t return_address, unsigned *number);
+    // Unlike `find_xrefs`, this must miss nothing, and may find what is not there. Only for an
+    // architecture with 64-bit words.
+    void (*find_mentions)(const struct code *code, const struct mention_search *search);
     // Whether the IFUNC resolver whose code is `body` can return only addresses that it names, and
     // none that it loads from memory or gets from a call.
     bool (*names_its_results)(const struct code *body, const struct data_slots *slots);
@@ -211,6 +216,12 @@ static inline bool arch_find_spill_slot(const struct arch *arch, const struct co
                                         uint64_t return_address, struct spill_slot *slot)
 {
     return arch->find_spill_slot && arch->find_spill_slot(code, return_address, slot);
+}
+
+static inline bool arch_find_call_register(const struct arch *arch, const struct code *body,
+                                           uint64_t return_address, unsigned *number)
+{
+    return arch->find_call_register && arch->find_call_register(body, return_address, number);
 }
 
 static inline bool arch_names_its_results(const struct arch *arch, const struct code *body,

@@ -19,6 +19,7 @@ struct branch {
     uint64_t to;
     uint8_t kind; // enum branch_kind
     bool is_conditional;
+    bool may_be_direct;    // although it counts as INDIRECT
     bool has_steps;        // earlier instructions, from `from` on, work out the destination
     bool follows_epilogue; // so a jump leaves the function, whatever CFI says of the frame
 };

@@ -79,6 +79,20 @@ static inline bool search_wants(const struct xref_search *search, enum xref_kind
            (!search->is_wanted || search->is_wanted(search->context, to));
 }
 
+enum {
+    NEAR_JUMP = 2048 // bytes
+};
+
+// Asks for all that may be a reference into a range: the jumps that are not near, and the addresses
+// that are taken other than as absolute constants. It may get near jumps too.
+struct mention_search {
+    uint64_t to_start, to_end;
+    bool is_near; // asks for the near jumps instead, and may get far ones too
+    uint64_t got;
+    void (*visit)(void *context, struct xref xref);
+    void *context;
+};
+
 // As much of the range as the code has.
 static inline struct code code_between(const struct code *code, uint64_t start, uint64_t end)
 {

@@ -22,15 +22,17 @@ static bool leads_to_goal(const struct jump_graph *graph, unsigned start, node_s
     return reach(graph, start, barred, true) & node_bit(GOAL_NODE);
 }
 
-// The address of the frame of a function, whose code is in the nodes `body`; or 0.
-static uint64_t find_frame(const struct jump_graph *graph, const struct jump_node *function,
-                           node_set body)
+// The address of the frame of a function, whose code is in the nodes `body`; or 0. If the way can
+// come back to the function, its frame is that of the last visit.
+static uint64_t find_frame(const struct jump_graph *graph, unsigned index, node_set body)
 {
+    const struct jump_node *function = &graph->nodes[index];
     unsigned count = 0;
     uint64_t site = 0;
     for (const struct tail_call *call = graph->calls; call < graph->calls + graph->call_count;
          call++) {
-        if (body & node_bit(call->from) && leads_to_goal(graph, call->to, 0)) {
+        if (body & node_bit(call->from) && call->to != index &&
+            leads_to_goal(graph, call->to, node_bit(index))) {
             site = call->site;
             count++;
         }
@@ -54,7 +56,7 @@ static void list_tail_calls(const struct jump_graph *graph, struct call_path *pa
         if (body & node_bit(GOAL_NODE))
             break;
         passed |= body;
-        outermost_first[path->count] = find_frame(graph, &graph->nodes[index], body);
+        outermost_first[path->count] = find_frame(graph, index, body);
         path->count += outermost_first[path->count] != 0;
     }
     for (unsigned i = 0; i < path->count; i++)
@@ -68,7 +70,7 @@ void call_path_find(const struct call_query *query, struct code_memos *memos,
     bool has_all_ways = jump_graph_build(&graph, query, memos);
     bool has_way = leads_to_goal(&graph, CALL_NODE, 0);
     *path = (struct call_path){.is_possible = has_way || !has_all_ways,
-                               .depends_on_process = graph.has_asked_for_exporters};
+                               .depends_on_process = graph.depends_on_process};
     if (has_way)
         list_tail_calls(&graph, path);
 }
@@ -78,4 +80,5 @@ void code_memos_clear(struct code_memos *memos)
     memo_clear(&memos->exits);
     memo_clear(&memos->slots);
     memo_clear(&memos->variants);
+    memo_clear(&memos->origins);
 }

@@ -43,7 +43,7 @@ static inline size_t call_path_size(const struct call_path *path)
 
 // What has been read of files, for later queries. A zeroed one is empty.
 struct code_memos {
-    struct memo exits, slots, variants;
+    struct memo exits, slots, variants, origins;
 };
 
 void call_path_find(const struct call_query *query, struct code_memos *memos,

@@ -39,3 +39,15 @@ struct branch module_call_before(struct unspool_module *module, uint64_t return_
     return module_unless_joined(module,
                                 arch_call_before(module->arch, code, module->got, return_address));
 }
+
+// Go and OCaml preserve no registers. That the caller has saved this one shows that it follows the
+// usual convention.
+bool module_find_call_register(struct unspool_module *module, struct routine routine,
+                               uint64_t return_address, const struct rule *rule, unsigned *number)
+{
+    const struct code body =
+        code_between(module_code(module, routine.start), routine.start, routine.end);
+    return rule->kind == RULE_CALL &&
+           arch_find_call_register(module->arch, &body, return_address, number) &&
+           rule->registers[*number].kind == LOCATION_MEMORY;
+}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "jump_graph.h"
 
+#include "unwind/calls/origins.h"
 #include "unwind/calls/variants.h"
 #include "unwind/module/linkage.h"
 
@@ -16,6 +17,8 @@ struct builder {
     struct routine goal; // empty if nothing is known of it
     bool goal_is_callable;
     bool goal_has_jump; // some function has a direct jump to it
+    bool has_origins, has_pointer;
+    struct origins origins; // of the goal
 };
 
 // The goal stands in for a node that there is no room for, as it does for all that is unknown.
@@ -41,6 +44,21 @@ static bool is_goal(const struct builder *builder, struct loaded_module file, ui
     return file.module == builder->query->callee.module && routine_contains(builder->goal, address);
 }
 
+// Where an unknown pointer leads, or any function that is not among the goal's origins.
+static unsigned pointer_node(struct builder *builder)
+{
+    const struct call_query *query = builder->query;
+    if (!builder->has_origins && builder->goal.end && builder->goal_is_callable)
+        module_find_origins(query->callee.module, builder->memos, builder->goal, &builder->origins);
+    builder->has_origins = true;
+    if (!builder->origins.count)
+        return GOAL_NODE;
+    builder->has_pointer = true;
+    builder->graph->depends_on_process |=
+        query->caller.module != query->callee.module || query->caller.bias != query->callee.bias;
+    return find_node(builder, (struct jump_node){.kind = NODE_POINTER});
+}
+
 // The node to which a branch of this kind leads.
 static unsigned destination(struct builder *builder, struct loaded_module file,
                             enum branch_kind kind, uint64_t to)
@@ -59,7 +77,7 @@ static unsigned destination(struct builder *builder, struct loaded_module file,
         to = stub.to;
     }
     if (kind != BRANCH_SLOT)
-        return GOAL_NODE;
+        return kind == BRANCH_JUMP ? GOAL_NODE : pointer_node(builder);
     return find_node(builder, (struct jump_node){NODE_SLOT, file, .routine.start = to});
 }
 
@@ -79,25 +97,51 @@ static void add_tail_call(struct jump_graph *graph, unsigned from, unsigned to, 
     graph->calls[graph->call_count++] = (struct tail_call){from, to, site};
 }
 
+// Where a pointer can be taken in its place, no function beyond an exit is on every way, unless it
+// is among the goal's origins.
+static unsigned follow_exit(struct builder *builder, struct loaded_module file,
+                            const struct exit *exit, bool has_pointer)
+{
+    if (!exit->is_call)
+        return exit->kind == BRANCH_JUMP ? destination(builder, file, exit->kind, exit->to)
+                                         : GOAL_NODE;
+    if (!has_pointer)
+        return destination(builder, file, exit->kind, exit->to);
+    unsigned pointer = pointer_node(builder);
+    bool is_origin = exit->kind == BRANCH_JUMP && file.module == builder->query->callee.module &&
+                     origins_include(&builder->origins, exit->to);
+    return is_origin ? destination(builder, file, exit->kind, exit->to) : pointer;
+}
+
 static void expand_function(struct builder *builder, unsigned index)
 {
     struct jump_graph *graph = builder->graph;
     const struct loaded_module file = graph->nodes[index].file;
     struct exits exits;
     module_find_exits(file.module, &builder->memos->exits, graph->nodes[index].routine, &exits);
-    // If one exit can lead anywhere, no function beyond the others is on every way.
-    bool is_open = false;
+    bool has_pointer = graph->nodes[CALL_NODE + 1].kind == NODE_POINTER;
     for (uint32_t i = 0; i < exits.count; i++)
-        is_open |= exits.items[i].kind == BRANCH_INDIRECT;
+        has_pointer |= exits.items[i].kind == BRANCH_INDIRECT;
     for (const struct exit *exit = exits.items; exit < exits.items + exits.count; exit++) {
-        unsigned to =
-            is_open && exit->is_call ? GOAL_NODE : destination(builder, file, exit->kind, exit->to);
+        unsigned to = follow_exit(builder, file, exit, has_pointer);
         builder->goal_has_jump |= exit->kind == BRANCH_JUMP && is_goal(builder, file, exit->to);
         if (exit->is_call)
             add_tail_call(graph, index, to, exit->site + file.bias);
         else
             add_continuation(graph, index, to);
     }
+}
+
+static void expand_pointer(struct builder *builder, unsigned index)
+{
+    const struct origins *origins = &builder->origins;
+    for (const struct origin *each = origins->items; each < origins->items + origins->count; each++)
+        if (each->entry != ENTRY_NONE)
+            add_continuation(
+                builder->graph, index,
+                find_node(builder, (struct jump_node){
+                                       NODE_FUNCTION, builder->query->callee, each->routine,
+                                       .is_entered_at_start = each->entry == ENTRY_AT_START}));
 }
 
 static bool continues_to_goal(const struct builder *builder, unsigned index)
@@ -111,7 +155,11 @@ static void add_binding(struct builder *builder, unsigned index, struct loaded_m
     struct variants variants = {1, {binding.address}};
     if (binding.kind == BINDING_IFUNC)
         module_find_variants(file.module, builder->memos, binding.address, &variants);
-    bool holds_goal = binding.kind == BINDING_UNKNOWN || !variants.count;
+    if (binding.kind == BINDING_UNKNOWN || !variants.count) {
+        add_continuation(builder->graph, index, pointer_node(builder));
+        return;
+    }
+    bool holds_goal = false;
     for (uint64_t i = 0; i < variants.count; i++)
         holds_goal |= is_goal(builder, file, variants.addresses[i]);
     if (holds_goal)
@@ -139,7 +187,7 @@ static void add_import(struct builder *builder, unsigned index, struct import im
     add_exports(builder, index, query->callee, import);
     if (continues_to_goal(builder, index))
         return;
-    builder->graph->has_asked_for_exporters = true;
+    builder->graph->depends_on_process = true;
     struct loaded_module file;
     bool is_known = query->next_exporter;
     for (uint64_t position = 0;
@@ -205,12 +253,18 @@ bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
     graph->nodes[GOAL_NODE] = graph->nodes[CALL_NODE] = (struct jump_node){.kind = NODE_OTHER};
     graph->node_count = CALL_NODE + 1;
     graph->call_count = 0;
-    graph->has_asked_for_exporters = false;
+    graph->depends_on_process = false;
 
     const struct branch call = query->call;
     add_continuation(graph, CALL_NODE, destination(&builder, query->caller, call.kind, call.to));
-    for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++)
-        (graph->nodes[index].kind == NODE_SLOT ? expand_slot : expand_function)(&builder, index);
+    for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++) {
+        if (graph->nodes[index].kind == NODE_FUNCTION)
+            expand_function(&builder, index);
+        else if (graph->nodes[index].kind == NODE_SLOT)
+            expand_slot(&builder, index);
+        else
+            expand_pointer(&builder, index);
+    }
     add_hidden_ways(&builder);
-    return builder.goal_is_callable;
+    return builder.goal_is_callable && !builder.has_pointer;
 }

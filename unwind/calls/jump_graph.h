@@ -22,7 +22,8 @@ static inline node_set node_bit(unsigned node)
 struct jump_node {
     enum {
         NODE_FUNCTION,
-        NODE_SLOT, // of the GOT
+        NODE_SLOT,    // of the GOT
+        NODE_POINTER, // whose value is not known
         NODE_OTHER,
     } kind;
     struct loaded_module file;
@@ -33,7 +34,7 @@ struct jump_node {
 
 struct jump_graph {
     unsigned node_count, call_count;
-    bool has_asked_for_exporters;
+    bool depends_on_process;
     struct jump_node nodes[MAX_NODES];
     struct tail_call {
         uint8_t from, to;
@@ -42,6 +43,6 @@ struct jump_graph {
 };
 
 // Returns false if the goal can also be reached in ways that leave no trace in the code, such as
-// by an exception.
+// by an exception. A pointer counts as one, so that it can add frames but never refutes a call.
 bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
                       struct code_memos *memos);

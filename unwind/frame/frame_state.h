@@ -12,6 +12,7 @@ struct frame_state {
     bool has_skipped_registers; // the fast path did not track them all, so a slower walk may know
                                 // more
     bool has_left_stack;        // a signal or an interrupt led to a stack of which there is no copy
+    bool has_inferred_step;     // which may have taken a register for preserved that was not
     uint8_t register_loss;      // why the walk ends if a rule needs an unknown register
     enum unspool_frame_layout generated_frames;
     uint32_t known; // a bit for each register

@@ -40,7 +40,7 @@ struct cells {
 static void *load_cells(struct unspool_module *module)
 {
     struct cells *cells = calloc(1, sizeof *cells);
-    if (!cells || !(cells->layout = layout_read(module->elf))) {
+    if (!cells || !(cells->layout = layout_read(module))) {
         free(cells);
         return NULL;
     }

@@ -2,6 +2,7 @@
 #include "partition.h"
 
 #include "rules.h"
+#include "unwind/bisect.h"
 
 #include <stdlib.h>
 
@@ -36,17 +37,14 @@ struct arrivals {
     const struct edge *first, *end;
 };
 
+static uint64_t piece_start(const void *pieces, size_t index)
+{
+    return ((const struct piece *)pieces)[index].start;
+}
+
 static size_t pieces_up_to(const struct partition *partition, uint64_t offset)
 {
-    size_t low = 0, high = partition->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (partition->pieces[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_up_to(partition->pieces, partition->count, piece_start, offset);
 }
 
 static uint32_t current_function(const struct division *division)

@@ -81,15 +81,14 @@ static void note_xref(void *context, struct xref xref)
         add_edge(survey, xref.from, xref.to, EDGE_ADDRESS);
 }
 
-static void find_xrefs(struct survey *survey, const struct unspool_module *module,
-                       const struct layout *layout, uint64_t reach)
+static void find_xrefs(struct survey *survey, const struct unspool_module *module, uint64_t reach)
 {
     struct xref_search search = {
         .from_start = survey->window.address - lower(survey->window.address, reach),
         .from_end = survey->window.address + reach,
         .kinds = 1U << XREF_CALL | 1U << XREF_JUMP | 1U << XREF_ADDRESS,
-        .has_absolute_addresses = layout->has_absolute_addresses,
-        .global_offset_table = layout->global_offset_table,
+        .has_absolute_addresses = module->has_absolute_addresses,
+        .global_offset_table = module->got,
         .to_start = survey->window.address,
         .to_end = survey->window.address + survey->size,
         .is_wanted = may_tell_more,
@@ -188,7 +187,7 @@ bool survey_take(struct survey *survey, struct unspool_module *module, const str
             find_pointers(survey, part);
     }
     mark(survey, module->entry, module->entry ? MARK_ENTRY : 0);
-    find_xrefs(survey, module, layout, reach);
+    find_xrefs(survey, module, reach);
     sweep(survey, module->arch);
     qsort(survey->edges, survey->edge_count, sizeof *survey->edges, compare_edges);
     return true;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "function_table.h"
 
+#include "unwind/bisect.h"
 #include "unwind/sort.h"
 
 #include <gelf.h>
@@ -73,19 +74,17 @@ static void free_table(void *table)
     free(table);
 }
 
+static uint64_t range_start(const void *table, size_t index)
+{
+    return ((const struct function_table *)table)->ranges[index].start;
+}
+
 // The symbols on either side of an address. A missing one starts at 0, or at UINT64_MAX.
 static struct function_range find_neighbours(struct unspool_module *module, uint64_t address,
                                              uint64_t *next)
 {
     const struct function_table *table = module_part(module, PART_SYMBOLS, load_table, free_table);
-    size_t count = table ? table->count : 0, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->ranges[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t count = table ? table->count : 0, low = count_up_to(table, count, range_start, address);
     *next = low < count ? table->ranges[low].start : UINT64_MAX;
     return low ? table->ranges[low - 1] : (struct function_range){0};
 }

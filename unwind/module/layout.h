@@ -2,9 +2,7 @@
 // Which parts of a file are code, and which may hold pointers to it.
 #pragma once
 
-#include "unwind/region.h"
-
-#include <gelf.h>
+#include "unwind/module/module.h"
 
 enum content {
     CONTENT_CODE,
@@ -13,8 +11,6 @@ enum content {
 };
 
 struct layout {
-    bool has_absolute_addresses;
-    uint64_t global_offset_table; // or 0
     size_t count;
     struct layout_part {
         struct region bytes;
@@ -23,4 +19,4 @@ struct layout {
 };
 
 // By its sections, or else by its segments. The caller frees it. NULL if memory is short.
-struct layout *layout_read(Elf *elf);
+struct layout *layout_read(const struct unspool_module *module);

@@ -2,6 +2,7 @@
 #include "linkage.h"
 
 #include "gnu_hash.h"
+#include "sections.h"
 
 #include <gelf.h>
 #include <stdlib.h>
@@ -28,9 +29,8 @@ struct linkage {
 
 static struct cursor bytes_of(Elf *elf, const GElf_Shdr *section)
 {
-    size_t size = 0;
-    const char *file = elf_rawfile(elf, &size);
-    return cursor_slice(cursor_over(file, size), section->sh_offset, section->sh_size);
+    struct region bytes = elf_raw_section(elf, section);
+    return cursor_over(bytes.bytes, bytes.size);
 }
 
 static void list_section(struct section_list *list, struct cursor bytes, uint64_t address)

@@ -75,6 +75,9 @@ struct unspool_module *unspool_module_open(Elf *elf, const struct unspool_module
         module->arch = arch_by_elf(header.e_machine, header.e_ident[EI_CLASS]);
     if (module->arch)
         read_segments(module, header.e_entry);
+    if (module->arch && !module->got) // as in a static program
+        module->got =
+            elf_section_named(elf, ".got.plt").address ?: elf_section_named(elf, ".got").address;
     module->has_absolute_addresses = header.e_type == ET_EXEC;
     if (header.e_type == ET_EXEC)
         module->entry = header.e_entry;

@@ -31,6 +31,8 @@ enum module_part {
     PART_LINKAGE,
     PART_SYMBOLS,
     PART_EXTENTS,
+    PART_POINTERS,
+    PART_REFERENCES,
     PART_COUNT,
 };
 
@@ -42,7 +44,7 @@ struct unspool_module {
     size_t segment_count;
     uint64_t entry; // 0 unless the kernel can start a process here
     bool has_absolute_addresses;
-    uint64_t got; // from which 32-bit code counts; or 0
+    uint64_t got; // from which 32-bit code and the large code model count; or 0
     struct region eh_frame_header;
 
     pthread_mutex_t lock; // held while loading, which is also the only use of libelf

@@ -39,6 +39,13 @@ struct region elf_segment_bytes(Elf *elf, const GElf_Phdr *segment)
     return (struct region){bytes.at, segment->p_vaddr, cursor_left(&bytes)};
 }
 
+struct region elf_raw_section(Elf *elf, const GElf_Shdr *section)
+{
+    return elf_segment_bytes(elf, &(GElf_Phdr){.p_offset = section->sh_offset,
+                                               .p_vaddr = section->sh_addr,
+                                               .p_filesz = section->sh_size});
+}
+
 struct region elf_bytes_from(Elf *elf, uint64_t address)
 {
     GElf_Phdr segment;

@@ -10,6 +10,8 @@
 // A compressed section is decompressed, into memory that `elf` owns.
 struct region elf_section_named(Elf *elf, const char *name);
 struct region elf_segment_bytes(Elf *elf, const GElf_Phdr *segment);
+// As they are in the file.
+struct region elf_raw_section(Elf *elf, const GElf_Shdr *section);
 // From `address` to the end of the segment that holds it.
 struct region elf_bytes_from(Elf *elf, uint64_t address);
 

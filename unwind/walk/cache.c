@@ -108,6 +108,22 @@ static bool may_be_planted(const struct rule *rule)
     return rule->kind == RULE_SIGNAL || rule_is_root(rule);
 }
 
+// For an indirect call: what stands in place of the number of its destination.
+static uint32_t find_pointer(struct unspool_walker *walker, struct unspool_module *module,
+                             struct routine routine, uint64_t return_address,
+                             const struct rule *rule)
+{
+    struct spill_slot slot;
+    if (module_find_spill_slot(module, &walker->code_memos.exits, routine, return_address, rule,
+                               &slot) &&
+        slot.offset == (int16_t)(slot.offset / 8) * 8)
+        return ID_SPILLED | (slot.is_from_fp ? ID_FROM_FP : 0) | (uint16_t)(slot.offset / 8);
+    unsigned number;
+    if (module_find_call_register(module, routine, return_address, rule, &number))
+        return ID_IN_REGISTER | number;
+    return ID_POINTER;
+}
+
 // False if the rule cache has no room.
 static bool learn_facts(struct unspool_walker *walker, struct site *site, const struct rule *rule,
                         struct routine routine)
@@ -135,13 +151,10 @@ static bool learn_facts(struct unspool_walker *walker, struct site *site, const 
         facts->entered = rule_cache_id(ids, module, call.to);
         return facts->entered && facts->function;
     }
-    facts->entered = call.kind || may_be_planted(rule) ? ID_ANY : ID_NO_CALL;
-    struct spill_slot slot;
-    if (call.kind && is_known &&
-        module_find_spill_slot(module, &walker->code_memos.exits, routine, pc.value, rule, &slot) &&
-        slot.offset == (int16_t)(slot.offset / 8) * 8)
-        facts->entered =
-            ID_SPILLED | (slot.is_from_fp ? ID_FROM_FP : 0) | (uint16_t)(slot.offset / 8);
+    if (!call.kind)
+        facts->entered = may_be_planted(rule) ? ID_ANY : ID_NO_CALL;
+    else if (is_known && !call.may_be_direct)
+        facts->entered = find_pointer(walker, module, routine, pc.value, rule);
     return facts->function;
 }
 
@@ -151,6 +164,7 @@ static void empty_caches(struct unspool_walker *walker)
     memo_clear(&walker->call_paths);
     memset(walker->sets, 0, sizeof walker->sets);
     memset(walker->checked_calls, 0, sizeof walker->checked_calls);
+    memset(walker->plain_callees, 0, sizeof walker->plain_callees);
     walker->era++;
 }
 

@@ -60,6 +60,8 @@ struct unspool_walker {
     struct checked_call checked_calls[CHECKED_CALL_SLOTS];
     struct checked_link checked_links[CHECKED_LINK_SLOTS];
     struct trail trails[TRAILS];
+    // A bit for each function above which a call through a lost pointer is known to add no frames.
+    uint64_t plain_callees[MAX_IDS / 64];
     struct rule_cache rule_cache;
     struct memo call_paths; // behind `checked_calls`: those that hold in every process
     struct code_memos code_memos;

@@ -2,6 +2,7 @@
 #include "calls.h"
 
 #include "unwind/calls/call_site.h"
+#include "unwind/module/linkage.h"
 
 static bool next_exporter(const void *context, const char *name, uint64_t *position,
                           struct loaded_module *found)
@@ -44,13 +45,15 @@ static struct call_query query_for(const struct cache *cache, struct pc callee)
 }
 
 // A path that no other file has a say in lies in the caller's, so it is kept by link-time
-// addresses.
+// addresses. For a call through a lost pointer, the callee stands in for the caller.
 static void find_path(const struct cache *cache, struct pc callee, struct pc caller,
                       uint32_t entered, uint32_t function, struct call_path *path)
 {
     struct unspool_walker *walker = cache->walker;
     const struct call_path *known = memo_find(&walker->call_paths, entered, function);
     uint64_t return_address;
+    if (entered == ID_POINTER)
+        caller = callee;
     if (known) {
         memcpy(path, known, call_path_size(known));
         if (path->count)
@@ -59,13 +62,21 @@ static void find_path(const struct cache *cache, struct pc callee, struct pc cal
     }
     struct call_query query = query_for(cache, callee);
     query.caller = locate(cache, caller, &return_address);
-    query.call = module_call_before(query.caller.module, return_address);
+    query.call = entered == ID_POINTER ? branch_new(BRANCH_INDIRECT, 0, 0, 0)
+                                       : module_call_before(query.caller.module, return_address);
     call_path_find(&query, &walker->code_memos, path);
     if (!path->depends_on_process) {
         struct call_path kept = *path;
         shift(&kept, -query.caller.bias);
         memo_keep(&walker->call_paths, entered, function, &kept, call_path_size(&kept));
     }
+}
+
+static bool can_be_called(struct unspool_module *module, uint64_t address)
+{
+    struct routine routine;
+    return module_find_plt(module, address, &routine.start, &routine.end) ||
+           (module_find_routine(module, address, &routine) && routine.start == address);
 }
 
 // The pointer can only add frames. If it does not fit, the call is an indirect one like any other.
@@ -75,8 +86,10 @@ static void find_path_from(const struct cache *cache, struct pc callee, uint32_t
     uint64_t address;
     struct loaded_module file = locate(cache, (struct pc){pointer, true}, &address);
     path->count = 0;
-    if (file.module && pair_map_find(&cache->walker->rule_cache.ids, (uintptr_t)file.module,
-                                     address) != function) {
+    if (file.module &&
+        pair_map_find(&cache->walker->rule_cache.ids, (uintptr_t)file.module, address) !=
+            function &&
+        can_be_called(file.module, address)) {
         struct call_query query = query_for(cache, callee);
         query.caller = file;
         query.call = branch_new(BRANCH_JUMP, 0, 0, address);
@@ -88,8 +101,10 @@ static void find_path_from(const struct cache *cache, struct pc callee, uint32_t
 static uint64_t read_pointer(struct site_facts caller, const struct frame_state *frame)
 {
     uint64_t base, pointer;
+    if (frame && !frame->has_inferred_step && caller.entered & ID_IN_REGISTER)
+        return frame_register(frame, (uint8_t)caller.entered, &pointer) == STOP_NONE ? pointer : 0;
     bool is_read =
-        frame &&
+        frame && caller.entered & ID_SPILLED &&
         frame_register(frame, caller.entered & ID_FROM_FP ? frame->arch->fp : frame->arch->sp,
                        &base) == STOP_NONE &&
         frame_read_word(frame, spill_address(caller, base, base), &pointer) == STOP_NONE;
@@ -111,8 +126,10 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
         return &plain;
     if (facts.entered == ID_NO_CALL)
         return &impossible;
-    uint64_t pointer = facts.entered & ID_SPILLED ? read_pointer(facts, frame) : 0;
-    if (facts.entered & ID_SPILLED && !pointer)
+    uint64_t pointer = read_pointer(facts, frame);
+    if (is_indirect_call(facts) && !pointer)
+        facts.entered = ID_POINTER;
+    if (facts.entered == ID_POINTER && is_plain_callee(cache->walker, function))
         return &plain;
     struct checked_call *call =
         checked_call_slot(cache->walker, cache->tag, caller.value, function);
@@ -126,24 +143,21 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
         else
             find_path(cache, callee, caller, facts.entered, function, &call->path);
     }
+    if (facts.entered == ID_POINTER && !call->path.count)
+        cache->walker->plain_callees[function / 64] |= UINT64_C(1) << function % 64;
     return &call->path;
+}
+
+bool cache_may_lead_to(const struct cache *cache, struct pc callee, struct pc caller)
+{
+    return is_indirect_call(cache_lookup(cache, caller)->facts) ||
+           cache_call_path(cache, callee, caller, NULL)->is_possible;
 }
 
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)
 {
     return cache_is_return_address(cache, caller) &&
-           cache_call_path(cache, (struct pc){callee + 1, false}, caller, NULL)->is_possible;
-}
-
-static void make_room(struct trace *trace, size_t index, size_t count)
-{
-    size_t moved = trace->count - index;
-    memmove(trace->addresses + index + count, trace->addresses + index, moved * sizeof(uint64_t));
-    memmove(trace->methods + index + count, trace->methods + index, moved);
-    if (trace->stack_pointers)
-        memmove(trace->stack_pointers + index + count, trace->stack_pointers + index,
-                moved * sizeof(uint64_t));
-    trace->count += count;
+           cache_may_lead_to(cache, (struct pc){callee + 1, false}, caller);
 }
 
 void cache_insert_tail_calls(const struct cache *cache, struct trace *trace)
@@ -159,8 +173,7 @@ void cache_insert_tail_calls(const struct cache *cache, struct trace *trace)
             cache_call_path(cache, callee, (struct pc){trace->addresses[i] + 1, false}, NULL);
         if (!path->count || path->count > trace->capacity - trace->count)
             continue;
-        make_room(trace, i, path->count);
         for (unsigned n = 0; n < path->count; n++)
-            trace_set(trace, i++, path->tail_calls[n], UNSPOOL_METHOD_TAIL_CALL, 0);
+            trace_insert(trace, i++, path->tail_calls[n], UNSPOOL_METHOD_TAIL_CALL);
     }
 }

@@ -11,6 +11,16 @@ static inline bool is_plain_call(struct site_facts caller, uint32_t function)
     return (caller.entered == function) | (caller.entered == ID_ANY);
 }
 
+static inline bool is_indirect_call(struct site_facts caller)
+{
+    return caller.entered == ID_POINTER || caller.entered >= MAX_IDS;
+}
+
+static inline bool is_plain_callee(const struct unspool_walker *walker, uint32_t function)
+{
+    return walker->plain_callees[function / 64] >> function % 64 & 1;
+}
+
 static inline struct checked_call *checked_call_slot(struct unspool_walker *walker, uint64_t tag,
                                                      uint64_t pc, uint32_t function)
 {
@@ -35,6 +45,8 @@ static inline bool checked_call_is(const struct checked_call *call, uint64_t tag
 // result is valid until the next.
 const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
                                         struct pc caller, const struct frame_state *frame);
+// Whether the call before `caller` can have led to `callee`. This counts as a lookup.
+bool cache_may_lead_to(const struct cache *cache, struct pc callee, struct pc caller);
 // Whether `caller` is a return address whose call can have led to the address `callee`.
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
 // Puts the frames of tail calls into a chain that has none, as far as there is room.

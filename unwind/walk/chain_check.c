@@ -6,7 +6,7 @@
 #include "calls.h"
 #include "unwind/lookup/frame_pointer.h"
 
-static struct pc pc_at(const struct unspool_trace *trace, size_t index)
+static struct pc pc_at(const struct trace *trace, size_t index)
 {
     return (struct pc){trace->addresses[index] + (index > 0), index == 0};
 }
@@ -41,19 +41,14 @@ static enum frame_pointer_use use_at(const struct cache *cache, struct pc pc)
     return link->use;
 }
 
-static bool is_return_address(const struct cache *cache, struct pc pc)
-{
-    return cache_is_return_address(cache, pc);
-}
-
 // One of the hidden callers may have used the register for data. So what follows a gap must be a
 // return into a function that keeps a frame pointer, and then a call that can have led to that.
-static bool resumes_at(const struct cache *cache, const struct unspool_trace *trace, size_t index)
+static bool resumes_at(const struct cache *cache, const struct trace *trace, size_t index)
 {
     if (index + 1 >= trace->count)
         return false;
     struct pc first = pc_at(trace, index);
-    if (!is_return_address(cache, first))
+    if (!cache_is_return_address(cache, first))
         return false;
     enum frame_pointer_use use = use_at(cache, first);
     bool is_generated = rule_at(cache, first)->kind == RULE_UNKNOWN && use == FP_UNKNOWN;
@@ -61,22 +56,8 @@ static bool resumes_at(const struct cache *cache, const struct unspool_trace *tr
            cache_is_possible_call(cache, trace->addresses[index], pc_at(trace, index + 1));
 }
 
-static bool insert(struct unspool_trace *trace, size_t index, uint64_t address,
-                   enum unspool_method method)
-{
-    if (trace->count == trace->capacity)
-        return false;
-    size_t moved = trace->count++ - index;
-    memmove(trace->addresses + index + 1, trace->addresses + index, moved * sizeof address);
-    memmove(trace->methods + index + 1, trace->methods + index, moved);
-    trace->addresses[index] = address;
-    trace->methods[index] = method;
-    return true;
-}
-
 // Whether the register holds the first frame's return address, which is then put in after it.
-static bool insert_link_register(const struct cache *cache, uint64_t value,
-                                 struct unspool_trace *trace)
+static bool insert_link_register(const struct cache *cache, uint64_t value, struct trace *trace)
 {
     uint64_t address;
     struct unspool_module *module = value ? cache_locate(cache, pc_at(trace, 0), &address) : NULL;
@@ -97,11 +78,12 @@ static bool insert_link_register(const struct cache *cache, uint64_t value,
         UINT64_C(1) << place->base != arch->link_register_bit)
         return false;
     struct pc caller = {value & arch->code_address_mask, false};
-    return is_return_address(cache, caller) && insert(trace, 1, pc_lookup_address(caller), method);
+    return cache_is_return_address(cache, caller) &&
+           trace_insert(trace, 1, pc_lookup_address(caller), method);
 }
 
 static enum unspool_stop check(const struct cache *cache, uint64_t link_register,
-                               struct unspool_trace *trace)
+                               struct trace *trace)
 {
     bool is_certain = true;
     for (size_t i = 0; i < trace->count; i++) {
@@ -128,7 +110,7 @@ static enum unspool_stop check(const struct cache *cache, uint64_t link_register
         if (use == FP_UNKNOWN)
             continue;
         if (use == FP_INHERITED && resumes_at(cache, trace, i + 1) &&
-            insert(trace, i + 1, 0, UNSPOOL_METHOD_GAP))
+            trace_insert(trace, i + 1, 0, UNSPOOL_METHOD_GAP))
             i++;
         else
             trace->count = i + 1;
@@ -145,9 +127,9 @@ enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
     if (!space)
         return UNSPOOL_STOP_BAD_ARGUMENT;
     const struct cache cache = cache_for(walker, space, NULL);
-    enum unspool_stop stop = check(&cache, link_register, trace);
     struct trace checked = {trace->addresses, trace->methods, trace->capacity,
                             .count = trace->count};
+    enum unspool_stop stop = check(&cache, link_register, &checked);
     cache_insert_tail_calls(&cache, &checked);
     trace->count = checked.count;
     return stop;

@@ -72,6 +72,11 @@ static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, 
 static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct trace *trace,
                                          struct site_facts facts, struct variant variant)
 {
+    if ((facts.entered == ID_POINTER && is_plain_callee(runner->walker, runner->callee)) ||
+        (is_indirect_call(facts) && !trace->wants_tail_calls))
+        return true;
+    if (facts.entered & ID_IN_REGISTER)
+        return false;
     uint64_t pointer = 0;
     if (facts.entered & ID_SPILLED) {
         uint64_t slot = spill_address(facts, runner->sp, runner->fp);

@@ -11,7 +11,6 @@ enum {
     MAX_SITE_CAPACITY = 1 << 20,
     FIRST_RULE_CAPACITY = 1 << 6,
     MAX_RULE_CAPACITY = 1 << 15,
-    MAX_IDS = 1 << 19,
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)

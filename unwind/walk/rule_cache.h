@@ -14,14 +14,18 @@ enum verdict {
 
 // A walker numbers the functions, stubs and slots that it meets. These are the other numbers.
 enum {
-    ID_ANY,     // a call that can lead anywhere
+    ID_ANY,     // a call of which nothing is known
+    ID_POINTER, // a call through a pointer that is lost
     ID_NO_CALL, // in place of a call
     ID_NO_FILE, // all code that is in no file
     FIRST_ID,
+    MAX_IDS = 1 << 19,
     // In place of a number: the call takes its destination from the word of the frame whose index
     // is in the low 16 bits.
     ID_SPILLED = 1 << 21,
     ID_FROM_FP = 1 << 20,
+    // The same for the register whose number is in the low 8 bits.
+    ID_IN_REGISTER = 1 << 19,
 };
 
 // What is known of an address, in one word. If a caller's `entered` is its callee's `function`, the

@@ -54,12 +54,12 @@ enum unspool_stop table_step_with_care(const struct cache *cache, struct frame_s
         if (stop == STOP_NONE && analysed.pc.value == frame->pc.value &&
             analysed.registers[sp] == frame->registers[sp])
             return STOP_NONE;
-        if (cache_call_path(cache, callee, analysed.pc, NULL)->is_possible) {
+        if (cache_may_lead_to(cache, callee, analysed.pc)) {
             *frame = analysed;
             return STOP_NONE;
         }
     }
-    if (stop == STOP_NONE && !cache_call_path(cache, callee, frame->pc, NULL)->is_possible)
+    if (stop == STOP_NONE && !cache_may_lead_to(cache, callee, frame->pc))
         return UNSPOOL_STOP_BAD_ADDRESS;
     return stop;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct trace {
     uint64_t *addresses;
@@ -21,4 +22,19 @@ static inline void trace_set(struct trace *trace, size_t index, uint64_t address
         trace->stack_pointers[index] = sp;
     trace->addresses[index] = address;
     trace->methods[index] = method;
+}
+
+// Puts in a frame whose stack pointer is not known. False if there is no room.
+static inline bool trace_insert(struct trace *trace, size_t index, uint64_t address, uint8_t method)
+{
+    if (trace->count == trace->capacity)
+        return false;
+    size_t moved = trace->count++ - index;
+    memmove(trace->addresses + index + 1, trace->addresses + index, moved * sizeof(uint64_t));
+    memmove(trace->methods + index + 1, trace->methods + index, moved);
+    if (trace->stack_pointers)
+        memmove(trace->stack_pointers + index + 1, trace->stack_pointers + index,
+                moved * sizeof(uint64_t));
+    trace_set(trace, index, address, method, 0);
+    return true;
 }

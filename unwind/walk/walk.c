@@ -7,6 +7,7 @@
 #include "inferred.h"
 #include "precise.h"
 #include "calls.h"
+#include "skipped_register.h"
 #include "table_step.h"
 
 // A walk starts over, at a slower pace, when it cannot go on at its present one.
@@ -29,6 +30,12 @@ static enum unspool_stop pass_call(const struct cache *cache, struct pc callee,
 {
     if (frame->pc.is_interrupted)
         return STOP_NONE;
+    struct site_facts facts = cache_lookup(cache, frame->pc)->facts;
+    if (is_indirect_call(facts) && !trace->wants_tail_calls)
+        return STOP_NONE;
+    if (facts.entered & ID_IN_REGISTER && frame->has_skipped_registers &&
+        !frame->has_inferred_step && !frame_knows(frame, (uint8_t)facts.entered))
+        return UNSPOOL_STOP_NO_REGISTERS;
     const struct call_path *path = cache_call_path(cache, callee, frame->pc, frame);
     // Other steps have had checks of their own.
     if (!path->is_possible && frame->method == UNSPOOL_METHOD_CFI && pace != PACE_CAREFUL)
@@ -47,12 +54,15 @@ static enum unspool_stop take_fast_steps(const struct cache *cache, struct frame
 {
     enum unspool_stop stop = STOP_NONE;
     while (stop == STOP_NONE && cache_lookup(cache, frame->pc)->quick.cfa_offset) {
-        size_t before = trace->count;
-        bool was_interrupted = frame->pc.is_interrupted;
+        const struct run_start start = {trace->count, frame->known, frame->pc.is_interrupted};
         fast_path_run(cache, frame, trace);
-        if (trace->count == before)
+        if (trace->count == start.count)
             break;
-        struct pc callee = {.is_interrupted = was_interrupted && trace->count == before + 1};
+        uint32_t entered = cache_lookup(cache, frame->pc)->facts.entered;
+        if (entered & ID_IN_REGISTER && !frame_knows(frame, (uint8_t)entered))
+            restore_skipped_register(cache, frame, trace, start, (uint8_t)entered);
+        struct pc callee = {.is_interrupted =
+                                start.is_interrupted && trace->count == start.count + 1};
         callee.value = trace->addresses[trace->count - 1] + !callee.is_interrupted;
         stop = pass_call(cache, callee, frame, trace, PACE_FAST);
     }
@@ -87,10 +97,12 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         return rule->stop;
     const struct pc callee = frame->pc;
     enum unspool_stop stop;
-    if (rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp))
+    bool is_inferred = rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp);
+    if (is_inferred)
         stop = inferred_step(cache, frame, entry);
     else
         stop = (pace == PACE_CAREFUL ? table_step_with_care : table_step)(cache, frame, cached);
+    frame->has_inferred_step |= is_inferred;
     return stop == STOP_NONE ? pass_call(cache, callee, frame, trace, pace) : stop;
 }
 
@@ -100,7 +112,7 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
     frame->arch = arch;
     frame->pc = (struct pc){sample->ip & arch->word_mask, true};
     frame->method = UNSPOOL_METHOD_SAMPLED;
-    frame->has_skipped_registers = frame->has_left_stack = false;
+    frame->has_skipped_registers = frame->has_left_stack = frame->has_inferred_step = false;
     frame->register_loss = UNSPOOL_STOP_NO_REGISTERS;
     frame->generated_frames = sample->generated_frames;
     frame->known = sample->known_registers;

@@ -77,6 +77,7 @@ const struct arch arch_aarch64 = {
     .stub_at = aarch64_stub_at,
     .find_spill_slot = aarch64_find_spill_slot,
     .slot_may_escape = aarch64_slot_may_escape,
+    .find_call_register = aarch64_find_call_register,
     .relocations = {R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_RELATIVE,
                     R_AARCH64_IRELATIVE},
     .decode_flow = aarch64_decode_flow,

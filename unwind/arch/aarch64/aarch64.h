@@ -19,6 +19,7 @@ struct branch aarch64_call_before(const struct code *code, uint64_t got, uint64_
 bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
                              struct spill_slot *slot);
 bool aarch64_slot_may_escape(const struct code *body, const struct spill_slot *slot);
+bool aarch64_find_call_register(const struct code *body, uint64_t return_address, unsigned *number);
 struct branch aarch64_stub_at(const struct code *code, uint64_t got, uint64_t address);
 
 // throw.c

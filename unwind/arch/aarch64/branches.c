@@ -163,6 +163,15 @@ bool aarch64_find_spill_slot(const struct code *body, uint64_t return_address,
     return loads_word(load) && field(load, 5, 5) == AARCH64_SP;
 }
 
+bool aarch64_find_call_register(const struct code *body, uint64_t return_address, unsigned *number)
+{
+    const unsigned first_preserved = 19;
+    uint32_t word = fetch(body, return_address - INSTRUCTION_SIZE);
+    *number = field(word, 5, 5);
+    return (word & 0xfffffc1f) == 0xd63f0000 && *number >= first_preserved &&
+           *number < AARCH64_FP; // blr
+}
+
 // PLT stubs and the linker's veneers compute an address in its own two registers, and jump there.
 struct branch aarch64_stub_at(const struct code *code, __attribute__((unused)) uint64_t got,
                               uint64_t address)

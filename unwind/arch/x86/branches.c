@@ -172,7 +172,8 @@ static bool is_indirect_call(struct reader *reader, uint64_t address, uint64_t e
 // Code cannot be read backwards for certain, so where the bytes make two calls, it names no callee.
 struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t return_address)
 {
-    static const uint8_t indirect_lengths[] = {2, 3, 4, 6, 7}; // without prefixes
+    // Without prefixes, and first the one that can name a callee.
+    static const uint8_t indirect_lengths[] = {6, 2, 3, 4, 7};
     struct branch call = {.from = return_address - DIRECT_CALL_SIZE, .end = return_address};
     struct cursor bytes = code_from(code, call.from);
     if (cursor_u8(&bytes) == OPCODE_CALL) {
@@ -188,10 +189,34 @@ struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t re
         if (!is_indirect_call(&reader, return_address - indirect_lengths[i], return_address))
             continue;
         if (call.kind)
-            return branch_new(BRANCH_INDIRECT, call.from, call.end, 0);
+            return (struct branch){call.from, call.end, .kind = BRANCH_INDIRECT,
+                                   .may_be_direct = call.kind == BRANCH_JUMP};
         call = read_destination(&reader, false);
     }
     return call;
+}
+
+bool code_decode_call_before(const struct code *code, uint64_t return_address,
+                             struct instruction *call)
+{
+    struct branch found = x86_call_before(code, 0, return_address);
+    return found.kind && code_decode(code, found.from, call);
+}
+
+// The byte before the call may be its prefix or the end of another instruction.
+bool x86_find_call_register(const struct code *body, uint64_t return_address, unsigned *number)
+{
+    const uint8_t later_register = 0x41;
+    struct cursor bytes = code_from(body, return_address - 3);
+    bool is_later = cursor_u8(&bytes) == later_register && body->word_size == 8;
+    uint8_t opcode = cursor_u8(&bytes), modrm = cursor_u8(&bytes);
+    unsigned named = (modrm & 7) + 8 * is_later;
+    struct instruction call;
+    *number = dwarf_number(body, named);
+    return opcode == OPCODE_GROUP_5 && modrm >> 3 == (MOD_REGISTER << 3 | GROUP_5_CALL) &&
+           register_is_callee_saved(body->word_size, named) &&
+           code_decode_around(body, return_address - 1, &call) && call.end == return_address &&
+           call.info.length == 2 + is_later;
 }
 
 // The same jump may make up a whole function, which the caller has to tell from a stub.

@@ -24,23 +24,6 @@ bool code_decode(const struct code *code, uint64_t address, struct instruction *
     return true;
 }
 
-bool code_decode_call_before(const struct code *code, uint64_t return_address,
-                             struct instruction *call)
-{
-    // Every length of a near call without its prefixes, the two that can name a callee first.
-    static const uint8_t lengths[] = {5, 6, 2, 3, 4, 7};
-    for (size_t i = 0; i < sizeof lengths; i++) {
-        uint64_t address = return_address - lengths[i];
-        struct cursor bytes = code_from(code, address);
-        uint8_t opcode = cursor_u8(&bytes);
-        if ((opcode == OPCODE_CALL || opcode == 0xff) && code_decode(code, address, call) &&
-            call->info.mnemonic == ZYDIS_MNEMONIC_CALL && call->end == return_address &&
-            call->info.meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR)
-            return true;
-    }
-    return false;
-}
-
 bool mnemonic_falls_through(ZydisMnemonic mnemonic)
 {
     switch (mnemonic) {

@@ -41,9 +41,6 @@ static inline unsigned dwarf_number(const struct code *code, unsigned number)
 }
 
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
-// Finds a call whose last byte comes just before `return_address`.
-bool code_decode_call_before(const struct code *code, uint64_t return_address,
-                             struct instruction *call);
 // False for a jump, a return or a trap.
 bool mnemonic_falls_through(ZydisMnemonic mnemonic);
 bool instruction_falls_through(const struct instruction *instruction);

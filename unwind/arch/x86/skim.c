@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "skim.h"
 
-#include "decoder.h"
-
 enum {
     OPCODE_LONG_NOP = 0x0f1f,
     OPCODE_RET = 0xc3,
     OPCODE_INT3 = 0xcc,
     OPCODE_ESCAPE = 0x0f,
     OPCODE_VECTOR = 0x0f38, // stands for all of them
+    RUN_UP = 48,
 };
 
 struct skimmed {
@@ -138,4 +137,22 @@ bool code_skim_flow(const struct code *code, uint64_t address, struct flow *flow
             flow->next + (is_short ? (int8_t)cursor_u8(&distance) : (int32_t)cursor_u32(&distance));
     }
     return true;
+}
+
+// Decoding falls into step with the real instructions after a few wrong ones.
+bool code_decode_around(const struct code *code, uint64_t address, struct instruction *instruction)
+{
+    uint64_t at = address - code->address < RUN_UP ? code->address : address - RUN_UP;
+    while (at <= address) {
+        unsigned length = code_skim_length(code, at);
+        if (length && at + length <= address)
+            at += length;
+        else if (!code_decode(code, at, instruction))
+            at++;
+        else if (instruction->end <= address)
+            at = instruction->end;
+        else
+            return true;
+    }
+    return false;
 }

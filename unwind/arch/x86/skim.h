@@ -3,8 +3,11 @@
 // whole functions are read for the sake of a few of their instructions.
 #pragma once
 
-#include "unwind/arch/code.h"
+#include "decoder.h"
 
 // These give 0 or false for any other instruction, which takes the decoder.
 unsigned code_skim_length(const struct code *code, uint64_t address);
 bool code_skim_flow(const struct code *code, uint64_t address, struct flow *flow);
+
+// Decodes the instruction that holds the byte at `address`.
+bool code_decode_around(const struct code *code, uint64_t address, struct instruction *instruction);

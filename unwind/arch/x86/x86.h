@@ -18,7 +18,15 @@ bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
 // branches.c
 bool x86_scan(const struct code *code, const struct branch_scan *scan);
 struct branch x86_call_before(const struct code *code, uint64_t got, uint64_t return_address);
+struct instruction;
+// The instruction of that call, without its prefixes.
+bool code_decode_call_before(const struct code *code, uint64_t return_address,
+                             struct instruction *call);
+bool x86_find_call_register(const struct code *body, uint64_t return_address, unsigned *number);
 struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t address);
+
+// mentions.c
+void x86_64_find_mentions(const struct code *code, const struct mention_search *search);
 
 // spill_slot.c
 bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
@@ -52,4 +60,5 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs,       \
+    .find_call_register = x86_find_call_register

@@ -73,6 +73,7 @@ const struct arch arch_x86_64 = {
     .padding_frame = padding_frame,
     .find_spill_slot = x86_64_find_spill_slot,
     .slot_may_escape = x86_64_slot_may_escape,
+    .find_mentions = x86_64_find_mentions,
     .names_its_results = x86_64_names_its_results,
     .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_RELATIVE, R_X86_64_IRELATIVE},
     .orc = &x86_64_orc,

@@ -3,34 +3,14 @@
 // decodes only where those match, which is far quicker than decoding everything.
 #include "decoder.h"
 #include "skim.h"
+#include "unwind/lanes.h"
 #include "x86.h"
 
 enum {
-    RUN_UP = 48,
-    BLOCK_SIZE = 16,
     CHUNK_SIZE = 32 << 10,  // one sieve serves for the distances from that much code
     WIDEST_SIEVE = 8 << 20, // so that the top byte of an operand has one of two values
     LONGEST_REFERENCE = 6,  // from the opcode on
 };
-
-// Decoding falls into step with the real instructions after a few wrong ones.
-static bool decode_around(const struct code *code, uint64_t address,
-                          struct instruction *instruction)
-{
-    uint64_t at = address - code->address < RUN_UP ? code->address : address - RUN_UP;
-    while (at <= address) {
-        unsigned length = code_skim_length(code, at);
-        if (length && at + length <= address)
-            at += length;
-        else if (!code_decode(code, at, instruction))
-            at++;
-        else if (instruction->end <= address)
-            at = instruction->end;
-        else
-            return true;
-    }
-    return false;
-}
 
 // Reads what follows the opcode of a call, a jump or a LEA, which is at `address`.
 static bool read_target(const struct code *code, const struct xref_search *search, uint64_t address,
@@ -63,7 +43,7 @@ static void check_opcode(const struct code *code, const struct xref_search *sear
     uint64_t target;
     struct instruction found;
     if (read_target(code, search, address, bytes, &target) && search_wants(search, kind, target) &&
-        decode_around(code, address, &found) &&
+        code_decode_around(code, address, &found) &&
         found.address + found.info.raw.prefix_count == address)
         search->visit(search->context, (struct xref){found.address, target, kind});
 }
@@ -74,20 +54,10 @@ static void check_constant(const struct code *code, const struct xref_search *se
     uint32_t target = cursor_u32(&bytes);
     struct instruction found;
     if (!bytes.failed && search_wants(search, XREF_ADDRESS, target) &&
-        decode_around(code, address, &found) && found.info.raw.imm[0].size >= 32 &&
+        code_decode_around(code, address, &found) && found.info.raw.imm[0].size >= 32 &&
         !found.info.raw.imm[0].is_relative &&
         found.address + found.info.raw.imm[0].offset == address)
         search->visit(search->context, (struct xref){found.address, target, XREF_ADDRESS});
-}
-
-// One byte for each place in a block of code. A comparison sets those where it holds to all ones.
-typedef uint8_t lanes __attribute__((vector_size(BLOCK_SIZE)));
-
-static lanes lanes_at(const uint8_t *bytes)
-{
-    lanes loaded;
-    memcpy(&loaded, bytes, sizeof loaded);
-    return loaded;
 }
 
 // Picks the operands that may refer to the range, by their upper two bytes.
@@ -120,16 +90,11 @@ static lanes sift(const struct sieve *sieve, const uint8_t *operands)
 static void check_places(const struct code *code, const struct xref_search *search,
                          const struct code *part, uint64_t block, lanes places)
 {
-    const uint64_t lowest_bits = UINT64_MAX / UINT8_MAX;
-    uint64_t halves[2];
-    memcpy(halves, &places, sizeof halves);
-    for (unsigned half = 0; half < 2; half++) {
-        for (uint64_t left = halves[half] & lowest_bits; left; left &= left - 1) {
-            uint64_t address = block + 8 * half + __builtin_ctzll(left) / 8;
-            check_opcode(code, search, address, code_from(part, address));
-            if (search->has_absolute_addresses)
-                check_constant(code, search, address, code_from(part, address));
-        }
+    for (unsigned left = lanes_bits(places); left; left &= left - 1) {
+        uint64_t address = block + __builtin_ctz(left);
+        check_opcode(code, search, address, code_from(part, address));
+        if (search->has_absolute_addresses)
+            check_constant(code, search, address, code_from(part, address));
     }
 }
 
@@ -142,9 +107,9 @@ static void search_chunk(const struct code *code, const struct xref_search *sear
     const struct sieve leas = sieve_from(
         search, code->word_size == 4 ? search->to_start - search->global_offset_table : distance);
     struct cursor rest = code_from(part, start);
-    for (unsigned offset = 0; offset < CHUNK_SIZE && cursor_left(&rest); offset += BLOCK_SIZE) {
+    for (unsigned offset = 0; offset < CHUNK_SIZE && cursor_left(&rest); offset += LANE_COUNT) {
         lanes places = ~(lanes){0};
-        if (cursor_left(&rest) >= BLOCK_SIZE + LONGEST_REFERENCE) {
+        if (cursor_left(&rest) >= LANE_COUNT + LONGEST_REFERENCE) {
             lanes opcodes = lanes_at(rest.at);
             places = ((lanes)((opcodes == OPCODE_CALL) | (opcodes == OPCODE_JUMP)) &
                       sift(&distances, rest.at + 1)) |
@@ -153,7 +118,7 @@ static void search_chunk(const struct code *code, const struct xref_search *sear
                 places |= sift(&constants, rest.at);
         }
         check_places(code, search, part, start + offset, places);
-        cursor_take(&rest, BLOCK_SIZE);
+        cursor_take(&rest, LANE_COUNT);
     }
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Finds the FDE for an address.
+#include "unwind/bisect.h"
 #include "unwind/dwarf_codes.h"
 #include "unwind/sort.h"
 #include "entry.h"
@@ -100,17 +101,14 @@ static struct cfi_start start_at(const struct cfi_table *table, size_t index)
     return (struct cfi_start){table->header_address + pair[0], table->header_address + pair[1]};
 }
 
+static inline uint64_t address_at(const void *table, size_t index)
+{
+    return start_at(table, index).address;
+}
+
 static size_t starts_up_to(const struct cfi_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (start_at(table, middle).address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_up_to(table, table->count, address_at, address);
 }
 
 uint64_t cfi_next_start(const struct cfi_table *table, uint64_t address)
