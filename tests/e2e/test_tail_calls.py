@@ -115,7 +115,7 @@ BENEATH_POINTERS = {
     "far": "far;touch_far",
     **{case: f"touch_{case}" for case in ("code", "data", "packed", "export", "table", "relative",
                                           "inline_table", "short", "branch", "running_on",
-                                          "middle")},
+                                          "middle", "large")},
     "split": "touch_split;more_stack;touch_split",
     **{name: f"call_{name};in_register;touch_taken" for name in ("rbx", "r13", "rbp")},
     **{f"saved_{name}": f"call_{name};before_saving;saves_registers;touch_taken"

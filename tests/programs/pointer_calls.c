@@ -125,6 +125,14 @@ FUNCTION void touch_export(char *page)
 DECOY(export)
 CASE(export, (function *)dlsym(RTLD_DEFAULT, "touch_export"))
 
+// As the large code model takes an address.
+TOUCH_WITH_DECOY(large)
+function *take_large(void);
+ASSEMBLY(
+    BEGIN(take_large) "lea _GLOBAL_OFFSET_TABLE_(%rip), %rdx; movabs $touch_large@GOTOFF, %rax\n"
+                      "add %rdx, %rax; ret\n" END(take_large))
+CASE(large, take_large())
+
 static function *add(const volatile void *base, int32_t distance)
 {
     return (function *)((uintptr_t)base + distance);
@@ -242,7 +250,7 @@ REGISTER_CASE(unsaved, call_unsaved, touch_unsaved, decoy_unsaved)
 #define CASES(X)                                                                                  \
     X(only) X(shared) X(rival) X(jump) X(cold) X(far) X(code) X(data) X(packed) X(export) X(table) \
     X(relative) X(inline_table) X(short) X(branch) X(running_on) X(middle) X(split) X(rbx) X(r13) \
-    X(rbp) X(saved_rbx) X(saved_r13) X(after_41) X(unsaved) X(ambiguous)
+    X(rbp) X(saved_rbx) X(saved_r13) X(after_41) X(unsaved) X(ambiguous) X(large)
 // clang-format on
 
 // The second round finds the unwinder's caches filled.
