@@ -120,8 +120,7 @@ struct unspool_space {
 
 enum unspool_piece_kind {
     UNSPOOL_PIECE_STACK,
-    // Generated code, around `ip` or around a return address. Without it, more walks end in doubt.
-    UNSPOOL_PIECE_CODE,
+    UNSPOOL_PIECE_CODE, // generated code; for more than a little of it, `find_code` is faster
 };
 
 // A copy of some of the sampled process's memory.
@@ -130,6 +129,19 @@ struct unspool_piece {
     uint64_t address;
     const void *bytes;
     size_t size;
+};
+
+// Some generated code, such as a page or a function. What it points to must last for the walk.
+struct unspool_code {
+    uint64_t address;
+    const void *bytes;
+    size_t size;
+    // Walkers cache rules by it, so it must differ if the three fields above do, as a hash of them
+    // would. With 0 nothing is cached, and 1 is reserved.
+    uint64_t id;
+    // Optional, if the piece is one function: an .eh_frame section whose first FDE describes it.
+    const void *eh_frame;
+    size_t eh_frame_size;
 };
 
 // How the code that a process generates lays out its frames.
@@ -141,7 +153,8 @@ enum unspool_frame_layout {
     // library knows no such frame, this counts as OPAQUE.
     UNSPOOL_LAYOUT_PADDING_ONLY,
     // Every function that makes a call saves the frame pointer just beneath its return address, and
-    // keeps the stack aligned.
+    // keeps the stack aligned. An interpreter among them has a frame pointer, keeps its caller's
+    // stack pointer in the word beneath that, and is returned to at addresses that follow no call.
     UNSPOOL_LAYOUT_SAVES_FRAME_POINTER,
     UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER, // and also points the register there
     // Every function that makes a call or uses the stack starts by setting up a frame pointer.
@@ -169,6 +182,10 @@ struct unspool_sample {
     const struct unspool_piece *pieces;
     size_t piece_count;
     bool wants_tail_calls; // frames of UNSPOOL_METHOD_TAIL_CALL
+    // Gives the generated code that lay at an address when the sample was taken. `code` comes
+    // zeroed. Without the code, a walk can only follow frame pointers through it.
+    bool (*find_code)(void *context, uint64_t address, struct unspool_code *code);
+    void *code_context;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

@@ -24,6 +24,7 @@ enum note_kind {
     NOTE_KERNEL_LAYOUT = 9,
     NOTE_KERNEL_STACK = 10, // belongs to the sample that follows it, and has its time
     NOTE_MAPPINGS = 11,
+    NOTE_CODE = 12,
 };
 
 struct note {

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "perfdata/sample.h"
-#include "process/machine.h"
+#include "process/code_history.h"
 
 // Asks a process for its mappings, where the kernel's records may not have told all.
 struct mapping_oracle {
-    // Takes each sample before `extend` does, and may append records. Those that have the sample's
+    // Takes each sample before it is unwound, and may append records. Those that have the sample's
     // time hold for it already, and the others are later.
     void (*ask)(struct mapping_oracle *oracle, const struct task *task, const struct record *record,
                 GByteArray *records);
@@ -17,11 +17,14 @@ struct mapping_oracle {
 
 struct live_target {
     struct binaries *binaries; // with the files that were caught before they vanished
-    // Takes every record that tells of a thread, but for samples.
+    // Optional. Takes every record that tells of a thread, but for samples.
     void (*observe)(struct live_target *target, const struct task *task,
                     const struct record *record);
-    // May replace the sample's record, and its block, by a longer one. Returns whether it did.
-    bool (*extend)(struct live_target *target, const struct task *task, const struct sample *sample,
-                   struct record *record);
-    bool is_idle; // no sample needs extending yet
+    // Gives a walk the generated code at an address, for a sample of that time. What it points to
+    // lasts until a later sample asks. With a recording, walks ask from several threads.
+    bool (*find_code)(struct live_target *target, const struct task *task, uint64_t time,
+                      uint64_t address, struct code_version *version);
+    // If a sink sets this, it gets a note of each piece of code that is new, with the sample's
+    // time.
+    GByteArray *code_notes;
 };

@@ -5,6 +5,7 @@
 #include "perfdata/detached.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
+#include "process/live_target.h"
 #include "record/off_cpu.h"
 #include "record/rewrite.h"
 #include "record/sampled_code.h"
@@ -18,6 +19,7 @@ struct recorder {
     struct pipeline_options pipeline_options;
     struct pipeline *pipeline;
     struct sampled_code *code;
+    GByteArray *code_notes; // that wait for their samples; or NULL
     struct rewriter rewriter;
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
@@ -50,6 +52,8 @@ struct error *recorder_open(struct source *source, const struct destination *des
     recorder->pipeline_options.forgets = true;
     recorder->pipeline = pipeline_new(source, &recorder->pipeline_options);
     recorder->code = sampled_code_new(source->recording, pipeline_binaries(recorder->pipeline));
+    if (source->live && options->keeps_copies)
+        source->live->code_notes = recorder->code_notes = g_byte_array_new();
     choose_attrs(recorder);
     struct description description = {.recording = source->recording,
                                       .attrs = recorder->attrs.items,
@@ -65,6 +69,7 @@ void recorder_free(struct recorder *recorder)
     g_clear_pointer(&recorder->writer, writer_free);
     g_clear_pointer(&recorder->code, sampled_code_free);
     pipeline_free(recorder->pipeline);
+    g_clear_pointer(&recorder->code_notes, g_byte_array_unref);
     rewriter_clear(&recorder->rewriter);
     detached_clear(&recorder->detached);
     off_cpu_clear(&recorder->off_cpu);
@@ -92,6 +97,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     const struct chain *chain = &unwound->chain;
     GByteArray *records = writer_records(recorder->writer);
     sampled_code_keep(recorder->code, unwound, records);
+    if (recorder->code_notes)
+        code_notes_move(recorder->code_notes, record->time, records);
     if (recorder->pairs_switches && event_is_off_cpu(record->event))
         records = off_cpu_hold(&recorder->off_cpu, &unwound->sample);
     if (!records)
@@ -110,7 +117,7 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
 static bool keeps_note(struct recorder *recorder, enum note_kind kind)
 {
     recorder->saw_end |= kind == NOTE_END;
-    if (kind == NOTE_KERNEL_LAYOUT || kind == NOTE_KERNEL_STACK)
+    if (kind == NOTE_KERNEL_LAYOUT || kind == NOTE_KERNEL_STACK || kind == NOTE_CODE)
         return recorder->options->keeps_copies;
     return kind != NOTE_FORMAT && kind != NOTE_EVENT_NAME && kind != NOTE_END;
 }

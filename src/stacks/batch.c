@@ -30,7 +30,6 @@ struct entry *batch_add(struct batch *batch, const struct record *record)
         prefetch_to_write(entry + FIELDS_AHEAD, offsetof(struct entry, unwound.record));
     entry->record = *record;
     entry->companion.bytes = NULL;
-    entry->is_parsed = false;
     entry->state = record->type == PERF_RECORD_SAMPLE ? ENTRY_SAMPLE : ENTRY_OTHER_RECORD;
     batch->bytes += record->size;
     return entry;
@@ -48,7 +47,7 @@ static void parse_entry(struct entry *entry, struct sample_unwinder *unwinder)
     struct sample *sample = &entry->unwound.sample;
     entry->unwound.record = &entry->record;
     entry->unwound.chain = entry->unwound.second_opinion = (struct chain){0};
-    if (!entry->is_parsed && !(entry->record.event && sample_parse(&entry->record, sample)))
+    if (!(entry->record.event && sample_parse(&entry->record, sample)))
         entry->state = ENTRY_DAMAGED_SAMPLE;
     else if (unwinder)
         sample_unwinder_prefetch(unwinder, &entry->unwound);

@@ -17,7 +17,6 @@ struct entry {
     _Alignas(CACHE_LINE) struct record record;
     struct record companion; // a sample's kernel stack or deferred chain, if `bytes` is set
     enum entry_state state;
-    bool is_parsed;         // as a live sample is, before its turn
     struct unwound unwound; // just the task, until the batch is unwound
 };
 

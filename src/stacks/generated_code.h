@@ -1,20 +1,33 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// What a sample and its process show of generated code, as libunspool wants it.
+// Gives a walk the generated code of its sample's process, and what is known of that code's frames.
 #pragma once
 
-#include "perfdata/code_trailer.h"
 #include "process/jit_runtime.h"
-#include "unwind/unspool.h"
+#include "process/live_target.h"
+#include "stacks/pipeline.h"
 
-// Serves one thread. Start with it zeroed.
+// Serves one thread. Start with it zeroed, but for the target.
 struct generated_code {
-    struct unspool_piece pieces[CODE_TRAILER_MAX_PIECES];
+    struct live_target *target; // is asked where a process has no notes of its code; or NULL
+    const struct unwound *unwound;
+    struct unspool_piece in_trailer;
+    bool is_contested, gives_rivals;
     struct known_runtime {
         const struct space *space;
         enum jit_runtime runtime;
     } runtimes[251]; // a cache
+    VEC(uint64_t) addresses;
+    VEC(uint8_t) methods;
 };
 
+void generated_code_clear(struct generated_code *code);
+
 // Completes `state`, which then points into `code` until the next call.
-void generated_code_describe(struct generated_code *code, const struct space *space,
-                             const struct sample *sample, struct unspool_sample *state);
+void generated_code_describe(struct generated_code *code, const struct unwound *unwound,
+                             struct unspool_sample *state);
+
+// For a walk that has read code which may have changed since the sample. Walks again with the code
+// as it was before, and cuts the trace where the two differ. Returns why the trace now ends.
+enum unspool_stop generated_code_confirm(struct generated_code *code, const struct engine *engine,
+                                         void *engine_state, const struct unspool_sample *state,
+                                         struct unspool_trace *trace, enum unspool_stop stop);

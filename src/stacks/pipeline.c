@@ -29,6 +29,7 @@ struct pipeline {
     struct live_target *target; // that, or its stand-in, or NULL
     struct binaries *binaries;
     struct machine *machine;
+    struct code_history *code;
     struct unwind_context context;
     struct worker_pool *pool;
     const struct sink *sink;
@@ -90,6 +91,7 @@ static struct entry *add_entry(struct pipeline *pipeline, const struct record *r
 {
     struct entry *entry = batch_add(worker_pool_open_batch(pipeline->pool), record);
     entry->unwound.task = *task;
+    entry->unwound.code = code_history_now(pipeline->code, task->pid);
     return entry;
 }
 
@@ -133,17 +135,12 @@ static bool defer(struct pipeline *pipeline, const struct record *record, const 
     return chain.is_deferred;
 }
 
-static void show_to_target(struct live_target *live, struct entry *entry)
-{
-    struct unwound *unwound = &entry->unwound;
-    entry->is_parsed = entry->record.event && sample_parse(&entry->record, &unwound->sample) &&
-                       !live->extend(live, &unwound->task, &unwound->sample, &entry->record);
-}
-
 static struct task take_sideband(struct pipeline *pipeline, const struct record *record)
 {
     struct task task = machine_apply(pipeline->machine, record);
-    if (pipeline->target && task.process)
+    if (!pipeline->live)
+        code_history_apply(pipeline->code, record, &task);
+    if (pipeline->target && pipeline->target->observe && task.process)
         pipeline->target->observe(pipeline->target, &task, record);
     add_entry(pipeline, record, &task);
     return task;
@@ -190,8 +187,6 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
     if (defer(pipeline, record, &task))
         return NULL;
     struct entry *entry = add_entry(pipeline, record, &task);
-    if (pipeline->target && !pipeline->target->is_idle)
-        show_to_target(pipeline->target, entry);
     if (pipeline->kernel_copy.bytes) {
         entry->companion = pipeline->kernel_copy;
         pipeline->kernel_copy.bytes = NULL;
@@ -281,6 +276,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     const struct pipeline_options *options = pipeline->context.options;
     pipeline->sink = sink;
     pipeline->context.family = cpu_family_of(pipeline_recording(pipeline));
+    pipeline->context.code_target = pipeline->target;
     pipeline->context.modules = modules_new();
     pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     pipeline->pool = worker_pool_new(&pipeline->context);
@@ -310,6 +306,7 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
         .order.source = source,
         .live = source->live,
         .target = source->live ?: source->stand_in,
+        .code = code_history_new(),
         .context.options = options,
     };
     if (source->live)
@@ -323,6 +320,7 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
 void pipeline_free(struct pipeline *pipeline)
 {
     machine_free(pipeline->machine);
+    code_history_free(pipeline->code);
     if (!pipeline->live)
         g_clear_pointer(&pipeline->binaries, binaries_free);
     g_free(pipeline);

@@ -10,7 +10,8 @@
 
 // Valid during the sink's call. What every sink reads comes first, to share cache lines.
 struct unwound {
-    struct task task; // as it was at the sample's time
+    struct task task;         // as it was at the sample's time
+    const struct space *code; // its generated code then, from code_history_now()
     const struct record *record;
     const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
     fingerprint fingerprint;          // of `chain`

@@ -39,6 +39,7 @@ struct sample_unwinder *sample_unwinder_new(const struct unwind_context *context
         .first = start_engine(context->options->engine ?: &engine_unspool, context->modules),
         .second = start_engine(context->options->against, context->modules),
         .walker = unspool_walker_new(),
+        .generated.target = context->code_target,
     };
     if (!unwinder.walker)
         g_error("out of memory");
@@ -51,6 +52,7 @@ void sample_unwinder_free(struct sample_unwinder *unwinder)
     if (unwinder->second.engine)
         unwinder->second.engine->destroy(unwinder->second.state);
     unspool_walker_free(unwinder->walker);
+    generated_code_clear(&unwinder->generated);
     g_free(unwinder);
 }
 
@@ -145,10 +147,13 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         if (obstacle == NO_OBSTACLE && job->in_kernel && !space_find(unwound->task.space, state.ip))
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
         if (obstacle == NO_OBSTACLE) {
-            generated_code_describe(&unwinder->generated, unwound->task.space, sample, &state);
+            generated_code_describe(&unwinder->generated, unwound, &state);
             state.wants_tail_calls = !unwinder->second.engine; // the other would have none
             enum unspool_stop stop =
                 running->engine->walk(running->state, unwound->task.space, &state, trace);
+            if (unwinder->generated.is_contested)
+                stop = generated_code_confirm(&unwinder->generated, running->engine, running->state,
+                                              &state, trace, stop);
             if (!job->in_kernel || !registers_are_half_replaced(&state, trace))
                 return stop;
             trace->count = MIN(trace->count, 1);

@@ -11,6 +11,7 @@ struct unwind_context {
     enum cpu_family family;
     struct modules *modules;
     struct kernel_stacks *kernel;
+    struct live_target *code_target; // has generated code that is in no note; or NULL
 };
 
 // Serves one thread.

@@ -213,8 +213,7 @@ def test_pythons_trampolines(route, flag):
 
 
 JAVA_SPIN = r"[^;]*Chains\.spin[^;]*"
-JAVA_OUTER, JAVA_MIDDLE = (rf"(Interpreter|[^;]*Chains\.{name})[^;]*"
-                           for name in ("outer", "middle"))
+JAVA_MIDDLE = r"(Interpreter|[^;]*Chains\.middle)[^;]*"
 JAVA_CUT = rf"\[incomplete: no unwind information\](;{JAVA_MIDDLE})?"
 
 
@@ -230,21 +229,6 @@ def java_stacks(result):
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
     return Counter({stack: count for stack, count in fold("--no-inline").items()
                     if re.fullmatch(JAVA_SPIN, stack[-1])})
-
-
-@pytest.mark.parametrize("source", ["command line", "environment"])
-def test_java_is_whole_with_frame_pointers(java, source):
-    option = "-XX:+PreserveFramePointer"
-    words, tool_options = ([option], "") if source == "command line" else ([], option)
-    result = record("-e", "cpu-clock:u", *java, *words, "Chains",
-                    env={**os.environ, "JAVA_TOOL_OPTIONS": tool_options})
-    assert_chain(java_stacks(result), f"[^[].*;{JAVA_OUTER};{JAVA_MIDDLE}", leaf=JAVA_SPIN)
-
-
-@pytest.mark.parametrize("compilers", ["-XX:+TieredCompilation", "-XX:-TieredCompilation"])
-def test_java_without_frame_pointers_skips_no_caller(java, compilers):
-    stacks = java_stacks(record("-e", "cpu-clock:u", *java, compilers, "Chains"))
-    assert_chain(stacks, JAVA_CUT, leaf=JAVA_SPIN)
 
 
 def test_java_that_has_ended_before_it_is_read_skips_no_caller(java):

@@ -1,23 +1,25 @@
 """No caller is skipped in generated code, whether or not that code can be read."""
 
+import os
 import re
+import signal
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, build, fold, is_whole, need, perf_record, record, run
-from known_chains import MAIN
+from harness import PROGRAMS, build, fold, is_whole, need, perf_record, record, run, unspool
+from known_chains import MAIN, contradictions
+from recording import recorder, wait_until
 from truth.stepping import need_x86_64
 
 FAULTS = ("-e", "page-faults:u", "-c", 1)
 PERF = ("-m", "32M", "--call-graph", "dwarf,16384")
-READABLE = {
-    *(f"outer;{name};inner" for name in ("frameless", "large", "saves", "stale")),
-    *(f"outer;{name}" for name in ("inner", "leaf", "pushing_leaf", "in_prologue", "in_epilogue",
-                                   "holds_return")),
-    "frameless;outer;leaf"}
-# The return of the endless functions is too far away to be read.
-TRUE = READABLE | {"outer;endless;inner", "outer;endless_leaf", "endless;outer;leaf"}
+TRUE = {
+    *(f"outer;{name};inner" for name in ("frameless", "large", "saves", "stale", "long_way",
+                                         "endless")),
+    *(f"outer;{name}" for name in ("inner", "leaf", "pushing_leaf", "long_leaf", "in_prologue",
+                                   "in_epilogue", "holds_return")),
+    "frameless;outer;leaf", "long_way;outer;leaf"}
 LEAVES = {chain.split(";")[-1] for chain in TRUE}
 
 
@@ -49,12 +51,70 @@ def program(request):
     return build("generated_frames.c", request.param)
 
 
-def test_code_that_is_read_gives_the_true_frames(program):
-    assert READABLE <= whole_chains(record(*FAULTS, program)) <= TRUE
+@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+def test_code_that_is_read_gives_the_true_frames(program, route):
+    assert whole_chains(record(*route, *FAULTS, program)) == TRUE
+    # Only a file with stack copies needs the code.
+    assert (b"\x90" * 300 in Path("perf.data").read_bytes()) == bool(route)
 
 
 def test_the_stack_alone_shows_what_would_be_skipped(program):
     assert whole_chains(perf_record(*FAULTS, *PERF, program)) <= TRUE
+
+
+def count_shown(pattern):
+    """The samples so far whose folded stacks match, in a recording that is still running."""
+    lines = unspool("fold", "--weight", "samples", status=None).stdout.splitlines()
+    return sum(int(line.split()[-1]) for line in lines if re.search(pattern, line))
+
+
+@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+def test_code_that_is_replaced_before_it_is_read_skips_no_caller(route):
+    need_x86_64()
+    with recorder(*route, *FAULTS, build("replaced_code.c")) as process:
+        pid = int(process.stdout.readline())
+        wait_until(lambda: count_shown(";leaf_") >= 10)
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        print(file=process.stdin, flush=True)
+        assert process.stdout.readline() == "done\n"
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: count_shown(";leaf_") >= 20)
+        process.stdin.close()
+        assert process.wait(60) == 0
+    stacks = Counter()
+    for stack, count in fold().items():
+        if stack[-1] == "leaf_[j]":
+            stacks[re.sub(f"^{MAIN}", "main", ";".join(stack[1:]).replace("_[j]", ""))] += count
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    assert stacks == {"main;fault;outer;middle;leaf": 10,
+                      "[incomplete: no unwind information];leaf": 10}
+
+
+@pytest.mark.parametrize("options", [
+    (), ("--raw", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Chains::middle"),
+    ("-XX:+PreserveFramePointer",)], ids=["default", "interpreted middle", "frame pointers"])
+def test_java_is_whole(options):
+    need("java", "javac")
+    need_x86_64()
+    run("javac", "-d", ".", PROGRAMS / "Chains.java")
+    route = [option for option in options if option == "--raw"]
+    with recorder(*route, "-e", "cpu-clock:u", "java", *options[len(route):], "-XX:-Inline",
+                  "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Chains",
+                  "until the end of input") as process:
+        wait_until(lambda: count_shown(r";JavaMain;.*(;\[generated code\]_\[j\]){5} ") >= 300)
+        process.stdin.close()
+        pid = int(process.stdout.readline())
+        assert process.wait(60) == 0
+    stacks = Counter({stack[1:]: count for stack, count in fold("--no-inline").items()
+                      if "Chains.spin" in stack[-1]})
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    # The map has no names for methods that have been compiled again and thrown away.
+    methods = ";".join(rf"(Interpreter|\[generated code\]|[^;]*Chains\.{name}\([^;]*)_\[j\]"
+                       for name in ("main", "outer", "middle", "spin"))
+    assert contradictions(stacks, f"[^[].*;JavaCalls::call_helper;[^;]*;{methods}") == []
+    whole = sum(count for frames, count in stacks.items() if "JavaMain" in frames)
+    assert whole > 100 and whole > 0.9 * stacks.total()
 
 
 @pytest.mark.parametrize("sign", "+-")

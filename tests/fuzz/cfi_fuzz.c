@@ -5,6 +5,13 @@
 #include "unwind/tables/cfi/cfi.h"
 #include "unwind/tables/go.h"
 
+static bool find_code(void *context, __attribute__((unused)) uint64_t address,
+                      struct unspool_code *code)
+{
+    *code = *(const struct unspool_code *)context;
+    return true;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static size_t take_piece(struct cursor *input, uint8_t *to, size_t room)
@@ -61,6 +68,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t code_size = take_piece(&input, code, sizeof code);
     toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, code, code_size);
     toy->sample.generated_frames = options >> 4 & 3;
+    if (toy_walk(toy, TOY_GENERATED) == UNSPOOL_STOP_COUNT)
+        abort();
+    toy->sample.piece_count = 0;
+    toy->sample.find_code = find_code;
+    toy->sample.code_context = &(struct unspool_code){
+        TOY_GENERATED, code, code_size, 2, toy->file + TOY_FRAMES, toy->frames_end - TOY_FRAMES};
     if (toy_walk(toy, TOY_GENERATED) == UNSPOOL_STOP_COUNT)
         abort();
     // The same bytes again as two more pieces, at addresses that the registers supply.

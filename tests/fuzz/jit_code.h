@@ -22,6 +22,7 @@ static inline int fuzz_jit_code(enum jit_format format, const uint8_t *bytes, si
             g_assert(!strpbrk(name, "\r\n"));
             g_assert(!line.number == !line.file);
             g_assert(format != JIT_DUMP || jit_code_bytes(code, function).end <= bytes + size);
+            g_assert(jit_code_eh_frame(code, function).end <= bytes + size);
             g_free(line.file);
         }
     }

@@ -19,7 +19,8 @@ def move(time, source, target, size):
 
 LINES = struct.pack("<3Q2I", 0x1010, 2, 0x1010, 7, 0) + b"a.js\0"
 LINES += struct.pack("<Q2I", 0x1020, 8, 0) + b"\xff\0"
-RECORDS = (load(1, 0x1000, 0x20, b"first") + record(2, 2, LINES) +
+UNWINDING = record(4, 1, struct.pack("<3Q", 12, 4, 0) + bytes(12))
+RECORDS = (UNWINDING + load(1, 0x1000, 0x20, b"first") + record(2, 2, LINES) +
            load(20, 0x1010, 0x30, b"second") + move(30, 0x1010, 0x1080, 0x30) + record(3, 40, b""))
 
 for flags in (0, 1):

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Spins beneath outer > middle > spin, and prints its process id.
+// Spins beneath outer > middle > spin, and prints its process id. Given an argument, it spins
+// until its input ends.
 public class Chains {
     static volatile long count;
 
@@ -17,8 +18,17 @@ public class Chains {
         count++;
     }
 
+    static volatile boolean hasInput;
+
+    static void readInput() {
+        new java.util.Scanner(System.in).hasNext();
+        hasInput = false;
+    }
+
     public static void main(String[] arguments) {
-        while (count < 200_000_000) outer();
+        hasInput = arguments.length > 0;
+        if (hasInput) new Thread(Chains::readInput).start();
+        while (hasInput || arguments.length == 0 && count < 200_000_000) outer();
         System.out.println(ProcessHandle.current().pid());
     }
 }

@@ -19,17 +19,19 @@ typedef void function(char *page, const void *next, const void *after_that);
     X(frameless, "push %rbx;" CALL_NEXT "pop %rbx; ret")                                      \
     X(large, "sub $5000, %rsp;" CALL_NEXT "add $5000, %rsp; ret")                             \
     X(saves, "push %rbp; sub $16, %rsp;" CALL_NEXT "add $16, %rsp; pop %rbp; ret")            \
-    X(endless, "push %rbx;" CALL_NEXT ".fill 300, 1, 0x90; pop %rbx; ret")                    \
+    X(long_way, "push %rbx;" CALL_NEXT ".fill 1500, 1, 0x90; pop %rbx; ret")                  \
+    X(endless,                                                                                \
+      "push %rbp; sub $32, %rsp;" CALL_NEXT "add $32, %rsp; pop %rbp; pop %rax; jmp *%rax")   \
     X(stale,                                                                                  \
       ENTER "sub $16, %rsp; call 1f; 1: pop %rax; mov %rax, 8(%rsp);" CALL_NEXT "leave; ret") \
     X(leaf, FAULT "ret")                                                                      \
     X(pushing_leaf, "push $0; push $0;" FAULT "pop %rax; pop %rax; ret")                      \
-    X(endless_leaf, "push $0;" FAULT ".fill 300, 1, 0x90; pop %rax; ret")                     \
+    X(long_leaf, "push $0;" FAULT ".fill 300, 1, 0x90; pop %rax; ret")                        \
     X(in_prologue, "push %rbp;" FAULT "mov %rsp, %rbp; pop %rbp; ret")                        \
     X(in_epilogue, ENTER "pop %rbp;" FAULT "ret")                                             \
     X(holds_return, "pop %r10;" FAULT "push %r10; ret")
 
-#define DEFINE(name, body) ".balign 512, 0xcc; " #name ":" body "\n"
+#define DEFINE(name, body) ".balign 2048, 0xcc; " #name ":" body "\n"
 #define DECLARE(name, body) extern const char(name)[];
 __asm__(".pushsection .rodata\n" FUNCTIONS(DEFINE) "end: .popsection");
 FUNCTIONS(DECLARE)
@@ -44,16 +46,16 @@ int main(void)
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
 #define COPY(name) (code + ((name)-outer))
-#define ANNOUNCE(name, body) fprintf(map, "%p 200 %s\n", COPY(name), #name);
+#define ANNOUNCE(name, body) fprintf(map, "%p 800 %s\n", COPY(name), #name);
     FUNCTIONS(ANNOUNCE)
     fclose(map);
 
     const char *const calls[][3] = {
         {outer, inner, inner},       {outer, frameless, inner},    {outer, large, inner},
-        {outer, saves, inner},       {outer, endless, inner},      {outer, stale, inner},
-        {outer, leaf, inner},        {outer, pushing_leaf, inner}, {outer, endless_leaf, inner},
+        {outer, saves, inner},       {outer, long_way, inner},     {outer, stale, inner},
+        {outer, leaf, inner},        {outer, pushing_leaf, inner}, {outer, long_leaf, inner},
         {outer, in_prologue, inner}, {outer, in_epilogue, inner},  {outer, holds_return, inner},
-        {frameless, outer, leaf},    {endless, outer, leaf}};
+        {outer, endless, inner},     {frameless, outer, leaf},     {long_way, outer, leaf}};
     // The pauses let the recorder read the code while it is there.
     for (int round = 0; round < 10; round++) {
         for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {

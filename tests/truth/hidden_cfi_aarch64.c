@@ -77,7 +77,7 @@ int main(int argc, char **argv)
         err(EXIT_FAILURE, "%s", argv[1]);
 
     struct region text = elf_section_named(elf, ".text");
-    const struct code code = {text.address, cursor_over(text.bytes, text.size), 8};
+    const struct code code = {text.address, cursor_over(text.bytes, text.size), .word_size = 8};
     struct totals totals = {0};
     for (struct cursor rest = code.bytes; cursor_left(&rest);) {
         uint64_t address = region_address_of(&text, &rest);

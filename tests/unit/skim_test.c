@@ -17,7 +17,7 @@ static unsigned compare_forms(uint8_t word_size, const char *prefixes)
             uint8_t bytes[20] = {0}, *at = mempcpy(bytes, prefixes, strlen(prefixes));
             *at = opcode;
             memcpy(at + 1, operands[i], sizeof operands[i]);
-            struct code code = {0, cursor_over(bytes, sizeof bytes), word_size};
+            struct code code = {0, cursor_over(bytes, sizeof bytes), .word_size = word_size};
             struct instruction decoded;
             unsigned length = code_skim_length(&code, 0);
             if (!length || !code_decode(&code, 0, &decoded))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Walks through generated code in which a frame pointer may skip a caller.
+#include "symbols/jit/code.h"
 #include "toy_test.h"
 
 #define WORDS(...) (const uint32_t[]){__VA_ARGS__}, sizeof((const uint32_t[]){__VA_ARGS__})
@@ -157,6 +158,139 @@ TEST(a_saved_link_register_gives_a_function_without_a_frame_pointer_away)
     assert_walk(toy, NO_INFO, TOY_GENERATED, CALLER - 1);
 }
 
+// All of the toy's generated code, which is offered in pieces.
+struct pieces {
+    uint8_t bytes[0x1000];
+    uint64_t edits[0x10]; // by piece
+};
+
+static bool find_piece(void *context, uint64_t address, struct unspool_code *code)
+{
+    const struct pieces *pieces = context;
+    uint64_t index = (address - TOY_GENERATED) >> 8;
+    if (index >= 0x10)
+        return false;
+    *code = (struct unspool_code){TOY_GENERATED + (index << 8), pieces->bytes + (index << 8), 0x100,
+                                  .id = (index + 1) << 8 | pieces->edits[index]};
+    return true;
+}
+
+static void write_code(struct pieces *pieces, uint64_t address, const void *code, size_t size)
+{
+    memcpy(pieces->bytes + (address - TOY_GENERATED), code, size);
+    pieces->edits[(address - TOY_GENERATED) >> 8]++;
+}
+
+static void offer_pieces(struct toy *toy, struct pieces *pieces)
+{
+    *pieces = (struct pieces){0};
+    memset(pieces->bytes, 0x90, sizeof pieces->bytes);
+    toy->sample.find_code = find_piece;
+    toy->sample.code_context = pieces;
+}
+
+TEST(a_rule_lasts_as_long_as_all_the_code_that_it_came_from)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t near = toy_call_in(toy, toy_add_root(toy)), far = toy_call_in(toy, toy_add_root(toy));
+    struct pieces pieces;
+    offer_pieces(toy, &pieces);
+    toy_store(toy, 8, near);
+    toy_store(toy, 24, far);
+    write_code(&pieces, TOY_GENERATED + 0x2fe, BYTES(0x48, 0x83, 0xc4, 8, 0xc3)); // add $8; ret
+    assert_walk(toy, ROOT, TOY_GENERATED, near - 1);
+    pieces.bytes[0x301] = 24; // under the same id, which shows that the rule is cached
+    assert_walk(toy, ROOT, TOY_GENERATED, near - 1);
+    pieces.edits[3]++;
+    assert_walk(toy, ROOT, TOY_GENERATED, far - 1);
+}
+
+TEST(a_return_address_in_generated_code_must_follow_a_call)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    struct pieces pieces;
+    offer_pieces(toy, &pieces);
+    toy_store(toy, 0, CALLER);
+    toy_store(toy, 16, root);
+    write_code(&pieces, TOY_GENERATED, BYTES(0xc3));
+    write_code(&pieces, CALLER, BYTES(0x58, 0xc3)); // pop %rax; ret
+    assert_walk(toy, NO_INFO, TOY_GENERATED);
+    write_code(&pieces, CALLER - 2, BYTES(0xff, 0xd0));
+    assert_walk(toy, ROOT, TOY_GENERATED, CALLER - 1, root - 1);
+}
+
+static bool find_in_dump(void *context, uint64_t address, struct unspool_code *code)
+{
+    struct jit_rivals found = jit_code_find(context, address, 1);
+    if (!found.count)
+        return false;
+    struct cursor bytes = jit_code_bytes(context, found.functions[0]);
+    struct cursor eh_frame = jit_code_eh_frame(context, found.functions[0]);
+    *code = (struct unspool_code){found.functions[0]->start, bytes.at, cursor_left(&bytes),
+                                  .eh_frame = eh_frame.at, .eh_frame_size = cursor_left(&eh_frame)};
+    return true;
+}
+
+// Two endless loops, of which the first has an unwinding record.
+TEST(a_jitdump_describes_what_instructions_do_not)
+{
+    struct load {
+        uint32_t kind, size;
+        uint64_t time, thread, address, code_address, code_size, index;
+        char name[6], code[2];
+    };
+    const struct {
+        uint32_t header[10];
+        uint32_t kind, size;
+        uint64_t time, data_size, header_size, mapped_size;
+        uint8_t cie[24], fde[20], eh_frame_hdr[4];
+        struct load loads[2];
+    } dump = {
+        .header = {0x4a695444, 1, 40},
+        .kind = 4,
+        .size = 88,
+        .data_size = 48,
+        .header_size = 4,
+        .cie = {20,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                1,
+                'z',
+                'R',
+                0,
+                1,
+                0x78,
+                X86_64_IP,
+                1,
+                DW_EH_PE_pcrel | DW_EH_PE_sdata4,
+                DW_CFA_def_cfa,
+                X86_64_SP,
+                8,
+                DW_CFA_offset + X86_64_IP,
+                1},
+        .fde = {16, 0, 0, 0, 28, 0, 0, 0, 0xd8, 0xff, 0xff, 0xff, 2, 0, 0, 0, 0,
+                DW_CFA_def_cfa_offset, 48},
+        .loads = {{0, sizeof(struct load), 0, 0, 0, TOY_GENERATED, 2, 0, "first", {'\xeb', '\xfe'}},
+                  {0, sizeof(struct load), 0, 0, 0, CALLER, 2, 1, "other", {'\xeb', '\xfe'}}},
+    };
+    struct jit_code *code = jit_code_new(JIT_DUMP, cursor_over(&dump, sizeof dump), true);
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy_store(toy, 40, root);
+    toy->sample.find_code = find_in_dump;
+    toy->sample.code_context = code;
+    assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+    assert_int_equal(toy->methods[1], UNSPOOL_METHOD_CFI);
+    assert_walk(toy, NO_INFO, CALLER);
+    jit_code_free(code);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +301,9 @@ int main(void)
         cmocka_unit_test(a_stub_that_jumps_on_has_no_frame),
         cmocka_unit_test(the_link_register_is_the_caller_outside_a_frame),
         cmocka_unit_test(a_saved_link_register_gives_a_function_without_a_frame_pointer_away),
+        cmocka_unit_test(a_rule_lasts_as_long_as_all_the_code_that_it_came_from),
+        cmocka_unit_test(a_return_address_in_generated_code_must_follow_a_call),
+        cmocka_unit_test(a_jitdump_describes_what_instructions_do_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,9 +50,10 @@ static void compare(uint8_t word_size, uint64_t start, uint64_t width)
         if (to >= start)
             add(&written, xref);
     }
-    x86_find_xrefs(&(struct code){CODE_START, cursor_over(bytes, sizeof bytes), word_size},
-                   &(struct xref_search){0, UINT64_MAX, start, start + width, ~0U, true, TABLE,
-                                         .visit = add, .context = &found});
+    x86_find_xrefs(
+        &(struct code){CODE_START, cursor_over(bytes, sizeof bytes), .word_size = word_size},
+        &(struct xref_search){0, UINT64_MAX, start, start + width, ~0U, true, TABLE, .visit = add,
+                              .context = &found});
     assert_int_equal(found.count, written.count);
     assert_int_equal(found.sum, written.sum);
 }
@@ -69,7 +70,7 @@ static void a_call_outweighs_a_lea_before_or_after_it(__attribute__((unused)) vo
 {
     static const uint8_t bytes[] = {0x8d, 0x05, 12,   0, 0, 0, 0xe8, 7,    0,    0,
                                     0,    0x8d, 0x05, 1, 0, 0, 0,    0xc3, 0x90, 0xc3};
-    const struct code code = {CODE_START, cursor_over(bytes, sizeof bytes), 8};
+    const struct code code = {CODE_START, cursor_over(bytes, sizeof bytes), .word_size = 8};
     struct function_guess guess;
     assert_true(function_guess_start(&code, CODE_START + 19, &guess));
     assert_int_equal(guess.start, CODE_START + 18);

@@ -26,3 +26,21 @@ const struct arch *arch_by_elf(unsigned machine, unsigned elf_class)
             return arches[i];
     return NULL;
 }
+
+static bool has_no_symbols(__attribute__((unused)) void *context,
+                           __attribute__((unused)) uint64_t address,
+                           __attribute__((unused)) uint64_t *start)
+{
+    return false;
+}
+
+bool arch_analyse_generated(const struct arch *arch, const struct code *code, struct pc pc,
+                            struct rule *rule)
+{
+    if (arch->analyse_generated)
+        return arch->analyse_generated(code, pc, rule);
+    bool found =
+        arch_analyse(arch, code, &(struct function_starts){has_no_symbols, NULL}, pc, rule);
+    rule->method = UNSPOOL_METHOD_ANALYSIS;
+    return found;
+}

@@ -129,6 +129,9 @@ struct arch {
     // functions that no table describes. It may pass over short and conditional jumps, and slots.
     void (*find_xrefs)(const struct code *code, const struct xref_search *search);
     uint8_t shortest_call, longest_call; // in bytes
+    // As `analyse`, for generated code. Without it, that serves. It gives `frame_record` where the
+    // code shows only that the function has a frame pointer.
+    bool (*analyse_generated)(const struct code *code, struct pc pc, struct rule *rule);
     // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
     // rule's CFA is the caller's stack pointer only if it finds the return address by that.
     enum frame_side (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
@@ -180,6 +183,9 @@ static inline bool arch_analyse(const struct arch *arch, const struct code *code
 {
     return arch->analyse && arch->analyse(code, functions, pc, rule);
 }
+
+bool arch_analyse_generated(const struct arch *arch, const struct code *code, struct pc pc,
+                            struct rule *rule);
 
 static inline uint64_t arch_entry_end(const struct arch *arch, const struct code *code,
                                       uint64_t entry)

@@ -4,20 +4,34 @@
 
 #include "unwind/cursor.h"
 
+// Supplies code that lies in many pieces, as generated code does.
+struct code_reader {
+    // At least an instruction's worth, where there is that much. Valid until the next call.
+    struct cursor (*read)(struct code_reader *reader, uint64_t address);
+};
+
 struct code {
     uint64_t address; // of the first byte
     struct cursor bytes;
     uint8_t word_size;
+    bool aligns_all_calls;      // even those of leaves, so an analysis need not read any callee
+    struct code_reader *reader; // if set, it stands in for the address and the bytes
 };
 
 static inline bool code_contains(const struct code *code, uint64_t address)
 {
+    if (__builtin_expect(code->reader != NULL, 0)) {
+        struct cursor bytes = code->reader->read(code->reader, address);
+        return cursor_left(&bytes);
+    }
     return address - code->address < cursor_left(&code->bytes);
 }
 
 // The bytes from `address` on; none if it lies outside.
 static inline struct cursor code_from(const struct code *code, uint64_t address)
 {
+    if (__builtin_expect(code->reader != NULL, 0))
+        return code->reader->read(code->reader, address);
     struct cursor bytes = code->bytes;
     cursor_take(&bytes, address - code->address);
     return bytes;

@@ -143,7 +143,7 @@ static void read_code(struct indexing *indexing, const struct region *section)
     const struct references *references = indexing->references;
     const struct arch *arch = indexing->module->arch;
     const struct code code = {section->address, cursor_over(section->bytes, section->size),
-                              arch->word_size};
+                              .word_size = arch->word_size};
     arch->find_mentions(&code,
                         &(struct mention_search){.to_start = references->start,
                                                  .to_end = references->start + references->size,

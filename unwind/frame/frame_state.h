@@ -15,10 +15,17 @@ struct frame_state {
     bool has_inferred_step;     // which may have taken a register for preserved that was not
     uint8_t register_loss;      // why the walk ends if a rule needs an unknown register
     enum unspool_frame_layout generated_frames;
-    uint32_t known; // a bit for each register
+    const struct unspool_sample *sample; // for its generated code
+    uint32_t known;                      // a bit for each register
     struct sample_memory memory;
     uint64_t registers[UNSPOOL_REGISTER_COUNT];
 };
+
+static inline bool layout_saves_fp(enum unspool_frame_layout layout)
+{
+    return layout == UNSPOOL_LAYOUT_SAVES_FRAME_POINTER ||
+           layout == UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER;
+}
 
 static inline bool frame_knows(const struct frame_state *frame, uint64_t number)
 {

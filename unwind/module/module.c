@@ -33,7 +33,8 @@ static void read_segments(struct unspool_module *module, uint64_t entry)
         struct region bytes = elf_segment_bytes(module->elf, &segment);
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
             module->segments[module->segment_count++] = (struct text_segment){
-                {bytes.address, cursor_over(bytes.bytes, bytes.size), module->arch->word_size},
+                {bytes.address, cursor_over(bytes.bytes, bytes.size),
+                 .word_size = module->arch->word_size},
                 segment.p_offset,
             };
         if (segment.p_type == PT_GNU_EH_FRAME)

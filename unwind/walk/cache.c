@@ -29,6 +29,7 @@ void unspool_walker_free(struct unspool_walker *walker)
         return;
     rule_cache_destroy(&walker->rule_cache);
     memo_clear(&walker->call_paths);
+    memo_clear(&walker->generated_rules);
     code_memos_clear(&walker->code_memos);
     munmap(walker, sizeof *walker);
 }

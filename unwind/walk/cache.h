@@ -64,6 +64,7 @@ struct unspool_walker {
     uint64_t plain_callees[MAX_IDS / 64];
     struct rule_cache rule_cache;
     struct memo call_paths; // behind `checked_calls`: those that hold in every process
+    struct memo generated_rules;
     struct code_memos code_memos;
     uint32_t era; // how often the caches have been emptied, which renumbers the functions
 };

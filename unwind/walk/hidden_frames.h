@@ -10,9 +10,7 @@
 // Whether the layout is that of a runtime whose habits the search can rely on.
 static inline bool layout_is_known(enum unspool_frame_layout layout)
 {
-    return layout == UNSPOOL_LAYOUT_SAVES_FRAME_POINTER ||
-           layout == UNSPOOL_LAYOUT_KEEPS_FRAME_POINTER ||
-           layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
+    return layout_saves_fp(layout) || layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
 }
 
 // Whether the frame may have a return address other than the one that its frame pointer leads to.

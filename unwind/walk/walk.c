@@ -115,6 +115,7 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
     frame->has_skipped_registers = frame->has_left_stack = frame->has_inferred_step = false;
     frame->register_loss = UNSPOOL_STOP_NO_REGISTERS;
     frame->generated_frames = sample->generated_frames;
+    frame->sample = sample;
     frame->known = sample->known_registers;
     memcpy(frame->registers, sample->registers, sizeof frame->registers);
     if (arch->word_size == 4)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Reads generated code from the running target, and adds it to the samples that fall there.
+// Reads generated code from the running target, as walks ask for it.
 #pragma once
 
 #include "process/live_target.h"

@@ -66,7 +66,7 @@ void xrefs_scan_jumps(const struct image *image, uint64_t start, uint64_t end, x
     if (image->header.e_machine == EM_X86_64 || image->header.e_machine == EM_386)
         scan_x86(image, code, start, found);
     else if (arch)
-        arch_find_xrefs(arch, &(struct code){start, code, arch->word_size},
+        arch_find_xrefs(arch, &(struct code){start, code, .word_size = arch->word_size},
                         &(struct xref_search){start, end, 0, UINT64_MAX,
                                               1U << XREF_JUMP | 1U << XREF_SLOT, .visit = keep,
                                               .context = found});
@@ -87,6 +87,7 @@ void xrefs_scan_addresses(const struct image *image, uint64_t start, uint64_t en
         .global_offset_table = arch->word_size == 4 ? global_offset_table(image->elf) : 0,
         .visit = keep,
         .context = found};
-    arch_find_xrefs(arch, &(struct code){start, image_code(image, start, end), arch->word_size},
-                    &search);
+    arch_find_xrefs(
+        arch, &(struct code){start, image_code(image, start, end), .word_size = arch->word_size},
+        &search);
 }

@@ -15,6 +15,7 @@ enum {
     DUMP_CODE_LOAD = 0,
     DUMP_CODE_MOVE = 1,
     DUMP_CODE_DEBUG_INFO = 2,
+    DUMP_CODE_UNWINDING_INFO = 4,
     // V8 adds this to the address of each line, for the sake of the files that perf inject makes.
     V8_LINE_SHIFT = 0x40,
 };
@@ -127,13 +128,14 @@ static struct cursor read_dump_header(struct jit_code *code)
 
 // What the records so far have said of the code that starts at each address.
 struct start {
-    size_t name_at, lines_at;
+    size_t name_at, lines_at, unwinding_at;
     size_t next_lines_at; // lines come before their code
 };
 
 struct dump_reader {
     struct idmap by_address;
     VEC(struct start) starts;
+    size_t next_unwinding_at; // it belongs to the next load
 };
 
 static struct start *start_at(struct dump_reader *reader, uint64_t address)
@@ -151,6 +153,8 @@ static bool read_dump_record(const struct jit_code *code, struct dump_reader *re
         size_t record_at = body.at - code->whole.at - DUMP_PREFIX_SIZE;
         start_at(reader, cursor_u64(&body))->next_lines_at = record_at;
     }
+    if (kind == DUMP_CODE_UNWINDING_INFO && cursor_left(&body))
+        reader->next_unwinding_at = body.at - code->whole.at - DUMP_PREFIX_SIZE;
     if (kind != DUMP_CODE_LOAD && kind != DUMP_CODE_MOVE)
         return false;
     cursor_take(&body, 16); // pid, tid, and the address once more
@@ -161,14 +165,17 @@ static bool read_dump_record(const struct jit_code *code, struct dump_reader *re
     if (kind == DUMP_CODE_LOAD) {
         cursor_take(&body, 8); // serial number
         const uint8_t *name = (const uint8_t *)cursor_string(&body);
-        known = (struct start){body.failed ? 0 : name - code->whole.at,
-                               .lines_at = known.next_lines_at};
+        known =
+            (struct start){body.failed ? 0 : name - code->whole.at, .lines_at = known.next_lines_at,
+                           .unwinding_at = reader->next_unwinding_at};
+        reader->next_unwinding_at = 0;
     }
     if (body.failed || !known.name_at)
         return false;
     *start_at(reader, function->start) = known;
     function->name_at = known.name_at;
     function->lines_at = known.lines_at;
+    function->unwinding_at = known.unwinding_at;
     return true;
 }
 
@@ -284,6 +291,18 @@ struct cursor jit_code_bytes(const struct jit_code *code, const struct jit_funct
         return (struct cursor){0};
     cursor_string(&body);
     return cursor_split(&body, MIN(cursor_left(&body), function->end - function->start));
+}
+
+struct cursor jit_code_eh_frame(const struct jit_code *code, const struct jit_function *function)
+{
+    if (!function->unwinding_at)
+        return (struct cursor){0};
+    struct cursor records = code->whole;
+    cursor_take(&records, function->unwinding_at);
+    struct cursor body = take_dump_record(&records, &(uint32_t){0}, &(uint64_t){0});
+    uint64_t size = cursor_u64(&body), header_size = cursor_u64(&body);
+    cursor_take(&body, 8);                          // how much of it is mapped
+    return cursor_split(&body, size - header_size); // .eh_frame_hdr follows it
 }
 
 // Each entry holds from its address up to the next one's. Unless `true_path` is NULL, it replaces

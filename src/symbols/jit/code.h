@@ -15,9 +15,9 @@ enum jit_format {
 
 struct jit_function {
     uint64_t start, end;
-    uint64_t earliest, latest; // when it was announced, as nearly as that is known
-    size_t number;             // in the order of the file
-    size_t name_at, lines_at;  // in the file; 0 if there are no lines
+    uint64_t earliest, latest;              // when it was announced, as nearly as that is known
+    size_t number;                          // in the order of the file
+    size_t name_at, lines_at, unwinding_at; // in the file; 0 for what it lacks
 };
 
 enum {
@@ -49,6 +49,8 @@ bool jit_code_is_a_childs(const struct jit_code *code, const struct jit_function
 char *jit_code_name(const struct jit_code *code, const struct jit_function *function);
 // The machine code of a function in a dump, as it was announced. It may be cut short.
 struct cursor jit_code_bytes(const struct jit_code *code, const struct jit_function *function);
+// The .eh_frame section that came with it, or nothing.
+struct cursor jit_code_eh_frame(const struct jit_code *code, const struct jit_function *function);
 
 // Zero is none.
 struct jit_line {

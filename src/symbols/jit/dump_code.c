@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "symbols/jit/dump_code.h"
 
+#include "base/idmap.h"
 #include "binaries/elf_file.h"
-#include "perfdata/code_trailer.h"
-#include "process/jit_runtime.h"
-#include "stacks/user_state.h"
 #include "symbols/jit/files.h"
-
-enum {
-    BYTES_AROUND = 256
-};
 
 struct dump {
     struct jit_source source;
@@ -22,7 +16,7 @@ struct dump_code {
     struct live_target target; // first, so that a pointer to it is one to the whole
     const struct recording *recording;
     const char *symfs;
-    struct register_layout layout;
+    GMutex lock;            // for the dumps
     VEC(struct dump) dumps; // by the index of the process
 };
 
@@ -32,14 +26,12 @@ static void observe(struct live_target *target, const struct task *task,
     struct dump_code *code = (struct dump_code *)target;
     if (!jit_source_is_told_by(record))
         return;
+    g_mutex_lock(&code->lock);
     vec_extend_to(&code->dumps, task->process->index + 1);
     struct jit_source *source = &code->dumps.items[task->process->index].source;
     source->pid = task->process->pid;
     jit_source_observe(source, record);
-    // Without times, it is not known which function lay at an address.
-    if (source->dump_path && jit_times_are_comparable(code->recording))
-        target->is_idle = false;
-    code->layout.family = cpu_family_of(code->recording);
+    g_mutex_unlock(&code->lock);
 }
 
 static struct jit_code *open_dump(const struct dump_code *code, struct dump *dump)
@@ -56,41 +48,50 @@ static struct jit_code *open_dump(const struct dump_code *code, struct dump *dum
     return dump->code;
 }
 
-static bool extend(struct live_target *target, const struct task *task, const struct sample *sample,
-                   struct record *record)
+static bool find_in_dump(struct dump_code *code, const struct process *process, uint64_t time,
+                         uint64_t address, struct code_version *version)
 {
-    struct dump_code *code = (struct dump_code *)target;
-    struct unspool_sample state;
-    if (!task->process || task->process->index >= code->dumps.count ||
-        !cursor_left(&sample->stack) || cursor_left(&sample->trailer) ||
-        user_state_read(&code->layout, record, sample, &state) != NO_OBSTACLE)
+    if (process->index >= code->dumps.count)
         return false;
-    if (!find_generated(task->space, state.ip))
-        return false;
-    struct jit_code *dump = open_dump(code, &code->dumps.items[task->process->index]);
+    struct jit_code *dump = open_dump(code, &code->dumps.items[process->index]);
     if (!dump || !jit_code_has_usable_times(dump))
         return false;
-    struct jit_rivals rivals = jit_code_find(dump, state.ip, sample->time);
+    struct jit_rivals rivals = jit_code_find(dump, address, time);
     if (!rivals.is_certain)
         return false;
     const struct jit_function *function = rivals.functions[0];
-    uint64_t start = state.ip - MIN(state.ip - function->start, BYTES_AROUND);
     struct cursor bytes = jit_code_bytes(dump, function);
-    cursor_take(&bytes, start - function->start);
-    bytes = cursor_split(&bytes, MIN(cursor_left(&bytes), state.ip - start + BYTES_AROUND));
-    code_trailer_append(record, sample,
-                        &(struct code_trailer){.count = 1, .pieces = {{start, bytes}}});
+    struct cursor eh_frame = jit_code_eh_frame(dump, function);
+    *version = (struct code_version){.code = {function->start, bytes.at, cursor_left(&bytes),
+                                              hash_pair(process->serial, function->number) | 2,
+                                              eh_frame.at, cursor_left(&eh_frame)}};
     return true;
+}
+
+static bool find_code(struct live_target *target, const struct task *task, uint64_t time,
+                      uint64_t address, struct code_version *version)
+{
+    struct dump_code *code = (struct dump_code *)target;
+    // Our own recordings hold the code that their walks had, and no other may change their chains.
+    // Without times, it is not known which function lay at an address.
+    if (!task->process || code->recording->is_ours || !jit_times_are_comparable(code->recording))
+        return false;
+    g_mutex_lock(&code->lock);
+    bool found = find_in_dump(code, task->process, time, address, version);
+    g_mutex_unlock(&code->lock);
+    return found;
 }
 
 struct dump_code *dump_code_new(const struct recording *recording, const char *symfs)
 {
     struct dump_code code = {
-        .target = {.observe = observe, .extend = extend, .is_idle = true},
+        .target = {.observe = observe, .find_code = find_code},
         .recording = recording,
         .symfs = symfs,
     };
-    return g_memdup2(&code, sizeof code);
+    struct dump_code *result = g_memdup2(&code, sizeof code);
+    g_mutex_init(&result->lock);
+    return result;
 }
 
 void dump_code_free(struct dump_code *code)
@@ -101,6 +102,7 @@ void dump_code_free(struct dump_code *code)
         g_clear_pointer(&dump->file, g_mapped_file_unref);
     }
     vec_free(&code->dumps);
+    g_mutex_clear(&code->lock);
     g_free(code);
 }
 

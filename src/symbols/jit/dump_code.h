@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A jitdump file holds the bytes of each function. This adds them to the samples of a recording
-// that has none, as the recorder would have from the running process.
+// A jitdump file holds the bytes of each function, and may hold its CFI. This gives them to the
+// walks of a recording by perf, as our recorder does from the running process.
 #pragma once
 
 #include "process/live_target.h"

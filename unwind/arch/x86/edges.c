@@ -131,6 +131,7 @@ struct way {
     bool has_moved, has_lost_height;
     int32_t height;       // of the stack pointer, above the sample's
     uint64_t overwritten; // a bit for each of the first words above the sample's stack pointer
+    uint32_t copies;      // the registers that were loaded from the stack, but not by a pop
     struct location top;  // what was pushed, if that was the last thing done to the stack
     struct location registers[X86_REGISTERS];
 };
@@ -169,16 +170,25 @@ static struct location top_of_stack(const struct code *code, const struct way *w
                : location_memory(dwarf_number(code, X86_SP), way->height);
 }
 
+static bool is_top_of_stack(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           whole_register(operand->mem.base) == ZYDIS_REGISTER_RSP &&
+           operand->mem.index == ZYDIS_REGISTER_NONE && !operand->mem.disp.value;
+}
+
 static void run(const struct code *code, const struct instruction *instruction, struct way *way)
 {
     ZydisMnemonic mnemonic = instruction->info.mnemonic;
     int first = number_of(&instruction->operands[0]);
+    bool copies_top = mnemonic == ZYDIS_MNEMONIC_MOV && is_top_of_stack(&instruction->operands[1]);
     for (unsigned i = 0; i < instruction->info.operand_count; i++) {
         int number = number_of(&instruction->operands[i]);
-        if (number >= 0 && instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            way->registers[number] = mnemonic == ZYDIS_MNEMONIC_POP && number == first
-                                         ? top_of_stack(code, way)
-                                         : location_undefined();
+        if (number < 0 || !(instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        bool takes_top = (mnemonic == ZYDIS_MNEMONIC_POP || copies_top) && number == first;
+        way->registers[number] = takes_top ? top_of_stack(code, way) : location_undefined();
+        way->copies = (way->copies & ~(1U << number)) | (uint32_t)copies_top << number;
     }
     const ZydisDecodedOperand *to = &instruction->operands[0];
     if (to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
@@ -228,7 +238,7 @@ static enum frame_side judge_indirect_jump(const struct code *code, const struct
 {
     struct location value = value_in(code, way, number_of(target));
     if (value.kind == LOCATION_MEMORY)
-        return outside_at(code, value, rule);
+        return way->copies >> number_of(target) & 1 ? SIDE_UNKNOWN : outside_at(code, value, rule);
     bool is_tail_call = target->type == ZYDIS_OPERAND_TYPE_MEMORY
                             ? target->mem.index == ZYDIS_REGISTER_NONE
                             : number_of(target) == X86_CX;

@@ -105,7 +105,7 @@ static bool make_room_for_visit(struct search *search)
 // without aligning the stack.
 static bool is_returning_leaf(struct search *search, uint64_t callee, unsigned *argument_bytes)
 {
-    if (search->callee_fuel < CALLEE_LENGTH)
+    if (search->callee_fuel < CALLEE_LENGTH || search->code->aligns_all_calls)
         return false;
     struct search *inner = search_with_limits(search->code, callee, CALLEE_LENGTH, 0);
     const struct path *path;

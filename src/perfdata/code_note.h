@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// NOTE_CODE: some generated code of a process. It holds until another note covers its addresses.
+#pragma once
+
+#include "perfdata/record.h"
+
+struct code_note {
+    int32_t pid;
+    uint64_t address;
+    // Samples before this time may have run the code that this replaces.
+    uint64_t contested_until;
+    struct cursor bytes; // borrowed
+};
+
+// False if the record is no such note.
+bool code_note_parse(const struct record *record, struct code_note *contents);
+void code_note_append(GByteArray *stream, uint64_t time, const struct code_note *contents);
+// Moves the notes up to that time from the start of one stream to the end of another.
+void code_notes_move(GByteArray *from, uint64_t time, GByteArray *to);

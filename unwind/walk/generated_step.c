@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "generated_step.h"
+
+#include "checked_step.h"
+#include "generated_code.h"
+#include "generated_rules.h"
+#include "hidden_frames.h"
+#include "unwind/quirks/quirks.h"
+
+static bool is_in_file(const struct cache *cache, const struct frame_state *frame)
+{
+    return cache_lookup(cache, frame->pc)->facts.has_module;
+}
+
+// Whether a frame that a rule of generated code has led to can be a caller. The code may have been
+// replaced between the sample and its reading, so the rule may be another function's.
+static bool holds_up(const struct cache *cache, const struct frame_state *frame)
+{
+    if (is_in_file(cache, frame))
+        return can_call_generated_code(cache, frame->pc);
+    struct generated_view view;
+    generated_view_init(&view, frame);
+    struct rule rule;
+    return arch_follows_call(frame->arch, &view.code, frame->pc.value) ||
+           !code_contains(&view.code, pc_lookup_address(frame->pc)) ||
+           generated_find_rule(cache, frame, &rule);
+}
+
+// Leaves the frame alone if it gives NO_INFO.
+static enum unspool_stop try_rule(const struct cache *cache, struct frame_state *frame,
+                                  const struct rule *rule)
+{
+    struct frame_state caller = *frame;
+    enum unspool_stop stop = step_once(cache, &caller, rule);
+    if (stop == UNSPOOL_STOP_NO_INFO || (stop == STOP_NONE && !holds_up(cache, &caller)))
+        return UNSPOOL_STOP_NO_INFO;
+    *frame = caller;
+    return stop;
+}
+
+// Whether this is a caller that may have called an interpreter, and whose rule counts from its
+// stack pointer. That does not lie just above the interpreter's return address.
+static bool needs_exact_sp(const struct cache *cache, const struct frame_state *caller,
+                           struct rule *rule)
+{
+    return layout_saves_fp(caller->generated_frames) && !is_in_file(cache, caller) &&
+           generated_find_rule(cache, caller, rule) && rule->cfa.base == caller->arch->sp;
+}
+
+static void set_sp(struct frame_state *frame, uint64_t sp)
+{
+    frame->registers[frame->arch->sp] = sp;
+    frame->known |= 1U << frame->arch->sp;
+}
+
+static bool leads_on(const struct cache *cache, struct frame_state frame, const struct rule *rule,
+                     uint64_t sp)
+{
+    set_sp(&frame, sp);
+    return try_rule(cache, &frame, rule) != UNSPOOL_STOP_NO_INFO;
+}
+
+static void find_sp_beneath_record(const struct cache *cache, const struct frame_state *callee,
+                                   struct frame_state *caller)
+{
+    struct rule rule;
+    uint64_t sp;
+    enum unspool_stop stop = quirks_find_callers_sp(callee, &sp);
+    if (stop == UNSPOOL_STOP_NO_INFO || !needs_exact_sp(cache, caller, &rule))
+        return;
+    caller->known &= ~(1U << caller->arch->sp);
+    if (stop == STOP_NONE && leads_on(cache, *caller, &rule, sp))
+        set_sp(caller, sp);
+}
+
+// On the way into an interpreter, the return address is moved down the stack, and the caller's
+// stack pointer is in some register. It is known if only one value lets the caller's rule work.
+static void find_sp_in_registers(const struct cache *cache, const struct frame_state *sampled,
+                                 struct frame_state *caller)
+{
+    const struct arch *arch = sampled->arch;
+    struct rule rule;
+    if (!needs_exact_sp(cache, caller, &rule))
+        return;
+    uint64_t lowest = caller->registers[arch->sp];
+    uint64_t found = leads_on(cache, *caller, &rule, lowest) ? lowest : 0;
+    caller->known &= ~(1U << arch->sp);
+    for (uint32_t rest = sampled->known & ~(1U << arch->fp); rest; rest &= rest - 1) {
+        uint64_t sp = sampled->registers[__builtin_ctz(rest)];
+        if (sp <= lowest || sp == found || !memory_is_on_stack(&caller->memory, sp) ||
+            !leads_on(cache, *caller, &rule, sp))
+            continue;
+        if (found)
+            return;
+        found = sp;
+    }
+    if (found)
+        set_sp(caller, found);
+}
+
+// Leaves the frame alone if it gives NO_INFO.
+static enum unspool_stop step_by_rule(const struct cache *cache, struct frame_state *frame)
+{
+    const struct arch *arch = frame->arch;
+    struct rule rule;
+    if (!generated_find_rule(cache, frame, &rule) ||
+        (rule.cfa.base == arch->sp && !frame_knows(frame, arch->sp)))
+        return UNSPOOL_STOP_NO_INFO;
+    if (rule.method != UNSPOOL_METHOD_FRAME_POINTER)
+        return try_rule(cache, frame, &rule);
+    const struct frame_state callee = *frame;
+    enum unspool_stop stop = try_rule(cache, frame, &rule);
+    if (stop == STOP_NONE) {
+        frame->known &= 1U << arch->fp | 1U << arch->sp;
+        find_sp_beneath_record(cache, &callee, frame);
+    }
+    return stop;
+}
+
+// A runtime that is known to keep frame pointers may share its process with another. So its frames
+// are searched too, but only where the record leads back to compiled code, or out of the copy.
+static enum unspool_stop follow_record(const struct cache *cache, const struct frame_state *callee,
+                                       enum frame_side side, struct frame_state *frame)
+{
+    enum unspool_stop stop = follow_frame_pointer(cache, frame, false, side);
+    bool is_compiled = stop == STOP_NONE && has_cfi(cache, frame->pc);
+    if (is_compiled && !can_call_generated_code(cache, frame->pc))
+        return UNSPOOL_STOP_NO_INFO;
+    bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT;
+    if ((is_compiled || is_cut) && frame_knows(callee, callee->arch->sp) &&
+        frame_hides_compiled_caller(cache, callee))
+        return UNSPOOL_STOP_NO_INFO;
+    if (stop == STOP_NONE)
+        find_sp_beneath_record(cache, callee, frame);
+    return stop;
+}
+
+// Leaves the frame alone if it gives NO_INFO.
+static enum unspool_stop step_by_record(const struct cache *cache, struct frame_state *frame)
+{
+    enum unspool_frame_layout layout = frame->generated_frames;
+    const struct frame_state callee = *frame;
+    enum frame_side side = SIDE_WITHIN;
+    enum unspool_stop stop = UNSPOOL_STOP_NO_INFO;
+    struct generated_view view;
+    generated_view_init(&view, &callee);
+    if (frame->pc.is_interrupted &&
+        step_at_edge(cache, frame, &view.code, frame->pc.value, &side, &stop)) {
+        if (stop != STOP_NONE || layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER)
+            return stop;
+        if (holds_up(cache, frame)) {
+            find_sp_in_registers(cache, &callee, frame);
+            return stop;
+        }
+        *frame = callee;
+    }
+    if (layout == UNSPOOL_LAYOUT_OPAQUE || layout == UNSPOOL_LAYOUT_PADDING_ONLY)
+        return UNSPOOL_STOP_NO_INFO;
+    stop = follow_record(cache, &callee, side, frame);
+    if (stop == UNSPOOL_STOP_NO_INFO)
+        *frame = callee;
+    return stop;
+}
+
+enum unspool_stop generated_step(const struct cache *cache, struct frame_state *frame)
+{
+    const struct arch *arch = frame->arch;
+    const struct rule *padding = NULL;
+    if (frame->generated_frames == UNSPOOL_LAYOUT_PADDING_ONLY)
+        padding = arch_padding_frame(arch, frame->registers[arch->sp]);
+    if (padding)
+        return step_once(cache, frame, padding);
+    // Where every function has a frame record, the callers' code need not be read.
+    bool has_record = frame->generated_frames == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
+    enum unspool_stop stop = (has_record ? step_by_record : step_by_rule)(cache, frame);
+    if (stop != UNSPOOL_STOP_NO_INFO)
+        return stop;
+    return (has_record ? step_by_rule : step_by_record)(cache, frame);
+}
