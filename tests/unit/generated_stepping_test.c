@@ -28,22 +28,22 @@ __asm__(".pushsection .text\n"
         FUNCTION(to_interpreter) "pop %rax; mov %rsp, %r13; sub $24, %rsp; mov %rax, (%rsp);"
         "  lea interpreter(%rip), %rcx; jmp *%rcx\n"
         FUNCTION(interpreter) "pop %rax; push $0; push $0; push %rax; push %rbp; mov %rsp, %rbp;"
-        "  push %r13; push $0; push $0; lea to_compiled(%rip), %rcx; lea 1f(%rip), %rbx; push %rbx;"
-        "  lea 8(%rsp), %r13; mov %r13, -16(%rbp); jmp leaving; .fill 8, 1, 0xcc;"
-        "1: mov -16(%rbp), %rsp; lea 2f(%rip), %r10; jmp *%r10;"
-        "2: mov -8(%rbp), %rbx; leave; pop %r13; mov %rbx, %rsp; push %r13; ret\n"
-        FUNCTION(leaving) "jmp *%rcx;"
+        "  push %r13; push $0; push $0; lea 3f(%rip), %r10; bswap %r10; bswap %r10; jmp *%r10;"
+        "  .fill 8, 1, 0xcc; 1: mov -16(%rbp), %rsp; lea 2f(%rip), %r10; jmp *%r10;"
+        "2: mov -8(%rbp), %rbx; leave; pop %r13; mov %rbx, %rsp; push %r13; ret;"
+        "3: lea to_compiled(%rip), %rcx; lea 1b(%rip), %rbx; push %rbx;"
+        "  lea 8(%rsp), %r13; mov %r13, -16(%rbp); leaving: jmp *%rcx;"
         "to_compiled: mov (%rsp), %rax; and $-16, %rsp; push %rax; lea no_return(%rip), %r11;"
         "  jmp *%r11\n"
         FUNCTION(no_return) "push %rbp; sub $32, %rsp;" FILL(4) "call leaf; stale_address:"
-        "  add $32, %rsp; pop %rbp; pop %rdx; jmp *%rdx\n"
+        "  add $32, %rsp; pop %rbp; pop %rdx; last_jump: jmp *%rdx\n"
         FUNCTION(leaf) "sub $24, %rsp; mov %rbp, 16(%rsp); mov $7, %ebp; mov 16(%rsp), %rbp;"
         "  add $24, %rsp; ret\n"
         FUNCTION(end_of_code) ".popsection");
 // clang-format on
 void run_stepped(void *stack_top, const void *stale_word);
 extern const uint8_t stub[], outer[], to_interpreter[], interpreter[], leaving[], no_return[],
-    leaf[], end_of_code[], stale_address[];
+    leaf[], end_of_code[], stale_address[], last_jump[];
 
 enum {
     STACK_WORDS = 128,
@@ -51,7 +51,7 @@ enum {
     PIECE_BYTES = 32, // so that many instructions lie across two
 };
 
-// An adapter stands in the place of the method that it enters.
+// An adapter, and the jump to it, stand in the place of the method that they enter.
 static int depth_at(uint64_t address)
 {
     const uint8_t *const starts[] = {stub, outer, to_interpreter, leaving, leaf, end_of_code};
@@ -145,7 +145,8 @@ static bool walk_step(struct unspool_walker *walker, const struct stepping *step
     return trace.count == (size_t)depth + 1;
 }
 
-// Only a sample in the interpreter or an adapter may be cut short. Returns how many are.
+// Only a sample in the interpreter, in an adapter or at a jump through a register may be cut short.
+// Returns how many are.
 static size_t walk_all_steps(const void *stale_word)
 {
     struct stepping *stepping = step_through(stale_word);
@@ -156,7 +157,8 @@ static size_t walk_all_steps(const void *stale_word)
         uintptr_t ip = stepping->steps[i].registers[REG_RIP];
         if (walk_step(walker, stepping, &stepping->steps[i]))
             continue;
-        assert_in_range(ip, (uintptr_t)to_interpreter, (uintptr_t)no_return - 1);
+        if (ip != (uintptr_t)last_jump)
+            assert_in_range(ip, (uintptr_t)to_interpreter, (uintptr_t)no_return - 1);
         cut++;
     }
     unspool_walker_free(walker);
@@ -164,9 +166,9 @@ static size_t walk_all_steps(const void *stale_word)
     return cut;
 }
 
-static void nearly_every_instruction_has_its_whole_chain(__attribute__((unused)) void **state)
+static void compiled_code_has_its_whole_chain(__attribute__((unused)) void **state)
 {
-    assert_in_range(walk_all_steps(NULL), 0, 8);
+    assert_in_range(walk_all_steps(NULL), 0, 20);
 }
 
 static void stale_return_addresses_give_no_false_frame(__attribute__((unused)) void **state)
@@ -177,7 +179,7 @@ static void stale_return_addresses_give_no_false_frame(__attribute__((unused)) v
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(nearly_every_instruction_has_its_whole_chain),
+        cmocka_unit_test(compiled_code_has_its_whole_chain),
         cmocka_unit_test(stale_return_addresses_give_no_false_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

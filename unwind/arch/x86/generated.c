@@ -70,6 +70,12 @@ static uint32_t take_lowering(struct cursor *bytes)
     return opcode == with_byte ? cursor_u8(bytes) : opcode == with_word ? cursor_u32(bytes) : 0;
 }
 
+static bool starts_frame_record(const struct code *code, uint64_t address)
+{
+    return code_matches(code, address, "\x55\x48\x89\xe5", 4) ||
+           code_matches(code, address, "\x55\x48\x8b\xec", 4);
+}
+
 // Only the prologues that save %rbp first are told from other bytes.
 static bool is_prologue(const struct code *code, uint64_t address)
 {
@@ -77,8 +83,7 @@ static bool is_prologue(const struct code *code, uint64_t address)
     const uint32_t store_bp_on_stack = 0x246c8948;
     struct cursor bytes = code_from(code, address), rest = bytes;
     if (cursor_u8(&rest) == push_bp)
-        return take_lowering(&rest) || code_matches(code, address + 1, "\x48\x89\xe5", 3) ||
-               code_matches(code, address + 1, "\x48\x8b\xec", 3);
+        return take_lowering(&rest) || starts_frame_record(code, address);
     uint32_t size = take_lowering(&bytes);
     return size && cursor_u32(&bytes) == store_bp_on_stack && cursor_u8(&bytes) == size - 8;
 }
@@ -94,6 +99,8 @@ static bool rule_from_entry(const struct code *code, uint64_t entry,
     return_address.kind = VALUE_LOADED;
     if (layout.cfa.base == X86_BP)
         *rule = *arch_x86_64.frame_record;
+    else if (starts_frame_record(code, entry))
+        return false; // an interpreter's frame may begin well above its record
     else
         make_rule(code, &layout, return_address, rule);
     return true;
