@@ -88,6 +88,13 @@ static inline bool rule_is_root(const struct rule *rule)
     return rule->return_address.kind == LOCATION_UNDEFINED;
 }
 
+// Such a rule gives no caller. It says where the same function goes on, in place of the return
+// address, and what the registers hold there. The rule at that address then gives the caller.
+static inline bool rule_is_jump(const struct rule *rule)
+{
+    return rule->kind == RULE_UNKNOWN && rule->return_address.kind != LOCATION_SAME;
+}
+
 // Whether the caller that it gives has to be checked.
 static inline bool rule_is_inferred(const struct rule *rule)
 {

@@ -81,7 +81,8 @@ static enum verdict judge(const struct subject *subject, uint64_t address, const
     if (found->return_address.kind == LOCATION_UNDEFINED ||
         truth->return_address.kind == LOCATION_UNDEFINED)
         return found->return_address.kind == truth->return_address.kind ? RIGHT : WRONG;
-    if (truth->cfa.kind != LOCATION_VALUE || !is_frame_slot(&truth->return_address) ||
+    if (truth->cfa.kind != found->cfa.kind || truth->cfa.addend != found->cfa.addend ||
+        !is_frame_slot(&truth->return_address) ||
         !is_same_cfa(subject, address, found->cfa, truth->cfa))
         return WRONG;
     // A register that is both saved and intact may be taken from either place.
@@ -153,7 +154,7 @@ int main(int argc, char **argv)
     struct subject subject = {
         .table = {.arch = arch_by_id(arch), .section = find_section(elf, ".eh_frame")},
         .module = unspool_module_open(elf, NULL),
-        .text = {text.address, cursor_over(text.bytes, text.size), is_64_bit ? 8 : 4},
+        .text = {text.address, cursor_over(text.bytes, text.size), .word_size = is_64_bit ? 8 : 4},
     };
     cfi_table_index(&subject.table, &header);
 

@@ -96,6 +96,9 @@ struct arch {
     // Where the straight-line code that starts at a program's entry ends.
     uint64_t (*entry_end)(const struct code *code, uint64_t entry);
 
+    // For code that goes on by a jump to an address which a register or its frame holds already:
+    // a rule of which rule_is_jump() is true.
+    bool (*analyse_jump)(const struct code *code, struct pc pc, struct rule *rule);
     // To find tail calls, and to check that a call can have led to a function. The scan visits the
     // cross-references in order, and is false if it could not read all of the code.
     bool (*scan)(const struct code *code, const struct branch_scan *scan);
@@ -186,6 +189,12 @@ static inline bool arch_analyse(const struct arch *arch, const struct code *code
 
 bool arch_analyse_generated(const struct arch *arch, const struct code *code, struct pc pc,
                             struct rule *rule);
+
+static inline bool arch_analyse_jump(const struct arch *arch, const struct code *code, struct pc pc,
+                                     struct rule *rule)
+{
+    return arch->analyse_jump && arch->analyse_jump(code, pc, rule);
+}
 
 static inline uint64_t arch_entry_end(const struct arch *arch, const struct code *code,
                                       uint64_t entry)

@@ -10,12 +10,29 @@ struct code_reader {
     struct cursor (*read)(struct code_reader *reader, uint64_t address);
 };
 
+enum finding {
+    FINDING_RETURN,
+    FINDING_JUMP,
+    FINDING_CALLEE, // and one more for each level of calls
+};
+
+// What an analysis can ask of the file in which its code lies.
+struct code_file {
+    // Keep what took long to work out. It may be forgotten, so it must not change any answer.
+    bool (*recall)(void *context, enum finding kind, uint64_t address, void *result, size_t size);
+    void (*remember)(void *context, enum finding kind, uint64_t address, const void *result,
+                     size_t size);
+    struct cursor (*constants_at)(void *context, uint64_t address);
+    void *context;
+};
+
 struct code {
     uint64_t address; // of the first byte
     struct cursor bytes;
     uint8_t word_size;
-    bool aligns_all_calls;      // even those of leaves, so an analysis need not read any callee
-    struct code_reader *reader; // if set, it stands in for the address and the bytes
+    bool aligns_all_calls;        // even those of leaves, so an analysis need not read any callee
+    struct code_reader *reader;   // if set, it stands in for the address and the bytes
+    const struct code_file *file; // may be NULL
 };
 
 static inline bool code_contains(const struct code *code, uint64_t address)
@@ -35,6 +52,19 @@ static inline struct cursor code_from(const struct code *code, uint64_t address)
     struct cursor bytes = code->bytes;
     cursor_take(&bytes, address - code->address);
     return bytes;
+}
+
+static inline bool code_recall(const struct code *code, enum finding kind, uint64_t address,
+                               void *result, size_t size)
+{
+    return code->file && code->file->recall(code->file->context, kind, address, result, size);
+}
+
+static inline void code_remember(const struct code *code, enum finding kind, uint64_t address,
+                                 const void *result, size_t size)
+{
+    if (code->file)
+        code->file->remember(code->file->context, kind, address, result, size);
 }
 
 static inline bool code_matches(const struct code *code, uint64_t address, const void *bytes,

@@ -92,6 +92,8 @@ static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const s
     uint64_t old_sp = frame->registers[frame->arch->sp];
     if (memory_change_stack(&frame->memory, sp))
         return STOP_NONE;
+    if (rule_is_jump(rule))
+        return sp >= old_sp ? STOP_NONE : UNSPOOL_STOP_BAD_ADDRESS;
     if (rule->kind != RULE_CALL) {
         bool is_far = sp - old_sp > largest_signal_frame && !memory_is_on_stack(&frame->memory, sp);
         if (sp <= old_sp || is_far)
@@ -162,7 +164,8 @@ enum unspool_stop frame_step(struct frame_state *frame, const struct rule *rule,
     frame->registers[arch->sp] = sp;
     frame->pc = (struct pc){
         .value = pc & arch->code_address_mask,
-        .is_interrupted = rule->kind == RULE_SIGNAL || rule->kind == RULE_KERNEL_ENTRY,
+        .is_interrupted =
+            rule->kind == RULE_SIGNAL || rule->kind == RULE_KERNEL_ENTRY || rule_is_jump(rule),
     };
     return stop;
 }

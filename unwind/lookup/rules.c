@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "rules.h"
 
+#include "findings.h"
 #include "unwind/module/function_table.h"
 #include "unwind/quirks/quirks.h"
 #include "unwind/tables/tables.h"
@@ -22,10 +23,11 @@ static bool find_symbol_start(void *module, uint64_t address, uint64_t *start)
 void module_analyse(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
     const struct function_starts functions = {find_symbol_start, module};
-    if (arch_analyse(module->arch, module_code(module, pc_lookup_address(pc)), &functions, pc,
-                     rule))
+    struct code_file file;
+    const struct code code = module_code_with_file(module, pc_lookup_address(pc), &file);
+    if (arch_analyse(module->arch, &code, &functions, pc, rule))
         rule->method = UNSPOOL_METHOD_ANALYSIS;
-    else
+    else if (!arch_analyse_jump(module->arch, &code, pc, rule))
         *rule = (struct rule){.kind = RULE_UNKNOWN};
 }
 
@@ -55,6 +57,23 @@ static void follow_saved_sp(struct unspool_module *module, struct pc pc, struct 
         *rule = analysed;
 }
 
+// A function whose CFI puts its return address below the stack pointer has miscounted its pushes.
+static bool is_impossible(const struct arch *arch, const struct rule *rule)
+{
+    const struct location *slot = &rule->return_address;
+    return rule->kind == RULE_CALL && rule->cfa.kind == LOCATION_VALUE &&
+           rule->cfa.base == arch->sp && slot->kind == LOCATION_MEMORY && slot->base == BASE_CFA &&
+           (int64_t)rule->cfa.offset + slot->offset < 0;
+}
+
+static void replace_impossible(struct unspool_module *module, struct pc pc, struct rule *rule)
+{
+    struct rule analysed;
+    module_analyse(module, pc, &analysed);
+    if (analysed.kind == RULE_CALL && !rule_is_root(&analysed))
+        *rule = analysed;
+}
+
 struct routine module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
     struct routine described = {0};
@@ -62,6 +81,8 @@ struct routine module_find_rule(struct unspool_module *module, struct pc pc, str
     enum table_result result = tables_find_rule(&query, rule);
     if (result != TABLE_FOUND)
         find_undescribed_rule(module, pc, result, rule);
+    else if (is_impossible(module->arch, rule))
+        replace_impossible(module, pc, rule);
     else
         follow_saved_sp(module, pc, rule);
     quirks_mend(module, pc, rule);

@@ -33,6 +33,7 @@ enum module_part {
     PART_EXTENTS,
     PART_POINTERS,
     PART_REFERENCES,
+    PART_FINDINGS,
     PART_COUNT,
 };
 

@@ -4,11 +4,12 @@
 // from. Only a handful of instructions touch those, so no decoder library is needed.
 #include "aarch64.h"
 #include "instruction.h"
-#include "unwind/arch/visit.h"
+
+#include <stdlib.h>
 
 enum {
-    MAX_INSTRUCTIONS = 1024,
-    MAX_PENDING_PATHS = 64,
+    MAX_INSTRUCTIONS = 1 << 18, // as far as a conditional branch reaches
+    MAX_PENDING_PATHS = 512,
 };
 
 #define PUSH_X16_X30 0xa9bf7bf0 // stp x16, x30, [sp, #-16]!, which only the PLT's header does
@@ -130,15 +131,24 @@ static void run(struct path *path, uint32_t word)
 
 struct search {
     const struct code *code;
-    unsigned pending_count, seen_count;
+    unsigned pending_count;
+    uint64_t seen[MAX_INSTRUCTIONS / 64]; // a bit for each, which distant ones share
     struct path pending[MAX_PENDING_PATHS];
-    uint64_t seen[MAX_INSTRUCTIONS];
 };
+
+static bool visit(struct search *search, uint64_t address)
+{
+    unsigned index = address / INSTRUCTION_SIZE % MAX_INSTRUCTIONS;
+    uint64_t *word = &search->seen[index / 64], bit = UINT64_C(1) << index % 64;
+    bool is_new = !(*word & bit);
+    *word |= bit;
+    return is_new;
+}
 
 // True if the path reaches a return, or the jump at the end of a PLT stub or a veneer.
 static bool follow(struct search *search, struct path *path)
 {
-    while (visit_once(search->seen, &search->seen_count, MAX_INSTRUCTIONS, path->address)) {
+    while (visit(search, path->address)) {
         uint32_t word = fetch(search->code, path->address);
         if (is_return(word) || word == BR_X16 || word == BR_X17)
             return true;
@@ -173,23 +183,30 @@ bool aarch64_analyse(const struct code *code,
                      __attribute__((unused)) const struct function_starts *functions, struct pc pc,
                      struct rule *rule)
 {
-    struct search search = {.code = code, .pending_count = 1};
-    search.pending[0] = (struct path){
+    struct search *search = malloc(sizeof *search);
+    if (!search)
+        return false;
+    search->code = code;
+    search->pending_count = 1;
+    memset(search->seen, 0, sizeof search->seen);
+    search->pending[0] = (struct path){
         .address = pc.value,
         .sp = location_value(AARCH64_SP, is_after_plt_push(code, pc.value) ? 16 : 0),
         .fp = location_value(AARCH64_FP, 0),
         .lr = pc.is_interrupted ? location_value(AARCH64_LR, 0) : location_undefined(),
     };
-    while (search.pending_count) {
-        struct path path = search.pending[--search.pending_count];
-        if (follow(&search, &path) && path.sp.kind == LOCATION_VALUE && path.sp.offset >= 0 &&
-            path.lr.kind != LOCATION_UNDEFINED) {
+    bool found = false;
+    while (!found && search->pending_count) {
+        struct path path = search->pending[--search->pending_count];
+        found = follow(search, &path) && path.sp.kind == LOCATION_VALUE && path.sp.offset >= 0 &&
+                path.lr.kind != LOCATION_UNDEFINED;
+        if (found) {
             *rule = (struct rule){.cfa = path.sp, .return_address = path.lr};
             rule->registers[AARCH64_FP] = path.fp;
-            return true;
         }
     }
-    return false;
+    free(search);
+    return found;
 }
 
 // It ends after its first unconditional jump.

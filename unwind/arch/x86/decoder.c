@@ -60,3 +60,13 @@ bool instruction_target(const struct instruction *instruction, uint64_t *target)
     *target = instruction->end + operand->imm.value.u;
     return true;
 }
+
+bool jump_goes_through_got(const struct instruction *jump)
+{
+    const ZydisDecodedOperand *operand = &jump->operands[0];
+    return jump->info.mnemonic == ZYDIS_MNEMONIC_JMP &&
+           operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           operand->mem.index == ZYDIS_REGISTER_NONE &&
+           (operand->mem.base == ZYDIS_REGISTER_RIP || operand->mem.base == ZYDIS_REGISTER_EBX ||
+            operand->mem.base == ZYDIS_REGISTER_NONE);
+}

@@ -46,5 +46,7 @@ bool mnemonic_falls_through(ZydisMnemonic mnemonic);
 bool instruction_falls_through(const struct instruction *instruction);
 // `call next; next: pop`, by which 32-bit code learns where it is.
 bool instruction_reads_own_address(const struct code *code, const struct instruction *call);
+// Such a jump leaves the function. Any other indirect jump may be a switch.
+bool jump_goes_through_got(const struct instruction *jump);
 // Where a direct jump or call leads.
 bool instruction_target(const struct instruction *instruction, uint64_t *target);

@@ -6,7 +6,7 @@
 static struct value find_save(const struct state *state, unsigned number)
 {
     for (unsigned i = 0; i < state->slot_count; i++)
-        if (state->slots[i].address.base == X86_SP &&
+        if (value_comparable(state->slots[i].address, value_initial(X86_SP)) &&
             value_equal(state->slots[i].content, value_initial(number)))
             return state->slots[i].address;
     return (struct value){.kind = VALUE_UNKNOWN};
@@ -19,26 +19,42 @@ static bool is_outermost(const struct state *state)
            find_save(state, X86_BP).kind == VALUE_UNKNOWN;
 }
 
+// The first stack pointer, in terms of the present registers and stack; or an unknown value.
+static struct value find_first_sp(const struct state *state)
+{
+    const struct value first = value_initial(X86_SP), *registers = state->registers;
+    struct value sp = registers[X86_SP], bp = registers[X86_BP];
+    // A frame pointer holds on every path, while another path may have run an alloca.
+    if (bp.kind == VALUE_REGISTER && value_equal(bp, find_save(state, X86_BP)))
+        return value_add(value_initial(X86_BP), -bp.offset);
+    if (value_comparable(sp, first))
+        return sp.offset > 0 ? (struct value){0} : value_add(first, -sp.offset);
+    // The stack was aligned, so the function has put the old pointer aside.
+    for (const struct slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
+        if (value_comparable(slot->content, first) && value_comparable(slot->address, sp) &&
+            slot->address.offset >= sp.offset)
+            return value_add(value_load(value_add(first, slot->address.offset - sp.offset)),
+                             -slot->content.offset);
+    return (struct value){0};
+}
+
 static bool read_layout(const struct path *path, struct layout *layout)
 {
     const struct state *state = &path->state;
-    *layout = (struct layout){.is_root = is_outermost(state), .is_doubtful = path->is_doubtful};
+    *layout = (struct layout){.is_root = is_outermost(state), .doubts = path->doubts};
     if (layout->is_root)
         return true;
-    // A frame pointer holds on every path, while another path may have run an alloca.
-    struct value bp = state->registers[X86_BP];
-    unsigned base =
-        bp.kind == VALUE_REGISTER && value_equal(bp, find_save(state, X86_BP)) ? X86_BP : X86_SP;
-    struct value depth = state->registers[base];
-    struct value cfa = value_add(value_initial(X86_SP), state->word_size);
-    if (!value_comparable(depth, cfa) || depth.offset > 0 || !path_is_aligned_with(path, cfa))
+    struct value first_sp = find_first_sp(state);
+    if (first_sp.kind == VALUE_UNKNOWN ||
+        !path_is_aligned_with(path, value_add(value_initial(X86_SP), state->word_size)))
         return false;
 
-    layout->cfa = value_add(value_initial(base), cfa.offset - depth.offset);
+    layout->cfa = value_add(first_sp, state->word_size);
     for (unsigned number = 0; number < X86_REGISTERS; number++) {
         struct value slot = find_save(state, number);
-        if (slot.kind == VALUE_REGISTER)
-            layout->saved[number] = (struct value){VALUE_LOADED, base, slot.offset - depth.offset};
+        // Other registers are stored as arguments too, which a callee may change.
+        if (slot.kind == VALUE_REGISTER && register_is_callee_saved(state->word_size, number))
+            layout->saved[number] = value_load(value_add(first_sp, slot.offset));
         else if (value_equal(state->registers[number], value_initial(number)))
             layout->saved[number] = value_initial(number);
     }

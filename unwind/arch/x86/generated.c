@@ -10,25 +10,17 @@ enum {
     PROLOGUES_TRIED = 3,
 };
 
-static struct location locate(const struct code *code, struct value value)
-{
-    if (value.kind == VALUE_REGISTER)
-        return location_value(dwarf_number(code, value.base), value.offset);
-    if (value.kind == VALUE_LOADED)
-        return location_memory(dwarf_number(code, value.base), value.offset);
-    return location_undefined();
-}
-
 static void make_rule(const struct code *code, const struct layout *layout,
                       struct value return_address, struct rule *rule)
 {
     *rule = (struct rule){.method = UNSPOOL_METHOD_ANALYSIS,
-                          .cfa = locate(code, layout->cfa),
-                          .return_address = locate(code, return_address)};
+                          .cfa = value_location(code, layout->cfa),
+                          .return_address = value_location(code, return_address)};
     for (unsigned number = 0; number < X86_REGISTERS; number++)
         if (register_is_callee_saved(code->word_size, number) &&
             !value_equal(layout->saved[number], value_initial(number)))
-            rule->registers[dwarf_number(code, number)] = locate(code, layout->saved[number]);
+            rule->registers[dwarf_number(code, number)] =
+                value_location(code, layout->saved[number]);
 }
 
 static bool read_return(const struct code *code, const struct path *path,

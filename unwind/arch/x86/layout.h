@@ -3,18 +3,25 @@
 #pragma once
 
 #include "search.h"
+#include "unwind/rule.h"
 
 struct layout {
     // In terms of the registers at that instruction: the end of the frame, just above the return
-    // address, and what each callee-saved register held in the caller.
+    // address, and what each register held in the caller.
     struct value cfa;
     struct value saved[X86_REGISTERS];
     bool is_root;
-    bool is_doubtful;
+    unsigned doubts;
+    struct value target; // of a jump
 };
+
+struct location value_location(const struct code *code, struct value value);
 
 // Runs on from `address` until the function returns.
 bool layout_from_exit(const struct code *code, uint64_t address, struct layout *layout);
+// Runs on until a jump to an address that is known at `address`. The layout then has the registers
+// as they are at that jump, and no `cfa`.
+bool layout_at_jump(const struct code *code, uint64_t address, struct layout *layout);
 // Runs from the function's first instruction to the one that holds the byte at `address`.
 bool layout_from_entry(const struct code *code, uint64_t entry, uint64_t address,
                        struct layout *layout);

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "search.h"
 
+#include "callee.h"
+#include "jump_table.h"
+
 #include <stdlib.h>
 
-// Limits on instructions. Only a few giant functions exceed them.
 enum {
-    SEARCH_LENGTH = 4096,
-    CALLEE_LENGTH = 256,
-    CALLEES_TOTAL_LENGTH = 2048,
+    SEARCH_LENGTH = 4096,    // instructions; exit.c joins searches to go further
+    LONGEST_PROBE_LOOP = 32, // bytes
 };
 
 struct visit {
@@ -23,13 +24,13 @@ struct paths {
 struct search {
     const struct code *code;
     size_t max_visits;
-    unsigned callee_fuel; // how many more instructions of callees may be read
+    unsigned depth;       // of calls
     struct visit *visits; // a hash table, at most half full
     size_t visit_count, visit_capacity;
     struct paths waiting, more_doubtful;
     struct path path;
     struct instruction instruction; // at the end of `path`
-    bool has_path;
+    bool has_path, has_called_out;
 };
 
 // Leaves a copy of the present path to go on at `address`. Losing it only makes an answer rarer.
@@ -47,13 +48,12 @@ static void postpone(struct search *search, struct paths *paths, uint64_t addres
     paths->items[paths->count++].address = address;
 }
 
-static struct search *search_with_limits(const struct code *code, uint64_t start, size_t max_visits,
-                                         unsigned callee_fuel)
+struct search *search_in_callee(const struct code *code, uint64_t start, size_t max_visits,
+                                unsigned depth)
 {
     struct search *search = malloc(sizeof *search);
     if (search) {
-        *search =
-            (struct search){.code = code, .max_visits = max_visits, .callee_fuel = callee_fuel};
+        *search = (struct search){.code = code, .max_visits = max_visits, .depth = depth};
         state_init(&search->path.state, code->word_size);
         postpone(search, &search->waiting, start);
     }
@@ -62,7 +62,7 @@ static struct search *search_with_limits(const struct code *code, uint64_t start
 
 struct search *search_new(const struct code *code, uint64_t start)
 {
-    return search_with_limits(code, start, SEARCH_LENGTH, CALLEES_TOTAL_LENGTH);
+    return search_in_callee(code, start, SEARCH_LENGTH, 0);
 }
 
 void search_free(struct search *search)
@@ -101,29 +101,6 @@ static bool make_room_for_visit(struct search *search)
     return true;
 }
 
-// Whether the callee is a short function that calls nothing and returns. Compilers call those
-// without aligning the stack.
-static bool is_returning_leaf(struct search *search, uint64_t callee, unsigned *argument_bytes)
-{
-    if (search->callee_fuel < CALLEE_LENGTH || search->code->aligns_all_calls)
-        return false;
-    struct search *inner = search_with_limits(search->code, callee, CALLEE_LENGTH, 0);
-    const struct path *path;
-    const struct instruction *instruction;
-    bool returns = false, calls = false;
-    while (inner && !calls && search_next(inner, &path, &instruction)) {
-        search->callee_fuel--;
-        calls = instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL;
-        if (instruction->info.mnemonic == ZYDIS_MNEMONIC_RET) {
-            returns = value_equal(path->state.registers[X86_SP], value_initial(X86_SP));
-            if (instruction->info.operand_count_visible)
-                *argument_bytes = instruction->operands[0].imm.value.u;
-        }
-    }
-    search_free(inner);
-    return returns && !calls;
-}
-
 // A compiler rarely knows that a function pointer never returns, unless it is in the GOT.
 static bool calls_function_pointer(const struct instruction *call)
 {
@@ -136,46 +113,69 @@ static bool calls_function_pointer(const struct instruction *call)
 static bool pass_call(struct search *search)
 {
     struct path *path = &search->path;
-    uint64_t callee;
-    unsigned argument_bytes = 0;
+    uint64_t target;
     if (instruction_reads_own_address(search->code, &search->instruction)) {
         state_push(&path->state, (struct value){.kind = VALUE_UNKNOWN});
         return true;
     }
-    if (instruction_target(&search->instruction, &callee) &&
-        is_returning_leaf(search, callee, &argument_bytes)) {
-        state_call(&path->state, argument_bytes);
+    struct callee callee = {0};
+    if (instruction_target(&search->instruction, &target))
+        callee = callee_at(search->code, target, search->depth);
+    if (callee.is_self_contained) {
+        state_call(&path->state, callee.argument_bytes, callee.kept);
         return true;
     }
+    search->has_called_out = true;
     if (!path_is_aligned_with(path, path->state.registers[X86_SP]))
         return false;
-    state_call(&path->state, 0);
+    state_call(&path->state, 0, 0);
     path->call_sp = path->state.registers[X86_SP];
     // In 32-bit code even a callee that returns is a doubt, since it may pop an argument.
     if (search->code->word_size == 8 && calls_function_pointer(&search->instruction))
         return true;
-    path->is_doubtful = true;
+    path->doubts++;
     postpone(search, &search->more_doubtful, search->instruction.end);
     return false;
 }
 
 static bool pass_jump(struct search *search)
 {
-    if (instruction_target(&search->instruction, &search->path.address))
+    if (instruction_target(&search->instruction, &search->path.address) ||
+        jump_table_first_target(search->code, &search->instruction, &search->path.address))
         return true;
     struct value target = state_read(&search->path.state, &search->instruction.operands[0]);
     search->path.address = target.offset;
     return target.kind == VALUE_CONSTANT && target.offset > 0;
 }
 
+// For a loop in the middle of which the search began.
+static bool closes_probe_loop(const struct search *search, uint64_t target)
+{
+    uint64_t end = search->instruction.address;
+    if (end - target > LONGEST_PROBE_LOOP)
+        return false;
+    struct state state;
+    state_init(&state, search->code->word_size);
+    struct instruction instruction;
+    for (; target < end; target = instruction.end) {
+        if (!code_decode(search->code, target, &instruction) ||
+            !instruction_falls_through(&instruction) ||
+            instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL)
+            return false;
+        state_execute(&state, &instruction);
+    }
+    return state.registers[X86_SP].base == X86_SP && state.registers[X86_SP].offset;
+}
+
 static void pass_branch(struct search *search, uint64_t target)
 {
     const struct visit *visit = find_visit(search, target);
     struct value *sp = &search->path.state.registers[X86_SP];
-    if (!visit->address_plus_one)
-        postpone(search, &search->waiting, target);
-    else if (value_comparable(visit->sp, *sp) && visit->sp.offset != sp->offset)
+    if (visit->address_plus_one ? value_comparable(visit->sp, *sp) && visit->sp.offset != sp->offset
+                                : closes_probe_loop(search, target))
         *sp = (struct value){.kind = VALUE_UNKNOWN}; // a loop that moves it, as stack probes do
+    else if (!visit->address_plus_one)
+        postpone(search, &search->waiting, target);
 }
 
 static bool is_final_system_call(const struct search *search)
@@ -238,7 +238,7 @@ static bool resume_waiting_path(struct search *search)
 bool search_next(struct search *search, const struct path **path,
                  const struct instruction **instruction)
 {
-    if (search->visit_count == search->max_visits || !make_room_for_visit(search))
+    if (search_was_cut(search) || !make_room_for_visit(search))
         return false;
     search->has_path = search->has_path && advance(search) && arrive(search);
     while (!search->has_path && resume_waiting_path(search))
@@ -246,4 +246,19 @@ bool search_next(struct search *search, const struct path **path,
     *path = &search->path;
     *instruction = &search->instruction;
     return search->has_path;
+}
+
+void search_drop_path(struct search *search)
+{
+    search->has_path = false;
+}
+
+bool search_has_called_out(const struct search *search)
+{
+    return search->has_called_out;
+}
+
+bool search_was_cut(const struct search *search)
+{
+    return search->visit_count == search->max_visits;
 }

@@ -11,11 +11,20 @@ struct value value_add(struct value value, int64_t amount)
 {
     if (amount == 0)
         return value;
-    if ((value.kind != VALUE_REGISTER && value.kind != VALUE_CONSTANT) ||
-        amount > MAX_OFFSET - value.offset || amount < -MAX_OFFSET - value.offset)
+    int32_t *sum = value.kind == VALUE_LOADED ? &value.addend : &value.offset;
+    if (value.kind == VALUE_UNKNOWN || value.kind == VALUE_LOADED_TWICE ||
+        amount > MAX_OFFSET - *sum || amount < -MAX_OFFSET - *sum)
         return unknown;
-    value.offset += amount;
+    *sum += amount;
     return value;
+}
+
+struct value value_load(struct value address)
+{
+    if (!value_is_from_start(address) || address.kind == VALUE_LOADED_TWICE)
+        return unknown;
+    address.kind = address.kind == VALUE_REGISTER ? VALUE_LOADED : VALUE_LOADED_TWICE;
+    return address;
 }
 
 static struct value value_constant(int64_t number)
@@ -40,32 +49,51 @@ static int find_slot(const struct state *state, struct value address)
 
 struct value state_load(const struct state *state, struct value address)
 {
-    if (address.kind != VALUE_REGISTER)
-        return unknown;
     int slot = find_slot(state, address);
-    if (slot >= 0)
-        return state->slots[slot].content;
-    address.kind = VALUE_LOADED;
-    return address;
+    return slot >= 0 ? state->slots[slot].content : value_load(address);
 }
 
-// Slots are few, so a new one is spent only on a word that `matters`.
-static void store(struct state *state, struct value address, struct value content, bool matters)
+struct value state_resolve(const struct state *state, struct value value)
 {
-    if (address.kind != VALUE_REGISTER)
+    if (value.kind < VALUE_REGISTER)
+        return value;
+    if (!value_is_from_start(value))
+        return unknown;
+    struct value result = value_add(state->registers[value.base], value.offset);
+    if (value.kind != VALUE_REGISTER)
+        result = value_add(state_load(state, result), value.addend);
+    return value.kind == VALUE_LOADED_TWICE ? state_load(state, result) : result;
+}
+
+// The stack pointer and the frame pointer may name one word in two ways.
+bool state_may_have_replaced(const struct state *state, struct value loaded)
+{
+    for (const struct slot *slot = state->slots; slot < state->slots + state->slot_count; slot++)
+        if (slot->address.base == X86_SP && loaded.base != X86_SP && !slot->was_pushed &&
+            slot->content.kind == VALUE_REGISTER)
+            return true;
+    return state->has_lost_store;
+}
+
+// Slots are few, so half of them are kept for pushes and for the saving of registers.
+static void store(struct state *state, struct slot written, unsigned usable_slots)
+{
+    if (written.address.kind != VALUE_REGISTER && written.address.kind != VALUE_LOADED)
         return;
-    int slot = find_slot(state, address);
-    if (slot < 0 && matters && state->slot_count < STATE_SLOTS)
+    int slot = find_slot(state, written.address);
+    if (slot < 0 && state->slot_count < usable_slots)
         slot = state->slot_count++;
     if (slot >= 0)
-        state->slots[slot] = (struct slot){address, content};
+        state->slots[slot] = written;
+    else if (usable_slots)
+        state->has_lost_store = true;
 }
 
 void state_push(struct state *state, struct value content)
 {
     struct value *sp = &state->registers[X86_SP];
     *sp = value_add(*sp, -state->word_size);
-    store(state, *sp, content, true);
+    store(state, (struct slot){*sp, content, true}, STATE_SLOTS);
 }
 
 static struct value pop(struct state *state)
@@ -79,10 +107,11 @@ static struct value pop(struct state *state)
     return content;
 }
 
-void state_call(struct state *state, unsigned argument_bytes)
+void state_call(struct state *state, unsigned argument_bytes, unsigned kept)
 {
     for (unsigned number = 0; number < X86_REGISTERS; number++)
-        if (number != X86_SP && !register_is_callee_saved(state->word_size, number))
+        if (number != X86_SP && !(kept >> number & 1) &&
+            !register_is_callee_saved(state->word_size, number))
             state->registers[number] = unknown;
     state->registers[X86_SP] = value_add(state->registers[X86_SP], argument_bytes);
 }
@@ -129,10 +158,16 @@ static void write_operand(struct state *state, const ZydisDecodedOperand *operan
         bool is_save =
             value.kind == VALUE_REGISTER &&
             (value.base == X86_SP || register_is_callee_saved(state->word_size, value.base));
-        bool on_stack = address.base == X86_SP || address.base == X86_BP;
+        bool on_stack =
+            address.kind == VALUE_REGISTER &&
+            (address.base == X86_SP || address.base == X86_BP || address.base >= X86_REGISTERS);
         if (!is_word(state, operand))
-            value = unknown;
-        store(state, address, value, is_save && on_stack);
+            store(state, (struct slot){address, unknown, false}, 0);
+        else
+            store(state, (struct slot){address, value, false},
+                  !on_stack ? 0
+                  : is_save ? STATE_SLOTS
+                            : STATE_SLOTS / 2);
     } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         int number = register_number(operand->reg.value);
         bool zero_extends =
@@ -216,7 +251,7 @@ static bool execute_move(struct state *state, const struct instruction *instruct
     }
 }
 
-void state_execute(struct state *state, const struct instruction *instruction)
+static void execute(struct state *state, const struct instruction *instruction)
 {
     if (execute_stack_operation(state, instruction) || execute_move(state, instruction))
         return;
@@ -227,4 +262,12 @@ void state_execute(struct state *state, const struct instruction *instruction)
     if (instruction->info.meta.category == ZYDIS_CATEGORY_SYSCALL ||
         instruction->info.mnemonic == ZYDIS_MNEMONIC_INT)
         state->registers[X86_AX] = unknown;
+}
+
+void state_execute(struct state *state, const struct instruction *instruction)
+{
+    execute(state, instruction);
+    struct value *sp = &state->registers[X86_SP];
+    if (sp->kind == VALUE_UNKNOWN && state->computed_bases < UINT8_MAX - X86_REGISTERS)
+        *sp = value_initial(X86_REGISTERS + state->computed_bases++);
 }

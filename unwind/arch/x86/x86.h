@@ -8,6 +8,7 @@
 // analysis.c
 bool x86_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
                  struct rule *rule);
+bool x86_analyse_jump(const struct code *code, struct pc pc, struct rule *rule);
 
 // generated.c
 bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *rule);
@@ -65,4 +66,4 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,         \
     .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs, \
-    .find_call_register = x86_find_call_register
+    .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump
