@@ -139,9 +139,16 @@ struct unspool_code {
     // Walkers cache rules by it, so it must differ if the three fields above do, as a hash of them
     // would. With 0 nothing is cached, and 1 is reserved.
     uint64_t id;
-    // Optional, if the piece is one function: an .eh_frame section whose first FDE describes it.
-    const void *eh_frame;
-    size_t eh_frame_size;
+    // It was first seen after the sample, and other code may have been there. A frame that holds
+    // what may be another return address then ends the walk.
+    bool may_be_newer;
+};
+
+// The CFI of one generated function, as in a jitdump's unwinding record.
+struct unspool_code_cfi {
+    uint64_t address;     // of the function
+    const void *eh_frame; // a section whose first FDE describes it
+    size_t size;
 };
 
 // How the code that a process generates lays out its frames.
@@ -185,7 +192,9 @@ struct unspool_sample {
     // Gives the generated code that lay at an address when the sample was taken. `code` comes
     // zeroed. Without the code, a walk can only follow frame pointers through it.
     bool (*find_code)(void *context, uint64_t address, struct unspool_code *code);
-    void *code_context;
+    // Is asked where the instructions give no rule.
+    bool (*find_code_cfi)(void *context, uint64_t address, struct unspool_code_cfi *cfi);
+    void *code_context; // for both
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

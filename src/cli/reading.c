@@ -12,8 +12,8 @@ struct error *recording_input_open(const struct reading *reading, struct recordi
 {
     TRY(reader_open(reading->input, reading->load.pipeline.threads, &input->reader));
     input->source = progress_watch(&input->progress, input->reader);
-    input->dump_code = dump_code_new(input->source->recording, reading->load.pipeline.symfs);
-    input->source->stand_in = dump_code_target(input->dump_code);
+    input->dump_code = dump_code_new(input->source->recording, reading->load.pipeline.symfs, false);
+    input->source->dumps = dump_code_target(input->dump_code);
     return NULL;
 }
 

@@ -11,6 +11,7 @@ bool code_note_parse(const struct record *record, struct code_note *contents)
         return false;
     contents->pid = (int32_t)cursor_u32(&note.payload);
     contents->address = cursor_u64(&note.payload);
+    contents->doubtful_until = cursor_u64(&note.payload);
     contents->contested_until = cursor_u64(&note.payload);
     contents->bytes = note.payload;
     return contents->address + cursor_left(&contents->bytes) > contents->address;
@@ -21,6 +22,7 @@ void code_note_append(GByteArray *stream, uint64_t time, const struct code_note 
     g_autoptr(GByteArray) payload = g_byte_array_new();
     bytes_put_u32(payload, contents->pid);
     bytes_put_u64(payload, contents->address);
+    bytes_put_u64(payload, contents->doubtful_until);
     bytes_put_u64(payload, contents->contested_until);
     bytes_put(payload, contents->bytes.at, cursor_left(&contents->bytes));
     note_append(stream, NOTE_CODE, time, payload->data, payload->len);

@@ -7,9 +7,9 @@
 struct code_note {
     int32_t pid;
     uint64_t address;
-    // Samples before this time may have run the code that this replaces.
-    uint64_t contested_until;
-    struct cursor bytes; // borrowed
+    uint64_t doubtful_until;  // samples before this time may have run other code
+    uint64_t contested_until; // and these, the code that this replaces
+    struct cursor bytes;      // borrowed
 };
 
 // False if the record is no such note.

@@ -97,7 +97,7 @@ struct source {
     // NULL for a recording. Otherwise rounds come at the pace of the clock, and each should be
     // passed on as soon as it can be.
     struct live_target *live;
-    struct live_target *stand_in;  // for a recording: knows some of what `live` would; or NULL
+    struct live_target *dumps;     // knows generated code from jitdump files; or NULL
     struct mapping_oracle *oracle; // or NULL
     // For a file, else NULL. Shows all records, identified and in the file's order, without
     // disturbing `next`. Any thread may call it.

@@ -20,7 +20,7 @@ struct stored_version {
     uint8_t bytes[];
 };
 
-struct unspool_code code_of_note(const struct code_note *note)
+static struct unspool_code code_of_note(const struct code_note *note)
 {
     struct cursor bytes = note->bytes;
     uint64_t id = hash_pair(note->address, cursor_left(&bytes));
@@ -28,6 +28,15 @@ struct unspool_code code_of_note(const struct code_note *note)
         id = hash_pair(id, cursor_left(&bytes) < 8 ? cursor_u8(&bytes) : cursor_u64(&bytes));
     return (struct unspool_code){note->address, note->bytes.at, cursor_left(&note->bytes),
                                  .id = id | 2};
+}
+
+struct code_version code_version_after(const struct code_version *old, const struct code_note *note)
+{
+    struct code_version version = {code_of_note(note), old->code, note->doubtful_until,
+                                   old->code.size ? note->contested_until : 0};
+    if (version.code.id == old->code.id)
+        version.rival = old->rival;
+    return version;
 }
 
 struct code_history *code_history_new(void)
@@ -58,14 +67,11 @@ static void add_code(struct code_history *history, struct code_note note)
     struct stored_version *stored = g_malloc(sizeof *stored + size);
     g_ptr_array_add(history->versions, stored);
     note.bytes = cursor_over(memcpy(stored->bytes, note.bytes.at, size), size);
-    stored->version = (struct code_version){.code = code_of_note(&note)};
 
     struct process_code *process = code_of_pid(history, note.pid);
     const struct mapping *old = space_find(process->space, note.address);
-    if (old) {
-        stored->version.rival = ((const struct code_version *)old->contents)->code;
-        stored->version.contested_until = note.contested_until;
-    }
+    stored->version =
+        code_version_after(old ? old->contents : &(const struct code_version){0}, &note);
     history->pool = history->pool ?: space_pool_new();
     const struct mapping place = {note.address, note.address + size, .contents = &stored->version};
     process->space = space_overwrite(history->pool, process->space, &place);

@@ -9,11 +9,14 @@
 // Code is read some time after its samples, so what lay there before may be what they ran.
 struct code_version {
     struct unspool_code code, rival;
+    uint64_t doubtful_until;  // samples before this time may have run code that was never seen
     uint64_t contested_until; // the rival counts for samples before this time
 };
 
-// The note's code, with an id that stands for its bytes. It points at them.
-struct unspool_code code_of_note(const struct code_note *note);
+// What a note makes of the version before it, which is zeroed if there was none. The result points
+// at the bytes of both.
+struct code_version code_version_after(const struct code_version *old,
+                                       const struct code_note *note);
 
 struct code_history;
 

@@ -17,13 +17,16 @@ struct mapping_oracle {
 
 struct live_target {
     struct binaries *binaries; // with the files that were caught before they vanished
-    // Optional. Takes every record that tells of a thread, but for samples.
+    // For jitdump files. Takes every record that tells of a thread, but for samples.
     void (*observe)(struct live_target *target, const struct task *task,
                     const struct record *record);
     // Gives a walk the generated code at an address, for a sample of that time. What it points to
     // lasts until a later sample asks. With a recording, walks ask from several threads.
     bool (*find_code)(struct live_target *target, const struct task *task, uint64_t time,
                       uint64_t address, struct code_version *version);
+    // For jitdump files. The same for the CFI of the function at that address.
+    bool (*find_cfi)(struct live_target *target, const struct task *task, uint64_t time,
+                     uint64_t address, struct unspool_code_cfi *cfi);
     // If a sink sets this, it gets a note of each piece of code that is new, with the sample's
     // time.
     GByteArray *code_notes;

@@ -9,6 +9,7 @@
 #include "record/off_cpu.h"
 #include "record/rewrite.h"
 #include "record/sampled_code.h"
+#include "symbols/jit/dump_code.h"
 #include "stacks/kernel_stacks.h"
 
 struct recorder {
@@ -19,7 +20,8 @@ struct recorder {
     struct pipeline_options pipeline_options;
     struct pipeline *pipeline;
     struct sampled_code *code;
-    GByteArray *code_notes; // that wait for their samples; or NULL
+    struct dump_code *dumps; // for a live source; or NULL
+    GByteArray *code_notes;  // that wait for their samples; or NULL
     struct rewriter rewriter;
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
@@ -50,6 +52,10 @@ struct error *recorder_open(struct source *source, const struct destination *des
     recorder->options = options;
     recorder->pipeline_options = options->pipeline;
     recorder->pipeline_options.forgets = true;
+    if (source->live) {
+        recorder->dumps = dump_code_new(source->recording, NULL, true);
+        source->dumps = dump_code_target(recorder->dumps);
+    }
     recorder->pipeline = pipeline_new(source, &recorder->pipeline_options);
     recorder->code = sampled_code_new(source->recording, pipeline_binaries(recorder->pipeline));
     if (source->live && options->keeps_copies)
@@ -69,6 +75,7 @@ void recorder_free(struct recorder *recorder)
     g_clear_pointer(&recorder->writer, writer_free);
     g_clear_pointer(&recorder->code, sampled_code_free);
     pipeline_free(recorder->pipeline);
+    g_clear_pointer(&recorder->dumps, dump_code_free);
     g_clear_pointer(&recorder->code_notes, g_byte_array_unref);
     rewriter_clear(&recorder->rewriter);
     detached_clear(&recorder->detached);

@@ -56,7 +56,16 @@ static bool find_code(void *context, uint64_t address, struct unspool_code *foun
     bool is_contested = code->unwound->record->time < version.contested_until;
     code->is_contested |= is_contested;
     *found = is_contested && code->gives_rivals ? version.rival : version.code;
+    found->may_be_newer = code->unwound->record->time < version.doubtful_until;
     return true;
+}
+
+static bool find_cfi(void *context, uint64_t address, struct unspool_code_cfi *cfi)
+{
+    const struct generated_code *code = context;
+    const struct unwound *unwound = code->unwound;
+    return code->dumps &&
+           code->dumps->find_cfi(code->dumps, &unwound->task, unwound->record->time, address, cfi);
 }
 
 void generated_code_clear(struct generated_code *code)
@@ -73,6 +82,7 @@ void generated_code_describe(struct generated_code *code, const struct unwound *
     code->unwound = unwound;
     code->is_contested = code->gives_rivals = false;
     state->find_code = find_code;
+    state->find_code_cfi = find_cfi;
     state->code_context = code;
     if (cursor_left(&trailer.bytes)) {
         code->in_trailer = (struct unspool_piece){UNSPOOL_PIECE_CODE, state->ip, trailer.bytes.at,

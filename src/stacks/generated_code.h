@@ -6,9 +6,10 @@
 #include "process/live_target.h"
 #include "stacks/pipeline.h"
 
-// Serves one thread. Start with it zeroed, but for the target.
+// Serves one thread. Start with it zeroed, but for the targets.
 struct generated_code {
     struct live_target *target; // is asked where a process has no notes of its code; or NULL
+    struct live_target *dumps;  // has the CFI of generated code; or NULL
     const struct unwound *unwound;
     struct unspool_piece in_trailer;
     bool is_contested, gives_rivals;

@@ -25,8 +25,8 @@ typedef VEC(struct deferral) deferral_list;
 
 struct pipeline {
     struct order order;
-    struct live_target *live;   // or NULL
-    struct live_target *target; // that, or its stand-in, or NULL
+    struct live_target *live;  // or NULL
+    struct live_target *dumps; // or NULL
     struct binaries *binaries;
     struct machine *machine;
     struct code_history *code;
@@ -140,8 +140,8 @@ static struct task take_sideband(struct pipeline *pipeline, const struct record 
     struct task task = machine_apply(pipeline->machine, record);
     if (!pipeline->live)
         code_history_apply(pipeline->code, record, &task);
-    if (pipeline->target && pipeline->target->observe && task.process)
-        pipeline->target->observe(pipeline->target, &task, record);
+    if (pipeline->dumps && task.process)
+        pipeline->dumps->observe(pipeline->dumps, &task, record);
     add_entry(pipeline, record, &task);
     return task;
 }
@@ -276,7 +276,8 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     const struct pipeline_options *options = pipeline->context.options;
     pipeline->sink = sink;
     pipeline->context.family = cpu_family_of(pipeline_recording(pipeline));
-    pipeline->context.code_target = pipeline->target;
+    pipeline->context.code_target = pipeline->live ?: pipeline->dumps;
+    pipeline->context.dumps = pipeline->dumps;
     pipeline->context.modules = modules_new();
     pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     pipeline->pool = worker_pool_new(&pipeline->context);
@@ -305,7 +306,7 @@ struct pipeline *pipeline_new(struct source *source, const struct pipeline_optio
     struct pipeline pipeline = {
         .order.source = source,
         .live = source->live,
-        .target = source->live ?: source->stand_in,
+        .dumps = source->dumps,
         .code = code_history_new(),
         .context.options = options,
     };

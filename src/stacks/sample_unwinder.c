@@ -39,7 +39,7 @@ struct sample_unwinder *sample_unwinder_new(const struct unwind_context *context
         .first = start_engine(context->options->engine ?: &engine_unspool, context->modules),
         .second = start_engine(context->options->against, context->modules),
         .walker = unspool_walker_new(),
-        .generated.target = context->code_target,
+        .generated = {.target = context->code_target, .dumps = context->dumps},
     };
     if (!unwinder.walker)
         g_error("out of memory");

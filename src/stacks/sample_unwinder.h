@@ -12,6 +12,7 @@ struct unwind_context {
     struct modules *modules;
     struct kernel_stacks *kernel;
     struct live_target *code_target; // has generated code that is in no note; or NULL
+    struct live_target *dumps;       // has the CFI of generated code; or NULL
 };
 
 // Serves one thread.

@@ -5,10 +5,22 @@
 #include "unwind/tables/cfi/cfi.h"
 #include "unwind/tables/go.h"
 
+struct generated {
+    struct unspool_code code;
+    struct unspool_code_cfi cfi;
+};
+
 static bool find_code(void *context, __attribute__((unused)) uint64_t address,
                       struct unspool_code *code)
 {
-    *code = *(const struct unspool_code *)context;
+    *code = ((const struct generated *)context)->code;
+    return true;
+}
+
+static bool find_cfi(void *context, __attribute__((unused)) uint64_t address,
+                     struct unspool_code_cfi *cfi)
+{
+    *cfi = ((const struct generated *)context)->cfi;
     return true;
 }
 
@@ -72,8 +84,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     toy->sample.piece_count = 0;
     toy->sample.find_code = find_code;
-    toy->sample.code_context = &(struct unspool_code){
-        TOY_GENERATED, code, code_size, 2, toy->file + TOY_FRAMES, toy->frames_end - TOY_FRAMES};
+    toy->sample.find_code_cfi = find_cfi;
+    toy->sample.code_context = &(struct generated){
+        {TOY_GENERATED, code, code_size, .id = 2, .may_be_newer = code_size % 2},
+        {TOY_GENERATED, toy->file + TOY_FRAMES, toy->frames_end - TOY_FRAMES}};
     if (toy_walk(toy, TOY_GENERATED) == UNSPOOL_STOP_COUNT)
         abort();
     // The same bytes again as two more pieces, at addresses that the registers supply.

@@ -220,15 +220,14 @@ TEST(a_return_address_in_generated_code_must_follow_a_call)
     assert_walk(toy, ROOT, TOY_GENERATED, CALLER - 1, root - 1);
 }
 
-static bool find_in_dump(void *context, uint64_t address, struct unspool_code *code)
+static bool find_in_dump(void *context, uint64_t address, struct unspool_code_cfi *cfi)
 {
     struct jit_rivals found = jit_code_find(context, address, 1);
     if (!found.count)
         return false;
-    struct cursor bytes = jit_code_bytes(context, found.functions[0]);
     struct cursor eh_frame = jit_code_eh_frame(context, found.functions[0]);
-    *code = (struct unspool_code){found.functions[0]->start, bytes.at, cursor_left(&bytes),
-                                  .eh_frame = eh_frame.at, .eh_frame_size = cursor_left(&eh_frame)};
+    *cfi =
+        (struct unspool_code_cfi){found.functions[0]->start, eh_frame.at, cursor_left(&eh_frame)};
     return true;
 }
 
@@ -283,7 +282,7 @@ TEST(a_jitdump_describes_what_instructions_do_not)
     OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
     uint64_t root = toy_call_in(toy, toy_add_root(toy));
     toy_store(toy, 40, root);
-    toy->sample.find_code = find_in_dump;
+    toy->sample.find_code_cfi = find_in_dump;
     toy->sample.code_context = code;
     assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
     assert_int_equal(toy->methods[1], UNSPOOL_METHOD_CFI);

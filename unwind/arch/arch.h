@@ -24,6 +24,13 @@ enum frame_side {
     SIDE_LEAVING, // the same, if the indirect jump that lies ahead is a tail call, as it seems
 };
 
+// The jump by which a threaded interpreter goes on to its next operation.
+struct dispatch {
+    uint64_t address;
+    int32_t sp_rise; // on the way there
+    uint8_t pointer; // the DWARF number of the register through which it jumps
+};
+
 // Code that has pushed words of which its CFI knows nothing.
 struct detour {
     uint64_t origin; // the rule here was right before the pushes
@@ -133,8 +140,10 @@ struct arch {
     void (*find_xrefs)(const struct code *code, const struct xref_search *search);
     uint8_t shortest_call, longest_call; // in bytes
     // As `analyse`, for generated code. Without it, that serves. It gives `frame_record` where the
-    // code shows only that the function has a frame pointer.
+    // code shows only that the function has a frame pointer, and a jump where it has a dispatch.
     bool (*analyse_generated)(const struct code *code, struct pc pc, struct rule *rule);
+    // The first such jump that the code leads to.
+    bool (*find_dispatch)(const struct code *code, uint64_t start, struct dispatch *dispatch);
     // Reads on from an interrupted address, and gives the rule if that lies outside the frame. The
     // rule's CFA is the caller's stack pointer only if it finds the return address by that.
     enum frame_side (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
@@ -194,6 +203,12 @@ static inline bool arch_analyse_jump(const struct arch *arch, const struct code 
                                      struct rule *rule)
 {
     return arch->analyse_jump && arch->analyse_jump(code, pc, rule);
+}
+
+static inline bool arch_find_dispatch(const struct arch *arch, const struct code *code,
+                                      uint64_t start, struct dispatch *dispatch)
+{
+    return arch->find_dispatch && arch->find_dispatch(code, start, dispatch);
 }
 
 static inline uint64_t arch_entry_end(const struct arch *arch, const struct code *code,

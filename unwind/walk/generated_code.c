@@ -38,14 +38,15 @@ static struct cursor rest_of_piece(struct generated_view *view, uint64_t address
         view->last = index;
     }
     const struct unspool_code *code = &view->pieces[view->last].code;
-    if (!code->size)
+    uint64_t offset = address - code->address;
+    if (offset >= code->size)
         return (struct cursor){0};
-    return region_cursor(&(struct region){code->bytes, code->address, code->size}, address);
+    return cursor_over((const uint8_t *)code->bytes + offset, code->size - offset);
 }
 
-static struct cursor read_code(struct code_reader *reader, uint64_t address)
+__attribute__((noinline)) static struct cursor read_across_pieces(struct generated_view *view,
+                                                                  uint64_t address)
 {
-    struct generated_view *view = (struct generated_view *)reader;
     struct cursor bytes = rest_of_piece(view, address);
     size_t size = cursor_left(&bytes);
     if (!size || size >= GENERATED_SEAM_BYTES)
@@ -58,6 +59,16 @@ static struct cursor read_code(struct code_reader *reader, uint64_t address)
     return cursor_over(view->seam, size + more);
 }
 
+static struct cursor read_code(struct code_reader *reader, uint64_t address)
+{
+    struct generated_view *view = (struct generated_view *)reader;
+    const struct unspool_code *last = &view->pieces[view->last].code;
+    uint64_t offset = address - last->address;
+    if (offset >= last->size || last->size - offset < GENERATED_SEAM_BYTES)
+        return read_across_pieces(view, address);
+    return cursor_over((const uint8_t *)last->bytes + offset, last->size - offset);
+}
+
 void generated_view_init(struct generated_view *view, const struct frame_state *frame)
 {
     view->reader.read = read_code;
@@ -65,5 +76,6 @@ void generated_view_init(struct generated_view *view, const struct frame_state *
                                .aligns_all_calls = layout_saves_fp(frame->generated_frames),
                                .reader = &view->reader};
     view->frame = frame;
-    view->count = 0;
+    view->count = view->last = 0;
+    view->pieces[0] = (struct viewed_piece){0};
 }

@@ -14,7 +14,7 @@ struct vertex {
         VERTEX_NO_RULE,
         VERTEX_RULE,
     } kind;
-    uint8_t method;
+    uint8_t rule_kind, method;
     uint32_t changed; // the registers that have a location
     uint64_t asked;
     // Those of the CFA, the return address and the registers. Only the used ones are kept.
@@ -33,14 +33,17 @@ static uint64_t child_key(uint64_t key, uint64_t id)
     return key ^ key >> 32;
 }
 
-static const struct vertex *find_result(const struct memo *memo, const struct frame_state *frame)
+static const struct vertex *find_result(const struct memo *memo, const struct frame_state *frame,
+                                        bool *may_be_newer)
 {
     uint64_t key = root_key(frame);
     for (unsigned depth = 0; depth <= GENERATED_MAX_PIECES; depth++) {
         const struct vertex *vertex = memo_find(memo, frame->pc.value, key);
         if (!vertex || vertex->kind != VERTEX_ASKS)
             return vertex;
-        key = child_key(key, generated_piece_at(frame, vertex->asked).id);
+        struct unspool_code piece = generated_piece_at(frame, vertex->asked);
+        *may_be_newer |= piece.may_be_newer;
+        key = child_key(key, piece.id);
     }
     return NULL;
 }
@@ -69,6 +72,7 @@ static void keep_result(struct memo *memo, const struct generated_view *view,
     size_t count = 0;
     vertex.kind = rule ? VERTEX_RULE : VERTEX_NO_RULE;
     if (rule) {
+        vertex.rule_kind = rule->kind;
         vertex.method = rule->method;
         vertex.changed = rule_changed_registers(rule);
         vertex.locations[count++] = rule->cfa;
@@ -80,38 +84,43 @@ static void keep_result(struct memo *memo, const struct generated_view *view,
 }
 
 static bool rule_from_instructions(struct memo *memo, const struct frame_state *frame,
-                                   struct rule *rule)
+                                   struct rule *rule, bool *may_be_newer)
 {
-    const struct vertex *vertex = find_result(memo, frame);
+    const struct vertex *vertex = find_result(memo, frame, may_be_newer);
     if (!vertex) {
         struct generated_view view;
         generated_view_init(&view, frame);
         bool found =
             arch_analyse_generated(frame->arch, &view.code, frame->pc, rule) && !rule_is_root(rule);
         keep_result(memo, &view, found ? rule : NULL);
+        for (unsigned i = 0; i < view.count; i++)
+            *may_be_newer |= view.pieces[i].code.may_be_newer;
         return found;
     }
     if (vertex->kind == VERTEX_NO_RULE)
         return false;
     const struct location *next = vertex->locations;
-    *rule = (struct rule){.method = vertex->method, .cfa = next[0], .return_address = next[1]};
+    *rule = (struct rule){.kind = vertex->rule_kind,
+                          .method = vertex->method,
+                          .cfa = next[0],
+                          .return_address = next[1]};
     next += 2;
     for (uint32_t rest = vertex->changed; rest; rest &= rest - 1)
         rule->registers[__builtin_ctz(rest)] = *next++;
     return true;
 }
 
-// The first FDE is taken to start with the piece. The address that it states depends on where the
-// section is put, on which its writers do not agree.
+// The first FDE is taken to start with the function. The address that it states depends on where
+// the section is put, on which its writers do not agree.
 static bool rule_from_cfi(const struct frame_state *frame, struct rule *rule)
 {
     uint64_t address = pc_lookup_address(frame->pc);
-    struct unspool_code code = generated_piece_at(frame, address);
-    if (!code.eh_frame_size)
+    const struct unspool_sample *sample = frame->sample;
+    struct unspool_code_cfi code = {0};
+    if (!sample->find_code_cfi || !sample->find_code_cfi(sample->code_context, address, &code))
         return false;
-    const struct cfi_table table = {.arch = frame->arch,
-                                    .section = {code.eh_frame, 0, code.eh_frame_size}};
-    struct cursor entries = cursor_over(code.eh_frame, code.eh_frame_size);
+    const struct cfi_table table = {.arch = frame->arch, .section = {code.eh_frame, 0, code.size}};
+    struct cursor entries = cursor_over(code.eh_frame, code.size);
     enum table_result result = TABLE_ABSENT;
     struct fde fde;
     while (result == TABLE_ABSENT && cursor_left(&entries))
@@ -125,9 +134,13 @@ static bool rule_from_cfi(const struct frame_state *frame, struct rule *rule)
 }
 
 bool generated_find_rule(const struct cache *cache, const struct frame_state *frame,
-                         struct rule *rule)
+                         struct generated_rule *found)
 {
-    return (frame->sample->find_code || frame->memory.piece_count) &&
-           (rule_from_instructions(&cache->walker->generated_rules, frame, rule) ||
-            rule_from_cfi(frame, rule));
+    found->may_be_newer = false;
+    if ((frame->sample->find_code || frame->memory.piece_count) &&
+        rule_from_instructions(&cache->walker->generated_rules, frame, &found->rule,
+                               &found->may_be_newer))
+        return true;
+    found->may_be_newer = false;
+    return rule_from_cfi(frame, &found->rule);
 }

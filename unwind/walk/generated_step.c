@@ -5,6 +5,7 @@
 #include "generated_code.h"
 #include "generated_rules.h"
 #include "hidden_frames.h"
+#include "lent_frame.h"
 #include "unwind/quirks/quirks.h"
 
 static bool is_in_file(const struct cache *cache, const struct frame_state *frame)
@@ -12,18 +13,41 @@ static bool is_in_file(const struct cache *cache, const struct frame_state *fram
     return cache_lookup(cache, frame->pc)->facts.has_module;
 }
 
-// Whether a frame that a rule of generated code has led to can be a caller. The code may have been
-// replaced between the sample and its reading, so the rule may be another function's.
-static bool holds_up(const struct cache *cache, const struct frame_state *frame)
+// Whether the frame is just after a call that can lead to generated code, as far as can be seen.
+static bool follows_call_out(const struct cache *cache, const struct frame_state *frame)
 {
     if (is_in_file(cache, frame))
         return can_call_generated_code(cache, frame->pc);
     struct generated_view view;
     generated_view_init(&view, frame);
-    struct rule rule;
     return arch_follows_call(frame->arch, &view.code, frame->pc.value) ||
-           !code_contains(&view.code, pc_lookup_address(frame->pc)) ||
-           generated_find_rule(cache, frame, &rule);
+           !code_contains(&view.code, pc_lookup_address(frame->pc));
+}
+
+// Whether a frame that a rule of generated code has led to can be a caller. An interpreter's return
+// addresses follow no call.
+static bool holds_up(const struct cache *cache, const struct frame_state *frame)
+{
+    struct generated_rule found;
+    return follows_call_out(cache, frame) ||
+           (!is_in_file(cache, frame) && generated_find_rule(cache, frame, &found));
+}
+
+// Whether a word of the callee's frame, short of its last, can be a return address too.
+static bool passes_a_caller(const struct cache *cache, const struct frame_state *callee,
+                            const struct frame_state *caller)
+{
+    const struct arch *arch = callee->arch;
+    struct frame_state other = *caller;
+    uint64_t end = caller->registers[arch->sp], word;
+    for (uint64_t slot = callee->registers[arch->sp];
+         slot < end && frame_read_word(callee, slot, &word) == STOP_NONE; slot += arch->word_size) {
+        other.pc = (struct pc){word & arch->code_address_mask, false};
+        if (other.pc.value != caller->pc.value && is_in_code(cache, other.pc) &&
+            cache_is_return_address(cache, other.pc) && follows_call_out(cache, &other))
+            return true;
+    }
+    return false;
 }
 
 // Leaves the frame alone if it gives NO_INFO.
@@ -41,10 +65,11 @@ static enum unspool_stop try_rule(const struct cache *cache, struct frame_state 
 // Whether this is a caller that may have called an interpreter, and whose rule counts from its
 // stack pointer. That does not lie just above the interpreter's return address.
 static bool needs_exact_sp(const struct cache *cache, const struct frame_state *caller,
-                           struct rule *rule)
+                           struct generated_rule *found)
 {
     return layout_saves_fp(caller->generated_frames) && !is_in_file(cache, caller) &&
-           generated_find_rule(cache, caller, rule) && rule->cfa.base == caller->arch->sp;
+           generated_find_rule(cache, caller, found) && found->rule.kind == RULE_CALL &&
+           found->rule.cfa.base == caller->arch->sp;
 }
 
 static void set_sp(struct frame_state *frame, uint64_t sp)
@@ -63,13 +88,13 @@ static bool leads_on(const struct cache *cache, struct frame_state frame, const 
 static void find_sp_beneath_record(const struct cache *cache, const struct frame_state *callee,
                                    struct frame_state *caller)
 {
-    struct rule rule;
+    struct generated_rule its;
     uint64_t sp;
     enum unspool_stop stop = quirks_find_callers_sp(callee, &sp);
-    if (stop == UNSPOOL_STOP_NO_INFO || !needs_exact_sp(cache, caller, &rule))
+    if (stop == UNSPOOL_STOP_NO_INFO || !needs_exact_sp(cache, caller, &its))
         return;
     caller->known &= ~(1U << caller->arch->sp);
-    if (stop == STOP_NONE && leads_on(cache, *caller, &rule, sp))
+    if (stop == STOP_NONE && leads_on(cache, *caller, &its.rule, sp))
         set_sp(caller, sp);
 }
 
@@ -79,16 +104,16 @@ static void find_sp_in_registers(const struct cache *cache, const struct frame_s
                                  struct frame_state *caller)
 {
     const struct arch *arch = sampled->arch;
-    struct rule rule;
-    if (!needs_exact_sp(cache, caller, &rule))
+    struct generated_rule its;
+    if (!needs_exact_sp(cache, caller, &its))
         return;
     uint64_t lowest = caller->registers[arch->sp];
-    uint64_t found = leads_on(cache, *caller, &rule, lowest) ? lowest : 0;
+    uint64_t found = leads_on(cache, *caller, &its.rule, lowest) ? lowest : 0;
     caller->known &= ~(1U << arch->sp);
     for (uint32_t rest = sampled->known & ~(1U << arch->fp); rest; rest &= rest - 1) {
         uint64_t sp = sampled->registers[__builtin_ctz(rest)];
         if (sp <= lowest || sp == found || !memory_is_on_stack(&caller->memory, sp) ||
-            !leads_on(cache, *caller, &rule, sp))
+            !leads_on(cache, *caller, &its.rule, sp))
             continue;
         if (found)
             return;
@@ -102,15 +127,22 @@ static void find_sp_in_registers(const struct cache *cache, const struct frame_s
 static enum unspool_stop step_by_rule(const struct cache *cache, struct frame_state *frame)
 {
     const struct arch *arch = frame->arch;
-    struct rule rule;
-    if (!generated_find_rule(cache, frame, &rule) ||
-        (rule.cfa.base == arch->sp && !frame_knows(frame, arch->sp)))
+    struct generated_rule found;
+    const struct rule *rule = &found.rule;
+    if (!generated_find_rule(cache, frame, &found) ||
+        (rule->cfa.base == arch->sp && !frame_knows(frame, arch->sp)))
         return UNSPOOL_STOP_NO_INFO;
-    if (rule.method != UNSPOOL_METHOD_FRAME_POINTER)
-        return try_rule(cache, frame, &rule);
+    if (rule_is_jump(rule))
+        return step_to_lender(cache, frame, rule);
     const struct frame_state callee = *frame;
-    enum unspool_stop stop = try_rule(cache, frame, &rule);
-    if (stop == STOP_NONE) {
+    enum unspool_stop stop = try_rule(cache, frame, rule);
+    // The known runtimes keep their code for long after it has last run.
+    if (stop == STOP_NONE && found.may_be_newer && !layout_is_known(frame->generated_frames) &&
+        passes_a_caller(cache, &callee, frame)) {
+        *frame = callee;
+        return UNSPOOL_STOP_NO_INFO;
+    }
+    if (stop == STOP_NONE && rule->method == UNSPOOL_METHOD_FRAME_POINTER) {
         frame->known &= 1U << arch->fp | 1U << arch->sp;
         find_sp_beneath_record(cache, &callee, frame);
     }

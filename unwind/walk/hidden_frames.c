@@ -18,6 +18,12 @@ struct search {
     enum caller anywhere, above_saved_fp; // what counts in which words
 };
 
+bool is_in_code(const struct cache *cache, struct pc pc)
+{
+    struct unspool_mapping mapping;
+    return cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping);
+}
+
 bool has_cfi(const struct cache *cache, struct pc pc)
 {
     const struct rule *rule = &cache_rule(cache, cache_lookup(cache, pc))->rule;
@@ -34,9 +40,7 @@ static bool is_caller(const struct search *search, uint64_t word, enum caller wa
 {
     const struct cache *cache = search->cache;
     struct pc pc = {word & cache->arch->code_address_mask, false};
-    // Most words are data, and would push return addresses out of the cache.
-    struct unspool_mapping mapping;
-    if (!wanted || !cache->space->find(cache->space->context, pc_lookup_address(pc), &mapping))
+    if (!wanted || !is_in_code(cache, pc))
         return false;
     struct cache_entry *entry = cache_lookup(cache, pc);
     if (!entry->facts.has_module)

@@ -13,6 +13,9 @@ static inline bool layout_is_known(enum unspool_frame_layout layout)
     return layout_saves_fp(layout) || layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER;
 }
 
+// Is no lookup. Most words of a stack are data, and would push return addresses out of the cache.
+bool is_in_code(const struct cache *cache, struct pc pc);
+
 // Whether the frame may have a return address other than the one that its frame pointer leads to.
 // `side` is what its code says, and is SIDE_WITHIN at a call.
 bool frame_may_hide_callers(const struct cache *cache, const struct frame_state *frame,

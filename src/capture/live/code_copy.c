@@ -14,6 +14,7 @@ struct piece {
     uint64_t address;   // its key
     uint64_t read_time; // just before the last attempt
     struct code_version version;
+    void *bytes, *rival_bytes; // of that version
 };
 
 struct process_code {
@@ -30,8 +31,8 @@ struct code_copier {
 static void piece_free(void *data)
 {
     struct piece *piece = data;
-    g_free((void *)piece->version.code.bytes);
-    g_free((void *)piece->version.rival.bytes);
+    g_free(piece->bytes);
+    g_free(piece->rival_bytes);
     g_free(piece);
 }
 
@@ -70,7 +71,14 @@ static bool has_only_grown(const uint8_t *old, const uint8_t *bytes)
     return true;
 }
 
-// If the process has gone, what was last read stays.
+static void tell(struct code_copier *copier, uint64_t sample_time, const struct code_note *note,
+                 struct code_version *version)
+{
+    *version = code_version_after(version, note);
+    if (copier->target.code_notes)
+        code_note_append(copier->target.code_notes, sample_time, note);
+}
+
 static void read_again(struct code_copier *copier, const struct probe *probe, uint64_t sample_time,
                        struct piece *piece)
 {
@@ -78,18 +86,22 @@ static void read_again(struct code_copier *copier, const struct probe *probe, ui
     const uint8_t *old = version->code.bytes;
     uint8_t bytes[PIECE_BYTES];
     piece->read_time = capture_clock_now();
-    if (probe_read(probe, piece->address, bytes, sizeof bytes) != sizeof bytes ||
-        (old && memcmp(old, bytes, sizeof bytes) == 0))
-        return;
-    bool is_contested =
-        old && (sample_time < version->contested_until || !has_only_grown(old, bytes));
-    const struct code_note note = {probe->task->pid, piece->address,
-                                   is_contested ? piece->read_time + CONTESTED_NANOSECONDS : 0,
-                                   cursor_over(g_memdup2(bytes, sizeof bytes), sizeof bytes)};
-    g_free((void *)version->rival.bytes);
-    *version = (struct code_version){code_of_note(&note), version->code, note.contested_until};
-    if (copier->target.code_notes)
-        code_note_append(copier->target.code_notes, sample_time, &note);
+    bool is_read = probe_read(probe, piece->address, bytes, sizeof bytes) == sizeof bytes;
+    struct code_note note = {probe->task->pid, piece->address, piece->read_time,
+                             version->contested_until, cursor_over(old, version->code.size)};
+    if (is_read && (!old || memcmp(old, bytes, sizeof bytes) != 0)) {
+        if (old && (sample_time < version->contested_until || !has_only_grown(old, bytes)))
+            note.doubtful_until = note.contested_until = piece->read_time + CONTESTED_NANOSECONDS;
+        note.bytes = cursor_over(g_memdup2(bytes, sizeof bytes), sizeof bytes);
+        g_free(piece->rival_bytes);
+        piece->rival_bytes = g_steal_pointer(&piece->bytes);
+        piece->bytes = (void *)note.bytes.at;
+        tell(copier, sample_time, &note, version);
+    } else if (old && is_read == (version->doubtful_until == UINT64_MAX)) {
+        // While the code cannot be read, as when its process has gone, what was last read stays.
+        note.doubtful_until = is_read ? piece->read_time : UINT64_MAX;
+        tell(copier, sample_time, &note, version);
+    }
 }
 
 // Samples come in rounds, so a piece is read once for all those of a round.

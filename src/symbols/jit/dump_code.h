@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A jitdump file holds the bytes of each function, and may hold its CFI. This gives them to the
-// walks of a recording by perf, as our recorder does from the running process.
+// A jitdump file holds the bytes of each function, and may hold its CFI. This gives the CFI to any
+// walk, and the bytes to those of a recording by perf, which has none of its own.
 #pragma once
 
 #include "process/live_target.h"
@@ -8,6 +8,6 @@
 struct dump_code;
 
 // Borrows the arguments. `symfs` may be NULL.
-struct dump_code *dump_code_new(const struct recording *recording, const char *symfs);
+struct dump_code *dump_code_new(const struct recording *recording, const char *symfs, bool is_live);
 void dump_code_free(struct dump_code *code);
 struct live_target *dump_code_target(struct dump_code *code);

@@ -69,11 +69,11 @@ static bool starts_frame_record(const struct code *code, uint64_t address)
 }
 
 // Only the prologues that save %rbp first are told from other bytes.
-static bool is_prologue(const struct code *code, uint64_t address)
+static bool is_prologue(const struct code *code, uint64_t address, struct cursor bytes)
 {
     const uint8_t push_bp = 0x55;
     const uint32_t store_bp_on_stack = 0x246c8948;
-    struct cursor bytes = code_from(code, address), rest = bytes;
+    struct cursor rest = bytes;
     if (cursor_u8(&rest) == push_bp)
         return take_lowering(&rest) || starts_frame_record(code, address);
     uint32_t size = take_lowering(&bytes);
@@ -105,15 +105,28 @@ static bool rule_from_prologue(const struct code *code, const struct instruction
 {
     uint64_t start = instruction->address;
     for (unsigned tried = 0; tried < PROLOGUES_TRIED; start--) {
-        if (instruction->address - start > PROLOGUE_REACH || !code_contains(code, start))
+        struct cursor bytes = code_from(code, start);
+        if (instruction->address - start > PROLOGUE_REACH || !cursor_left(&bytes))
             break;
-        if (!is_prologue(code, start))
+        if (!is_prologue(code, start, bytes))
             continue;
         if (rule_from_entry(code, start, instruction, rule))
             return true;
         tried++;
     }
     return false;
+}
+
+static bool rule_from_dispatch(const struct code *code, uint64_t address, struct rule *rule)
+{
+    struct dispatch dispatch;
+    if (code->aligns_all_calls || !x86_find_dispatch(code, address, &dispatch))
+        return false;
+    *rule = (struct rule){.kind = RULE_UNKNOWN,
+                          .method = UNSPOOL_METHOD_ANALYSIS,
+                          .cfa = location_value(dwarf_number(code, X86_SP), dispatch.sp_rise),
+                          .return_address = location_memory(dispatch.pointer, 0)};
+    return true;
 }
 
 // An interpreter pushes a return address by hand. The code there starts by loading the stack
@@ -137,7 +150,8 @@ bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *r
     bool is_64_bit = code->word_size == 8;
     if ((pc.is_interrupted ? code_decode : code_decode_call_before)(code, pc.value, &instruction))
         return rule_from_return(code, instruction.address, rule) ||
-               (is_64_bit && rule_from_prologue(code, &instruction, rule));
+               (is_64_bit && rule_from_prologue(code, &instruction, rule)) ||
+               rule_from_dispatch(code, instruction.address, rule);
     *rule = *arch_x86_64.frame_record;
     return is_64_bit && reloads_sp(code, pc.value);
 }

@@ -10,6 +10,9 @@ bool x86_analyse(const struct code *code, const struct function_starts *function
                  struct rule *rule);
 bool x86_analyse_jump(const struct code *code, struct pc pc, struct rule *rule);
 
+// dispatch.c
+bool x86_find_dispatch(const struct code *code, uint64_t start, struct dispatch *dispatch);
+
 // generated.c
 bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *rule);
 
@@ -58,12 +61,12 @@ void x86_find_xrefs(const struct code *code, const struct xref_search *search);
 // go_frame.c
 void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
 
-#define X86_OPERATIONS                                                                      \
-    .frame_record_gives_sp = true, .call_before = x86_call_before, .analyse = x86_analyse,  \
-    .analyse_generated = x86_analyse_generated, .entry_end = x86_entry_end,                 \
-    .decode_flow = x86_decode_flow, .scan = x86_scan, .stub_at = x86_stub_at,               \
-    .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside,                   \
-    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                \
-    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,         \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs, \
+#define X86_OPERATIONS                                                                            \
+    .frame_record_gives_sp = true, .call_before = x86_call_before, .analyse = x86_analyse,        \
+    .analyse_generated = x86_analyse_generated, .find_dispatch = x86_find_dispatch,               \
+    .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .scan = x86_scan,                 \
+    .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
+    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
+    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs,       \
     .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump
