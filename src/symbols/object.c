@@ -79,7 +79,7 @@ static bool name_folded_function(struct namer *namer, const struct extent *funct
     g_autoptr(GPtrArray) described = g_ptr_array_new();
     struct folding_evidence evidence = {
         namer->linker_folds, described,
-        namer->described_twins && !dwarf_twins_find(namer->described_twins, function, described)};
+        namer->described_twins ? dwarf_twins_find(namer->described_twins, function, described) : 0};
     const char *const *names =
         folded_names(&namer->image->table, function->symbol, &evidence, namer->arena);
     if (!names)

@@ -1,6 +1,7 @@
 """Functions that a linker or the compiler folded into one, and code that the linker discarded."""
 
 import json
+import random
 import re
 from collections import Counter
 from pathlib import Path
@@ -81,9 +82,11 @@ def test_twin_without_a_name_is_not_passed_over():
         {name}: .loc 1 {line}\n nop; ret; .size {name}, . - {name}
         """ for line, name in enumerate(["main", "twin"], 1)))
     run("gcc", "-g", "-fuse-ld=mold", "-Wl,--icf=all", "twins.s", "-o", "twins")
-    run("objcopy", "--strip-symbol=twin", "twins")
-    [start] = {each.start for each in symbols("twins") if each.name == "main"}
-    assert names_at(Path("twins").resolve(), [start]) in (["main | others"], ["main | twin"])
+    starts = [each.start for each in symbols("twins") if each.name in ("main", "twin")]
+    if len(starts) == 2:
+        assert names_at(Path("twins").resolve(), starts[:1]) == ["main | twin"]
+        run("objcopy", "--strip-symbol=twin", "twins")
+    assert names_at(Path("twins").resolve(), starts[:1]) in (["main | others"], ["twin | others"])
 
 
 def callers(function):
@@ -142,3 +145,19 @@ def test_hidden_aliases_keep_one_name():
     run("gcc", "-shared", "-fvisibility=hidden", "-fuse-ld=bfd", "hidden.c", "-o", "hidden.so")
     [start] = {each.start for each in symbols("hidden.so") if each.name in ("first", "second")}
     assert names_at(Path("hidden.so").resolve(), [start]) == ["first"]
+
+
+@pytest.mark.parametrize("section", ["info", "line"])
+def test_damage_spares_the_search_for_twins(section):
+    need("ld.mold")
+    program = build("folded.c", "-g", "-ffunction-sections", "-fno-ipa-icf", "-fuse-ld=mold",
+                    "-Wl,--icf=all")
+    [start] = {each.start for each in symbols(program) if each.name.startswith("pack_")}
+    run("objcopy", f"--dump-section=.debug_{section}=intact", program)
+    intact, contents = Path("intact").read_bytes(), program.read_bytes()
+    generator = random.Random(section)
+    for _ in range(10):
+        damaged = bytes(generator.randrange(256) if generator.random() < 0.02 else byte
+                        for byte in intact)
+        program.write_bytes(contents.replace(intact, damaged))
+        assert "pack_" in names_at(program, [start], "--no-inline")[0]

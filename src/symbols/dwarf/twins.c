@@ -168,18 +168,17 @@ static bool name_row(struct dwarf_twins *twins, struct unit *unit, const struct 
     return names->len > before;
 }
 
-bool dwarf_twins_find(struct dwarf_twins *twins, const struct extent *function, GPtrArray *names)
+size_t dwarf_twins_find(struct dwarf_twins *twins, const struct extent *function, GPtrArray *names)
 {
     uint64_t start = function->start;
     if (!is_shared(twins, start))
-        return true;
+        return 0;
     if (!twins->units.count)
         list_units(twins);
     g_autoptr(GPtrArray) units = g_ptr_array_new();
-    for (size_t i = FIRST_NOT_BELOW(&twins->mentions, start);
-         i < twins->mentions.count && twins->mentions.items[i].address == start &&
-         units->len <= UNITS_MAX;
-         i++) {
+    size_t first = FIRST_NOT_BELOW(&twins->mentions, start);
+    size_t end = FIRST_NOT_BELOW(&twins->mentions, start + 1);
+    for (size_t i = first; i < end && units->len <= UNITS_MAX; i++) {
         size_t after = FIRST_NOT_BELOW(&twins->units, twins->mentions.items[i].offset + 1);
         if (after && !g_ptr_array_find(units, &twins->units.items[after - 1], NULL))
             g_ptr_array_add(units, &twins->units.items[after - 1]);
@@ -197,5 +196,5 @@ bool dwarf_twins_find(struct dwarf_twins *twins, const struct extent *function, 
     }
     if (sequences < 2)
         g_ptr_array_set_size(names, before);
-    return has_all || sequences < 2;
+    return has_all || sequences < 2 ? 0 : end - first;
 }

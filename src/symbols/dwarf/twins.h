@@ -14,6 +14,6 @@ struct dwarf_twins *dwarf_twins_new(const struct image *image, struct arena *are
 void dwarf_twins_free(struct dwarf_twins *twins);
 DEFINE_OWNED(dwarf_twins)
 
-// If several functions have this code, adds their names, which the arena owns. Returns false if
-// there are some whose names it has not found.
-bool dwarf_twins_find(struct dwarf_twins *twins, const struct extent *function, GPtrArray *names);
+// If several functions have this code, adds their names, which the arena owns. If it finds no
+// name for some, it returns the number of them all, and otherwise 0.
+size_t dwarf_twins_find(struct dwarf_twins *twins, const struct extent *function, GPtrArray *names);

@@ -106,20 +106,22 @@ const char *const *folded_names(const struct symbol_table *table, const struct s
                                 const struct folding_evidence *evidence, struct arena *arena)
 {
     bool has_aliases = symbol && symbol_table_next_alias(table, symbol);
-    if (!has_aliases && !evidence->described->len && !evidence->has_unnamed)
+    if (!has_aliases && !evidence->described->len && !evidence->count)
         return NULL;
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
     add_functions(table, symbol, evidence->linker_folds, all);
     add_described(evidence->described, all);
     g_ptr_array_sort(all, compare_names);
-    if (all->len && evidence->has_unnamed)
-        g_ptr_array_add(all, g_strdup(UNNAMED_TWINS));
     // The variants of a constructor, and the clones of a function, have one demangled name.
-    if (!all->len || g_str_equal(all->pdata[0], all->pdata[all->len - 1]))
+    for (guint i = all->len; i-- > 1;)
+        if (g_str_equal(all->pdata[i], all->pdata[i - 1]))
+            g_ptr_array_remove_index(all, i);
+    if (all->len && all->len < evidence->count)
+        g_ptr_array_add(all, g_strdup(UNNAMED_TWINS));
+    if (all->len < 2)
         return NULL;
     const char **names = arena_adopt(arena, g_new0(const char *, all->len + 1));
-    for (size_t i = 0, count = 0; i < all->len; i++)
-        if (!count || !g_str_equal(all->pdata[i], names[count - 1]))
-            names[count++] = arena_adopt(arena, g_steal_pointer(&all->pdata[i]));
+    for (guint i = 0; i < all->len; i++)
+        names[i] = arena_adopt(arena, g_steal_pointer(&all->pdata[i]));
     return names;
 }

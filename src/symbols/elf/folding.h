@@ -16,7 +16,7 @@ bool image_may_lack_folded_symbols(const struct image *image);
 struct folding_evidence {
     bool linker_folds;
     GPtrArray *described; // names of functions that the debug information places there
-    bool has_unnamed;     // it places more there
+    size_t count;         // of all that it places there, if that list lacks some; else 0
 };
 
 // The demangled names, sorted and up to a NULL, of the functions that were folded into the one of
