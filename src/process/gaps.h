@@ -5,21 +5,13 @@
 #include "perfdata/record.h"
 
 struct gaps {
-    uint64_t edges;        // counts each start and each end of a gap
-    uint64_t end;          // 0 outside a gap; UINT64_MAX if a note will end it, or nothing
-    uint64_t untold_start; // of a gap that no record tells of; or UINT64_MAX
-    uint64_t open_count;   // by notes; those of several rings may overlap
-    bool is_told;          // by notes, so that LOST records count only samples
+    uint64_t edges;      // counts each start and each end of a gap
+    uint64_t end;        // 0 outside a gap; UINT64_MAX if a note will end it
+    uint64_t open_count; // by notes; those of several rings may overlap
+    bool is_told;        // by notes, so that LOST records count only samples
 };
 
 // Takes every record that is not a sample.
 void gaps_apply(struct gaps *gaps, const struct record *record);
 // Records may be missing from now until this time.
 void gaps_expect(struct gaps *gaps, uint64_t end);
-
-// Takes the time of every sample.
-static inline void gaps_advance(struct gaps *gaps, uint64_t time)
-{
-    if (time >= gaps->untold_start)
-        gaps_expect(gaps, UINT64_MAX);
-}

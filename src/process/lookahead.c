@@ -105,8 +105,6 @@ static void look_once(struct lookahead *lookahead)
 
 uint64_t lookahead_untold_loss(struct lookahead *lookahead)
 {
-    if (!lookahead->source->ends_with_losses)
-        return UINT64_MAX;
     look_once(lookahead);
     if (lookahead->losses.by_event <= lookahead->losses.in_rings)
         return UINT64_MAX;

@@ -15,7 +15,8 @@ void lookahead_free(struct lookahead *lookahead);
 // These are safe from any thread.
 
 // A ring tells of a loss with its next record, and may never get one. Gives the earliest time at
-// which such a loss can have begun, or UINT64_MAX if there was none.
+// which such a loss can have begun, or UINT64_MAX if there was none. The file must end with
+// perf's count of its losses.
 uint64_t lookahead_untold_loss(struct lookahead *lookahead);
 // Whether another file appeared at this one's path after it was last mapped.
 bool lookahead_has_successor(struct lookahead *lookahead, const struct file_identity *file);

@@ -2,7 +2,6 @@
 #include "process/loss.h"
 
 #include "binaries/linkage.h"
-#include "perfdata/sample.h"
 
 // Where a 64-bit process has the mappings whose addresses are drawn at random.
 #define RANDOM_START (UINT64_C(1) << 32)
@@ -109,6 +108,17 @@ static bool has_fixed_code(const struct space *space)
     return false;
 }
 
+// Within execve(), the program is mapped before the loader and the vDSO.
+static bool is_being_loaded(const struct space *space)
+{
+    const struct mapping *first = space_find_first(space, 0, UINT64_MAX);
+    SPACE_FOREACH(mapping, space) {
+        if (mapping->binary != first->binary)
+            return false;
+    }
+    return true;
+}
+
 void doubt_update(struct doubt *doubt, const struct gaps *gaps, struct space_pool *pool,
                   const struct space **space)
 {
@@ -116,9 +126,11 @@ void doubt_update(struct doubt *doubt, const struct gaps *gaps, struct space_poo
         return;
     if (*space != doubt->lasting)
         doubt->lasting = *space = without_unloadable(pool, *space);
-    if (!doubt->earlier_space) {
-        doubt->earlier_space = *space;
+    if (!doubt->earlier_space)
         doubt->earlier_edges = doubt->edges;
+    if (!doubt->earlier_space ||
+        (gaps->end && doubt->earlier_space != *space && is_being_loaded(doubt->earlier_space))) {
+        doubt->earlier_space = *space;
         doubt->is_randomised = is_randomised(*space);
         doubt->is_predictable = !doubt->is_randomised || has_fixed_code(*space);
     }
@@ -126,7 +138,7 @@ void doubt_update(struct doubt *doubt, const struct gaps *gaps, struct space_poo
     doubt->lacks_mappings = true;
 }
 
-static bool is_witness(const struct space *space, uint64_t address)
+bool space_is_witnessed_at(const struct space *space, uint64_t address)
 {
     const struct mapping *mapping =
         address >= RANDOM_START && address < RANDOM_END ? space_find(space, address) : NULL;
@@ -136,34 +148,59 @@ static bool is_witness(const struct space *space, uint64_t address)
 static bool holds_witness(const struct space *space, struct cursor words)
 {
     while (cursor_left(&words) >= sizeof(uint64_t)) {
-        if (is_witness(space, cursor_u64(&words)))
+        if (space_is_witnessed_at(space, cursor_u64(&words)))
             return true;
     }
     return false;
 }
 
-// An address that was drawn at random for this space shows that there has been no exec since.
-static bool is_witnessed_by(const struct space *space, const struct sample *sample)
+bool space_is_witnessed_by(const struct space *space, const struct sample *sample)
 {
-    return is_witness(space, sample->ip) || holds_witness(space, sample->callchain) ||
+    return space_is_witnessed_at(space, sample->ip) || holds_witness(space, sample->callchain) ||
            holds_witness(space, sample->stack);
 }
 
-unsigned doubt_weigh_exec(struct doubt *doubt, const struct gaps *gaps, const struct record *record,
-                          bool is_survivor)
+static bool is_witness(const struct doubt *doubt, const struct record *record)
 {
     struct sample sample;
-    if (!doubt->earlier_space || !record->event || record->type != PERF_RECORD_SAMPLE ||
-        !sample_parse(record, &sample))
-        return 0;
-    if (is_survivor || (doubt->is_randomised && is_witnessed_by(doubt->earlier_space, &sample))) {
-        if (!gaps->end)
-            doubt->earlier_space = NULL;
-        return 0;
+    return doubt->is_randomised && sample_parse(record, &sample) &&
+           space_is_witnessed_by(doubt->earlier_space, &sample);
+}
+
+struct exec_doubt doubt_weigh_exec(struct doubt *doubt, const struct gaps *gaps,
+                                   const struct record *record, bool is_survivor)
+{
+    if (!doubt->earlier_space || !record->event || record->type != PERF_RECORD_SAMPLE)
+        return (struct exec_doubt){0};
+    // Within a gap, a witness vouches only for the past: for the mappings that were made meanwhile.
+    // If there are none, the search can wait for the chain, which makes it short.
+    if ((!gaps->end || doubt->earlier_space != doubt->lasting) &&
+        (is_survivor || is_witness(doubt, record)))
+        doubt->earlier_space = gaps->end ? doubt->lasting : NULL;
+    if (is_survivor || !doubt->earlier_space)
+        return (struct exec_doubt){0};
+    return (struct exec_doubt){HIDDEN_EXEC | (doubt->is_predictable ? HIDDEN_OVERLAP : 0),
+                               doubt->is_randomised ? doubt->earlier_space : NULL};
+}
+
+struct exec_doubt undated_doubt_weigh(struct undated_doubt *undated, struct space_pool *pool,
+                                      const struct space *space, const struct record *record)
+{
+    static const struct gaps endless = {.edges = 1, .end = UINT64_MAX};
+    if (undated->space != space) {
+        undated->space = space;
+        doubt_update(&undated->doubt, &endless, pool, &space);
     }
-    if (!doubt->is_predictable)
-        return HIDDEN_EXEC;
-    // Even a static program has the vDSO's address on its stack, just above the root.
-    bool could_show = doubt->is_randomised && cursor_left(&sample.stack);
-    return HIDDEN_EXEC | HIDDEN_OVERLAP | (could_show ? HIDDEN_LOOKALIKE : 0);
+    struct exec_doubt result = doubt_weigh_exec(&undated->doubt, &endless, record, false);
+    if (result.hidden & HIDDEN_OVERLAP)
+        result.hidden ^= HIDDEN_OVERLAP | UNDATED_OVERLAP;
+    if (undated->doubt.lasting != undated->space)
+        result.hidden |= UNDATED_UNLOAD;
+    return result;
+}
+
+bool undated_doubt_is_grave(const struct undated_doubt *undated)
+{
+    return undated->doubt.lasting != undated->space ||
+           (!undated->doubt.is_randomised && !is_being_loaded(undated->space));
 }

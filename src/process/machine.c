@@ -31,6 +31,7 @@ struct holder {
     struct process *process;
     const struct space *space;
     struct doubt doubt;
+    struct undated_doubt undated;
 };
 
 struct machine {
@@ -51,6 +52,10 @@ struct machine {
     struct listed_ids listed_ids;
     struct lookahead *lookahead;
     struct gaps gaps;
+    // From when on a loss that no ring reported may have happened, or UINT64_MAX. To find that out
+    // takes a pass over the file, so it is presumed to be 0 until that makes much difference.
+    uint64_t untold_start;
+    bool is_untold_presumed;
 };
 
 static bool has_successor(void *lookahead, const struct file_identity *file)
@@ -69,10 +74,11 @@ struct machine *machine_new(const struct source *source, struct binaries *binari
     machine->names = g_string_chunk_new(1024);
     machine->listed_ids.recording = recording;
     machine->lookahead = lookahead_new(source);
-    machine->gaps.untold_start = UINT64_MAX;
+    machine->untold_start = UINT64_MAX;
     if (binaries && !recording->is_ours && !source->live) {
         binaries_ask_for_successors(binaries, has_successor, machine->lookahead);
-        machine->gaps.untold_start = lookahead_untold_loss(machine->lookahead);
+        machine->is_untold_presumed = source->ends_with_losses;
+        machine->untold_start = source->ends_with_losses ? 0 : UINT64_MAX;
     }
     return machine;
 }
@@ -124,6 +130,7 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
     holder->space = parent ? parent->space : NULL;
     holder->doubt =
         parent ? parent->doubt : (struct doubt){.edges = time ? machine->gaps.edges : 0};
+    holder->undated = parent ? parent->undated : (struct undated_doubt){0};
     holder->process = process;
 }
 
@@ -149,18 +156,36 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
     return holder;
 }
 
-static inline struct task task_with(struct machine *machine, int32_t pid, int32_t tid,
+static inline struct task task_with(const struct holder *thread, const struct holder *process,
                                     const struct kernel_view *kernel)
 {
-    const struct holder *thread = thread_of(machine, pid, tid), *process = process_of(machine, pid);
-    return (struct task){thread->thread,
-                         pid,
-                         tid,
-                         process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0,
-                         thread->comm,
-                         process->process,
-                         process->space,
-                         kernel};
+    return (struct task){thread->thread, process->number,
+                         thread->number, process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0,
+                         thread->comm,   process->process,
+                         process->space, .kernel = kernel};
+}
+
+static void date_untold_loss(struct machine *machine)
+{
+    if (machine->is_untold_presumed)
+        machine->untold_start = lookahead_untold_loss(machine->lookahead);
+    machine->is_untold_presumed = false;
+}
+
+static void weigh_untold_loss(struct machine *machine, struct holder *process,
+                              const struct record *record, struct task *task)
+{
+    bool is_new = process->undated.space != process->space;
+    struct exec_doubt doubt =
+        undated_doubt_weigh(&process->undated, machine->spaces, process->space, record);
+    if (is_new && undated_doubt_is_grave(&process->undated))
+        date_untold_loss(machine);
+    if (record->time < machine->untold_start)
+        return;
+    if (!(task->hidden & HIDDEN_EXEC))
+        task->random_space = doubt.random_space;
+    task->hidden |= doubt.hidden;
+    task->lasting_space = process->undated.doubt.lasting;
 }
 
 struct task machine_task(struct machine *machine, const struct record *record)
@@ -168,16 +193,22 @@ struct task machine_task(struct machine *machine, const struct record *record)
     struct thread_ids ids = record_thread(record);
     if (!machine->sampled_view)
         machine->sampled_view = kernel_history_freeze(machine->kernel);
-    gaps_advance(&machine->gaps, record->time);
-    if (!machine->gaps.edges || !machine->binaries)
-        return task_with(machine, ids.pid, ids.tid, machine->sampled_view);
+    const struct holder *thread = thread_of(machine, ids.pid, ids.tid);
     struct holder *process = process_of(machine, ids.pid);
-    doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
-    struct task task = task_with(machine, ids.pid, ids.tid, machine->sampled_view);
-    // An exec ends all other threads.
-    bool is_survivor = ids.tid != ids.pid && holder_of(machine, ids.tid)->edges_before_thread <=
-                                                 process->doubt.earlier_edges;
-    task.hidden |= doubt_weigh_exec(&process->doubt, &machine->gaps, record, is_survivor);
+    struct exec_doubt exec = {0};
+    if (machine->gaps.edges && machine->binaries) {
+        date_untold_loss(machine);
+        doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
+        // An exec ends all other threads.
+        bool is_survivor =
+            thread != process && thread->edges_before_thread <= process->doubt.earlier_edges;
+        exec = doubt_weigh_exec(&process->doubt, &machine->gaps, record, is_survivor);
+    }
+    struct task task = task_with(thread, process, machine->sampled_view);
+    task.hidden |= exec.hidden;
+    task.random_space = exec.random_space;
+    if (record->time >= machine->untold_start)
+        weigh_untold_loss(machine, process, record, &task);
     return task;
 }
 
@@ -189,7 +220,8 @@ void machine_expect_loss(struct machine *machine, uint64_t time)
 
 static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
 {
-    return task_with(machine, pid, tid, kernel_history_view(machine->kernel));
+    const struct holder *thread = thread_of(machine, pid, tid);
+    return task_with(thread, process_of(machine, pid), kernel_history_view(machine->kernel));
 }
 
 static struct task no_task(const struct machine *machine)
@@ -411,7 +443,9 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
             (*holder)->comm = g_string_chunk_insert_const(machine->names, (*holder)->comm);
         vec_push(&spaces, &(*holder)->space);
         vec_push(&spaces, &(*holder)->doubt.earlier_space);
-        (*holder)->doubt.lasting = NULL;
+        vec_push(&spaces, &(*holder)->undated.doubt.earlier_space);
+        (*holder)->doubt.lasting = (*holder)->undated.doubt.lasting = NULL;
+        (*holder)->undated.space = NULL;
     }
     g_string_chunk_free(old_names);
     machine->spaces = space_pool_compact(machine->spaces, spaces.items, spaces.count, mapped);

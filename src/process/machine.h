@@ -27,6 +27,8 @@ struct task {
     const struct process *process;
     const struct space *space;
     const struct kernel_view *kernel;
+    const struct space *random_space;  // as in struct exec_doubt
+    const struct space *lasting_space; // with UNDATED_UNLOAD, what cannot have gone
 };
 
 struct machine;

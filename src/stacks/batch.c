@@ -72,7 +72,7 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
     // A second opinion's frames follow the chain's, and the two are to be compared as they are.
     if (unwound->task.hidden && !unwound->second_opinion.count)
-        chain_keep_certain(&unwound->chain, &unwound->task);
+        chain_keep_certain(&unwound->chain, &unwound->sample, &unwound->task);
     unwound->fingerprint = fingerprint_of_chain(&unwound->chain, &unwound->task);
     batch->addresses.count += unwound->chain.count + unwound->second_opinion.count;
 }

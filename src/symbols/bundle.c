@@ -13,6 +13,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <utime.h>
 
 struct bundle {
     struct symbols *symbols;
@@ -34,14 +35,20 @@ static struct error *copy_to(const char *path, int fd)
 }
 
 // Files with a key go under that, as `part`; others under the path that was recorded.
-static void add(struct bundle *bundle, int fd, const struct build_id *key, const char *part,
-                const char *recorded_path)
+static char *path_in(const struct bundle *bundle, const struct build_id *key, const char *part,
+                     const char *recorded_path)
 {
     g_autofree char *directory =
         key->size ? build_id_path(bundle->root, key) : g_strdup(bundle->root);
     // Taken from "/", no number of ".." leads out of the directory.
     g_autofree char *name = g_canonicalize_filename(key->size ? part : recorded_path, "/");
-    g_autofree char *path = g_strconcat(directory, name, NULL);
+    return g_strconcat(directory, name, NULL);
+}
+
+static void add(struct bundle *bundle, int fd, const struct build_id *key, const char *part,
+                const char *recorded_path)
+{
+    g_autofree char *path = path_in(bundle, key, part, recorded_path);
     if (fd < 0 || bundle->error || g_file_test(path, G_FILE_TEST_EXISTS))
         return;
     bundle->error = copy_to(path, fd);
@@ -88,8 +95,8 @@ static void add_jit_files(void *context, const struct jit_source *source, uint64
     struct bundle *bundle = context;
     for (enum jit_format format = 0; format < JIT_FORMAT_COUNT; format++) {
         CLEANUP(jit_files_close)
-        struct jit_files files =
-            jit_source_open(source, end_time, format, bundle->symbols->options.symfs);
+        struct jit_files files = jit_source_open(source, bundle->symbols->recording, end_time,
+                                                 format, bundle->symbols->options.symfs);
         g_autofree char *path = jit_source_path(source, format, source->pid);
         if (!path)
             continue;
@@ -108,8 +115,13 @@ static void add_kernel_files(struct bundle *bundle)
     const struct kernel_view *view = symbols->kernel;
     OWNED_FD fd = -1;
     OWNED(kallsyms) *kallsyms =
-        kallsyms_search(symbols->recording, view, symbols->options.symfs, &(address_list){0}, &fd);
+        kallsyms_search(symbols->recording, view, symbols->options.symfs, NULL, &fd);
     add(bundle, fd, &view->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
+    if (!bundle->error && kallsyms_is_outdated(symbols->recording, fd)) { // and so is its copy
+        g_autofree char *path = path_in(bundle, &view->build_id, "kallsyms", BUNDLED_KALLSYMS_PATH);
+        if (utime(path, &(struct utimbuf){1, 1}) != 0)
+            bundle->error = error_from_errno(errno, "cannot set the time of %s", path);
+    }
     const char *vmlinux = symbols->options.vmlinux;
     struct file_identity kernel = {
         .path = vmlinux ?: KERNEL_PATH, .build_id = view->build_id, .is_given = vmlinux};

@@ -81,8 +81,11 @@ def test_aarch64(chain, link_register, expected):
     abi_64 = 2
     tail = s.words(abi_64, starts[link_register[0]] + link_register[1]) if link_register \
         else s.words(0)
-    Path("perf.data").write_bytes(s.as_file(
-        [s.mmap(1, 0x10000, 0x1000, str(Path("program").resolve())),
-         s.sample(1, 1, addresses, tail=tail)],
-        [s.attr(extra_fields=s.REGS_USER, registers=1 << 30)]))
+    records = [s.mmap(1, 0x10000, 0x1000, str(Path("program").resolve())),
+               s.sample(1, 1, addresses, tail=tail)]
+    attrs = [s.attr(extra_fields=s.REGS_USER, registers=1 << 30)]
+    Path("perf.data").write_bytes(s.as_file(records, attrs))
     assert stacks() == {expected}
+    # A loss whose time is not known marks the chain, and cuts nothing.
+    Path("perf.data").write_bytes(s.as_file([*records, s.lost_in_all(1)], attrs))
+    assert stacks() == {f"[incomplete: mapping unknown];{expected.removeprefix('?;')}"}

@@ -319,6 +319,17 @@ def test_map_for_perfs_recording_must_be_roots_or_the_readers():
         path.unlink()
 
 
+def test_map_from_another_time_than_perfs_recording_is_doubted():
+    pid = int(perf_record("-e", "page-faults:u", "-c", "1", build("jit_twice.c"), "map").stdout)
+    path = Path(f"/tmp/perf-{pid}.map")
+    try:
+        for hours in 0, -1, 1:
+            os.utime(path, (0, Path("perf.data").stat().st_mtime + 3600 * hours))
+            assert any("could not be checked" in each for each in warnings()) == bool(hours)
+    finally:
+        path.unlink()
+
+
 def test_any_number_of_processes_keep_their_names():
     """There are too few descriptors to hold each map open."""
     program, paths = build("jit_service.c"), []

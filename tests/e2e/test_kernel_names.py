@@ -39,10 +39,12 @@ def record_kernel(addresses, text=TEXT, hex_id=KERNEL_ID, module=MODULE, module_
     Path("perf.data").write_bytes(synthetic.as_file(records))
 
 
-def put_in_perfs_cache(hex_id, part, contents):
+def put_in_perfs_cache(hex_id, part, contents, stored_at=1 << 32):
+    """perf stores a file once it has recorded, so by default this is later than any recording."""
     directory = Path(f"perf-cache/.build-id/{hex_id[:2]}/{hex_id[2:]}")
     directory.mkdir(parents=True)
     (directory / part).write_bytes(contents)
+    os.utime(directory / part, (0, stored_at))
 
 
 def leaves(*arguments):
@@ -299,6 +301,22 @@ def test_module_that_was_rebuilt_while_perf_recorded(listed, expected):
     assert leaves() == [expected]
 
 
+def need_birth_times():
+    if run("stat", "-c", "%W", ".").stdout.strip() == "0":
+        pytest.skip("this file system does not tell when a file was made")
+
+
+@pytest.mark.parametrize("stored_at, name", [(1, None), (1 << 32, "hda_read")])
+def test_list_from_before_the_recording_names_no_module(stored_at, name):
+    need_birth_times()
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode(), stored_at)
+    record_kernel([TEXT + 0x108, MODULE + 8])
+    assert leaves() == ["schedule", name]
+    unspool("archive", "-o", "bundle.tar")
+    run("tar", "xf", "bundle.tar")
+    assert leaves("-i", "bundle/perf.data", "--symfs", "bundle") == ["schedule", name]
+
+
 @pytest.mark.parametrize("running_id, name", [("cd" * 20, "hda_now"), ("ef" * 20, None)])
 def test_list_names_a_module_only_if_the_recorded_build_is_running(running_id, name):
     need_namespaces()
@@ -308,11 +326,9 @@ def test_list_names_a_module_only_if_the_recorded_build_is_running(running_id, n
         Path("sys", path).write_bytes(struct.pack("<III4s", 4, 20, 3, b"GNU") +
                                       bytes.fromhex(hex_id))
     Path("kallsyms").write_text(KALLSYMS.replace("hda_read", "hda_now"))
-    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
-    os.utime(next(Path("perf-cache").rglob("kallsyms")), (1, 1))
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode(), stored_at=1)
     record_kernel([MODULE + 8], module_id="cd" * 20)
-    if run("stat", "-c", "%W", "perf.data").stdout.strip() == "0":
-        pytest.skip("this file system does not tell when a file was made")
+    need_birth_times()
     script = 'mount --bind sys /sys && mount --bind kallsyms /proc/kallsyms && "$0" script'
     [[frame]] = parse_script(run("unshare", "-rm", "sh", "-c", script, UNSPOOL).stdout)
     assert frame.function == (name or f"snd-hda.ko.xz+{MODULE + 8:#x}")

@@ -174,7 +174,7 @@ def host():
     def start(path, name):
         return next(each.start for each in symbols(path) if each.name == name)
 
-    def names(source, flags, *records):
+    def names(source, flags, *records, mapped=("program", "needed", "plugin")):
         needed, plugin = (build("edition.c", "-shared", "-fPIC", f"-DWORK={name}",
                                 output=f"lib{name}.so") for name in ("needed", "plugin"))
         program = build(source, *flags, "-L.", "-Wl,--no-as-needed", "-lneeded")
@@ -195,7 +195,7 @@ def host():
                 return synthetic.lost(3, time) if kind == "lost" else synthetic.ROUND
             return synthetic.sample(7, time, [places[words[0]]], tid=8 if kind == "thread" else 7)
 
-        lines = [f"map {name}" for name in mappings] + list(records)
+        lines = [f"map {name}" for name in mapped] + list(records)
         Path("perf.data").write_bytes(synthetic.as_file(
             [synthetic.comm(7, "host"), synthetic.comm(7, "worker", tid=8),
              *(make(time, *line.split()) for time, line in enumerate(lines, 1))]))
@@ -228,7 +228,7 @@ def test_loss_may_have_begun_in_the_round_before_its_record(host):
 def test_loss_that_its_ring_never_reported(host):
     assert host("plugin_host.c", [], "hit plugin", "lost", "total 3") == (["plugin"], 0)
     assert host("plugin_host.c", [], "hit plugin", "hit needed", "lost", "total 3",
-                "total 1") == (["", "needed"], 1)
+                "total 1") == (["plugin", "needed"], 1)
     assert "too late" not in unspool("fold").stderr
     piped = unspool("fold", "-i", "-", input=Path("perf.data").read_bytes(), text=False)
     assert b"too late to mark" in piped.stderr
@@ -247,12 +247,24 @@ def test_unreported_loss_began_after_the_last_record_of_some_cpu():
                hit(1, 0), hit(2, 1), hit(3, 0), hit(4, 1), synthetic.lost_in_all(1)]
     Path("perf.data").write_bytes(synthetic.as_file(
         records, [synthetic.attr(flags=0, extra_fields=synthetic.CPU)]))
-    assert [len(frames) for frames in samples()] == [1, 1, 0, 0]
+    assert [UNKNOWN in text for text in unspool("script").stdout.strip().split("\n\n")] == [
+        False, False, True, True]
+
+
+def test_unreported_loss_leaves_a_program_at_a_fixed_address_its_names(host):
+    assert host("edition.c", ["-no-pie"], "hit main", "hit needed", "hit elsewhere",
+                "total 1") == (["main", "needed", ""], 2)
+
+
+def test_sample_within_exec_does_not_keep_later_ones_from_vouching(host):
+    assert host("edition.c", ["-no-pie"], "hit main", "map needed", "hit needed", "map plugin",
+                "hit needed", "hit plugin", "total 1", mapped=["program"]) == (
+        ["main", "needed", "needed", "plugin"], 1)
 
 
 @pytest.mark.parametrize("vdso, shown, expected", [
     (RANDOM_VDSO, RANDOM_VDSO, "_start;main"), (RANDOM_VDSO, RANDOM_VDSO + (1 << 30), UNKNOWN),
-    (FIXED_VDSO, FIXED_VDSO, "_start;main")])
+    (FIXED_VDSO, FIXED_VDSO, f"{UNKNOWN};_start;main")])
 def test_exec_of_a_static_program_with_the_same_layout(vdso, shown, expected):
     """The vDSO's address lies above the root, and an exec draws it anew."""
     need_x86_64()

@@ -78,7 +78,8 @@ static void read_dump(const struct dump_code *code, struct dump *dump)
 {
     dump->read_time = code->is_live ? capture_clock_now() : UINT64_MAX;
     CLEANUP(jit_files_close)
-    struct jit_files files = jit_source_open(&dump->source, 0, JIT_DUMP, code->symfs);
+    struct jit_files files =
+        jit_source_open(&dump->source, code->recording, 0, JIT_DUMP, code->symfs);
     if (code->is_live)
         copy_new_records(dump, files.original);
     else

@@ -101,8 +101,8 @@ int jit_file_open(const char *path, uid_t owner)
     return file_open("/proc/self/fd/%d", name);
 }
 
-static void open_original(const struct jit_source *source, uint64_t end_time,
-                          enum jit_format format, struct jit_files *files)
+static void open_original(const struct jit_source *source, const struct recording *recording,
+                          uint64_t end_time, enum jit_format format, struct jit_files *files)
 {
     const struct jit_origin *origin = &source->origin;
     int32_t inner_pid = origin->inner_pid ?: source->pid;
@@ -126,11 +126,13 @@ static void open_original(const struct jit_source *source, uint64_t end_time,
     }
     if (origin->started_at && !end_time && !is_running)
         files->verdict = JIT_UNCHECKED;
+    if (!origin->started_at && !jit_file_was_written_during(recording, fd))
+        files->verdict = JIT_UNDATED;
     files->original = fd_steal(&fd);
 }
 
-struct jit_files jit_source_open(const struct jit_source *source, uint64_t end_time,
-                                 enum jit_format format, const char *symfs)
+struct jit_files jit_source_open(const struct jit_source *source, const struct recording *recording,
+                                 uint64_t end_time, enum jit_format format, const char *symfs)
 {
     struct jit_files files = {cache_open(symfs, &source->key, jit_format_part(format)), -1,
                               JIT_TRUSTED};
@@ -140,7 +142,7 @@ struct jit_files jit_source_open(const struct jit_source *source, uint64_t end_t
     if (symfs)
         files.original = file_open("%s%s", symfs, path);
     else
-        open_original(source, end_time, format, &files);
+        open_original(source, recording, end_time, format, &files);
     // A dump only grows, and may be large.
     if (format == JIT_DUMP && file_size(files.original) <= file_size(files.kept)) {
         fd_cleanup(&files.original);

@@ -17,6 +17,7 @@ struct jit_source {
 enum jit_verdict {
     JIT_TRUSTED,
     JIT_UNCHECKED, // the process outlived the recording, but is gone now
+    JIT_UNDATED,   // the recording does not date the process, and the file is from outside its span
     JIT_REFUSED,   // the file is from another time
     JIT_FOREIGN,   // the file is another user's
 };
@@ -43,8 +44,8 @@ const char *jit_format_part(enum jit_format format);
 // Where the process wrote the file, if `pid` is its number in its own namespace; or NULL.
 char *jit_source_path(const struct jit_source *source, enum jit_format format, int32_t pid);
 // An `end_time` of 0 means that the process is not known to have ended.
-struct jit_files jit_source_open(const struct jit_source *source, uint64_t end_time,
-                                 enum jit_format format, const char *symfs);
+struct jit_files jit_source_open(const struct jit_source *source, const struct recording *recording,
+                                 uint64_t end_time, enum jit_format format, const char *symfs);
 void jit_files_close(struct jit_files *files);
 // Anybody may write to /tmp, so this follows no link, and takes only a file of `owner` or root.
 // errno is EPERM if it is another user's.

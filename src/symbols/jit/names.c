@@ -134,8 +134,8 @@ static struct announced *open_files(struct jit_names *names, const struct proces
     // While samples arrive, the process model is ahead by a distance that depends on the threads.
     uint64_t end_time = names->is_resolving ? process->end_time : 0;
     CLEANUP(jit_files_close)
-    struct jit_files files =
-        jit_source_open(&compiler->source, end_time, format, names->options->symfs);
+    struct jit_files files = jit_source_open(&compiler->source, names->recording, end_time, format,
+                                             names->options->symfs);
     announced->verdict = files.verdict;
     for (enum version version = 0; version < VERSION_COUNT; version++) {
         int fd = version == KEPT ? files.kept : files.original;
@@ -151,6 +151,8 @@ static void note_doubt(struct jit_names *names, const struct process *process,
     static const char *const doubts[] = {
         [JIT_UNCHECKED] = "was read after its process had ended, so it could not be checked that "
                           "no later process with that pid wrote it",
+        [JIT_UNDATED] = "was last written before or after the recording, so it could not be "
+                        "checked that no other process with that pid wrote it",
         [JIT_REFUSED] = "was written before or after its process ran, so it is not used; if it is "
                         "the right file, put it under a directory for --symfs",
         [JIT_FOREIGN] = "belongs neither to root nor to its process's user, as far as that is "
@@ -196,7 +198,8 @@ static struct finding find_in(struct jit_names *names, const struct process *pro
         rivals.until = until;
     }
     names->lacked_times |= rivals.count > 1 && !jit_code_has_usable_times(code);
-    if (version == ORIGINAL && (rivals.count || announced->verdict != JIT_UNCHECKED))
+    bool is_unused = announced->verdict == JIT_REFUSED || announced->verdict == JIT_FOREIGN;
+    if (version == ORIGINAL && (rivals.count || is_unused))
         note_doubt(names, process, format, announced->verdict);
     return (struct finding){rivals, .code = code};
 }

@@ -53,3 +53,11 @@ bool jit_origin_may_have_written(const struct jit_origin *origin, uint64_t end_t
            (!end_time || status.st_mtime - CLOCK_SLACK_SECONDS - (int64_t)(end_time / SECOND) <=
                              origin->clock_zero);
 }
+
+bool jit_file_was_written_during(const struct recording *recording, int fd)
+{
+    int64_t start = MIN(recording->created_at, recording_date(recording, 0));
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_mtime >= start / SECOND - CLOCK_SLACK_SECONDS &&
+           status.st_mtime <= recording->written_at / SECOND + CLOCK_SLACK_SECONDS;
+}

@@ -3,8 +3,7 @@
 // will have.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "perfdata/recording.h"
 
 // Times are seconds since 1970. All is 0 where the recording does not say.
 struct jit_origin {
@@ -23,3 +22,5 @@ bool jit_origin_is_running(const struct jit_origin *origin, int32_t pid);
 uint32_t jit_origin_owner(const struct jit_origin *origin, int32_t pid);
 // Whether the file was last written while the process lived. An `end_time` of 0 is no end.
 bool jit_origin_may_have_written(const struct jit_origin *origin, uint64_t end_time, int fd);
+// Whether it was last written while the recording was made, as far as that file's times tell.
+bool jit_file_was_written_during(const struct recording *recording, int fd);

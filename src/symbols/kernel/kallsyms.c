@@ -10,6 +10,7 @@ struct kallsyms {
     GStringChunk *names; // each followed by its module, which may be empty
     struct symbol_table table;
     uint64_t text_address, stext_address;
+    bool is_outdated;
 };
 
 struct line {
@@ -182,10 +183,15 @@ bool kallsyms_next(const struct kallsyms *kallsyms, size_t *position, struct ker
 bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t address, struct kernel_symbol *symbol)
 {
     const struct symbol *found = kallsyms ? symbol_table_find(&kallsyms->table, address) : NULL;
-    if (!found)
+    if (!found || (kallsyms->is_outdated && module_of(found)[0]))
         return false;
     *symbol = describe(&kallsyms->table, found);
     return address < symbol->end;
+}
+
+void kallsyms_set_outdated(struct kallsyms *kallsyms)
+{
+    kallsyms->is_outdated = true;
 }
 
 bool kallsyms_has_marker(const struct kallsyms *kallsyms, const char *marker, uint64_t address)

@@ -14,6 +14,8 @@ struct kallsyms;
 struct kallsyms *kallsyms_read(int fd, const address_list *wanted);
 void kallsyms_free(struct kallsyms *kallsyms);
 DEFINE_OWNED(kallsyms)
+// Modules and BPF programs may have been replaced since the list was made, so none is found in it.
+void kallsyms_set_outdated(struct kallsyms *kallsyms);
 
 // Gives one symbol for each address, in order. Start with `*position` at 0.
 bool kallsyms_next(const struct kallsyms *kallsyms, size_t *position, struct kernel_symbol *symbol);

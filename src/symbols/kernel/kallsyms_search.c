@@ -56,21 +56,29 @@ static bool wants_modules(const struct kernel_view *view, const address_list *wa
     return !wanted;
 }
 
+// perf keeps the first list that it stored for a kernel, whose modules may be older builds.
+bool kallsyms_is_outdated(const struct recording *recording, int fd)
+{
+    // The kernel's own list has no size. An unpacked recording was created after it was written.
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_size &&
+           nanoseconds_of(status.st_mtim) < MIN(recording->created_at, recording->written_at);
+}
+
 struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,
                                  const char *symfs, const address_list *wanted, int *fd)
 {
     int candidate = symfs && !view->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
                                                   : cache_open(symfs, &view->build_id, "kallsyms");
-    // perf keeps the first list that it stored for a kernel, whose modules may be older builds.
-    struct stat status;
-    bool is_older = wants_modules(view, wanted) && fstat(candidate, &status) == 0 &&
-                    nanoseconds_of(status.st_mtim) < recording->created_at;
+    bool is_older = wants_modules(view, wanted) && kallsyms_is_outdated(recording, candidate);
     struct kallsyms *list = is_older ? read_running(recording, view, symfs, wanted, fd) : NULL;
     if (list) {
         close(candidate);
         return list;
     }
     list = read_if_in_place(view, candidate, wanted, fd);
+    if (list && is_older)
+        kallsyms_set_outdated(list);
     return list || is_older ? list : read_running(recording, view, symfs, wanted, fd);
 }
 
