@@ -77,20 +77,24 @@ static bool add_hidden_symbols(struct file *file, struct binary *binary, char **
     return false;
 }
 
-// From the search table, which all linkers write in one encoding.
+// From the search table. All linkers write that, and the extents in the FDEs, in one encoding.
 static void add_fdes(struct file *file, Elf *elf)
 {
     const uint32_t usual_header = 0x3b031b01;
     Elf_Scn *section = elf_find_section(elf, ".eh_frame_hdr");
     struct cursor table = elf_section_bytes(section);
-    GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) || cursor_u32(&table) != usual_header)
+    Elf_Scn *frames = elf_find_section(elf, ".eh_frame");
+    GElf_Shdr header, frames_header;
+    if (!gelf_getshdr(section, &header) || !gelf_getshdr(frames, &frames_header) ||
+        cursor_u32(&table) != usual_header)
         return;
     cursor_u32(&table);
     for (uint32_t count = cursor_u32(&table); count > 0 && !table.failed; count--) {
         uint64_t start = header.sh_addr + (int32_t)cursor_u32(&table);
-        cursor_u32(&table);
-        vec_push(&file->functions, (struct code_range){start, start, CODE_FUNCTION});
+        uint64_t fde = header.sh_addr + (int32_t)cursor_u32(&table) - frames_header.sh_addr;
+        struct cursor size = cursor_slice(elf_section_bytes(frames), fde + 12, 4);
+        vec_push(&file->functions,
+                 (struct code_range){start, start + cursor_u32(&size), CODE_FUNCTION});
     }
 }
 

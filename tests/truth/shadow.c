@@ -33,6 +33,21 @@ static void end_activations(struct shadow *shadow, const struct tracee *tracee, 
     }
 }
 
+// libffi moves its return address up into its caller's frame, and then calls from above the old
+// one.
+static void follow_moved_return_address(struct shadow *shadow, const struct tracee *tracee)
+{
+    size_t count = shadow->activations.count;
+    if (count < 2 || tracee->sample.arch != UNSPOOL_ARCH_X86_64)
+        return;
+    struct activation *current = &shadow->activations.items[count - 1];
+    struct cursor stack = cursor_over(tracee->sample.stack, tracee->sample.stack_size);
+    for (uint64_t slot = tracee->sp;
+         current->slot < tracee->last_sp && slot < current[-1].slot && !stack.failed; slot += 8)
+        if (cursor_u64(&stack) == current->call_site + 1)
+            current->slot = slot;
+}
+
 static void add_tail_call(struct shadow *shadow, size_t first, struct tail_call added)
 {
     size_t kept = first;
@@ -70,9 +85,12 @@ static void follow_branch(struct shadow *shadow, const struct tracee *tracee,
         current->is_in_transit = current->jumped_to_stub = false;
         return;
     }
+    struct code_range from = code_at(shadow, tracee, last->address);
+    // In a stripped file, nothing marks the start of a function that has no CFI.
+    is_entry |= from.kind == CODE_FUNCTION && from.start < from.end && to.start == to.end &&
+                to.kind != CODE_PART && to.kind != CODE_STUB;
     if (last->kind != INSTRUCTION_JUMP || (!is_entry && to.kind != CODE_STUB))
         return;
-    struct code_range from = code_at(shadow, tracee, last->address);
     uint64_t host = from.kind == CODE_FUNCTION ? from.start : current->entered;
     if (ip == host)
         return;
@@ -101,6 +119,7 @@ void shadow_follow(struct shadow *shadow, const struct tracee *tracee)
         // A call of the next instruction is how 32-bit code learns where it is.
         if (ip == next && tracee->sample.arch == UNSPOOL_ARCH_X86)
             return;
+        follow_moved_return_address(shadow, tracee);
         end_activations(shadow, tracee, tracee->last_sp);
         begin(shadow, (struct activation){
                           next - 1, sp, ip, .is_indirect = !has_fixed_target(shadow, tracee),
