@@ -34,7 +34,8 @@ const char *remedy_for(enum unspool_stop stop)
                "and record anew unless the recording has stack copies.";
     case UNSPOOL_STOP_BAD_ADDRESS:
         return "The return address points at no code: this function's unwind tables are wrong, or "
-               "its stack was overwritten.";
+               "its stack was overwritten. If it is the entry of a fiber, give it zero as its "
+               "return address, or mark it with .cfi_undefined.";
     case UNSPOOL_STOP_MAPPING_UNKNOWN:
         return "A full ring lost records, or the program moved its code, so it is not known which "
                "file lay at this address. Record with a lower -F or larger rings (-m). After a "

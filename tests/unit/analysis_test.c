@@ -2,6 +2,7 @@
 // Rules derived from short pieces of x86 code, and the pieces for which there must be none.
 #include "toy_process.h"
 #include "unit.h"
+#include "unwind/arch/x86/layout.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/lookup/skid.h"
 
@@ -203,6 +204,52 @@ static void straight_runs(void **state)
     assert_int_equal(arch_entry_end(code.toy->arch, code.code, TOY_CODE), TOY_CODE + 7);
 }
 
+// The same 64 bytes, over and over without end.
+struct maze {
+    struct code_reader reader;
+    unsigned reads;
+    uint8_t bytes[128];
+};
+
+static struct cursor read_maze(struct code_reader *reader, uint64_t address)
+{
+    struct maze *maze = (struct maze *)reader;
+    assert_true(++maze->reads < 100000);
+    return cursor_over(maze->bytes + address % 64, 64);
+}
+
+static bool recall_nothing(__attribute__((unused)) void *context,
+                           __attribute__((unused)) enum finding kind,
+                           __attribute__((unused)) uint64_t address,
+                           __attribute__((unused)) void *result,
+                           __attribute__((unused)) size_t size)
+{
+    return false;
+}
+
+static void forget(__attribute__((unused)) void *context, __attribute__((unused)) enum finding kind,
+                   __attribute__((unused)) uint64_t address,
+                   __attribute__((unused)) const void *result, __attribute__((unused)) size_t size)
+{
+}
+
+static void endless_code_uses_up_the_fuel(void **state)
+{
+    (void)state;
+    // 1: je 1b+64; call 1b+64; ret; or else nothing but nops
+    for (int has_calls = 0; has_calls < 2; has_calls++) {
+        struct maze maze = {.reader = {read_maze}};
+        memset(maze.bytes, 0x90, sizeof maze.bytes);
+        if (has_calls)
+            memcpy(maze.bytes, "\x74\x3e\xe8\x39\x00\x00\x00\xc3", 8);
+        struct code_file file = {recall_nothing, forget, .fuel = 20000};
+        const struct code code = {.word_size = 8, .reader = &maze.reader, .file = &file};
+        struct layout layout;
+        layout_from_exit(&code, 0, &layout);
+        assert_int_equal(file.fuel, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +266,7 @@ int main(void)
         cmocka_unit_test(calls_in_32_bit_code),
         cmocka_unit_test(what_precedes_an_address),
         cmocka_unit_test(straight_runs),
+        cmocka_unit_test(endless_code_uses_up_the_fuel),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -173,6 +173,70 @@ TEST(a_throw_does_not_show_its_catcher_as_the_caller)
     }
 }
 
+//   0  saved x29 and the return into `root`   <- sp
+TEST(assembly_keeps_its_return_address_in_spare_registers)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint64_t middle = toy_call_in(toy, toy_add_function(toy, PROLOGUE));
+    uint64_t leaf = toy_add_code(toy, WORDS(0x4ea1842f, 0xd65f03c0));    // add v15.4s, ...; ret
+    uint64_t spoiler = toy_add_code(toy, WORDS(0x0e043c0f, 0xd65f03c0)); // umov w15, v0.s[0]; ret
+    // mov x15, x30; blr x0; ret x15
+    uint64_t outer = toy_add_code(toy, WORDS(0xaa1e03ef, 0xd63f0000, 0xd65f01e0));
+    toy_store(toy, 8, root);
+    toy_set_register(toy, AARCH64_LR, middle);
+    assert_walk(toy, ROOT, outer, middle - 1, root - 1);
+    toy_set_register(toy, 15, middle);
+    toy_set_register(toy, AARCH64_LR, outer + 8);
+    assert_walk(toy, ROOT, leaf, outer + 7, middle - 1, root - 1);
+    assert_walk(toy, NO_INFO, spoiler, outer + 7);
+    // The register serves once, so this is no endless chain.
+    toy_set_register(toy, 15, outer + 8);
+    assert_walk(toy, NO_INFO, leaf, outer + 7, outer + 7);
+}
+
+//   0  the realigned frame                    <- sp
+// 200  saved x19 and the return into `root`   <- x19
+TEST(a_long_function_restores_sp_from_any_register)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    uint32_t body[900];
+    for (size_t i = 0; i < 897; i++)
+        body[i] = 0xb4000020;                                      // cbz x0, .+4
+    memcpy(&body[897], WORDS(0x9100027f, 0xa8c17bf3, 0xd65f03c0)); // mov sp, x19; ldp x19, x30; ret
+    uint64_t function = toy_add_code(toy, body, sizeof body);
+    toy_set_register(toy, 19, TOY_STACK + 200);
+    toy_store(toy, 208, root);
+    assert_walk(toy, ROOT, function, root - 1);
+}
+
+//   0  saved x29 and the return address of the fiber's first function   <- sp
+TEST(a_fiber_is_told_from_a_damaged_stack)
+{
+    for (int is_called = 0; is_called < 2; is_called++) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_AARCH64);
+        uint64_t entry = toy_add_function(toy, PROLOGUE);
+        uint64_t root = toy_call_in(toy, toy_add_root(toy));
+        toy_add_code(toy, WORDS(0x10fffc00, is_called ? 0x97ffffdf : 0)); // adr x0, entry; bl entry
+        assert_int_equal(toy_walk(toy, entry + 8),
+                         is_called ? UNSPOOL_STOP_BAD_ADDRESS : UNSPOOL_STOP_ROOT);
+        toy_store(toy, 2000, root);
+        assert_int_equal(toy_walk(toy, entry + 8), UNSPOOL_STOP_BAD_ADDRESS);
+    }
+}
+
+TEST(a_trampoline_keeps_no_way_back)
+{
+    const uint32_t first[] = {0xaa1403e0, 0xa9bf7bfd, 0xaa1e03f3, 0xd10043ff};
+    // mov x0, x20; or stp x29, x30, [sp, #-16]!; or mov x19, x30; or sub sp, sp, #16. Then blr x0.
+    for (size_t i = 0; i < sizeof first / sizeof *first; i++) {
+        const uint32_t words[] = {first[i], 0xd63f0000};
+        const struct code code = {0, cursor_over(words, sizeof words), .word_size = 8};
+        assert_int_equal(arch_calls_without_frame(&arch_aarch64, &code, 0, 7), i == 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +249,10 @@ int main(void)
         cmocka_unit_test(a_coroutine_ends_at_its_entry),
         cmocka_unit_test(a_vector_load_can_pop),
         cmocka_unit_test(a_throw_does_not_show_its_catcher_as_the_caller),
+        cmocka_unit_test(assembly_keeps_its_return_address_in_spare_registers),
+        cmocka_unit_test(a_long_function_restores_sp_from_any_register),
+        cmocka_unit_test(a_fiber_is_told_from_a_damaged_stack),
+        cmocka_unit_test(a_trampoline_keeps_no_way_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -40,7 +40,7 @@ bool arch_analyse_generated(const struct arch *arch, const struct code *code, st
     if (arch->analyse_generated)
         return arch->analyse_generated(code, pc, rule);
     bool found =
-        arch_analyse(arch, code, &(struct function_starts){has_no_symbols, NULL}, pc, rule);
+        arch_analyse(arch, code, &(struct function_starts){.find = has_no_symbols}, pc, rule);
     rule->method = UNSPOOL_METHOD_ANALYSIS;
     return found;
 }

@@ -102,10 +102,13 @@ struct arch {
                     struct rule *rule);
     // Where the straight-line code that starts at a program's entry ends.
     uint64_t (*entry_end)(const struct code *code, uint64_t entry);
-
     // For code that goes on by a jump to an address which a register or its frame holds already:
     // a rule of which rule_is_jump() is true.
     bool (*analyse_jump)(const struct code *code, struct pc pc, struct rule *rule);
+    // Whether the code runs straight from `start` to the call at `call`, and keeps nothing by which
+    // it could return.
+    bool (*calls_without_frame)(const struct code *code, uint64_t start, uint64_t call);
+
     // To find tail calls, and to check that a call can have led to a function. The scan visits the
     // cross-references in order, and is false if it could not read all of the code.
     bool (*scan)(const struct code *code, const struct branch_scan *scan);
@@ -209,6 +212,12 @@ static inline bool arch_find_dispatch(const struct arch *arch, const struct code
                                       uint64_t start, struct dispatch *dispatch)
 {
     return arch->find_dispatch && arch->find_dispatch(code, start, dispatch);
+}
+
+static inline bool arch_calls_without_frame(const struct arch *arch, const struct code *code,
+                                            uint64_t start, uint64_t call)
+{
+    return arch->calls_without_frame && arch->calls_without_frame(code, start, call);
 }
 
 static inline uint64_t arch_entry_end(const struct arch *arch, const struct code *code,

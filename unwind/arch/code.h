@@ -10,6 +10,7 @@ struct code_reader {
     struct cursor (*read)(struct code_reader *reader, uint64_t address);
 };
 
+// The kinds of result that an analysis keeps for each address.
 enum finding {
     FINDING_RETURN,
     FINDING_JUMP,
@@ -24,15 +25,16 @@ struct code_file {
                      size_t size);
     struct cursor (*constants_at)(void *context, uint64_t address);
     void *context;
+    unsigned fuel; // for work whose result is kept, in instructions
 };
 
 struct code {
     uint64_t address; // of the first byte
     struct cursor bytes;
     uint8_t word_size;
-    bool aligns_all_calls;        // even those of leaves, so an analysis need not read any callee
-    struct code_reader *reader;   // if set, it stands in for the address and the bytes
-    const struct code_file *file; // may be NULL
+    bool aligns_all_calls;      // even those of leaves, so an analysis need not read any callee
+    struct code_reader *reader; // if set, it stands in for the address and the bytes
+    struct code_file *file;     // may be NULL
 };
 
 static inline bool code_contains(const struct code *code, uint64_t address)
@@ -60,10 +62,20 @@ static inline bool code_recall(const struct code *code, enum finding kind, uint6
     return code->file && code->file->recall(code->file->context, kind, address, result, size);
 }
 
+// False once the fuel is gone. Without a file there is none to count, as no work is kept.
+static inline bool code_spend(const struct code *code, unsigned amount)
+{
+    if (!code->file)
+        return true;
+    code->file->fuel -= amount < code->file->fuel ? amount : code->file->fuel;
+    return code->file->fuel;
+}
+
+// What was found as the fuel ran out is not all that there is to find, so it is left out.
 static inline void code_remember(const struct code *code, enum finding kind, uint64_t address,
                                  const void *result, size_t size)
 {
-    if (code->file)
+    if (code->file && code->file->fuel)
         code->file->remember(code->file->context, kind, address, result, size);
 }
 
@@ -91,6 +103,9 @@ struct flow {
 struct function_starts {
     bool (*find)(void *context, uint64_t address, uint64_t *start);
     void *context;
+    // The nearest address at or before it that compiled code calls or takes, from however far away.
+    // It is slow, and may be NULL.
+    bool (*find_entry)(void *context, uint64_t address, uint64_t *start);
 };
 
 enum xref_kind {

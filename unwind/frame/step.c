@@ -83,8 +83,17 @@ static enum unspool_stop recover_stack_pointer(struct frame_state *frame, const 
     return STOP_NONE;
 }
 
-// A walk ends because the stack pointer rises with every step, or with every second one where the
-// return address was in a register, and because it leaves each piece of stack once and for all.
+// Assembly keeps its return address in a spare register across a call, and may need no stack.
+static bool spends_register(const struct rule *rule)
+{
+    const struct location *place = &rule->return_address;
+    return rule->method == UNSPOOL_METHOD_ANALYSIS && place->kind == LOCATION_VALUE &&
+           place->base < UNSPOOL_REGISTER_COUNT &&
+           rule->registers[place->base].kind == LOCATION_UNDEFINED;
+}
+
+// A walk ends because the stack pointer rises with every step that does not use up a register which
+// held the return address, and because it leaves each piece of stack once and for all.
 static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const struct rule *rule,
                                               uint64_t sp)
 {
@@ -100,7 +109,7 @@ static enum unspool_stop follow_stack_pointer(struct frame_state *frame, const s
             frame->has_left_stack = true;
         return STOP_NONE;
     }
-    if (sp > old_sp || (sp == old_sp && frame->pc.is_interrupted))
+    if (sp > old_sp || (sp == old_sp && (frame->pc.is_interrupted || spends_register(rule))))
         return STOP_NONE;
     return UNSPOOL_STOP_BAD_ADDRESS;
 }

@@ -174,6 +174,32 @@ bool module_infer_function(struct unspool_module *module, uint64_t address, uint
     return partition && partition_find(partition, address, start, end);
 }
 
+bool module_find_entry(struct unspool_module *module, uint64_t address, uint64_t *start)
+{
+    uint64_t end;
+    if (!code_contains(module_code(module, address), address) ||
+        tables_find_function(module, address, start, &end))
+        return false;
+    struct cells *cells = (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
+    if (!cells)
+        return false;
+    pthread_mutex_lock(&cells->lock);
+    const struct cell *cell = cell_at(module, cells, address);
+    pthread_mutex_unlock(&cells->lock);
+    if (!cell)
+        return false;
+    const struct survey *survey = &cell->survey;
+    for (*start = address; address - *start < MARGIN && code_contains(&survey->window, *start);
+         --*start) {
+        uint16_t marks = survey->marks[*start - survey->window.address];
+        if (!(marks & MARK_UNDESCRIBED))
+            break;
+        if (marks & MARK_ENTRY && marks & MARK_INSTRUCTION)
+            return true;
+    }
+    return false;
+}
+
 bool unspool_module_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                                   uint64_t *end)
 {

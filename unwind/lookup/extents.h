@@ -9,3 +9,6 @@
 // A function's range holds any subroutines that lie between its blocks.
 bool module_infer_function(struct unspool_module *module, uint64_t address, uint64_t *start,
                            uint64_t *end);
+// The nearest start of a function, at or before an address that no table describes, which code that
+// has tables calls or takes. It costs the same.
+bool module_find_entry(struct unspool_module *module, uint64_t address, uint64_t *start);

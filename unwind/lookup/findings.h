@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// Keeps what analysis has worked out about a module's code, for all walkers.
+// Runs instruction analysis on a module's code, and keeps what it works out on the way for all
+// walkers.
 #pragma once
 
 #include "unwind/module/module.h"
 
-// The code at `address`, with `file` filled in and attached to it.
-struct code module_code_with_file(struct unspool_module *module, uint64_t address,
-                                  struct code_file *file);
+// `find_entry` is as in struct function_starts. Without an answer, the rule is RULE_UNKNOWN.
+void module_run_analysis(struct unspool_module *module, struct pc pc,
+                         bool (*find_entry)(void *module, uint64_t address, uint64_t *start),
+                         struct rule *rule);

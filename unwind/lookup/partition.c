@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "partition.h"
 
-#include "rules.h"
+#include "findings.h"
 #include "unwind/bisect.h"
 
 #include <stdlib.h>
@@ -132,7 +132,8 @@ static bool is_within_frame(struct division *division, uint32_t offset)
     struct rule rule;
     if (division->analyses++ >= MAX_ANALYSES)
         return false;
-    module_analyse(division->module, (struct pc){division->partition->base + offset, true}, &rule);
+    module_run_analysis(division->module, (struct pc){division->partition->base + offset, true},
+                        NULL, &rule);
     return rule.kind == RULE_CALL &&
            (rule.cfa.base != arch->sp ||
             rule.cfa.offset > (arch->link_register_bit ? 0 : arch->word_size));

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "rules.h"
 
+#include "extents.h"
 #include "findings.h"
-#include "unwind/module/function_table.h"
 #include "unwind/quirks/quirks.h"
 #include "unwind/tables/tables.h"
 
@@ -15,20 +15,14 @@ static bool is_bare_entry_code(const struct unspool_module *module, uint64_t add
                arch_entry_end(module->arch, module_code(module, module->entry), module->entry);
 }
 
-static bool find_symbol_start(void *module, uint64_t address, uint64_t *start)
+static bool find_entry(void *module, uint64_t address, uint64_t *start)
 {
-    return module_find_symbol_start(module, address, start);
+    return module_find_entry(module, address, start);
 }
 
 void module_analyse(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
-    const struct function_starts functions = {find_symbol_start, module};
-    struct code_file file;
-    const struct code code = module_code_with_file(module, pc_lookup_address(pc), &file);
-    if (arch_analyse(module->arch, &code, &functions, pc, rule))
-        rule->method = UNSPOOL_METHOD_ANALYSIS;
-    else if (!arch_analyse_jump(module->arch, &code, pc, rule))
-        *rule = (struct rule){.kind = RULE_UNKNOWN};
+    module_run_analysis(module, pc, find_entry, rule);
 }
 
 static void find_undescribed_rule(struct unspool_module *module, struct pc pc,

@@ -8,6 +8,9 @@
 static void mend_throw(const struct quirk_site *site, struct rule *rule)
 {
     const struct signature *signature = site->match.signature;
+    // It cannot throw without tables, and assembly has the same bytes for other ends.
+    if (rule_is_inferred(rule))
+        return;
     enum throw_stage stage = arch_throw_stage(site->module->arch, site->code, site->pc.value, rule);
     if (stage == THROW_JUMPING ||
         (signature && signature->meaning == SIGNATURE_HANDLER && site->pc.is_interrupted)) {

@@ -30,6 +30,7 @@ void unspool_walker_free(struct unspool_walker *walker)
     rule_cache_destroy(&walker->rule_cache);
     memo_clear(&walker->call_paths);
     memo_clear(&walker->generated_rules);
+    memo_clear(&walker->pointer_only);
     memo_clear(&walker->lenders);
     code_memos_clear(&walker->code_memos);
     munmap(walker, sizeof *walker);

@@ -65,7 +65,8 @@ struct unspool_walker {
     struct rule_cache rule_cache;
     struct memo call_paths; // behind `checked_calls`: those that hold in every process
     struct memo generated_rules;
-    struct memo lenders; // by space: the interpreter in whose frame generated code runs
+    struct memo pointer_only; // by module and function
+    struct memo lenders;      // by space: the interpreter in whose frame generated code runs
     struct code_memos code_memos;
     uint32_t era; // how often the caches have been emptied, which renumbers the functions
 };

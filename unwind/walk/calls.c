@@ -79,6 +79,13 @@ static bool can_be_called(struct unspool_module *module, uint64_t address)
            (module_find_routine(module, address, &routine) && routine.start == address);
 }
 
+bool cache_starts_function(const struct cache *cache, uint64_t pointer)
+{
+    uint64_t address;
+    struct unspool_module *module = cache_locate(cache, (struct pc){pointer, true}, &address);
+    return module && can_be_called(module, address);
+}
+
 // The pointer can only add frames. If it does not fit, the call is an indirect one like any other.
 static void find_path_from(const struct cache *cache, struct pc callee, uint32_t function,
                            uint64_t pointer, struct call_path *path)

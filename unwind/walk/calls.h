@@ -51,3 +51,5 @@ bool cache_may_lead_to(const struct cache *cache, struct pc callee, struct pc ca
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
 // Puts the frames of tail calls into a chain that has none, as far as there is room.
 void cache_insert_tail_calls(const struct cache *cache, struct trace *trace);
+// Whether a function or a PLT stub is there. This is not cached.
+bool cache_starts_function(const struct cache *cache, uint64_t pointer);

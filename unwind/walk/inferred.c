@@ -18,6 +18,17 @@ static enum unspool_stop step_without_rule(const struct cache *cache, struct fra
     return follow_frame_pointer(cache, frame, true, side);
 }
 
+// A jump can also be a return, or lead to the handler of an exception in a caller. To step from
+// there would leave that caller out.
+static bool leaves_for_caller(const struct cache *cache, struct pc target)
+{
+    if (cache_is_return_address(cache, (struct pc){target.value, false}))
+        return true;
+    const struct rule *rule = &cache_rule(cache, cache_lookup(cache, target))->rule;
+    return !rule_is_inferred(rule) &&
+           (rule->cfa.base != cache->arch->sp || rule->cfa.offset > cache->arch->word_size);
+}
+
 // Goes on to where the function will jump, and takes the step from there.
 static enum unspool_stop step_after_jumps(const struct cache *cache, struct frame_state *frame,
                                           const struct cached_rule *cached)
@@ -27,7 +38,7 @@ static enum unspool_stop step_after_jumps(const struct cache *cache, struct fram
         enum unspool_stop stop = frame_step(frame, &cached->rule, cached->changed_registers);
         if (stop == UNSPOOL_STOP_NO_REGISTERS && frame->has_skipped_registers)
             return stop;
-        if (stop != STOP_NONE)
+        if (stop != STOP_NONE || leaves_for_caller(cache, frame->pc))
             return UNSPOOL_STOP_NO_INFO;
         cached = cache_rule(cache, cache_lookup(cache, frame->pc));
     }

@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "fast_path.h"
+#include "fiber_root.h"
 #include "inferred.h"
 #include "precise.h"
 #include "calls.h"
@@ -39,6 +40,9 @@ static enum unspool_stop pass_call(const struct cache *cache, struct pc callee,
     const struct call_path *path = cache_call_path(cache, callee, frame->pc, frame);
     // Other steps have had checks of their own.
     if (!path->is_possible && frame->method == UNSPOOL_METHOD_CFI && pace != PACE_CAREFUL)
+        return UNSPOOL_STOP_BAD_ADDRESS;
+    // A function's start may follow a call that never returns, as that of abort() tends to.
+    if (!path->is_possible && cache_starts_function(cache, frame->pc.value))
         return UNSPOOL_STOP_BAD_ADDRESS;
     for (unsigned i = 0; i < path->count && trace->wants_tail_calls; i++) {
         if (trace->count == trace->capacity)
@@ -95,7 +99,7 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     }
     if (rule->kind == RULE_STOP)
         return rule->stop;
-    const struct pc callee = frame->pc;
+    const struct frame_state callee = *frame;
     enum unspool_stop stop;
     bool is_inferred = rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp);
     if (is_inferred)
@@ -103,7 +107,9 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     else
         stop = (pace == PACE_CAREFUL ? table_step_with_care : table_step)(cache, frame, cached);
     frame->has_inferred_step |= is_inferred;
-    return stop == STOP_NONE ? pass_call(cache, callee, frame, trace, pace) : stop;
+    if (stop == STOP_NONE)
+        stop = pass_call(cache, callee.pc, frame, trace, pace);
+    return stop != STOP_NONE && is_fiber_root(cache, &callee, stop) ? UNSPOOL_STOP_ROOT : stop;
 }
 
 static void frame_init(struct frame_state *frame, const struct arch *arch,

@@ -70,6 +70,7 @@ const struct arch arch_aarch64 = {
     .frame_record = &frame_record,
     .call_before = aarch64_call_before,
     .analyse = aarch64_analyse,
+    .calls_without_frame = aarch64_calls_without_frame,
     .entry_end = aarch64_entry_end,
     .analyse_edge = aarch64_analyse_edge,
     .sets_frame_pointer = aarch64_sets_frame_pointer,

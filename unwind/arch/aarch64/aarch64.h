@@ -7,6 +7,7 @@
 
 bool aarch64_analyse(const struct code *code, const struct function_starts *functions, struct pc pc,
                      struct rule *rule);
+bool aarch64_calls_without_frame(const struct code *code, uint64_t start, uint64_t call);
 uint64_t aarch64_entry_end(const struct code *code, uint64_t entry);
 enum frame_side aarch64_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
                                      struct rule *rule);

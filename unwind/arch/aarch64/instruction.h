@@ -36,7 +36,7 @@ static inline bool is_jump(uint32_t word)
 
 static inline bool is_return(uint32_t word)
 {
-    return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
+    return (word & 0xfffffc1f) == 0xd65f0000 || (word & ~0x400U) == 0xd65f0bff; // ret, retaa, retab
 }
 
 static inline bool is_indirect_jump(uint32_t word)

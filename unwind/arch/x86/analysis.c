@@ -10,6 +10,12 @@ enum {
 
 // A guess may be the function before, which runs into this one past a call that never returns.
 // That puts the stack out of alignment, which shows only if the instruction is a call itself.
+static bool confirms_guess(const struct instruction *instruction, const struct layout *layout)
+{
+    return !layout->doubts || (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL &&
+                               layout->cfa.offset % STACK_ALIGNMENT == 0);
+}
+
 static bool layout_from_guess(const struct code *code, const struct instruction *instruction,
                               struct layout *layout)
 {
@@ -19,9 +25,21 @@ static bool layout_from_guess(const struct code *code, const struct instruction 
             continue;
         if (layout->is_root)
             return guess.is_called && !layout->doubts;
-        return !layout->doubts || (instruction->info.mnemonic == ZYDIS_MNEMONIC_CALL &&
-                                   layout->cfa.offset % STACK_ALIGNMENT == 0);
+        return confirms_guess(instruction, layout);
     }
+    return false;
+}
+
+// A codec's routines are put into tables by code that lies megabytes away.
+static bool layout_from_far_entry(const struct code *code, const struct function_starts *functions,
+                                  const struct instruction *instruction, struct layout *layout)
+{
+    uint64_t start = instruction->end;
+    for (int i = 0; i < GUESSES && functions->find_entry &&
+                    functions->find_entry(functions->context, start - 1, &start);
+         i++)
+        if (layout_from_entry(code, start, instruction->end - 1, layout))
+            return !layout->is_root && confirms_guess(instruction, layout);
     return false;
 }
 
@@ -37,7 +55,8 @@ static bool find_layout(const struct code *code, const struct function_starts *f
                       layout_from_entry(code, start, instruction->end - 1, &built);
     // 32-bit code pushes arguments, so even within a function a call that never returns misleads.
     if (!has_symbol && !layout_from_guess(code, instruction, &built))
-        return has_exit && (code->word_size == 8 || layout->cfa.base == X86_BP);
+        return has_exit ? code->word_size == 8 || layout->cfa.base == X86_BP
+                        : layout_from_far_entry(code, functions, instruction, layout);
     if (!has_exit || (has_symbol && !built.doubts)) {
         *layout = built;
         return true;

@@ -18,6 +18,19 @@ static unsigned intact_registers(const struct state *state)
     return intact;
 }
 
+// A function that has no trace of its first stack pointer has left for another stack, as longjmp.
+static bool can_find_first_sp(const struct state *state)
+{
+    const struct value first = value_initial(X86_SP);
+    for (unsigned number = 0; number < X86_REGISTERS; number++)
+        if (value_comparable(state->registers[number], first))
+            return true;
+    for (unsigned i = 0; i < state->slot_count; i++)
+        if (value_comparable(state->slots[i].content, first))
+            return true;
+    return false;
+}
+
 static struct callee read_callee(const struct code *code, uint64_t address, unsigned depth)
 {
     struct search *search = search_in_callee(
@@ -27,7 +40,8 @@ static struct callee read_callee(const struct code *code, uint64_t address, unsi
     const struct path *path;
     const struct instruction *instruction;
     struct callee callee = {.kept = UINT16_MAX};
-    while (search_next(search, &path, &instruction) && !search_has_called_out(search)) {
+    while (search_next(search, &path, &instruction) && !search_has_called_out(search) &&
+           search_pay(code, instruction)) {
         struct value sp = path->state.registers[X86_SP];
         if (instruction->info.mnemonic == ZYDIS_MNEMONIC_RET) {
             callee.is_self_contained = value_equal(sp, value_initial(X86_SP));
@@ -36,14 +50,14 @@ static struct callee read_callee(const struct code *code, uint64_t address, unsi
                 callee.argument_bytes = instruction->operands[0].imm.value.u;
         } else if (instruction->info.mnemonic == ZYDIS_MNEMONIC_JMP &&
                    instruction->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-            // Unless it leaves for another stack, as longjmp does, it goes on to some return.
+            // A jump through a table goes on to some return.
             callee.is_self_contained |= code->word_size == 8 &&
                                         !jump_goes_through_got(instruction) &&
-                                        value_is_from_start(sp) == (sp.base == X86_SP);
+                                        can_find_first_sp(&path->state);
             callee.kept = 0;
         }
     }
-    if (search_has_called_out(search))
+    if (search_has_called_out(search) || !code_spend(code, 0))
         callee = (struct callee){0};
     if (search_was_cut(search))
         callee.kept = 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Reads a frame's layout from the way in which the function built it.
 #include "layout.h"
+#include "x86.h"
 
 // Where on the stack the caller's value of a register was put, or an unknown value.
 static struct value find_save(const struct state *state, unsigned number)
@@ -76,4 +77,25 @@ bool layout_from_entry(const struct code *code, uint64_t entry, uint64_t address
     }
     search_free(search);
     return found;
+}
+
+bool x86_calls_without_frame(const struct code *code, uint64_t start, uint64_t call)
+{
+    struct state state;
+    state_init(&state, code->word_size);
+    struct instruction instruction;
+    for (; code_decode(code, start, &instruction) && instruction.end <= call;
+         start = instruction.end) {
+        if (!instruction_falls_through(&instruction) ||
+            instruction.info.mnemonic == ZYDIS_MNEMONIC_CALL)
+            return false;
+        state_execute(&state, &instruction);
+        struct value sp = state.registers[X86_SP];
+        if (state.slot_count || sp.kind != VALUE_REGISTER || sp.offset < 0)
+            return false;
+    }
+    for (unsigned number = 0; number < X86_REGISTERS; number++)
+        if (number != X86_SP && value_comparable(state.registers[number], value_initial(X86_SP)))
+            return false;
+    return true;
 }

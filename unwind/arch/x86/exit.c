@@ -10,9 +10,8 @@
 
 enum {
     WAYPOINT_SPACING = 256, // bytes
-    SHORTEST_LEG = 32,      // instructions, as are the rest
+    SHORTEST_LEG = 32,      // instructions, as is the next
     PATIENT_LEG = 256,
-    LONGEST_WAY = 1 << 19,
 };
 
 static uint64_t displacement(const struct instruction *instruction)
@@ -85,9 +84,10 @@ static bool read_jump(const struct path *path, struct value target, struct layou
     const struct state *state = &path->state;
     layout->target = target;
     bool is_in_frame = target.kind == VALUE_LOADED && target.base == X86_SP;
+    struct value sp = layout->saved[X86_SP];
     return value_is_from_start(target) && (target.kind == VALUE_REGISTER || is_in_frame) &&
-           !state->slot_count && !layout->doubts && layout->saved[X86_SP].kind == VALUE_REGISTER &&
-           value_is_from_start(layout->saved[X86_SP]);
+           !state->slot_count && !layout->doubts && sp.kind == VALUE_REGISTER &&
+           (sp.base == X86_SP || sp.base == X86_BP);
 }
 
 struct outcome {
@@ -161,16 +161,17 @@ static bool is_at_waypoint(const struct leg *leg)
 }
 
 // Returns true if it stops at a waypoint of which nothing is known yet.
-static bool run_leg(const struct code *code, enum finding goal, struct leg *leg, unsigned *fuel)
+static bool run_leg(const struct code *code, enum finding goal, struct leg *leg)
 {
     const struct outcome *best = &leg->best;
     const struct instruction *instruction;
     // Paths come in the order of their doubts.
-    while (*fuel && !(best->is_found && !best->layout.doubts) &&
+    while (!(best->is_found && !best->layout.doubts) &&
            search_next(leg->search, &leg->path, &instruction) &&
            !(best->is_found && best->layout.doubts <= leg->path->doubts)) {
-        --*fuel;
-        bool is_waypoint = code->file && is_at_waypoint(leg);
+        if (leg->waiting && !search_pay(code, instruction))
+            break;
+        bool is_waypoint = code->file && code->file->fuel && is_at_waypoint(leg);
         leg->length++;
         leg->last_address = instruction->address;
         struct outcome rest;
@@ -200,11 +201,9 @@ static struct leg *leg_new(const struct code *code, uint64_t start, struct leg *
 static bool run_to(const struct code *code, enum finding goal, uint64_t address,
                    struct layout *layout)
 {
-    unsigned fuel = LONGEST_WAY;
     struct outcome outcome = {0};
     for (struct leg *leg = leg_new(code, address, NULL); leg;) {
-        struct leg *next =
-            run_leg(code, goal, leg, &fuel) ? leg_new(code, leg->path->address, leg) : NULL;
+        struct leg *next = run_leg(code, goal, leg) ? leg_new(code, leg->path->address, leg) : NULL;
         if (!next) {
             outcome = leg->best;
             next = leg->waiting;

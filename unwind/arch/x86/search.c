@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    SEARCH_LENGTH = 4096,    // instructions; exit.c joins searches to go further
+    SEARCH_LENGTH = 4096, // instructions; exit.c joins searches to go further
+    MAX_CALLEES_WITHOUT_FILE = 16,
     LONGEST_PROBE_LOOP = 32, // bytes
 };
 
@@ -24,7 +25,8 @@ struct paths {
 struct search {
     const struct code *code;
     size_t max_visits;
-    unsigned depth;       // of calls
+    unsigned depth; // of calls
+    unsigned callees_read;
     struct visit *visits; // a hash table, at most half full
     size_t visit_count, visit_capacity;
     struct paths waiting, more_doubtful;
@@ -119,7 +121,8 @@ static bool pass_call(struct search *search)
         return true;
     }
     struct callee callee = {0};
-    if (instruction_target(&search->instruction, &target))
+    if (instruction_target(&search->instruction, &target) &&
+        (search->code->file || search->callees_read++ < MAX_CALLEES_WITHOUT_FILE))
         callee = callee_at(search->code, target, search->depth);
     if (callee.is_self_contained) {
         state_call(&path->state, callee.argument_bytes, callee.kept);

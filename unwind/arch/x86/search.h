@@ -37,6 +37,14 @@ bool search_has_called_out(const struct search *search);
 // Whether it has reached its limit of instructions.
 bool search_was_cut(const struct search *search);
 
+// Charges the code's file for an instruction. A branch costs more, as it leaves a copy of the path.
+static inline bool search_pay(const struct code *code, const struct instruction *instruction)
+{
+    ZydisInstructionCategory category = instruction->info.meta.category;
+    return code_spend(
+        code, category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_CALL ? 8 : 1);
+}
+
 // Whether `sp` could be the stack pointer at a call, given the calls that the path has passed.
 static inline bool path_is_aligned_with(const struct path *path, struct value sp)
 {

@@ -13,6 +13,9 @@ bool x86_analyse_jump(const struct code *code, struct pc pc, struct rule *rule);
 // dispatch.c
 bool x86_find_dispatch(const struct code *code, uint64_t start, struct dispatch *dispatch);
 
+// entry.c
+bool x86_calls_without_frame(const struct code *code, uint64_t start, uint64_t call);
+
 // generated.c
 bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *rule);
 
@@ -69,4 +72,5 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
     .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs,       \
-    .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump
+    .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump,               \
+    .calls_without_frame = x86_calls_without_frame
