@@ -20,8 +20,9 @@ const char *remedy_for(enum unspool_stop stop)
     case UNSPOOL_STOP_NO_INFO:
         return "This code has no unwind tables, and neither its instructions nor a frame pointer "
                "led to a caller. Build it with -fasynchronous-unwind-tables, add .cfi directives "
-               "to assembly, install its debug file, or have a JIT keep frame pointers, as java "
-               "does with -XX:+PreserveFramePointer.";
+               "to assembly, or install its debug file. If it is generated code, record with "
+               "'unspool record', which reads that from the process, and as a user who may trace "
+               "the process. It must still be running a tenth of a second after the sample.";
     case UNSPOOL_STOP_FILE_MISSING:
         return "The file could not be found. Run 'unspool archive' where the recording was made, "
                "and give the unpacked bundle to --symfs. Stored chains cannot be unwound again: "

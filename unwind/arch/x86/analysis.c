@@ -105,6 +105,18 @@ static void locate_registers(const struct code *code, const struct layout *layou
     }
 }
 
+void layout_to_rule(const struct code *code, const struct layout *layout, struct rule *rule)
+{
+    *rule =
+        (struct rule){.method = UNSPOOL_METHOD_ANALYSIS, .return_address = location_undefined()};
+    rule->cfa = location_value(dwarf_number(code, X86_SP), code->word_size);
+    if (layout->is_root)
+        return;
+    rule->cfa = value_location(code, layout->cfa);
+    rule->return_address = location_memory(BASE_CFA, -code->word_size);
+    locate_registers(code, layout, rule);
+}
+
 static bool decode_at(const struct code *code, struct pc pc, struct instruction *instruction)
 {
     return (pc.is_interrupted ? code_decode : code_decode_call_before)(code, pc.value, instruction);
@@ -118,14 +130,7 @@ bool x86_analyse(const struct code *code, const struct function_starts *function
     if (!decode_at(code, pc, &instruction) || !find_layout(code, functions, &instruction, &layout))
         return false;
 
-    *rule =
-        (struct rule){.method = UNSPOOL_METHOD_ANALYSIS, .return_address = location_undefined()};
-    rule->cfa = location_value(dwarf_number(code, X86_SP), code->word_size);
-    if (layout.is_root)
-        return true;
-    rule->cfa = value_location(code, layout.cfa);
-    rule->return_address = location_memory(BASE_CFA, -code->word_size);
-    locate_registers(code, &layout, rule);
+    layout_to_rule(code, &layout, rule);
     return true;
 }
 

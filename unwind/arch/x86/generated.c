@@ -44,12 +44,21 @@ static bool rule_from_return(const struct code *code, uint64_t address, struct r
     struct search *search = search_new(code, address);
     const struct path *path;
     const struct instruction *instruction;
-    bool found = false;
-    while (search && !found && search_next(search, &path, &instruction))
-        found = instruction->info.mnemonic == ZYDIS_MNEMONIC_RET &&
-                read_return(code, path, instruction, rule);
+    bool found = false, loads_sp = false;
+    while (search && !found && search_next(search, &path, &instruction)) {
+        if (instruction->info.mnemonic != ZYDIS_MNEMONIC_RET)
+            continue;
+        found = read_return(code, path, instruction, rule);
+        struct value sp = path->state.registers[X86_SP];
+        loads_sp |= sp.kind == VALUE_LOADED && sp.base == X86_SP;
+    }
     search_free(search);
-    return found;
+    // The end of the frame is kept in it, as when a stub has saved all registers.
+    struct layout layout;
+    if (found || !loads_sp || !layout_from_exit(code, address, &layout))
+        return found;
+    layout_to_rule(code, &layout, rule);
+    return true;
 }
 
 // The size in a `sub $SIZE, %rsp`, which is taken; or 0.

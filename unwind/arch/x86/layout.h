@@ -16,6 +16,7 @@ struct layout {
 };
 
 struct location value_location(const struct code *code, struct value value);
+void layout_to_rule(const struct code *code, const struct layout *layout, struct rule *rule);
 
 // Runs on from `address` until the function returns.
 bool layout_from_exit(const struct code *code, uint64_t address, struct layout *layout);
