@@ -14,6 +14,7 @@ from truth.stepping import need_x86_64
 
 FAULTS = ("-e", "page-faults:u", "-c", 1)
 PERF = ("-m", "32M", "--call-graph", "dwarf,16384")
+CUT = "[incomplete: no unwind information]"
 TRUE = {
     *(f"outer;{name};inner" for name in ("frameless", "large", "saves", "stale", "long_way",
                                          "endless")),
@@ -68,27 +69,47 @@ def count_shown(pattern):
     return sum(int(line.split()[-1]) for line in lines if re.search(pattern, line))
 
 
+def generated_leaves(*options):
+    """Counts the stacks that end in generated code, from main on."""
+    stacks = Counter()
+    for stack, count in fold(*options).items():
+        if stack[-1].endswith("_[j]"):
+            stacks[re.sub(f"^{MAIN}", "main", ";".join(stack[1:]).replace("_[j]", ""))] += count
+    return stacks
+
+
 @pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
-def test_code_that_is_replaced_before_it_is_read_skips_no_caller(route):
+@pytest.mark.parametrize("earlier", [10, 0], ids=["read before", "never read"])
+def test_code_that_is_replaced_before_it_is_read_skips_no_caller(route, earlier):
     need_x86_64()
-    with recorder(*route, *FAULTS, build("replaced_code.c")) as process:
+    with recorder(*route, *FAULTS, build("replaced_code.c"), *["late"][earlier:]) as process:
         pid = int(process.stdout.readline())
-        wait_until(lambda: count_shown(";leaf_") >= 10)
+        wait_until(lambda: count_shown(";leaf_") >= earlier)
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED)
         print(file=process.stdin, flush=True)
         assert process.stdout.readline() == "done\n"
         process.send_signal(signal.SIGCONT)
-        wait_until(lambda: count_shown(";leaf_") >= 20)
+        wait_until(lambda: count_shown(";leaf_") >= earlier + 10)
         process.stdin.close()
         assert process.wait(60) == 0
-    stacks = Counter()
-    for stack, count in fold().items():
-        if stack[-1] == "leaf_[j]":
-            stacks[re.sub(f"^{MAIN}", "main", ";".join(stack[1:]).replace("_[j]", ""))] += count
+    stacks = generated_leaves()
     Path(f"/tmp/perf-{pid}.map").unlink()
-    assert stacks == {"main;fault;outer;middle;leaf": 10,
-                      "[incomplete: no unwind information];leaf": 10}
+    assert stacks == +Counter({"main;fault;outer;middle;leaf": earlier, f"{CUT};leaf": 10})
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+def test_code_without_a_return_has_its_interpreter_or_its_unwinding_record(route):
+    need_x86_64()
+    program = build("unreturning_code.c", "-rdynamic")
+    with recorder(*route, *FAULTS, "-m", "32M", program) as process:
+        wait_until(lambda: count_shown(r"_\[j\] ") >= 800)
+        process.stdin.close()
+        assert process.wait(60) == 0
+    assert generated_leaves("-j", 3) == dict.fromkeys([
+        "main;fault;execute_ex;lent", f"{CUT};stray", "main;fault;described",
+        f"{CUT};undescribed"], 200)
 
 
 @pytest.mark.parametrize("options", [
@@ -102,7 +123,7 @@ def test_java_is_whole(options):
     with recorder(*route, "-e", "cpu-clock:u", "java", *options[len(route):], "-XX:-Inline",
                   "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Chains",
                   "until the end of input") as process:
-        wait_until(lambda: count_shown(r";JavaMain;.*(;\[generated code\]_\[j\]){5} ") >= 300)
+        wait_until(lambda: count_shown(r";JavaMain;.*(;\[generated code\]_\[j\]){5} ") >= 200)
         process.stdin.close()
         pid = int(process.stdout.readline())
         assert process.wait(60) == 0

@@ -2,7 +2,7 @@
 // Takes page faults in generated code, as fault > outer > middle > leaf, and rewrites the leaf
 // while the recorder has yet to read it for the last of them. The new leaf has a larger frame, so
 // that its rule would lead the old one's samples straight to `outer`. Prints its process id, and
-// waits for input before and after the second part.
+// waits for input before and after the second part. Given an argument, it leaves out the first.
 #include "spin.h"
 
 #include <stdio.h>
@@ -26,7 +26,7 @@ FRAME static void fault(char *code, char *page)
     }
 }
 
-int main(void)
+int main(int argc, char **argv __attribute__((unused)))
 {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0);
@@ -38,7 +38,8 @@ int main(void)
             code + (small - outer));
     fclose(map);
 
-    fault(code, page);
+    if (argc == 1)
+        fault(code, page);
     printf("%d\n", getpid());
     fflush(stdout);
     getchar();
