@@ -139,8 +139,8 @@ struct unspool_code {
     // Walkers cache rules by it, so it must differ if the three fields above do, as a hash of them
     // would. With 0 nothing is cached, and 1 is reserved.
     uint64_t id;
-    // It was first seen after the sample, and other code may have been there. A frame that holds
-    // what may be another return address then ends the walk.
+    // It was first seen after the sample, and other code may have been there. The walk then ends
+    // where its rule may skip a caller.
     bool may_be_newer;
 };
 

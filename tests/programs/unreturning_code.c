@@ -15,22 +15,23 @@
 #include <unistd.h>
 
 #define FAULT "movb $1, (%rdi);"
-__asm__(".pushsection .text; .globl execute_ex; .type execute_ex, @function\n"
-        "execute_ex: .cfi_startproc; push %r15; .cfi_def_cfa_offset 16; .cfi_offset %r15, -16;"
-        "  sub $48, %rsp; .cfi_def_cfa_offset 64; mov %rsi, %r15; jmp *(%r15);"
-        "halt: add $48, %rsp; .cfi_def_cfa_offset 16; pop %r15; .cfi_def_cfa_offset 8; ret;"
-        "  .cfi_endproc; .size execute_ex, . - execute_ex; .popsection\n"
-        ".pushsection .rodata; .balign 64\n"
-        "lent:" FAULT "add $8, %r15; jmp *(%r15); .balign 64, 0xcc\n"
-        "stray: push %r15; .rept 8; push $0; .endr; mov %rsi, %r15;" FAULT "jmp *(%r15);"
-        "leave_stray: add $64, %rsp; pop %r15; ret; .balign 64, 0xcc\n"
-        "described: sub $40, %rsp;" FAULT "jmp *%rsi; .balign 64, 0xcc\n"
-        "undescribed: sub $40, %rsp;" FAULT "jmp *%rsi;"
-        "leave_described: add $40, %rsp; ret; .balign 64, 0xcc\n"
-        "end_of_code:\n"
-        "eh_frame: .long 20, 0; .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0xc, 7, 8, 0x90, 1, 0, 0;"
-        "  .long 16, 28, 0, 64; .byte 0, 0x44, 0xe, 48; .long 0\n"
-        "end_of_eh_frame: .popsection");
+__asm__(
+    ".pushsection .text; .globl execute_ex; .type execute_ex, @function\n"
+    "execute_ex: .cfi_startproc; push %r15; .cfi_def_cfa_offset 16; .cfi_offset %r15, -16;"
+    "  sub $48, %rsp; .cfi_def_cfa_offset 64; mov %rsi, %r15; jmp *(%r15);"
+    "halt: add $48, %rsp; .cfi_def_cfa_offset 16; pop %r15; .cfi_def_cfa_offset 8; ret;"
+    "  .cfi_endproc; .size execute_ex, . - execute_ex; .popsection\n"
+    ".pushsection .rodata; .balign 64\n"
+    "lent:" FAULT "add $8, %r15; jmp *(%r15); .balign 64, 0xcc\n"
+    "stray: push %r15; .rept 8; push $0; .endr; mov %rsi, %r15;" FAULT "jmp *(%r15);"
+    "leave_stray: add $64, %rsp; pop %r15; ret; .balign 64, 0xcc\n"
+    "described: sub $40, %rsp;" FAULT "jmp *%rsi; .balign 64, 0xcc\n"
+    "undescribed: sub $40, %rsp;" FAULT "jmp *%rsi;"
+    "leave_described: add $40, %rsp; ret; .balign 64, 0xcc\n"
+    "end_of_code:\n"
+    "eh_frame: .long 20, 0; .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0xc, 7, 8, 0x90, 1, 0, 0;"
+    "  .long 16, 28, 0, 64; .byte 0, 0x44, 0xe, 48; .long 0\n"
+    "end_of_eh_frame: .popsection");
 typedef void function(char *page, const void *next);
 function execute_ex;
 extern const char halt[], lent[], stray[], leave_stray[], described[], undescribed[],

@@ -33,18 +33,31 @@ static bool holds_up(const struct cache *cache, const struct frame_state *frame)
            (!is_in_file(cache, frame) && generated_find_rule(cache, frame, &found));
 }
 
-// Whether a word of the callee's frame, short of its last, can be a return address too.
+// Whether the frame can end at `end`, as far as its rule shows.
+static bool may_end_at(const struct cache *cache, const struct frame_state *frame, uint64_t end)
+{
+    struct generated_rule found;
+    if (is_in_file(cache, frame))
+        found.rule = cache_rule(cache, cache_lookup(cache, frame->pc))->rule;
+    else if (!generated_find_rule(cache, frame, &found))
+        return true;
+    const struct location *cfa = &found.rule.cfa;
+    return found.rule.kind != RULE_CALL || cfa->kind != LOCATION_VALUE ||
+           cfa->base != frame->arch->sp || frame->registers[cfa->base] + cfa->offset == end;
+}
+
+// Whether the step has passed over a word that can be the return address of a frame between the two.
 static bool passes_a_caller(const struct cache *cache, const struct frame_state *callee,
                             const struct frame_state *caller)
 {
     const struct arch *arch = callee->arch;
-    struct frame_state other = *caller;
-    uint64_t end = caller->registers[arch->sp], word;
-    for (uint64_t slot = callee->registers[arch->sp];
-         slot < end && frame_read_word(callee, slot, &word) == STOP_NONE; slot += arch->word_size) {
+    struct frame_state other = *callee;
+    uint64_t *sp = &other.registers[arch->sp], end = caller->registers[arch->sp], word;
+    while (*sp + arch->word_size < end && frame_read_word(callee, *sp, &word) == STOP_NONE) {
+        *sp += arch->word_size;
         other.pc = (struct pc){word & arch->code_address_mask, false};
-        if (other.pc.value != caller->pc.value && is_in_code(cache, other.pc) &&
-            cache_is_return_address(cache, other.pc) && follows_call_out(cache, &other))
+        if (is_in_code(cache, other.pc) && cache_is_return_address(cache, other.pc) &&
+            follows_call_out(cache, &other) && may_end_at(cache, &other, end))
             return true;
     }
     return false;
