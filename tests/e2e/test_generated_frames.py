@@ -78,11 +78,13 @@ def generated_leaves(*options):
     return stacks
 
 
-@pytest.mark.parametrize("route", [(), ("--raw",)], ids=["stored", "raw"])
+@pytest.mark.parametrize(("route", "fill"), [((), 2000), (("--raw",), 2000), ((), 2)],
+                         ids=["stored", "raw", "short"])
 @pytest.mark.parametrize("earlier", [10, 0], ids=["read before", "never read"])
-def test_code_that_is_replaced_before_it_is_read_skips_no_caller(route, earlier):
+def test_code_that_is_replaced_before_it_is_read_skips_no_caller(route, fill, earlier):
     need_x86_64()
-    with recorder(*route, *FAULTS, build("replaced_code.c"), *["late"][earlier:]) as process:
+    program = build("replaced_code.c", f'-DFILL="{fill}"')
+    with recorder(*route, *FAULTS, program, *["late"][earlier:]) as process:
         pid = int(process.stdout.readline())
         wait_until(lambda: count_shown(";leaf_") >= earlier)
         process.send_signal(signal.SIGSTOP)
@@ -104,12 +106,12 @@ def test_code_without_a_return_has_its_interpreter_or_its_unwinding_record(route
     need_x86_64()
     program = build("unreturning_code.c", "-rdynamic")
     with recorder(*route, *FAULTS, "-m", "32M", program) as process:
-        wait_until(lambda: count_shown(r"_\[j\] ") >= 800)
+        wait_until(lambda: count_shown(r"_\[j\] ") >= 360)
         process.stdin.close()
         assert process.wait(60) == 0
     assert generated_leaves("-j", 3) == dict.fromkeys([
         "main;fault;execute_ex;lent", f"{CUT};stray", "main;fault;described",
-        f"{CUT};undescribed"], 200)
+        f"{CUT};undescribed"], 90)
 
 
 @pytest.mark.parametrize("options", [

@@ -10,11 +10,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// FILL is the distance to the return. A near one is also found by the look at a frame's edges.
 __asm__(".pushsection .rodata\n"
         "outer: push %rax; call middle; pop %rax; ret; .balign 64\n"
         "middle: push %rax; call small; pop %rax; ret; .balign 64\n"
-        "small: sub $8, %rsp; movb $1, (%rdi); .fill 2000, 1, 0x90; add $8, %rsp; ret\n"
-        "large: sub $24, %rsp; movb $1, (%rdi); .fill 2000, 1, 0x90; add $24, %rsp; ret\n"
+        "small: sub $8, %rsp; movb $1, (%rdi); .fill " FILL ", 1, 0x90; add $8, %rsp; ret\n"
+        "large: sub $24, %rsp; movb $1, (%rdi); .fill " FILL ", 1, 0x90; add $24, %rsp; ret\n"
         "end: .popsection");
 extern const char outer[], middle[], small[], large[], end[];
 

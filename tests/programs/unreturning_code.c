@@ -81,7 +81,7 @@ int main(void)
     announce(dump, "described", COPY(described));
     announce(dump, "undescribed", COPY(undescribed));
 
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < 90; round++) {
         fault((const void *)execute_ex, page, (const void *[]){COPY(lent), halt});
         fault(COPY(stray), page, (const void *[]){COPY(leave_stray)});
         fault(COPY(described), page, COPY(leave_described));

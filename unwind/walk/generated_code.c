@@ -79,3 +79,11 @@ void generated_view_init(struct generated_view *view, const struct frame_state *
     view->count = view->last = 0;
     view->pieces[0] = (struct viewed_piece){0};
 }
+
+bool generated_view_may_be_newer(const struct generated_view *view)
+{
+    for (unsigned i = 0; i < view->count; i++)
+        if (view->pieces[i].code.may_be_newer)
+            return true;
+    return false;
+}

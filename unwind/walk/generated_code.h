@@ -24,6 +24,8 @@ struct generated_view {
 
 // `view->code` points back at the view, so that must not move.
 void generated_view_init(struct generated_view *view, const struct frame_state *frame);
+// Whether that holds for any piece that has been read.
+bool generated_view_may_be_newer(const struct generated_view *view);
 
 // The piece at an address. Where there is none, it has no size but an id all the same.
 struct unspool_code generated_piece_at(const struct frame_state *frame, uint64_t address);

@@ -93,8 +93,7 @@ static bool rule_from_instructions(struct memo *memo, const struct frame_state *
         bool found =
             arch_analyse_generated(frame->arch, &view.code, frame->pc, rule) && !rule_is_root(rule);
         keep_result(memo, &view, found ? rule : NULL);
-        for (unsigned i = 0; i < view.count; i++)
-            *may_be_newer |= view.pieces[i].code.may_be_newer;
+        *may_be_newer |= generated_view_may_be_newer(&view);
         return found;
     }
     if (vertex->kind == VERTEX_NO_RULE)

@@ -46,18 +46,26 @@ static bool may_end_at(const struct cache *cache, const struct frame_state *fram
            cfa->base != frame->arch->sp || frame->registers[cfa->base] + cfa->offset == end;
 }
 
-// Whether the step has passed over a word that can be the return address of a frame between the two.
+// For a step by code that may be newer than the sample. Whether it has passed over words that can
+// be the return addresses of the first and the last of some frames between the two.
 static bool passes_a_caller(const struct cache *cache, const struct frame_state *callee,
                             const struct frame_state *caller)
 {
     const struct arch *arch = callee->arch;
+    // The known runtimes keep their code for long after it has last run.
+    if (layout_is_known(callee->generated_frames))
+        return false;
     struct frame_state other = *callee;
     uint64_t *sp = &other.registers[arch->sp], end = caller->registers[arch->sp], word;
+    bool has_first = false;
     while (*sp + arch->word_size < end && frame_read_word(callee, *sp, &word) == STOP_NONE) {
         *sp += arch->word_size;
         other.pc = (struct pc){word & arch->code_address_mask, false};
-        if (is_in_code(cache, other.pc) && cache_is_return_address(cache, other.pc) &&
-            follows_call_out(cache, &other) && may_end_at(cache, &other, end))
+        if (!is_in_code(cache, other.pc) || !cache_is_return_address(cache, other.pc))
+            continue;
+        bool calls_out = follows_call_out(cache, &other);
+        has_first |= calls_out;
+        if (has_first && (calls_out || is_in_file(cache, &other)) && may_end_at(cache, &other, end))
             return true;
     }
     return false;
@@ -149,9 +157,7 @@ static enum unspool_stop step_by_rule(const struct cache *cache, struct frame_st
         return step_to_lender(cache, frame, rule);
     const struct frame_state callee = *frame;
     enum unspool_stop stop = try_rule(cache, frame, rule);
-    // The known runtimes keep their code for long after it has last run.
-    if (stop == STOP_NONE && found.may_be_newer && !layout_is_known(frame->generated_frames) &&
-        passes_a_caller(cache, &callee, frame)) {
+    if (stop == STOP_NONE && found.may_be_newer && passes_a_caller(cache, &callee, frame)) {
         *frame = callee;
         return UNSPOOL_STOP_NO_INFO;
     }
@@ -193,7 +199,8 @@ static enum unspool_stop step_by_record(const struct cache *cache, struct frame_
         step_at_edge(cache, frame, &view.code, frame->pc.value, &side, &stop)) {
         if (stop != STOP_NONE || layout == UNSPOOL_LAYOUT_PUSHES_FRAME_POINTER)
             return stop;
-        if (holds_up(cache, frame)) {
+        if (holds_up(cache, frame) &&
+            !(generated_view_may_be_newer(&view) && passes_a_caller(cache, &callee, frame))) {
             find_sp_in_registers(cache, &callee, frame);
             return stop;
         }

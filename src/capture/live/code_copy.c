@@ -87,19 +87,22 @@ static void read_again(struct code_copier *copier, const struct probe *probe, ui
     uint8_t bytes[PIECE_BYTES];
     piece->read_time = capture_clock_now();
     bool is_read = probe_read(probe, piece->address, bytes, sizeof bytes) == sizeof bytes;
-    struct code_note note = {probe->task->pid, piece->address, piece->read_time,
+    struct code_note note = {probe->task->pid, piece->address,
+                             MAX(piece->read_time, version->doubtful_until),
                              version->contested_until, cursor_over(old, version->code.size)};
     if (is_read && (!old || memcmp(old, bytes, sizeof bytes) != 0)) {
-        if (old && (sample_time < version->contested_until || !has_only_grown(old, bytes)))
-            note.doubtful_until = note.contested_until = piece->read_time + CONTESTED_NANOSECONDS;
+        if (old && (sample_time < version->contested_until || !has_only_grown(old, bytes))) {
+            note.doubtful_until = UINT64_MAX;
+            note.contested_until = piece->read_time + CONTESTED_NANOSECONDS;
+        }
         note.bytes = cursor_over(g_memdup2(bytes, sizeof bytes), sizeof bytes);
         g_free(piece->rival_bytes);
         piece->rival_bytes = g_steal_pointer(&piece->bytes);
         piece->bytes = (void *)note.bytes.at;
         tell(copier, sample_time, &note, version);
-    } else if (old && is_read == (version->doubtful_until == UINT64_MAX)) {
-        // While the code cannot be read, as when its process has gone, what was last read stays.
-        note.doubtful_until = is_read ? piece->read_time : UINT64_MAX;
+    } else if (old && !is_read && version->doubtful_until != UINT64_MAX) {
+        // Its process may have gone. What was last read stays, but nothing confirms it any more.
+        note.doubtful_until = UINT64_MAX;
         tell(copier, sample_time, &note, version);
     }
 }
