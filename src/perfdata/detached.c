@@ -49,7 +49,7 @@ bool detached_observe(struct detached *detached, const struct record *record)
     struct fork_record task;
     if (record->type == PERF_RECORD_COMM && comm_record_parse(record, &comm) && comm.is_exec)
         take_exec(detached, &comm);
-    if (!detached->unmapped)
+    if (!detached->unmapped || !g_hash_table_size(detached->unmapped))
         return false;
     if (record->type == PERF_RECORD_LOST) // perhaps those very mappings
         g_hash_table_remove_all(detached->unmapped);

@@ -79,6 +79,7 @@ static struct error *pass_payload(struct reader *reader, const struct record *re
 static void prefetch_header(const struct cursor *unread, size_t record_size)
 {
     size_t distance = PREFETCH_DISTANCE * record_size;
+    __builtin_prefetch(unread->at);
     if (cursor_left(unread) > distance + IDENTITY_BYTES) {
         __builtin_prefetch(unread->at + distance);
         __builtin_prefetch(unread->at + distance + IDENTITY_BYTES - 1);

@@ -30,7 +30,7 @@ static size_t match_any(const char *text, const char *const *prefixes)
 // The length of an operator's name, whose brackets pair with nothing; or 0.
 static size_t operator_length(const char *text)
 {
-    size_t length = MATCH(text, "operator");
+    size_t length = *text == 'o' ? MATCH(text, "operator") : 0;
     if (!length || is_word_character(text[length]))
         return 0;
     return length + MATCH(text + length, "()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>",
@@ -46,6 +46,7 @@ static const char *skip_list(const char *at)
 {
     unsigned angles = 0, parentheses = 0;
     do {
+        at += strcspn(at, "()<>-o"); // all that can start a bracket, an arrow or an operator
         size_t inert = operator_length(at) ?: MATCH(at, "->");
         if (!*at || (*at == ')' && !parentheses))
             return NULL;

@@ -5,10 +5,13 @@
 #include "binaries/exports.h"
 #include "binaries/live_copy.h"
 
+#include <stdatomic.h>
+
 struct module {
     struct binary *binary;
     pthread_mutex_t opening; // so that one large file holds up only those who need it
-    bool was_opened, has_exports;
+    atomic_bool was_opened;
+    bool has_exports;
     struct export_filter exports;
     struct loaded_elf file, debug_file;
     struct unspool_module *tables;
@@ -85,10 +88,11 @@ enum unspool_stop absence_of(struct binary *binary)
 
 static void open_once(struct module *module)
 {
+    if (module->was_opened)
+        return;
     LOCK_FOR_SCOPE(&module->opening);
     if (module->was_opened)
         return;
-    module->was_opened = true;
     module->file = binary_load(module->binary);
     if (module->file.elf) {
         struct unspool_module_options options = {sizeof options, find_debug_file, module};
@@ -97,6 +101,7 @@ static void open_once(struct module *module)
     } else {
         module->absence = absence_of(module->binary);
     }
+    module->was_opened = true;
 }
 
 static bool find_mapping(void *context, uint64_t address, struct unspool_mapping *result)

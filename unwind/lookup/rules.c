@@ -70,6 +70,10 @@ static void replace_impossible(struct unspool_module *module, struct pc pc, stru
 
 struct routine module_find_rule(struct unspool_module *module, struct pc pc, struct rule *rule)
 {
+    // The code is looked at after the tables, and memory can fetch both at once.
+    const struct code *code = module_code(module, pc_lookup_address(pc));
+    __builtin_prefetch(code_from(code, pc.value - 16).at);
+    __builtin_prefetch(code_from(code, pc.value + 31).at);
     struct routine described = {0};
     const struct table_query query = {module, pc_lookup_address(pc), .function = &described};
     enum table_result result = tables_find_rule(&query, rule);

@@ -167,6 +167,7 @@ static void empty_caches(struct unspool_walker *walker)
     memo_clear(&walker->call_paths);
     memset(walker->sets, 0, sizeof walker->sets);
     memset(walker->checked_calls, 0, sizeof walker->checked_calls);
+    memset(walker->plain_pairs, 0, sizeof walker->plain_pairs);
     memset(walker->plain_callees, 0, sizeof walker->plain_callees);
     walker->era++;
 }

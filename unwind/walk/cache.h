@@ -17,6 +17,7 @@ struct cache_entry {
 enum {
     CACHE_SETS = 4096,
     CHECKED_CALL_SLOTS = 2048,
+    PLAIN_PAIR_SLOTS = 4096,
     CHECKED_LINK_SLOTS = 16384,
 };
 
@@ -58,6 +59,8 @@ struct unspool_walker {
     // are kept from pushing out the return addresses.
     struct cache_set sets[2][CACHE_SETS];
     struct checked_call checked_calls[CHECKED_CALL_SLOTS];
+    // Calls that lead to a function in every process, and add no frames; as through the PLT.
+    uint64_t plain_pairs[PLAIN_PAIR_SLOTS];
     struct checked_link checked_links[CHECKED_LINK_SLOTS];
     struct trail trails[TRAILS];
     // A bit for each function above which a call through a lost pointer is known to add no frames.

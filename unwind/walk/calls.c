@@ -136,7 +136,7 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
     uint64_t pointer = read_pointer(facts, frame);
     if (is_indirect_call(facts) && !pointer)
         facts.entered = ID_POINTER;
-    if (facts.entered == ID_POINTER && is_plain_callee(cache->walker, function))
+    if (was_found_plain(cache->walker, facts, function))
         return &plain;
     struct checked_call *call =
         checked_call_slot(cache->walker, cache->tag, caller.value, function);
@@ -152,6 +152,9 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
     }
     if (facts.entered == ID_POINTER && !call->path.count)
         cache->walker->plain_callees[function / 64] |= UINT64_C(1) << function % 64;
+    if (!is_indirect_call(facts) && call->path.is_possible && !call->path.count &&
+        !call->path.depends_on_process)
+        *plain_pair_slot(cache->walker, call_pair(facts, function)) = call_pair(facts, function);
     return &call->path;
 }
 

@@ -21,6 +21,26 @@ static inline bool is_plain_callee(const struct unspool_walker *walker, uint32_t
     return walker->plain_callees[function / 64] >> function % 64 & 1;
 }
 
+static inline uint64_t call_pair(struct site_facts caller, uint32_t function)
+{
+    return (uint64_t)caller.entered << 32 | function;
+}
+
+static inline uint64_t *plain_pair_slot(struct unspool_walker *walker, uint64_t pair)
+{
+    return &walker->plain_pairs[pair * UINT64_C(0x9e3779b97f4a7c15) /
+                                (UINT64_MAX / PLAIN_PAIR_SLOTS + 1)];
+}
+
+// Whether an earlier look has found that the call leads to the function, and adds no frames.
+static inline bool was_found_plain(struct unspool_walker *walker, struct site_facts caller,
+                                   uint32_t function)
+{
+    uint64_t pair = call_pair(caller, function);
+    return caller.entered == ID_POINTER ? is_plain_callee(walker, function)
+                                        : *plain_pair_slot(walker, pair) == pair;
+}
+
 static inline struct checked_call *checked_call_slot(struct unspool_walker *walker, uint64_t tag,
                                                      uint64_t pc, uint32_t function)
 {

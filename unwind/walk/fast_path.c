@@ -72,7 +72,7 @@ static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, 
 static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct trace *trace,
                                          struct site_facts facts, struct variant variant)
 {
-    if ((facts.entered == ID_POINTER && is_plain_callee(runner->walker, runner->callee)) ||
+    if (was_found_plain(runner->walker, facts, runner->callee) ||
         (is_indirect_call(facts) && !trace->wants_tail_calls))
         return true;
     if (facts.entered & ID_IN_REGISTER)

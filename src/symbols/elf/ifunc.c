@@ -63,11 +63,11 @@ static bool jumps_into(struct image *image, struct variant *variant, const struc
         return false;
     if (!variant->was_scanned && image_find_function(image, variant->start, guest) &&
         guest->start == variant->start)
-        xrefs_scan_jumps(image, guest->start, guest->end, &variant->found);
+        xrefs_scan_direct_jumps(image, guest->start, guest->end, &variant->found);
     variant->was_scanned = true;
     // A jump to its start is an ordinary tail call.
     VEC_FOREACH(xref, &variant->found)
-        if (xref->kind == XREF_JUMP && xref->to > host->start && xref->to < host->end)
+        if (xref->to > host->start && xref->to < host->end)
             return true;
     return false;
 }

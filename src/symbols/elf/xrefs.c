@@ -72,6 +72,22 @@ void xrefs_scan_jumps(const struct image *image, uint64_t start, uint64_t end, x
                                               .context = found});
 }
 
+static void keep_direct_jump(void *found, struct branch branch)
+{
+    if (branch.kind == BRANCH_JUMP)
+        keep(found, (struct xref){branch.from, branch.to, XREF_JUMP});
+}
+
+void xrefs_scan_direct_jumps(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
+{
+    const struct arch *arch = arch_by_elf(image->header.e_machine, image->header.e_ident[EI_CLASS]);
+    if (arch)
+        arch_scan(
+            arch,
+            &(struct code){start, image_code(image, start, end), .word_size = arch->word_size},
+            &(struct branch_scan){start, end, 0, keep_direct_jump, found});
+}
+
 void xrefs_scan_addresses(const struct image *image, uint64_t start, uint64_t end, xrefs *found)
 {
     const struct arch *arch = arch_by_elf(image->header.e_machine, image->header.e_ident[EI_CLASS]);

@@ -20,6 +20,7 @@ static const char *dump_path_in(const struct record *record)
 {
     struct mmap_record mmap;
     if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
+        record->misc & PERF_RECORD_MISC_MMAP_DATA || // runtimes map it as code
         !memchr(record->bytes, 'j', record->size) || // which spares parsing most
         !mmap_record_parse(record, &mmap))
         return NULL;

@@ -129,7 +129,33 @@ static void advance(struct program *program, uint64_t delta)
     program->address += delta * program->cie->code_alignment;
 }
 
-static void run_extended(struct program *program, uint8_t opcode)
+// A large function has many epilogues, each between a remember_state and a restore_state, which
+// undoes it. This passes over one that ends before `target`, if it has only the usual instructions.
+static bool skip_epilogue(struct program *program, uint64_t target)
+{
+    struct cursor code = program->code;
+    uint64_t address = program->address;
+    while (cursor_left(&code) && address <= target) {
+        uint8_t byte = cursor_u8(&code), operand = byte & 0x3f;
+        if (byte - operand == DW_CFA_advance_loc) {
+            address += operand * program->cie->code_alignment;
+        } else if (byte == DW_CFA_def_cfa_offset || byte == DW_CFA_def_cfa) {
+            if (byte == DW_CFA_def_cfa)
+                cursor_uleb128(&code);
+            if (cursor_uleb128(&code) > INT32_MAX)
+                return false;
+        } else if (byte == DW_CFA_restore_state) {
+            program->code = code;
+            program->address = address;
+            return true;
+        } else if (byte - operand != DW_CFA_restore) {
+            return false;
+        }
+    }
+    return false;
+}
+
+static void run_extended(struct program *program, uint8_t opcode, uint64_t target)
 {
     struct cursor *code = &program->code;
     switch (opcode) {
@@ -162,10 +188,10 @@ static void run_extended(struct program *program, uint8_t opcode)
         program->row.rule.cfa = read_expression(program, LOCATION_EXPRESSION);
         break;
     case DW_CFA_remember_state:
-        if (program->remembered_count < MAX_REMEMBERED_ROWS)
-            program->remembered[program->remembered_count++] = program->row;
-        else
+        if (program->remembered_count == MAX_REMEMBERED_ROWS)
             cursor_fail(code);
+        else if (!skip_epilogue(program, target))
+            program->remembered[program->remembered_count++] = program->row;
         break;
     case DW_CFA_restore_state:
         if (program->remembered_count > 0)
@@ -203,7 +229,7 @@ static bool run(struct program *program, struct cursor code, uint64_t target)
             restore_column(program, operand);
             break;
         default:
-            run_extended(program, byte);
+            run_extended(program, byte, target);
         }
     }
     return !program->code.failed;
