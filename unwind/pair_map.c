@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "pair_map.h"
 
+#include "random_access.h"
+
 #include <stdlib.h>
 
 enum {
@@ -27,7 +29,7 @@ static bool grow(struct pair_map *map)
 {
     struct pair_map larger = {.count = map->count,
                               .capacity = map->capacity ? 2 * map->capacity : FIRST_CAPACITY};
-    larger.places = calloc(larger.capacity, sizeof *larger.places);
+    larger.places = random_access_alloc(larger.capacity, sizeof *larger.places);
     if (!larger.places)
         return false;
     for (uint32_t i = 0; i < map->capacity; i++)

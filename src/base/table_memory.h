@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Memory for tables that are read at random. On small pages, most of the time that a large one
-// takes goes to page faults and TLB misses.
+// Memory for tables that are read at random. Like all of GLib's, it is never refused.
 #pragma once
 
 #include <stddef.h>

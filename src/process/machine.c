@@ -157,12 +157,14 @@ static struct holder *thread_of(struct machine *machine, int32_t pid, int32_t ti
 }
 
 static inline struct task task_with(const struct holder *thread, const struct holder *process,
-                                    const struct kernel_view *kernel)
+                                    const struct kernel_view *kernel, struct exec_doubt exec)
 {
-    return (struct task){thread->thread, process->number,
-                         thread->number, process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0,
-                         thread->comm,   process->process,
-                         process->space, .kernel = kernel};
+    return (struct task){
+        thread->thread,    process->number,
+        thread->number,    exec.hidden | (process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0),
+        thread->comm,      process->process,
+        process->space,    kernel,
+        exec.random_space, process->undated.doubt.lasting};
 }
 
 static void date_untold_loss(struct machine *machine)
@@ -173,7 +175,7 @@ static void date_untold_loss(struct machine *machine)
 }
 
 static void weigh_untold_loss(struct machine *machine, struct holder *process,
-                              const struct record *record, struct task *task)
+                              const struct record *record, struct exec_doubt *known)
 {
     bool is_new = process->undated.space != process->space;
     struct exec_doubt doubt =
@@ -182,10 +184,9 @@ static void weigh_untold_loss(struct machine *machine, struct holder *process,
         date_untold_loss(machine);
     if (record->time < machine->untold_start)
         return;
-    if (!(task->hidden & HIDDEN_EXEC))
-        task->random_space = doubt.random_space;
-    task->hidden |= doubt.hidden;
-    task->lasting_space = process->undated.doubt.lasting;
+    if (!(known->hidden & HIDDEN_EXEC))
+        known->random_space = doubt.random_space;
+    known->hidden |= doubt.hidden;
 }
 
 struct task machine_task(struct machine *machine, const struct record *record)
@@ -204,12 +205,9 @@ struct task machine_task(struct machine *machine, const struct record *record)
             thread != process && thread->edges_before_thread <= process->doubt.earlier_edges;
         exec = doubt_weigh_exec(&process->doubt, &machine->gaps, record, is_survivor);
     }
-    struct task task = task_with(thread, process, machine->sampled_view);
-    task.hidden |= exec.hidden;
-    task.random_space = exec.random_space;
     if (record->time >= machine->untold_start)
-        weigh_untold_loss(machine, process, record, &task);
-    return task;
+        weigh_untold_loss(machine, process, record, &exec);
+    return task_with(thread, process, machine->sampled_view, exec);
 }
 
 void machine_expect_loss(struct machine *machine, uint64_t time)
@@ -221,7 +219,8 @@ void machine_expect_loss(struct machine *machine, uint64_t time)
 static struct task task_of(struct machine *machine, int32_t pid, int32_t tid)
 {
     const struct holder *thread = thread_of(machine, pid, tid);
-    return task_with(thread, process_of(machine, pid), kernel_history_view(machine->kernel));
+    return task_with(thread, process_of(machine, pid), kernel_history_view(machine->kernel),
+                     (struct exec_doubt){0});
 }
 
 static struct task no_task(const struct machine *machine)

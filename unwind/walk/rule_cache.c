@@ -2,6 +2,7 @@
 #include "rule_cache.h"
 
 #include "unwind/frame/step.h"
+#include "unwind/random_access.h"
 
 #include <stdlib.h>
 
@@ -65,7 +66,8 @@ static bool grow_sites(struct rule_cache *cache)
     uint32_t old_capacity = cache->site_capacity;
     uint32_t capacity = old_capacity ? 2 * old_capacity : FIRST_SITE_CAPACITY;
     struct site *old = cache->sites;
-    struct site *sites = capacity <= MAX_SITE_CAPACITY ? calloc(capacity, sizeof *sites) : NULL;
+    struct site *sites =
+        capacity <= MAX_SITE_CAPACITY ? random_access_alloc(capacity, sizeof *sites) : NULL;
     if (!sites)
         return false;
     cache->sites = sites;
