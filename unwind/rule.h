@@ -39,9 +39,24 @@ enum rule_kind {
     RULE_SIGNAL,       // leads to an interrupted address, perhaps on another stack
     RULE_KERNEL_ENTRY, // the same, but a root if the kernel was entered from user mode
     RULE_KERNEL_TRAP,  // as RULE_KERNEL_ENTRY, but leads to a return address
+    RULE_SWITCH,       // a RULE_CALL on the stack that the function came from; see `stack_switch`
     RULE_UNSAFE,       // a RULE_CALL that may mislead: it ends in `stop` unless a quirk gets past
     RULE_UNKNOWN,      // nothing describes this address, so frame pointers are the last resort
     RULE_STOP,         // the walk ends here, for the reason in `stop`
+};
+
+enum {
+    SWITCH_LOADS_MAX = 3,
+    SWITCH_NO_DEPTH = -1,
+};
+
+// Where a function that has moved to another stack keeps its old stack pointer. Start with the
+// register `base`; for each load, add an offset and take the word there. If it has kept the
+// distance from the top of that stack, subtract the word at `depth_offset` in its frame.
+struct stack_switch {
+    uint8_t base, load_count;
+    int16_t depth_offset;
+    int32_t offsets[SWITCH_LOADS_MAX];
 };
 
 struct rule {
@@ -55,6 +70,7 @@ struct rule {
     // From CFI: how far the function has moved the stack pointer below the CFA so far, at most. A
     // slot further down was not pushed, but lies in the red zone.
     uint16_t deepest_frame;
+    struct stack_switch stack_switch;
     struct location cfa;
     struct location return_address; // LOCATION_UNDEFINED makes a root
     // Unless it has a location of its own, the caller's stack pointer is the CFA.

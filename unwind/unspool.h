@@ -40,6 +40,9 @@ enum unspool_method {
     // of that jump, or the function's first byte if several of its jumps could have been the one.
     UNSPOOL_METHOD_TAIL_CALL,
     UNSPOOL_METHOD_GAP, // no frame: it stands for callers that a chain lacks, and its address is 0
+    // It lies beyond the kernel's copy of the stack, and was read while the thread was preempted.
+    // Only the recorder gives it.
+    UNSPOOL_METHOD_PREEMPTED_READ,
     UNSPOOL_METHOD_COUNT,
 };
 

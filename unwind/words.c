@@ -13,6 +13,7 @@ const char *unspool_method_name(enum unspool_method method)
         [UNSPOOL_METHOD_KERNEL] = "kernel's chain",
         [UNSPOOL_METHOD_TAIL_CALL] = "tail call",
         [UNSPOOL_METHOD_GAP] = "gap",
+        [UNSPOOL_METHOD_PREEMPTED_READ] = "preempted read",
     };
     return (unsigned)method < UNSPOOL_METHOD_COUNT ? names[method] : "unknown method";
 }

@@ -45,12 +45,14 @@ static void read_table(const struct toy *toy, bool is_debug_frame)
     cfi_table_index(&table, &(struct region){0});
     struct go_table go = {0};
     go_table_read(&go, table.section, table.section);
+    const struct code code = {TOY_CODE, cursor_over(toy->file + TOY_CODE, 0x100),
+                              .word_size = toy->arch->word_size};
     for (uint64_t address = TOY_CODE; address < TOY_CODE + 0x100; address += 0x3b) {
         struct rule rule = {0};
         struct fde fde;
         if (cfi_find_fde(&table, address, &fde) == TABLE_FOUND)
             cfi_run(&table, &fde, address, &rule);
-        go_table_find_rule(&go, toy->arch, address, &rule);
+        go_table_find_rule(&go, toy->arch, &code, address, &rule);
     }
     cfi_table_clear(&table);
     free(bytes);

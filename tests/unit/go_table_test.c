@@ -56,17 +56,18 @@ static void check_layout(uint32_t magic, unsigned flags_offset, bool has_text_in
     assert_int_equal(function.start, TEXT + 0x100);
     assert_int_equal(function.end, TEXT + 0x200);
 
+    const struct code none = {.word_size = 8};
     struct rule rule = {0};
-    assert_false(go_table_find_rule(&go, &arch_x86_64, TEXT - 1, &rule));
-    assert_false(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x300, &rule));
-    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 3, &rule));
+    assert_false(go_table_find_rule(&go, &arch_x86_64, &none, TEXT - 1, &rule));
+    assert_false(go_table_find_rule(&go, &arch_x86_64, &none, TEXT + 0x300, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, &none, TEXT + 3, &rule));
     assert_int_equal(rule.cfa.offset, 8);
-    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 4, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, &none, TEXT + 4, &rule));
     assert_int_equal(rule.cfa.offset, 32);
     assert_false(rule_is_root(&rule));
-    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x100, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, &none, TEXT + 0x100, &rule));
     assert_true(rule_is_root(&rule));
-    assert_true(go_table_find_rule(&go, &arch_x86_64, TEXT + 0x2ff, &rule));
+    assert_true(go_table_find_rule(&go, &arch_x86_64, &none, TEXT + 0x2ff, &rule));
     assert_int_equal(rule.stop, UNSPOOL_STOP_OTHER_STACK);
 }
 

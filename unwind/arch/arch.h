@@ -3,6 +3,7 @@
 // architecture, and every build unwinds all of them.
 #pragma once
 
+#include "unwind/arch/move.h"
 #include "unwind/arch/signature.h"
 #include "unwind/arch/branch.h"
 #include "unwind/pc.h"
@@ -166,6 +167,9 @@ struct arch {
     // Fills a zeroed rule for a frame of `size` bytes, as Go's table counts them. A preemption is
     // the function that a signal handler makes an interrupted goroutine call.
     void (*go_frame)(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
+    // With `decode_flow`, it follows Go's runtime from one stack to another. Loading the current
+    // goroutine from thread-local storage counts as copying the register in which Go keeps it.
+    bool (*decode_go_move)(const struct code *code, uint64_t address, struct move *move);
     const struct orc_operations *orc;
 };
 
@@ -329,6 +333,12 @@ static inline bool arch_go_frame(const struct arch *arch, uint32_t size, bool is
     if (arch->go_frame)
         arch->go_frame(arch, size, is_preemption, rule);
     return arch->go_frame != NULL;
+}
+
+static inline bool arch_decode_go_move(const struct arch *arch, const struct code *code,
+                                       uint64_t address, struct move *move)
+{
+    return arch->decode_go_move && arch->decode_go_move(code, address, move);
 }
 
 // For `frame_record`, where a frame pointer points at its old value and then the return address.

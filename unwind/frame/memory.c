@@ -30,11 +30,10 @@ struct region memory_find(const struct sample_memory *memory, enum unspool_piece
 
 static enum unspool_stop explain_absence(const struct sample_memory *memory, uint64_t address)
 {
-    const uint64_t largest_frame = 8 << 20; // the usual limit of a whole stack
     const uint64_t red_zone = 128;
     if (memory->stack.address - address - 1 < red_zone)
         return UNSPOOL_STOP_RED_ZONE;
-    if (address - memory->stack.address > memory->stack.size + largest_frame)
+    if (address - memory->stack.address > memory->stack.size + LARGEST_FRAME)
         return UNSPOOL_STOP_OTHER_STACK;
     return memory->stack_hit_limit ? UNSPOOL_STOP_COPY_TOO_SHORT : UNSPOOL_STOP_PAGE_NOT_RESIDENT;
 }

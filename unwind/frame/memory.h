@@ -6,6 +6,10 @@
 #include "unwind/region.h"
 #include "unwind/rule.h"
 
+enum {
+    LARGEST_FRAME = 8 << 20 // the usual limit of a whole stack
+};
+
 struct sample_memory {
     struct region stack; // the piece that the walk is on
     const struct unspool_piece *pieces;

@@ -2,6 +2,7 @@
 // Reads the table of Go 1.18 and later.
 #include "go.h"
 
+#include "go_switch.h"
 #include "unwind/module/sections.h"
 
 #include <stdlib.h>
@@ -133,14 +134,20 @@ bool go_table_value(const struct go_table *go, const struct go_function *functio
     return *value < INT32_MAX / 2;
 }
 
-bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
-                        struct rule *rule)
+bool go_table_frame_size(const struct go_table *go, const struct go_function *function,
+                         uint64_t address, uint32_t *size)
+{
+    return go_table_value(go, function, go_u32_at(function->record, RECORD_FRAME_SIZES), address,
+                          size);
+}
+
+bool go_table_find_rule(const struct go_table *go, const struct arch *arch, const struct code *code,
+                        uint64_t address, struct rule *rule)
 {
     struct go_function function;
     uint32_t size;
     if (!go_table_function_at(go, address, &function) ||
-        !go_table_value(go, &function, go_u32_at(function.record, RECORD_FRAME_SIZES), address,
-                        &size))
+        !go_table_frame_size(go, &function, address, &size))
         return false;
     struct cursor rest = skip(function.record, go->flags_offset);
     uint8_t flags = cursor_u8(&rest);
@@ -152,7 +159,8 @@ bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint
     if ((flags & FLAG_TOP_FRAME && !is_handler) || strcmp(function.name, "runtime.mcall") == 0) {
         rule_set_stop(rule, UNSPOOL_STOP_ROOT);
     } else if (flags & FLAG_WRITES_SP) {
-        rule_set_stop(rule, UNSPOOL_STOP_OTHER_STACK);
+        if (!go_switch_find_rule(go, arch, code, &function, address, rule))
+            rule_set_stop(rule, UNSPOOL_STOP_OTHER_STACK);
     } else if (!arch_go_frame(arch, size, is_preemption, rule)) {
         return false;
     }
@@ -189,8 +197,11 @@ static const struct go_table *table_of(struct unspool_module *module)
 enum table_result go_find_rule(const struct table_query *query, struct rule *rule)
 {
     const struct go_table *go = table_of(query->module);
-    return go && go_table_find_rule(go, query->module->arch, query->address, rule) ? TABLE_FOUND
-                                                                                   : TABLE_ABSENT;
+    return go && go_table_find_rule(go, query->module->arch,
+                                    module_code(query->module, query->address), query->address,
+                                    rule)
+               ? TABLE_FOUND
+               : TABLE_ABSENT;
 }
 
 bool go_find_function(struct unspool_module *module, uint64_t address, uint64_t *start,

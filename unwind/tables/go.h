@@ -49,5 +49,8 @@ bool go_table_function_at(const struct go_table *go, uint64_t address,
 // From one of the function's tables, which `offset` names. A negative value counts as none.
 bool go_table_value(const struct go_table *go, const struct go_function *function, uint32_t offset,
                     uint64_t address, uint32_t *value);
-bool go_table_find_rule(const struct go_table *go, const struct arch *arch, uint64_t address,
-                        struct rule *rule);
+bool go_table_frame_size(const struct go_table *go, const struct go_function *function,
+                         uint64_t address, uint32_t *size);
+// `code` is what lies around the address.
+bool go_table_find_rule(const struct go_table *go, const struct arch *arch, const struct code *code,
+                        uint64_t address, struct rule *rule);

@@ -2,6 +2,7 @@
 #include "table_step.h"
 
 #include "calls.h"
+#include "unwind/frame/stack_link.h"
 #include "unwind/frame/step.h"
 #include "unwind/quirks/quirks.h"
 
@@ -19,6 +20,8 @@ enum unspool_stop table_step(const struct cache *cache, struct frame_state *fram
                              const struct cached_rule *cached)
 {
     const struct rule *rule = &cached->rule;
+    if (rule->kind == RULE_SWITCH)
+        return stack_switch_step(frame, rule);
     if (!is_cfi_call(rule) && rule->kind != RULE_UNSAFE)
         return frame_step(frame, rule, cached->changed_registers);
     const struct frame_state callee = *frame;

@@ -12,6 +12,7 @@ struct trace {
     uint8_t *methods;
     size_t capacity, count;
     uint64_t *stack_pointers; // or NULL
+    struct reach *reach;      // or NULL
     bool wants_tail_calls;
 };
 

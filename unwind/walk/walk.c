@@ -8,6 +8,7 @@
 #include "inferred.h"
 #include "precise.h"
 #include "calls.h"
+#include "reach_tracking.h"
 #include "skipped_register.h"
 #include "table_step.h"
 
@@ -97,9 +98,12 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
         if (stop != STOP_NONE || result == 0)
             return stop == STOP_NONE ? UNSPOOL_STOP_ROOT : stop;
     }
+    if (trace->reach)
+        reach_before_step(trace->reach, frame, rule);
     if (rule->kind == RULE_STOP)
         return rule->stop;
     const struct frame_state callee = *frame;
+    const bool is_call = rule->kind != RULE_SIGNAL && rule->kind != RULE_SWITCH;
     enum unspool_stop stop;
     bool is_inferred = rule_is_inferred(rule) || !frame_knows(frame, frame->arch->sp);
     if (is_inferred)
@@ -107,6 +111,8 @@ static enum unspool_stop take_general_step(const struct cache *cache, struct fra
     else
         stop = (pace == PACE_CAREFUL ? table_step_with_care : table_step)(cache, frame, cached);
     frame->has_inferred_step |= is_inferred;
+    if (trace->reach)
+        reach_after_step(trace->reach, frame, is_call, callee.memory.first_ahead, trace->count);
     if (stop == STOP_NONE)
         stop = pass_call(cache, callee.pc, frame, trace, pace);
     return stop != STOP_NONE && is_fiber_root(cache, &callee, stop) ? UNSPOOL_STOP_ROOT : stop;
@@ -143,6 +149,8 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
     struct frame_state frame;
     frame_init(&frame, cache->arch, sample);
     trace->count = 0;
+    if (trace->reach)
+        reach_start(trace->reach, &frame);
     enum unspool_stop stop = STOP_NONE;
     while (stop == STOP_NONE) {
         if (pace == PACE_FAST)
@@ -155,13 +163,15 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
         return walk(cache, sample, trace, PACE_CAREFUL);
     if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
         return walk(cache, sample, trace, PACE_GENERAL);
+    if (trace->reach)
+        reach_finish(trace->reach, &frame, trace);
     return stop == UNSPOOL_STOP_NO_REGISTERS ? frame.register_loss : stop;
 }
 
 static enum unspool_stop walk_sample(struct unspool_walker *walker,
                                      const struct unspool_space *space,
                                      const struct unspool_sample *sample, struct trace *trace,
-                                     bool has_fast_path)
+                                     enum pace pace)
 {
     struct unspool_space spare_space;
     struct unspool_sample spare_sample;
@@ -178,7 +188,7 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     }
     struct cache cache = cache_for(walker, space, arch);
     trace->wants_tail_calls = sample->wants_tail_calls && !sample->event_ip;
-    enum unspool_stop stop = walk(&cache, sample, trace, has_fast_path ? PACE_FAST : PACE_GENERAL);
+    enum unspool_stop stop = walk(&cache, sample, trace, pace);
     if (!sample->event_ip || !trace->count)
         return stop;
     stop = precise_correct(&cache, sample->event_ip, trace, stop);
@@ -187,13 +197,19 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     return stop;
 }
 
+struct extras {
+    uint64_t *stack_pointers;
+    struct reach *reach;
+    enum pace pace;
+};
+
 static enum unspool_stop walk_into(struct unspool_walker *walker, const struct unspool_space *space,
                                    const struct unspool_sample *sample, struct unspool_trace *given,
-                                   uint64_t *stack_pointers, bool has_fast_path)
+                                   struct extras extras)
 {
     struct trace trace = {given->addresses, given->methods, given->capacity,
-                          .stack_pointers = stack_pointers};
-    enum unspool_stop stop = walk_sample(walker, space, sample, &trace, has_fast_path);
+                          .stack_pointers = extras.stack_pointers, .reach = extras.reach};
+    enum unspool_stop stop = walk_sample(walker, space, sample, &trace, extras.pace);
     given->count = trace.count;
     return stop;
 }
@@ -201,7 +217,7 @@ static enum unspool_stop walk_into(struct unspool_walker *walker, const struct u
 enum unspool_stop unspool_walk(struct unspool_walker *walker, const struct unspool_space *space,
                                const struct unspool_sample *sample, struct unspool_trace *trace)
 {
-    return walk_into(walker, space, sample, trace, NULL, true);
+    return walk_into(walker, space, sample, trace, (struct extras){0});
 }
 
 enum unspool_stop unspool_walk_with_sp(struct unspool_walker *walker,
@@ -209,7 +225,16 @@ enum unspool_stop unspool_walk_with_sp(struct unspool_walker *walker,
                                        const struct unspool_sample *sample,
                                        struct unspool_trace *trace, uint64_t *stack_pointers)
 {
-    return walk_into(walker, space, sample, trace, stack_pointers, true);
+    return walk_into(walker, space, sample, trace,
+                     (struct extras){.stack_pointers = stack_pointers});
+}
+
+enum unspool_stop walk_with_reach(struct unspool_walker *walker, const struct unspool_space *space,
+                                  const struct unspool_sample *sample, struct unspool_trace *trace,
+                                  struct reach *reach)
+{
+    *reach = (struct reach){.frames_in_copy = SIZE_MAX};
+    return walk_into(walker, space, sample, trace, (struct extras){.reach = reach});
 }
 
 enum unspool_stop walk_without_fast_path(struct unspool_walker *walker,
@@ -217,7 +242,8 @@ enum unspool_stop walk_without_fast_path(struct unspool_walker *walker,
                                          const struct unspool_sample *sample,
                                          struct unspool_trace *trace, uint64_t *stack_pointers)
 {
-    return walk_into(walker, space, sample, trace, stack_pointers, false);
+    return walk_into(walker, space, sample, trace,
+                     (struct extras){stack_pointers, .pace = PACE_GENERAL});
 }
 
 bool unspool_is_root(struct unspool_walker *walker, const struct unspool_space *space,

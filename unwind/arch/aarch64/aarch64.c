@@ -40,13 +40,6 @@ static void mend_resolver(struct rule *rule)
         rule->return_address = location_value(AARCH64_LR, 0);
 }
 
-static void go_frame(const struct arch *arch, uint32_t size,
-                     __attribute__((unused)) bool is_preemption, struct rule *rule)
-{
-    rule->cfa = location_value(arch->sp, size);
-    rule->return_address = size ? location_memory(arch->sp, 0) : location_value(AARCH64_LR, 0);
-}
-
 const struct arch arch_aarch64 = {
     .id = UNSPOOL_ARCH_AARCH64,
     .elf_machine = EM_AARCH64,
@@ -86,6 +79,7 @@ const struct arch arch_aarch64 = {
     .longest_call = INSTRUCTION_SIZE,
     .mend_resolver = mend_resolver,
     .throw_stage = aarch64_throw_stage,
-    .go_frame = go_frame,
+    .go_frame = aarch64_go_frame,
+    .decode_go_move = aarch64_decode_go_move,
     .find_xrefs = aarch64_find_xrefs,
 };

@@ -29,3 +29,8 @@ enum throw_stage aarch64_throw_stage(const struct code *code, uint64_t address,
 
 // xrefs.c
 void aarch64_find_xrefs(const struct code *code, const struct xref_search *search);
+
+// go_frame.c
+void aarch64_go_frame(const struct arch *arch, uint32_t size, bool is_preemption,
+                      struct rule *rule);
+bool aarch64_decode_go_move(const struct code *code, uint64_t address, struct move *move);

@@ -63,6 +63,7 @@ void x86_find_xrefs(const struct code *code, const struct xref_search *search);
 
 // go_frame.c
 void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, struct rule *rule);
+bool x86_decode_go_move(const struct code *code, uint64_t address, struct move *move);
 
 #define X86_OPERATIONS                                                                            \
     .frame_record_gives_sp = true, .call_before = x86_call_before, .analyse = x86_analyse,        \
@@ -71,6 +72,6 @@ void x86_go_frame(const struct arch *arch, uint32_t size, bool is_preemption, st
     .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .find_xrefs = x86_find_xrefs,       \
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .decode_go_move = x86_decode_go_move, .find_xrefs = x86_find_xrefs,       \
     .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump,               \
     .calls_without_frame = x86_calls_without_frame
