@@ -56,7 +56,8 @@ static struct error *open_rings(struct capture *capture)
     if (target_is_command(capture->options) && counts_threads(capture->options))
         TRY(counters_follow(&capture->counters, &capture->events, &cpus, capture->stop.child.pid));
     size_t size = capture->options->ring_size ?: choose_ring_size(&capture->events, cpus.count);
-    size_t taken = counters_locked_bytes(&capture->counters) + cpus.count * 2 * getpagesize();
+    size_t taken = counters_locked_bytes(&capture->counters) + cpus.count * 2 * getpagesize() +
+                   stack_reader_locked_bytes(cpus.count);
     TRY(rings_open(&cpus, size, taken, &capture->rings));
     size_t smallest = size;
     VEC_FOREACH(ring, &capture->rings)
@@ -189,6 +190,8 @@ struct error *capture_open(const struct capture_options *options, struct capture
     if (target_is_command(options))
         TRY(hand_events_down(capture));
     describe(capture);
+    capture->stack_reader = stack_reader_new(&capture->sampling, capture->source.recording);
+    capture->source.stacks = stack_reader_source(capture->stack_reader);
     capture->snapshot.event_id = capture->sampling.descriptors.items[0].id;
     capture->checker = mapping_checker_new(&capture->snapshot);
     capture->source.oracle = mapping_checker_oracle(capture->checker);
@@ -256,6 +259,8 @@ bool capture_stop(struct capture *capture)
         pthread_join(capture->drainer, NULL);
         capture->is_draining = false;
     }
+    if (capture->stack_reader)
+        stack_reader_stop(capture->stack_reader);
     g_clear_pointer(&capture->watch, mapping_watch_free);
     doorbell_close(&capture->bell);
     counters_close(&capture->counters);
@@ -276,6 +281,7 @@ void capture_free(struct capture *capture)
     stop_condition_clear(&capture->stop);
     queue_free(capture->queue);
     code_copier_free(capture->code);
+    g_clear_pointer(&capture->stack_reader, stack_reader_free);
     g_clear_pointer(&capture->checker, mapping_checker_free);
     module_watch_clear(&capture->modules);
     binaries_free(capture->binaries);

@@ -8,9 +8,11 @@
 #include "perfdata/trim.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 
 enum {
-    OFFER_MILLISECONDS = 50,     // how long records gather before they are passed on
+    OFFER_MILLISECONDS = 50, // how long records gather before they are passed on
+    FIRST_OFFER_MILLISECONDS = 2,
     WATCH_MILLISECONDS = 1,      // between looks at the rings, while files are being mapped
     BRIM_BYTES = PATH_MAX + 256, // with this much room, a ring takes any record of a mapping
 };
@@ -202,6 +204,8 @@ static void finish(struct drain *drain)
             total->time_enabled = total->time_running = 0;
         count_append(drain->notes, capture_clock_now(), total);
     }
+    stack_reader_stop(capture->stack_reader);
+    stack_reader_report(capture->stack_reader, drain->notes);
     put_notes(drain);
     queue_close(capture->queue);
 }
@@ -219,9 +223,16 @@ static void tend_doorbell(struct drain *drain)
 
 typedef VEC(struct pollfd) poll_list;
 
+enum {
+    WAKER_SIGNAL,
+    WAKER_PRESSURE,
+};
+
 static void list_wakers(const struct capture *capture, poll_list *wakers)
 {
     vec_push(wakers, (struct pollfd){.fd = capture->stop.signal_fd, .events = POLLIN});
+    vec_push(wakers, (struct pollfd){.fd = stack_reader_pressure_fd(capture->stack_reader),
+                                     .events = POLLIN});
     VEC_FOREACH(ring, &capture->rings)
         vec_push(wakers, (struct pollfd){.fd = ring->fd, .events = POLLIN});
     VEC_FOREACH(ring, &capture->bell.rings)
@@ -230,6 +241,13 @@ static void list_wakers(const struct capture *capture, poll_list *wakers)
         VEC_FOREACH(part, &counter->parts)
             vec_push(wakers, (struct pollfd){.fd = part->ring.fd, .events = POLLIN});
     }
+}
+
+// Reading beyond the kernel's copy starts only once a sample has been unwound, and a short program
+// should not be over by then.
+static int offer_milliseconds(uint64_t age)
+{
+    return (int)CLAMP(age / 1000000 / 4, FIRST_OFFER_MILLISECONDS, OFFER_MILLISECONDS);
 }
 
 void *drain_run(void *argument)
@@ -245,12 +263,17 @@ void *drain_run(void *argument)
     list_wakers(capture, &wakers);
     thread_ask_for_prompt_turns();
 
+    const uint64_t start = drain->last_offer = capture_clock_now();
     for (bool is_over = false; !is_over;) {
-        int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : OFFER_MILLISECONDS;
+        int interval = offer_milliseconds(drain->last_offer - start);
+        int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : interval;
         poll(wakers.items, wakers.count, stop_condition_timeout(&capture->stop, patience));
         uint64_t now = capture_clock_now();
-        bool is_time_to_offer = now - drain->last_offer >= OFFER_MILLISECONDS * UINT64_C(1000000);
-        if (is_time_to_offer || wakers.items[0].revents ||
+        bool is_time_to_offer =
+            now - drain->last_offer >= interval * UINT64_C(1000000) ||
+            (wakers.items[WAKER_PRESSURE].revents &&
+             eventfd_read(wakers.items[WAKER_PRESSURE].fd, &(eventfd_t){0}) == 0);
+        if (is_time_to_offer || wakers.items[WAKER_SIGNAL].revents ||
             !stop_condition_timeout(&capture->stop, 1))
             is_over =
                 stop_condition_is_due(&capture->stop) ||

@@ -18,6 +18,7 @@ struct capture_options {
 
     size_t ring_size;       // for each CPU
     bool no_thread_counts;  // which take a second hardware counter for each event
+    bool no_stack_reads;    // beyond the kernel's copy
     bool keep_stdout_clear; // the command writes to standard error instead
     bool wants_data_maps;   // perf finds unwind tables only through them
     bool copy_kernel_stack;

@@ -3,6 +3,7 @@
 
 #include "base/diag.h"
 #include "capture/identity.h"
+#include "capture/registers.h"
 #include "perfdata/recording.h"
 
 #include <inttypes.h>
@@ -14,15 +15,6 @@ enum {
     CLOCK_PERIOD_MIN = 10000,
     CLOCK_FREQUENCY_MAX = 1000000000 / CLOCK_PERIOD_MIN,
 };
-
-// Every general register: a rule may keep the CFA in any of them.
-#if defined(__x86_64__)
-#define USER_REGISTERS UINT64_C(0xff0fff) // all but ds, es, fs and gs, which the kernel refuses
-#elif defined(__aarch64__)
-#define USER_REGISTERS UINT64_C(0x1ffffffff) // x0 to x30, sp and pc
-#else
-#error "recording is written for x86-64 and aarch64"
-#endif
 
 void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
                        const struct access *access)

@@ -72,26 +72,31 @@ struct error *ring_attach(const struct ring *ring, int event_fd)
     return NULL;
 }
 
+bool ring_record_at(const struct ring *ring, uint64_t position, uint64_t end, uint8_t *scratch,
+                    struct record *record)
+{
+    const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
+    size_t offset = position & (ring->size - 1), before_end = ring->size - offset;
+    const struct perf_event_header *header = (const void *)(data + offset);
+    size_t size = MIN(header->size, end - position);
+    struct cursor cursor = cursor_over(header, size);
+    if (size > before_end) {
+        memcpy(mempcpy(scratch, header, before_end), data, size - before_end);
+        cursor = cursor_over(scratch, size);
+    }
+    return record_parse(&cursor, NULL, record);
+}
+
 size_t ring_drain(const struct ring *ring, uint8_t *scratch,
                   void (*take)(void *context, const struct ring *ring, struct record *record),
                   void *context)
 {
-    const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    uint64_t start = ring->control->data_tail;
+    uint64_t head = ring_head(ring), start = ring->control->data_tail;
     for (uint64_t tail = start; tail != head;) {
-        size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
-        const struct perf_event_header *header = (const void *)(data + offset);
-        size_t size = MIN(header->size, head - tail);
-        struct cursor cursor = cursor_over(header, size);
-        if (size > before_end) {
-            memcpy(mempcpy(scratch, header, before_end), data, size - before_end);
-            cursor = cursor_over(scratch, size);
-        }
         struct record record;
-        if (record_parse(&cursor, NULL, &record)) {
+        if (ring_record_at(ring, tail, head, scratch, &record)) {
+            tail += record.size;
             take(context, ring, &record);
-            tail += size;
         } else {
             tail = head;
         }
@@ -102,12 +107,12 @@ size_t ring_drain(const struct ring *ring, uint8_t *scratch,
 
 size_t ring_backlog(const struct ring *ring)
 {
-    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
+    return ring_head(ring) - ring->control->data_tail;
 }
 
 bool ring_discard(const struct ring *ring)
 {
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t head = ring_head(ring);
     return __atomic_exchange_n(&ring->control->data_tail, head, __ATOMIC_RELEASE) != head;
 }
 

@@ -24,6 +24,15 @@ void ring_close(struct ring *ring);
 // Sends an event's records here.
 MUST_CHECK struct error *ring_attach(const struct ring *ring, int event_fd);
 
+// How many bytes the kernel has written so far.
+static inline uint64_t ring_head(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+// False unless a record lies between two such positions. It is copied to `scratch` if it wraps.
+bool ring_record_at(const struct ring *ring, uint64_t position, uint64_t end, uint8_t *scratch,
+                    struct record *record);
 // Passes on each waiting record, and frees its room. `scratch` has room for one.
 // Returns their size.
 size_t ring_drain(const struct ring *ring, uint8_t *scratch,

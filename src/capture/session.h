@@ -10,6 +10,7 @@
 #include "capture/live/mapping_check.h"
 #include "capture/live/mapping_watch.h"
 #include "capture/live/snapshot.h"
+#include "capture/live/stack/stack_reader.h"
 #include "capture/queue.h"
 #include "capture/stop_condition.h"
 
@@ -26,6 +27,7 @@ struct capture {
     struct module_watch modules;
     struct code_copier *code;
     struct mapping_checker *checker;
+    struct stack_reader *stack_reader;
     struct doorbell bell;
     struct binaries *binaries;
     struct mapping_watch *watch;

@@ -14,6 +14,7 @@ enum {
     OPTION_KERNEL_STACK,
     OPTION_VMLINUX,
     OPTION_NO_THREAD_COUNTS,
+    OPTION_NO_STACK_READS,
     OPTION_CALL_GRAPH,
 };
 
@@ -40,6 +41,8 @@ static const struct argp_option option_list[] = {
     {"mmap-pages", 'm', "SIZE", 0, "The ring for each CPU, in pages or with K, M or G", 0},
     {"no-thread-counts", OPTION_NO_THREAD_COUNTS, NULL, 0,
      "Count only totals, which takes half as many hardware counters", 0},
+    {"no-stack-reads", OPTION_NO_STACK_READS, NULL, 0,
+     "Take only the kernel's copy of each stack, even where that cuts it short", 0},
     {NULL, 0, NULL, 0, "As in perf:", 4},
     {"quiet", 'q', NULL, 0, "Print only warnings and errors", 0},
     {"call-graph", OPTION_CALL_GRAPH, "dwarf", 0, "No effect: stacks are always recorded", 0},
@@ -175,6 +178,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         break;
     case OPTION_NO_THREAD_COUNTS:
         capture->no_thread_counts = true;
+        break;
+    case OPTION_NO_STACK_READS:
+        capture->no_stack_reads = true;
         break;
     case 'q':
         capture->is_quiet = true;

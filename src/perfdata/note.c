@@ -16,8 +16,7 @@ bool note_parse(const struct record *record, struct note *note)
     return !body.failed;
 }
 
-void note_append(GByteArray *stream, enum note_kind kind, uint64_t time, const void *payload,
-                 size_t size)
+uint8_t *note_reserve(GByteArray *stream, enum note_kind kind, uint64_t time, size_t size)
 {
     g_assert(size <= NOTE_PAYLOAD_MAX);
     struct {
@@ -26,11 +25,20 @@ void note_append(GByteArray *stream, enum note_kind kind, uint64_t time, const v
         uint32_t kind, size;
         uint64_t time;
     } head = {.header.type = RECORD_NOTE, .kind = kind, .size = size, .time = time};
-    static const uint8_t zeros[8];
     size_t padding = -size % 8;
     memcpy(head.magic, magic, sizeof magic);
     head.header.size = sizeof head + size + padding;
-    g_byte_array_append(stream, (const uint8_t *)&head, sizeof head);
-    g_byte_array_append(stream, payload, size);
-    g_byte_array_append(stream, zeros, padding);
+    size_t start = stream->len;
+    g_byte_array_set_size(stream, start + head.header.size);
+    uint8_t *payload = mempcpy(stream->data + start, &head, sizeof head);
+    memset(payload + size, 0, padding);
+    return payload;
+}
+
+void note_append(GByteArray *stream, enum note_kind kind, uint64_t time, const void *payload,
+                 size_t size)
+{
+    uint8_t *room = note_reserve(stream, kind, time, size);
+    if (size)
+        memcpy(room, payload, size);
 }

@@ -25,6 +25,8 @@ enum note_kind {
     NOTE_KERNEL_STACK = 10, // belongs to the sample that follows it, and has its time
     NOTE_MAPPINGS = 11,
     NOTE_CODE = 12,
+    NOTE_USER_STACK = 13, // as NOTE_KERNEL_STACK, but a sample may have many
+    NOTE_READ_OBSTACLES = 14,
 };
 
 struct note {
@@ -35,6 +37,7 @@ struct note {
 
 // False if the record is not one of our notes.
 bool note_parse(const struct record *record, struct note *note);
-// Appends a whole record to `stream`.
+// Appends a whole record to `stream`, and returns the room for its payload.
+uint8_t *note_reserve(GByteArray *stream, enum note_kind kind, uint64_t time, size_t size);
 void note_append(GByteArray *stream, enum note_kind kind, uint64_t time, const void *payload,
                  size_t size);

@@ -99,6 +99,7 @@ struct source {
     struct live_target *live;
     struct live_target *dumps;     // knows generated code from jitdump files; or NULL
     struct mapping_oracle *oracle; // or NULL
+    struct stack_source *stacks;   // or NULL
     // For a file, else NULL. Shows all records, identified and in the file's order, without
     // disturbing `next`. Any thread may call it.
     void (*survey)(const struct source *source,

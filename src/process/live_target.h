@@ -6,6 +6,7 @@
 
 #include "perfdata/sample.h"
 #include "process/code_history.h"
+#include "unwind/walk/reach.h"
 
 // Asks a process for its mappings, where the kernel's records may not have told all.
 struct mapping_oracle {
@@ -13,6 +14,17 @@ struct mapping_oracle {
     // time hold for it already, and the others are later.
     void (*ask)(struct mapping_oracle *oracle, const struct task *task, const struct record *record,
                 GByteArray *records);
+};
+
+// Reads stacks beyond the kernel's copy, once walks have shown that this is needed.
+struct stack_source {
+    // Takes each sample before it is unwound. Returns a reference to the block with its notes, or
+    // NULL if it has none.
+    struct block *(*take)(struct stack_source *source, const struct record *sample,
+                          struct cursor *notes);
+    // Takes the end of each walk. `sp` is the sample's.
+    void (*learn)(struct stack_source *source, const struct sample *sample, uint64_t sp,
+                  enum unspool_stop stop, const struct reach *reach);
 };
 
 struct live_target {

@@ -121,6 +121,7 @@ struct error *profile_build(struct collector *collector, const struct selection 
     struct profile *profile = *result = profile_new();
     profile->weighs_samples = selection->weigh_samples;
     profile->lost = losses_samples(&collector->losses);
+    profile->read_obstacles = collector->read_obstacles;
     profile->throttles = collector->losses.throttles;
     copy_events_and_threads(profile, collector);
     copy_samples(profile, collector, &selection->filter);

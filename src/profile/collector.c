@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "profile/collector.h"
 
+#include "perfdata/stack_notes.h"
+
 enum {
     CHARGES_AT_ONCE = 256
 };
@@ -107,6 +109,7 @@ static struct error *take_record(void *context, const struct record *record,
     struct collector *collector = context;
     coverage_observe(&collector->coverage, record);
     losses_observe(&collector->losses, record);
+    collector->read_obstacles |= read_obstacles_of(record);
     symbols_observe(collector->interner.symbols, record, task);
     return NULL;
 }

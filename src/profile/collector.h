@@ -38,6 +38,7 @@ struct collector {
     struct sample_span span; // of all events
     struct losses losses;
     struct coverage coverage;
+    uint32_t read_obstacles;
 
     // Only adding needs the rest.
     struct weights weights;

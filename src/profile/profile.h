@@ -89,6 +89,7 @@ struct profile {
     struct sample_span recorded;       // of the events that are shown; lines, for folded text
     uint64_t first_time, last_time;
     uint64_t lost, throttles;
+    uint32_t read_obstacles; // a set of enum read_obstacle
     GStringChunk *strings;
 };
 

@@ -114,6 +114,10 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     if (recorder->options->keeps_copies && unwound->kernel_copy)
         kernel_stack_keep(pipeline_kernel_stacks(recorder->pipeline), unwound->task.kernel,
                           unwound->kernel_copy, chain, records);
+    if (recorder->options->keeps_copies && unwound->pieces) {
+        VEC_FOREACH(note, &unwound->pieces->notes)
+            bytes_put(records, note->bytes, note->size);
+    }
     if (!recorder->options->keeps_copies && rewrite_applies(&record->event->attr))
         rewrite_sample(&recorder->rewriter, unwound, records);
     else

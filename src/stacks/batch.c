@@ -19,6 +19,8 @@ static void entry_release(struct entry *entry)
     block_release(entry->record.block);
     if (entry->companion.bytes)
         block_release(entry->companion.block);
+    if (entry->unwound.pieces)
+        stack_pieces_free(entry->unwound.pieces);
 }
 
 struct entry *batch_add(struct batch *batch, const struct record *record)
@@ -30,9 +32,17 @@ struct entry *batch_add(struct batch *batch, const struct record *record)
         prefetch_to_write(entry + FIELDS_AHEAD, offsetof(struct entry, unwound.record));
     entry->record = *record;
     entry->companion.bytes = NULL;
+    entry->unwound.pieces = NULL;
     entry->state = record->type == PERF_RECORD_SAMPLE ? ENTRY_SAMPLE : ENTRY_OTHER_RECORD;
     batch->bytes += record->size;
     return entry;
+}
+
+void batch_attach_pieces(struct batch *batch, struct entry *entry, struct stack_pieces *pieces)
+{
+    entry->unwound.pieces = pieces;
+    for (size_t i = 0; pieces && i < pieces->notes.count; i++)
+        batch->bytes += pieces->notes.items[i].size;
 }
 
 bool batch_is_full(const struct batch *batch)

@@ -30,6 +30,8 @@ struct batch {
 
 // Takes over the record's block. The entry stays in place until the batch is emptied.
 struct entry *batch_add(struct batch *batch, const struct record *record);
+// Takes over the pieces, if there are any.
+void batch_attach_pieces(struct batch *batch, struct entry *entry, struct stack_pieces *pieces);
 
 // For the sink. A batch goes back and forth between cores, so its entries are seldom in the cache.
 static inline __attribute__((always_inline)) void batch_prefetch(const struct batch *batch,

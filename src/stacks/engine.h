@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stacks/modules.h"
+#include "unwind/walk/reach.h"
 
 struct engine {
     const char *name;
@@ -14,6 +15,10 @@ struct engine {
                               const struct unspool_sample *sample, struct unspool_trace *trace);
     // As unspool_prefetch(); or NULL.
     void (*prefetch)(void *state, const struct space *space, const struct unspool_sample *sample);
+    // As walk_with_reach(); or NULL.
+    enum unspool_stop (*walk_with_reach)(void *state, const struct space *space,
+                                         const struct unspool_sample *sample,
+                                         struct unspool_trace *trace, struct reach *reach);
     bool is_thread_safe; // several states may walk at once
 };
 

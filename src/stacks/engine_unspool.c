@@ -33,6 +33,16 @@ static enum unspool_stop walk(void *context, const struct space *space,
     return unspool_walk(state->walker, &mapped.view, sample, trace);
 }
 
+static enum unspool_stop walk_further(void *context, const struct space *space,
+                                      const struct unspool_sample *sample,
+                                      struct unspool_trace *trace, struct reach *reach)
+{
+    struct state *state = context;
+    struct module_space mapped;
+    module_space_init(&mapped, state->modules, space);
+    return walk_with_reach(state->walker, &mapped.view, sample, trace, reach);
+}
+
 static void prefetch(void *context, const struct space *space, const struct unspool_sample *sample)
 {
     struct state *state = context;
@@ -41,5 +51,5 @@ static void prefetch(void *context, const struct space *space, const struct unsp
     unspool_prefetch(state->walker, &mapped.view, sample);
 }
 
-const struct engine engine_unspool = {"unspool", create,   destroy,
-                                      walk,      prefetch, .is_thread_safe = true};
+const struct engine engine_unspool = {
+    "unspool", create, destroy, walk, prefetch, walk_further, .is_thread_safe = true};

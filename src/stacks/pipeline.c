@@ -34,6 +34,7 @@ struct pipeline {
     struct worker_pool *pool;
     const struct sink *sink;
     struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
+    struct stack_pieces *pieces;  // that wait for the next sample, or NULL
     VEC(deferral_list) deferrals; // by thread
     GByteArray *answer;           // room for the oracle's next, or NULL
     uint64_t damaged_samples;
@@ -173,6 +174,21 @@ static struct error *ask_oracle(struct pipeline *pipeline, const struct record *
     return error;
 }
 
+static void fetch_pieces(struct pipeline *pipeline, const struct record *sample)
+{
+    const struct source *source = pipeline->order.source;
+    struct cursor notes;
+    struct block *block = source->stacks->take(source->stacks, sample, &notes);
+    if (!block)
+        return;
+    for (struct record note; record_parse(&notes, block, &note);) {
+        block_hold(block);
+        record_identify(&note, source->recording);
+        stack_pieces_add(&pipeline->pieces, &note);
+    }
+    block_release(block);
+}
+
 static struct error *take_sample(struct pipeline *pipeline, const struct record *record)
 {
     if (pipeline->order.loss_time > record->time)
@@ -191,6 +207,11 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
         entry->companion = pipeline->kernel_copy;
         pipeline->kernel_copy.bytes = NULL;
     }
+    if (pipeline->context.stacks)
+        fetch_pieces(pipeline, record);
+    if (pipeline->pieces)
+        batch_attach_pieces(worker_pool_open_batch(pipeline->pool), entry,
+                            stack_pieces_claim(&pipeline->pieces, record));
     return pass_on(pipeline, false);
 }
 
@@ -248,6 +269,10 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
         pipeline->kernel_copy = *record;
         return NULL;
     }
+    if (is_note && note.kind == NOTE_USER_STACK) {
+        stack_pieces_add(&pipeline->pieces, record);
+        return NULL;
+    }
     struct task task = take_sideband(pipeline, record);
     if (is_note && note.kind == NOTE_KERNEL_LAYOUT && !pipeline->context.options->skip_unwinding)
         TRY(kernel_stacks_check(pipeline->context.kernel, task.kernel));
@@ -278,6 +303,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     pipeline->context.family = cpu_family_of(pipeline_recording(pipeline));
     pipeline->context.code_target = pipeline->live ?: pipeline->dumps;
     pipeline->context.dumps = pipeline->dumps;
+    pipeline->context.stacks = pipeline->order.source->stacks;
     pipeline->context.modules = modules_new();
     pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     pipeline->pool = worker_pool_new(&pipeline->context);
@@ -294,6 +320,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     }
     vec_free(&pipeline->deferrals);
     drop_kernel_copy(pipeline);
+    g_clear_pointer(&pipeline->pieces, stack_pieces_free);
     g_clear_pointer(&pipeline->answer, g_byte_array_unref);
     order_clear(&pipeline->order);
     return error;

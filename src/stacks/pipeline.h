@@ -7,11 +7,13 @@
 #include "stacks/engine.h"
 #include "stacks/fingerprint.h"
 #include "stacks/kernel_stacks.h"
+#include "stacks/stack_pieces.h"
 
 // Valid during the sink's call. What every sink reads comes first, to share cache lines.
 struct unwound {
-    struct task task;         // as it was at the sample's time
-    const struct space *code; // its generated code then, from code_history_now()
+    struct task task;            // as it was at the sample's time
+    const struct space *code;    // its generated code then, from code_history_now()
+    struct stack_pieces *pieces; // or NULL
     const struct record *record;
     const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
     fingerprint fingerprint;          // of `chain`

@@ -131,6 +131,30 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     return stop != UNSPOOL_STOP_ROOT && goes_on ? UNSPOOL_STOP_TOO_DEEP : stop;
 }
 
+static enum unspool_stop walk_user(struct sample_unwinder *unwinder,
+                                   const struct running_engine *running,
+                                   const struct unwound *unwound, struct unspool_sample *state,
+                                   struct unspool_trace *trace)
+{
+    struct stack_source *stacks = unwinder->context->stacks;
+    // Two engines are compared on what both can use.
+    if (!(stacks || unwound->pieces) || !running->engine->walk_with_reach ||
+        unwinder->second.engine)
+        return running->engine->walk(running->state, unwound->task.space, state, trace);
+    if (unwound->pieces) {
+        state->pieces = unwound->pieces->pieces.items;
+        state->piece_count = unwound->pieces->pieces.count;
+        state->stack_hit_limit = true;
+    }
+    struct reach reach;
+    enum unspool_stop stop =
+        running->engine->walk_with_reach(running->state, unwound->task.space, state, trace, &reach);
+    if (stacks)
+        stacks->learn(stacks, &unwound->sample, state->registers[unwinder->layout.sp.number], stop,
+                      &reach);
+    return stop;
+}
+
 static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
                                     const struct running_engine *running, const struct job *job,
                                     struct unspool_trace *trace)
@@ -149,8 +173,7 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         if (obstacle == NO_OBSTACLE) {
             generated_code_describe(&unwinder->generated, unwound, &state);
             state.wants_tail_calls = !unwinder->second.engine; // the other would have none
-            enum unspool_stop stop =
-                running->engine->walk(running->state, unwound->task.space, &state, trace);
+            enum unspool_stop stop = walk_user(unwinder, running, unwound, &state, trace);
             if (unwinder->generated.is_contested)
                 stop = generated_code_confirm(&unwinder->generated, running->engine, running->state,
                                               &state, trace, stop);

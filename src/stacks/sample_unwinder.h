@@ -13,6 +13,7 @@ struct unwind_context {
     struct kernel_stacks *kernel;
     struct live_target *code_target; // has generated code that is in no note; or NULL
     struct live_target *dumps;       // has the CFI of generated code; or NULL
+    struct stack_source *stacks;     // or NULL
 };
 
 // Serves one thread.

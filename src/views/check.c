@@ -114,10 +114,11 @@ static void print_json(const struct profile *profile, uint32_t event,
     json_t *rows = json_array(), *methods = json_object();
     for (size_t i = 0; i < check_rows_shown(findings->gaps.count, limit); i++) {
         const struct gap *gap = &findings->gaps.items[i];
-        json_array_append_new(
-            rows, json_pack("{so ss ss? ss? ss}", "samples", json_count(gap->samples), "reason",
-                            unspool_stop_name(gap->stop), "file", gap->file, "function",
-                            gap->function, "remedy", remedy_for(gap->stop)));
+        g_autofree char *remedy = remedy_for(gap->stop, profile->read_obstacles);
+        json_array_append_new(rows,
+                              json_pack("{so ss ss? ss? ss}", "samples", json_count(gap->samples),
+                                        "reason", unspool_stop_name(gap->stop), "file", gap->file,
+                                        "function", gap->function, "remedy", remedy));
     }
     for (enum unspool_method method = 0; method < UNSPOOL_METHOD_COUNT; method++)
         json_object_set_new(methods, unspool_method_name(method),
@@ -146,8 +147,8 @@ void check_print_omission(size_t rows, size_t limit, FILE *stream)
         fprintf(stream, "(%s more; --limit 0 shows all)\n", format_count(rows - limit).text);
 }
 
-static void print_gaps(const struct findings *findings, uint64_t samples, size_t limit,
-                       FILE *stream)
+static void print_gaps(const struct profile *profile, const struct findings *findings,
+                       uint64_t samples, size_t limit, FILE *stream)
 {
     OWNED(table) *table = table_new();
     table_add_column(table, "Share", COLUMN_NUMBER);
@@ -171,7 +172,8 @@ static void print_gaps(const struct findings *findings, uint64_t samples, size_t
     VEC_FOREACH(gap, &findings->gaps) {
         if (!is_explained[gap->stop]) {
             fprintf(stream, "\n%s:\n", unspool_stop_name(gap->stop));
-            print_indented(remedy_for(gap->stop), stream);
+            g_autofree char *remedy = remedy_for(gap->stop, profile->read_obstacles);
+            print_indented(remedy, stream);
         }
         is_explained[gap->stop] = true;
     }
@@ -204,7 +206,7 @@ static void print_text(const struct profile *profile, uint32_t event,
     fprintf(stream, "%s of %s stacks are whole (%.2f%%).\n", format_count(whole).text,
             format_count(shown->samples).text, (double)hundredths / 100);
     if (findings->gaps.count)
-        print_gaps(findings, shown->samples, limit, stream);
+        print_gaps(profile, findings, shown->samples, limit, stream);
     if (findings->frames)
         print_methods(findings, stream);
 }

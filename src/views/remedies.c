@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "views/remedies.h"
 
-const char *remedy_for(enum unspool_stop stop)
+#include "perfdata/stack_notes.h"
+
+static const char *explain_stop(enum unspool_stop stop)
 {
     switch (stop) {
     case UNSPOOL_STOP_COPY_TOO_SHORT:
-        return "The stack is deeper than the copy. If perf made the recording, use 'unspool "
-               "record' or --call-graph dwarf,65528. The kernel copies no more than that: beyond "
-               "it, move large arrays off the stack or recurse less deeply.";
+        return "The stack is deeper than the kernel's copy. 'unspool record' reads up to 8 MiB "
+               "more, from soon after the first such stack on; perf does not.";
     case UNSPOOL_STOP_PAGE_NOT_RESIDENT:
         return "The kernel's copy ends at the first stack page that was never touched, usually "
-               "within a large local array. Build that function with -fstack-clash-protection, "
-               "which touches each page, or initialise the array.";
+               "within a large local array. 'unspool record' touches such pages once it has met "
+               "them, or reads past them; perf does not.";
     case UNSPOOL_STOP_OTHER_STACK:
-        return "The callers are on another stack, and only one is copied. If a signal handler runs "
-               "on an alternate stack, install it without SA_ONSTACK. If the last function is "
-               "__morestack, build without -fsplit-stack. Go changes stacks for cgo, the clock, "
-               "signals and much of its runtime, and nothing mends that.";
+        return "The callers are on another stack, and the kernel copies only one. 'unspool record' "
+               "reads the other too where the code says where it is, as for signal handlers and "
+               "most of Go's runtime; perf does not.";
     case UNSPOOL_STOP_NO_INFO:
         return "This code has no unwind tables, and neither its instructions nor a frame pointer "
                "led to a caller. Build it with -fasynchronous-unwind-tables, add .cfi directives "
@@ -76,4 +76,36 @@ const char *remedy_for(enum unspool_stop stop)
         break;
     }
     return "A later version of unspool gave this reason. Read the recording with that one.";
+}
+
+static const struct {
+    enum read_obstacle obstacle;
+    const char *remedy;
+} obstacles[] = {
+    {READ_TURNED_OFF, "Record without --no-stack-reads."},
+    {READ_CHANGES_EVENT, "Here it did not read, since preempting the thread would add to an event "
+                         "that was recorded. Record the other events without those of the "
+                         "scheduler, --off-cpu, or tracepoints on whole CPUs."},
+    {READ_REFUSED, "Here it was not allowed to read a process's memory. Have unspool start the "
+                   "program, set kernel.yama.ptrace_scope to 0, or run it as root or with "
+                   "CAP_SYS_PTRACE, which a container must be given."},
+    {READ_NO_WITNESS,
+     "Here it could not follow a thread's switches. Raise 'ulimit -l' and 'ulimit -n'."},
+    {READ_TOO_COSTLY,
+     "Here the reads would have taken over a third of the program's time. Take fewer samples."},
+    {READ_TOO_LATE, "Here the thread had sometimes run on before it could be read. That is rarer "
+                    "on an idle machine, and as root."},
+};
+
+char *remedy_for(enum unspool_stop stop, uint32_t read_obstacles)
+{
+    GString *remedy = g_string_new(explain_stop(stop));
+    if (stop != UNSPOOL_STOP_COPY_TOO_SHORT && stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT &&
+        stop != UNSPOOL_STOP_OTHER_STACK)
+        read_obstacles = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(obstacles); i++) {
+        if (read_obstacles & obstacles[i].obstacle)
+            g_string_append_printf(remedy, " %s", obstacles[i].remedy);
+    }
+    return g_string_free(remedy, false);
 }

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/live/stack/plan_reading.h"
+
+#include "capture/registers.h"
+#include "perfdata/stack_notes.h"
+
+static bool lies_on(const struct route *route, uint64_t start, uint64_t end)
+{
+    return route->sp >= start && route->sp < end;
+}
+
+bool plan_reading_prepare(struct plan_reading *reading)
+{
+    const struct sample *sample = reading->sample;
+    uint64_t sp = reading->sp = user_register(sample->registers, SP_POSITION);
+    struct area area = thread_memory_area(reading->memory, sp);
+    reading->copy_end = sp + cursor_left(&sample->stack);
+    reading->end =
+        MAX(read_plan_end(reading->plan, area, sp, sample->time, true), reading->copy_end);
+    // The copy runs on into whatever follows a short stack, and other threads may be at work there.
+    reading->compared_end = reading->end > reading->copy_end ? reading->copy_end : sp;
+    bool is_needed = reading->end > reading->copy_end;
+    for (size_t i = 0; i < ROUTES_MAX; i++) {
+        const struct route *route = &reading->plan->routes[i];
+        if (lies_on(route, sp, MIN(reading->end, area.end))) {
+            reading->compared_end = CLAMP(route->sp, reading->compared_end, reading->copy_end);
+            is_needed = true;
+        }
+    }
+    return is_needed;
+}
+
+static bool read_run(void *context, uint64_t start, uint64_t end)
+{
+    const struct plan_reading *reading = context;
+    for (size_t size; start < end && reading->notes->len < READ_BYTES_MAX; start += size) {
+        size = MIN(end - start, STACK_NOTE_BYTES_MAX);
+        uint8_t *room = stack_note_reserve(reading->notes, reading->sample->time,
+                                           reading->sample->tid, start, size);
+        if (!thread_memory_read(reading->memory, start, room, size))
+            return false;
+    }
+    return true;
+}
+
+// A page that is not resident holds no return address, and reading it would take a fault from the
+// thread. The notes are unchanged on failure.
+static bool read_range(struct plan_reading *reading, uint64_t start, uint64_t end)
+{
+    size_t before = reading->notes->len;
+    bool is_read = thread_memory_visit_resident(reading->memory, start, end, read_run, reading);
+    if (!is_read)
+        g_byte_array_set_size(reading->notes, before);
+    return is_read;
+}
+
+static bool load_word(void *context, uint64_t address, size_t size, uint64_t *word)
+{
+    struct plan_reading *reading = context;
+    struct cursor bytes = cursor_slice(reading->sample->stack, address - reading->sp, size);
+    *word = 0;
+    if (bytes.failed) {
+        size_t before = reading->notes->len;
+        struct record record;
+        struct stack_note note;
+        if (address % size || !thread_memory_area(reading->memory, address).end ||
+            !read_range(reading, address, address + size))
+            return false;
+        bytes = cursor_over(reading->notes->data + before, reading->notes->len - before);
+        if (!record_parse(&bytes, NULL, &record) || !stack_note_parse(&record, &note))
+            return false;
+        bytes = note.bytes;
+    }
+    cursor_copy(&bytes, word, size);
+    return true;
+}
+
+// A route may be out of date. What it leads to is the thread's memory all the same, and the walk
+// uses only what its own rules ask for. `unused` has a bit for each route.
+// NOLINTNEXTLINE(misc-no-recursion): each call takes one of four routes
+static void follow_routes(struct plan_reading *reading, uint64_t start, uint64_t end,
+                          unsigned *unused)
+{
+    for (size_t i = 0; i < ROUTES_MAX; i++) {
+        struct route route = reading->plan->routes[i];
+        if (!(*unused >> i & 1) || !lies_on(&route, start, end))
+            continue;
+        *unused &= ~(1U << i);
+        if (route.start_position >= 0)
+            route.link.start = user_register(reading->sample->registers, route.start_position);
+        uint64_t sp;
+        if (!stack_link_follow(&route.link, load_word, reading, &sp))
+            continue;
+        uint64_t top = read_plan_end(reading->plan, thread_memory_area(reading->memory, sp), sp,
+                                     reading->sample->time, false);
+        if (read_range(reading, sp, top))
+            follow_routes(reading, sp, top, unused);
+    }
+}
+
+bool plan_reading_run(struct plan_reading *reading, GByteArray *notes)
+{
+    reading->notes = notes;
+    if (reading->end > reading->copy_end && !read_range(reading, reading->copy_end, reading->end))
+        return false;
+    follow_routes(reading, reading->sp, reading->end, &(unsigned){~0U});
+    return true;
+}
+
+bool plan_reading_confirm(const struct plan_reading *reading, uint8_t *scratch)
+{
+    size_t size = reading->compared_end - reading->sp;
+    return thread_memory_read(reading->memory, reading->sp, scratch, size) &&
+           memcmp(scratch, reading->sample->stack.at, size) == 0;
+}

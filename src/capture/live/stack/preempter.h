@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A thread of ours on one CPU. While it listens, each sample there wakes it, and the kernel
+// switches to it before the sampled thread's next instruction. It sends that thread nothing.
+#pragma once
+
+#include "base/parallel.h"
+#include "capture/live/stack/promptness.h"
+#include "capture/sampling.h"
+
+#include <stdatomic.h>
+
+// What the preempters of all CPUs share.
+struct preemption {
+    const struct sampling *sampling;
+    const struct recording *recording;
+    _Atomic uint64_t wanted_until;
+    atomic_bool is_over;
+    // Takes the newest sample of a CPU, on that CPU. The record may be overwritten meanwhile.
+    void (*take)(struct preemption *preemption, const struct record *record,
+                 struct promptness *promptness);
+    // Called when a preempter stops listening: until the next is wanted, or to give the CPU a rest.
+    void (*pause)(struct preemption *preemption, bool is_resting);
+};
+
+struct preempter {
+    struct preemption *shared;
+    const struct ring *ring;
+    struct background thread;
+};
+
+// Starts its thread, or tells that to look at `wanted_until` and `is_over` again.
+void preempter_rouse(struct preempter *preempter);
+// After `is_over` has been set.
+void preempter_finish(struct preempter *preempter);

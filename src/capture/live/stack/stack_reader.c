@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+#include "capture/live/stack/stack_reader.h"
+
+#include "capture/live/stack/followed_threads.h"
+#include "capture/live/stack/plan_reading.h"
+#include "capture/live/stack/preempter.h"
+#include "capture/live/stack/read_queue.h"
+#include "perfdata/stack_notes.h"
+
+enum {
+    SPARE_WITNESSES = 2, // beyond one for each CPU
+    // Any stack is cut now and then as it grows into a new page.
+    HOLES_TO_START = 16,
+};
+
+struct stack_reader {
+    struct stack_source source; // first, so that a pointer to it is one to the reader
+    struct preemption preemption;
+    enum read_obstacle obstacle; // to all reads
+    bool may_touch, sees_kernel;
+    struct followed_threads threads;
+    struct read_queue *queue;
+    pthread_mutex_t lock; // for the preempters' starts and ends
+    VEC(struct preempter) preempters;
+    atomic_uint obstacles_met;
+};
+
+static struct stack_reader *reader_of(struct preemption *preemption)
+{
+    return (void *)((char *)preemption - offsetof(struct stack_reader, preemption));
+}
+
+// A witness that serves no read may be that of an earlier thread with this id.
+static bool provide_witness(const struct stack_reader *reader, struct followed_thread *thread,
+                            uint64_t now)
+{
+    if (thread->last_proof + READ_HOLD_NANOSECONDS < now) {
+        witness_close(&thread->witness);
+        witness_open(&thread->witness, thread->tid, reader->sees_kernel);
+        thread->last_proof = now;
+    }
+    return witness_is_open(&thread->witness);
+}
+
+static enum read_obstacle read_stack(struct stack_reader *reader, struct followed_thread *thread,
+                                     const struct record *record, const struct sample *sample,
+                                     struct promptness *promptness)
+{
+    struct plan_reading reading = {&thread->plan, &thread->memory, .sample = sample};
+    if (!plan_reading_prepare(&reading) || thread->memory.is_refused)
+        return READ_NO_OBSTACLE;
+    if (!provide_witness(reader, thread, sample->time))
+        return READ_NO_WITNESS;
+    struct departure departure;
+    if (!witness_find_departure(&thread->witness, record, sample, &departure) ||
+        !promptness_accepts(promptness, sample->time, &departure))
+        return READ_TOO_LATE;
+    struct stack_read *read = read_queue_begin(reader->queue, sample);
+    if (!read)
+        return READ_TOO_COSTLY;
+    uint8_t scratch[UINT16_MAX];
+    bool is_sound = plan_reading_run(&reading, read->notes) &&
+                    plan_reading_confirm(&reading, scratch) &&
+                    witness_saw_nothing_since(&thread->witness, &departure);
+    if (is_sound)
+        thread->last_proof = sample->time;
+    else
+        g_byte_array_set_size(read->notes, 0);
+    read_queue_finish(read);
+    return is_sound ? READ_NO_OBSTACLE : READ_TOO_LATE;
+}
+
+static void take_preempted(struct preemption *preemption, const struct record *record,
+                           struct promptness *promptness)
+{
+    struct stack_reader *reader = reader_of(preemption);
+    struct sample sample;
+    if (!sample_parse(record, &sample) || !sample.register_abi)
+        return;
+    // A full copy is reason enough to look at a thread that no walk has told of yet.
+    struct followed_thread *thread = followed_threads_borrow(
+        &reader->threads, &sample, cursor_left(&sample.stack) == sample.stack_capacity);
+    if (!thread)
+        return;
+    reader->obstacles_met |= read_stack(reader, thread, record, &sample, promptness);
+    followed_threads_return(&reader->threads, thread);
+}
+
+static void pause_reading(struct preemption *preemption, bool is_resting)
+{
+    struct stack_reader *reader = reader_of(preemption);
+    if (is_resting)
+        reader->obstacles_met |= READ_TOO_COSTLY;
+    else
+        read_queue_shrink(reader->queue);
+}
+
+static void want_reads(struct stack_reader *reader, uint64_t now)
+{
+    if (atomic_exchange(&reader->preemption.wanted_until, now + READ_HOLD_NANOSECONDS) > now)
+        return;
+    LOCK_FOR_SCOPE(&reader->lock);
+    VEC_FOREACH(preempter, &reader->preempters) {
+        if (!reader->preemption.is_over)
+            preempter_rouse(preempter);
+    }
+}
+
+static void touch_hole(struct thread_memory *memory, const struct sample *sample, uint64_t sp)
+{
+    struct area area = thread_memory_area(memory, sp);
+    thread_memory_touch(memory, sp + cursor_left(&sample->stack),
+                        MIN(area.end, sp + sample->stack_capacity));
+}
+
+// Returns whether reads are wanted.
+static bool mend(const struct stack_reader *reader, struct followed_thread *thread,
+                 const struct sample *sample, uint64_t sp, enum unspool_stop stop)
+{
+    if (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT)
+        return true;
+    if (!reader->may_touch)
+        return ++thread->holes >= HOLES_TO_START;
+    touch_hole(&thread->memory, sample, sp);
+    return false;
+}
+
+static void learn(struct stack_source *source, const struct sample *sample, uint64_t sp,
+                  enum unspool_stop stop, const struct reach *reach)
+{
+    struct stack_reader *reader = (struct stack_reader *)source;
+    bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT ||
+                  (stop == UNSPOOL_STOP_OTHER_STACK && reach->has_link);
+    if (!is_cut && reach->frames_in_copy == SIZE_MAX)
+        return;
+    if (reader->obstacle && !(stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT && reader->may_touch)) {
+        reader->obstacles_met |= reader->obstacle;
+        return;
+    }
+    struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
+    if (!thread)
+        return;
+    uint64_t now = thread->last_use = capture_clock_now();
+    if (is_cut)
+        thread_memory_survey(&thread->memory);
+    bool wants_reads = !thread->memory.is_refused && mend(reader, thread, sample, sp, stop);
+    if (wants_reads)
+        read_plan_learn(&thread->plan, sample, sp, stop, reach);
+    if (thread->memory.is_refused)
+        reader->obstacles_met |= READ_REFUSED;
+    followed_threads_return(&reader->threads, thread);
+    if (wants_reads)
+        want_reads(reader, now);
+}
+
+static struct block *take(struct stack_source *source, const struct record *sample,
+                          struct cursor *notes)
+{
+    struct stack_reader *reader = (struct stack_reader *)source;
+    followed_threads_sweep(&reader->threads, sample->time);
+    struct stack_read *read = read_queue_take(reader->queue, sample);
+    if (!read)
+        return NULL;
+    *notes = cursor_over(read->notes->data, read->notes->len);
+    return &read->block;
+}
+
+static bool is_software(const struct perf_event_attr *attr, uint64_t first, uint64_t second)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && (attr->config == first || attr->config == second);
+}
+
+// A touch saves the thread the fault of a first read.
+static bool touching_changes(const struct event_spec *spec)
+{
+    return spec->tracepoint ||
+           is_software(&spec->attr, PERF_COUNT_SW_PAGE_FAULTS, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
+           is_software(&spec->attr, PERF_COUNT_SW_PAGE_FAULTS_MAJ, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+// A preemption is a switch. On whole CPUs, our own waking could also set off the next sample.
+static bool preempting_changes(const struct event_spec *spec, const struct capture_options *options)
+{
+    return is_software(&spec->attr, PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS) ||
+           is_software(&spec->attr, PERF_COUNT_SW_CGROUP_SWITCHES, PERF_COUNT_SW_CGROUP_SWITCHES) ||
+           (spec->tracepoint && strstr(spec->tracepoint, "sched/")) ||
+           (target_is_cpus(options) &&
+            (spec->tracepoint || spec->attr.type == PERF_TYPE_BREAKPOINT));
+}
+
+size_t stack_reader_locked_bytes(size_t cpu_count)
+{
+    return (cpu_count + SPARE_WITNESSES) * witness_locked_bytes();
+}
+
+struct stack_reader *stack_reader_new(const struct sampling *sampling,
+                                      const struct recording *recording)
+{
+    struct stack_reader *reader = g_new(struct stack_reader, 1);
+    *reader = (struct stack_reader){
+        .source = {take, learn},
+        .preemption = {sampling, recording, .take = take_preempted, .pause = pause_reading},
+        .may_touch = true,
+        .sees_kernel = sampling->access->sees_kernel,
+        .queue = read_queue_new(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    VEC_FOREACH(spec, &sampling->events->specs) {
+        reader->may_touch &= !touching_changes(spec);
+        if (preempting_changes(spec, sampling->options))
+            reader->obstacle = READ_CHANGES_EVENT;
+    }
+    if (sampling->options->no_stack_reads) {
+        reader->may_touch = false;
+        reader->obstacle = READ_TURNED_OFF;
+    }
+    followed_threads_init(&reader->threads);
+    VEC_FOREACH(ring, sampling->rings)
+        vec_push(&reader->preempters, (struct preempter){&reader->preemption, .ring = ring});
+    return reader;
+}
+
+void stack_reader_stop(struct stack_reader *reader)
+{
+    LOCK_FOR_SCOPE(&reader->lock);
+    reader->preemption.is_over = true;
+    VEC_FOREACH(preempter, &reader->preempters)
+        preempter_finish(preempter);
+}
+
+void stack_reader_free(struct stack_reader *reader)
+{
+    followed_threads_clear(&reader->threads);
+    read_queue_free(reader->queue);
+    vec_free(&reader->preempters);
+    g_free(reader);
+}
+
+struct stack_source *stack_reader_source(struct stack_reader *reader)
+{
+    return &reader->source;
+}
+
+int stack_reader_pressure_fd(const struct stack_reader *reader)
+{
+    return read_queue_pressure_fd(reader->queue);
+}
+
+void stack_reader_report(struct stack_reader *reader, GByteArray *notes)
+{
+    if (reader->obstacles_met)
+        read_obstacles_append(notes, capture_clock_now(), reader->obstacles_met);
+}
