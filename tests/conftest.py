@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "known_chains", "naming", "recording")
+pytest.register_assert_rewrite("beyond_copy", "harness", "known_chains", "naming", "recording")
 
 
 @pytest.fixture(autouse=True)

@@ -52,7 +52,9 @@ def sample(request):
             sample.result = perf_record(*options, "-m", "32M", "--call-graph", "dwarf,65528", "--",
                                         *command)
         else:
-            sample.result = record(*options, "--", *command)
+            # test_beyond_copy.py has what these marks become otherwise.
+            only_copy = ["--no-stack-reads"] * (command[-1] in HIDDEN)
+            sample.result = record(*options, *only_copy, "--", *command)
         return fold("--no-inline")
     sample.recorder = request.param
     return sample

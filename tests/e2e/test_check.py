@@ -47,14 +47,15 @@ def test_real_program_is_whole_and_agrees_with_libdw(program):
 
 
 def test_incomplete_stacks_are_grouped_and_explained(chains):
-    record(*QUICKLY, "sh", "-c", f"for c in work untouched_frame work; do {chains} $c; done")
+    record("--no-stack-reads", *QUICKLY, "sh", "-c",
+           f"for c in work untouched_frame work; do {chains} $c; done")
     result, stacks = check(), fold()
     assert result["whole"] == sum(count for stack, count in stacks.items() if is_whole(stack))
     assert result["whole"] + sum(row["samples"] for row in result["rows"]) == result["samples"]
     row = result["rows"][0]
     assert (row["reason"], row["function"], row["file"]) == (
         "stack page not resident", "untouched_frame", str(chains))
-    assert "-fstack-clash-protection" in row["remedy"]
+    assert "never touched" in row["remedy"]
     assert result["methods"]["sampled"] == result["samples"]
     assert sum(result["methods"].values()) == sum(
         count * (len(stack) - 1 - (not is_whole(stack)))
@@ -73,7 +74,7 @@ def test_incomplete_stacks_are_grouped_and_explained(chains):
     ("untouched_frame", "stack page not resident")])
 def test_reference_engine_gives_our_chain_and_reason(chains, engine, case, reason):
     need_x86_64()
-    record("--raw", *QUICKLY, chains, case)
+    record("--raw", "--no-stack-reads", *QUICKLY, chains, case)
     against, result = check("--against", engine), check("--unwinder", engine)
     assert against["same"] > 0.95 * against["samples"], against["rows"]
     assert_no_conflict(against)

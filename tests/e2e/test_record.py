@@ -159,7 +159,7 @@ def test_secrets_reach_only_a_raw_recording():
     record(program, SECRET, env=environment)
     unspool("unwind", "-i", "raw.data", "-o", "unwound.data")
     for path in "perf.data", "unwound.data":
-        assert 0.5 < share(fold("-i", path), lambda stack: not is_whole(stack)) < 0.8
+        assert any("overwrite_return_address" in stack for stack in fold("-i", path))
         assert not any(trace in Path(path).read_bytes() for trace in traces)
 
 

@@ -8,6 +8,7 @@ struct reach {
     uint64_t stack_start;  // the stack pointer with which the walk came to its last stack
     uint64_t sp;           // of its last frame there
     size_t frames_in_copy; // the others, if any, lie in the sample's pieces
+    uint64_t pc;           // of the frame that has the link
     bool has_link;         // where the walk ends with UNSPOOL_STOP_OTHER_STACK
     struct stack_link link;
 };

@@ -15,6 +15,7 @@ static inline void reach_before_step(struct reach *reach, const struct frame_sta
                                      const struct rule *rule)
 {
     reach->sp = frame->registers[frame->arch->sp];
+    reach->pc = frame->pc.value;
     reach->has_link = stack_link_of(frame, rule, &reach->link);
 }
 

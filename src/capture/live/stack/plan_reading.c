@@ -4,9 +4,15 @@
 #include "capture/registers.h"
 #include "perfdata/stack_notes.h"
 
-static bool lies_on(const struct route *route, uint64_t start, uint64_t end)
+// Whether the route's frame may be on this part of a stack now.
+static bool applies(const struct plan_reading *reading, const struct route *route, uint64_t start,
+                    uint64_t end)
 {
-    return route->sp >= start && route->sp < end;
+    uint64_t word;
+    return route->sp >= start && route->sp < end &&
+           (!sampled_word(reading->sample, reading->sp, route->pc_slot, route->link.word_size,
+                          &word) ||
+            word == route->pc);
 }
 
 bool plan_reading_prepare(struct plan_reading *reading)
@@ -22,7 +28,7 @@ bool plan_reading_prepare(struct plan_reading *reading)
     bool is_needed = reading->end > reading->copy_end;
     for (size_t i = 0; i < ROUTES_MAX; i++) {
         const struct route *route = &reading->plan->routes[i];
-        if (lies_on(route, sp, MIN(reading->end, area.end))) {
+        if (applies(reading, route, sp, MIN(reading->end, area.end))) {
             reading->compared_end = CLAMP(route->sp, reading->compared_end, reading->copy_end);
             is_needed = true;
         }
@@ -57,33 +63,30 @@ static bool read_range(struct plan_reading *reading, uint64_t start, uint64_t en
 static bool load_word(void *context, uint64_t address, size_t size, uint64_t *word)
 {
     struct plan_reading *reading = context;
-    struct cursor bytes = cursor_slice(reading->sample->stack, address - reading->sp, size);
-    *word = 0;
-    if (bytes.failed) {
-        size_t before = reading->notes->len;
-        struct record record;
-        struct stack_note note;
-        if (address % size || !thread_memory_area(reading->memory, address).end ||
-            !read_range(reading, address, address + size))
-            return false;
-        bytes = cursor_over(reading->notes->data + before, reading->notes->len - before);
-        if (!record_parse(&bytes, NULL, &record) || !stack_note_parse(&record, &note))
-            return false;
-        bytes = note.bytes;
-    }
-    cursor_copy(&bytes, word, size);
+    if (sampled_word(reading->sample, reading->sp, address, size, word))
+        return true;
+    size_t before = reading->notes->len;
+    if (address % size || !thread_memory_area(reading->memory, address).end ||
+        !read_range(reading, address, address + size))
+        return false;
+    struct cursor added = cursor_over(reading->notes->data + before, reading->notes->len - before);
+    struct record record;
+    struct stack_note note;
+    if (!record_parse(&added, NULL, &record) || !stack_note_parse(&record, &note))
+        return false;
+    cursor_copy(&note.bytes, word, size);
     return true;
 }
 
 // A route may be out of date. What it leads to is the thread's memory all the same, and the walk
 // uses only what its own rules ask for. `unused` has a bit for each route.
-// NOLINTNEXTLINE(misc-no-recursion): each call takes one of four routes
+// NOLINTNEXTLINE(misc-no-recursion): each call takes one of a few routes
 static void follow_routes(struct plan_reading *reading, uint64_t start, uint64_t end,
                           unsigned *unused)
 {
     for (size_t i = 0; i < ROUTES_MAX; i++) {
         struct route route = reading->plan->routes[i];
-        if (!(*unused >> i & 1) || !lies_on(&route, start, end))
+        if (!(*unused >> i & 1) || !applies(reading, &route, start, end))
             continue;
         *unused &= ~(1U << i);
         if (route.start_position >= 0)

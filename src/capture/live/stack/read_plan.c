@@ -12,6 +12,10 @@ enum {
     ROOT_FRAME_BYTES = 256,
 };
 
+enum {
+    CALLEE_BYTES = 512
+};
+
 static void deepen(struct read_plan *plan, uint64_t sample_time)
 {
     if (sample_time > plan->deep_until)
@@ -32,21 +36,44 @@ static int position_holding(const struct sample *sample, uint64_t value)
     return -1;
 }
 
-static void add_route(struct read_plan *plan, const struct sample *sample,
-                      const struct reach *reach)
+// The nearest beneath a frame, or 0.
+static uint64_t slot_holding(const struct sample *sample, uint64_t sp, const struct reach *reach,
+                             uint64_t value)
 {
-    // A stack pointer that is kept in a register differs from call to call.
-    struct route route = {reach->sp, reach->link,
-                          reach->link.load_count ? -1
-                                                 : position_holding(sample, reach->link.start)};
-    for (struct route *known = plan->routes; known < plan->routes + ROUTES_MAX; known++) {
-        if (known->sp == route.sp && known->link.load_count == route.link.load_count) {
-            if (known->start_position < 0 || route.start_position >= 0)
-                *known = route;
-            return;
-        }
+    const size_t size = reach->link.word_size;
+    for (size_t distance = size; distance <= CALLEE_BYTES; distance += size) {
+        uint64_t word;
+        if (sampled_word(sample, sp, reach->sp - distance, size, &word) && word == value)
+            return reach->sp - distance;
     }
-    plan->routes[plan->route_count++ % ROUTES_MAX] = route;
+    return 0;
+}
+
+static struct route route_of(const struct sample *sample, uint64_t sp, const struct reach *reach)
+{
+    struct route route = {reach->sp, reach->pc, slot_holding(sample, sp, reach, reach->pc),
+                          reach->link, -1};
+    if (route.link.load_count)
+        return route;
+    // A stack pointer that is kept in a register differs from call to call. It is still there, or
+    // a callee has saved it.
+    route.start_position = position_holding(sample, route.link.start);
+    uint64_t slot =
+        route.start_position < 0 ? slot_holding(sample, sp, reach, route.link.start) : 0;
+    if (slot) {
+        route.link.start = slot;
+        route.link.load_count = 1;
+    }
+    return route;
+}
+
+static void add_route(struct read_plan *plan, struct route route)
+{
+    struct route *known = plan->routes, *end = known + ROUTES_MAX;
+    while (known < end && !(known->sp == route.sp && known->pc == route.pc &&
+                            known->link.load_count == route.link.load_count))
+        known++;
+    *(known < end ? known : &plan->routes[plan->route_count++ % ROUTES_MAX]) = route;
 }
 
 void read_plan_learn(struct read_plan *plan, const struct sample *sample, uint64_t sp,
@@ -58,7 +85,7 @@ void read_plan_learn(struct read_plan *plan, const struct sample *sample, uint64
     if (is_cut)
         deepen(plan, sample->time);
     else if (stop == UNSPOOL_STOP_OTHER_STACK && reach->has_link)
-        add_route(plan, sample, reach);
+        add_route(plan, route_of(sample, sp, reach));
     else if (stop == UNSPOOL_STOP_ROOT && is_deep)
         plan->root = reach->sp;
     if (is_cut || is_deep)

@@ -9,12 +9,13 @@
 enum {
     READ_BYTES_MAX = 8 << 20,           // for one sample
     READ_HOLD_NANOSECONDS = 1000000000, // reads go on for this long after the last one was needed
-    ROUTES_MAX = 4,
+    ROUTES_MAX = 8,
 };
 
 // A way to another stack.
 struct route {
-    uint64_t sp; // of the frame that changes stacks; 0 for no route
+    uint64_t sp;          // of the frame that changes stacks; 0 for no route
+    uint64_t pc, pc_slot; // its return address, and where that was on the stack, or 0
     struct stack_link link;
     int start_position; // of the sample's register that holds the link's start, or -1
 };
@@ -27,6 +28,16 @@ struct read_plan {
     struct route routes[ROUTES_MAX];
     size_t route_count; // so far
 };
+
+// False unless the kernel's copy has that word. `sp` is the sample's.
+static inline bool sampled_word(const struct sample *sample, uint64_t sp, uint64_t address,
+                                size_t size, uint64_t *word)
+{
+    struct cursor bytes = cursor_slice(sample->stack, address - sp, size);
+    *word = 0;
+    cursor_copy(&bytes, word, size);
+    return !bytes.failed;
+}
 
 // Takes a walk that was cut, or that went beyond the kernel's copy. `sp` is the sample's.
 void read_plan_learn(struct read_plan *plan, const struct sample *sample, uint64_t sp,

@@ -1,0 +1,160 @@
+"""Stacks that the kernel's copy does not cover are read from the thread, and it comes to no harm."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from beyond_copy import (CASES, CGO_CHAINS, FAULTS, FLAGS, GO_CHAINS, assert_go_is_followed,
+                         assert_turns_are_read, both_are_read, build_go, in_leaves,
+                         whole_go_callers)
+from harness import UNSPOOL, build, fold, is_whole, need, need_sampling, record, unspool
+from known_chains import MAIN, contradictions
+from recording import (data_size, need_kernel_access, need_root, ordinary_users_command,
+                       started, wait_until)
+
+NO_INPUT = {"stdin": subprocess.DEVNULL}
+UNHARMED = "0 interrupted waits, untouched\n"
+TURNS = 100
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build("beyond_copy.c", *FLAGS, output=tmp_path_factory.mktemp("native") / "beyond_copy")
+
+
+def stacks(*arguments):
+    return fold("--no-inline", *arguments)
+
+
+def check():
+    return json.loads(unspool("check", "--json").stdout)
+
+
+@contextmanager
+def recording_until(condition, *arguments, command=(UNSPOOL,)):
+    """Yields the recorder once the stacks so far meet the condition."""
+    need_sampling()
+    with started(*command, "record", *arguments) as process:
+        wait_until(lambda: data_size() and unspool("fold", status=None).stdout and
+                   condition(stacks()))
+        yield process
+
+
+def record_until(condition, *arguments, **options):
+    with recording_until(condition, *arguments, **options) as process:
+        output, errors = process.communicate()
+        assert process.returncode == 0, errors
+    return output
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("case", CASES)
+def test_each_caller_gets_its_own_stacks(program, case):
+    # A read that faulted a page in would take that fault from the count.
+    assert record_until(both_are_read, *FAULTS, program, case, TURNS) == UNHARMED
+    assert_turns_are_read(stacks(), case)
+
+
+@pytest.mark.parametrize("case", ["thread", "alternate_stack"])
+def test_it_needs_no_privilege(case):
+    with ordinary_users_command() as command:
+        program = build("beyond_copy.c", *FLAGS)
+        assert record_until(both_are_read, *FAULTS, program, case, TURNS,
+                            command=command) == UNHARMED
+        assert_turns_are_read(stacks(), case)
+
+
+def test_running_process(program):
+    need_root()  # where Yama is on
+    with started(program, "thread", 0) as target:
+        wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 2)
+        with recording_until(both_are_read, *FAULTS, "-p", target.pid) as process:
+            assert target.communicate()[0] == UNHARMED
+            assert process.wait(60) == 0
+    assert_turns_are_read(stacks(), "thread")
+
+
+def test_raw_recording_keeps_what_was_read_and_the_method_tells(program):
+    record_until(both_are_read, "--raw", *FAULTS, program, "deep", 0)
+    assert_turns_are_read(stacks(), "deep")
+    unspool("unwind", "-o", "unwound.data")
+    text = unspool("script", "--methods", "--no-inline").stdout
+    assert text == unspool("script", "--methods", "--no-inline", "-i", "unwound.data").stdout
+    assert b"\1" * 1000 not in Path("unwound.data").read_bytes()
+    # The copy holds five frames of 12,000 bytes, and so the return addresses into six.
+    whole = next(each for each in text.split("\n\n") if "_leaf" in each and " _start" in each)
+    lines = whole.strip().splitlines()[1:]
+    assert ["preempted read" in line for line in lines] == [i > 6 for i in range(len(lines))]
+
+
+def test_read_has_a_bound(program):
+    record_until(lambda so_far: any("beyond_the_bound" in stack for stack in in_leaves(so_far)),
+                 *FAULTS, program, "beyond_the_bound", TURNS)
+    assert not any(map(is_whole, in_leaves(stacks())))
+
+
+def test_one_option_turns_it_off(program):
+    record("--no-stack-reads", *FAULTS, program, "deep", TURNS, **NO_INPUT)
+    assert not any(map(is_whole, in_leaves(stacks())))
+    assert "without --no-stack-reads" in check()["rows"][0]["remedy"]
+    assert record("--no-stack-reads", program, "hole", TURNS).stdout == UNHARMED
+
+
+def test_no_switch_is_added_to_those_that_are_counted(program):
+    need_kernel_access()
+    record(*FAULTS, "-e", "context-switches", program, "deep", TURNS, **NO_INPUT)
+    assert not any(map(is_whole, in_leaves(stacks())))
+    assert "would add to an event" in check()["rows"][0]["remedy"]
+
+
+def test_missing_pages_are_touched_for_later_samples(program):
+    assert record("-e", "cpu-clock:u", program, "hole", 60000).stdout.endswith(" touched\n")
+    later = [stack[1:] for stack in stacks() if stack[-1] == "after_touch"]
+    assert later and not any(stack[0].startswith("[incomplete") for stack in later)
+    assert contradictions(later, f"{MAIN};hole;after_touch") == []
+
+
+def signals_at_each_sample(process):
+    files = Path(f"/proc/{process.pid}/fdinfo").iterdir()
+    return any(int(path.read_text().split()[3], 8) & os.O_ASYNC
+               for path in files if "perf_event" in os.path.realpath(path.parents[1] / "fd" / path.name))
+
+
+def test_it_starts_with_the_first_cut_stack_and_stops_after_the_last(program):
+    with recording_until(bool, *FAULTS, "sh", "-c",
+                         f"read _; {program} deep 0; read _; read _") as process:
+        assert not signals_at_each_sample(process)
+        print(file=process.stdin, flush=True)
+        wait_until(lambda: signals_at_each_sample(process))
+        print(file=process.stdin, flush=True)
+        wait_until(lambda: not signals_at_each_sample(process))
+        assert process.poll() is None
+
+
+def test_program_outlives_a_killed_recorder(program):
+    with recording_until(both_are_read, *FAULTS, program, "deep", TURNS) as process:
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+        assert process.communicate()[0] == UNHARMED
+
+
+def test_program_can_be_debugged_meanwhile(program):
+    need("strace")
+    record_until(both_are_read, *FAULTS, "strace", "-o", "calls", "-e", "trace=epoll_create1",
+                 program, "deep", 0)
+    assert "epoll_create1(0)" in Path("calls").read_text()
+    assert_turns_are_read(stacks(), "deep")
+
+
+def test_go_is_followed_from_stack_to_stack(tmp_path_factory):
+    program = build_go(Path("switches").resolve(), tmp_path_factory.getbasetemp() / "go-cache",
+                       "switches.go", "switches_cgo.go")
+    chains = GO_CHAINS | CGO_CHAINS
+    record_until(lambda so_far: all(whole_go_callers(so_far, function) for function in chains),
+                 "-e", "cpu-clock:u", "-F", 2000, program)
+    assert_go_is_followed(stacks(), chains)
