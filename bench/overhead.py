@@ -7,26 +7,20 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
 import recordings
 from timing import Command, print_table
+from users import (IS_ROOT, PERF, PERF_AS_USER, UNSPOOL, execute, finish, remove_recordings,
+                   scratch_folder, start)
 
-NOBODY = 65534
 SECONDS = 2.5
 REPEATS = 3
 TURNS = 200
 TURNS_IN_A_RUN = 40
-IS_ROOT = os.geteuid() == 0
-
-UNSPOOL: Command = ["./unspool", "record"]
-PERF: Command = ["perf", "record", "--no-bpf-event", "-o", "perf.data", "-F", "999",
-                 "--call-graph", "dwarf,65528"]
-# Without these, some kernels refuse perf's call chains to an ordinary user.
-PERF_AS_USER: Command = [*PERF, "--all-user", "--user-callchains"]
+DEEP_LEVELS = "700"  # 220 KB of stack
 
 
 @dataclass(frozen=True)
@@ -39,32 +33,6 @@ class Run:
 def children_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
-
-
-def start(command: Command, as_user: bool) -> subprocess.Popen[bytes]:
-    user = NOBODY if as_user and IS_ROOT else None
-    home = Path("user" if as_user else "root").resolve()
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
-                            stderr=subprocess.PIPE, user=user, group=user,
-                            extra_groups=[] if user else None,
-                            env={"PATH": os.environ["PATH"], "HOME": str(home)})
-
-
-def finish(process: subprocess.Popen[bytes]) -> bytes:
-    output, errors = process.communicate()
-    if process.returncode:
-        raise SystemExit(f"{process.args!r} failed:\n{errors.decode(errors='replace')}")
-    return output
-
-
-def remove_recordings() -> None:
-    for stale in Path().glob("perf.data*"):
-        stale.unlink()
-
-
-def execute(command: Command, as_user: bool = False) -> bytes:
-    remove_recordings()
-    return finish(start(command, as_user))
 
 
 def load(recorder: Command, *arguments: object, as_user: bool = False) -> Run:
@@ -100,11 +68,12 @@ def take_turn(process: subprocess.Popen[bytes]) -> float:
     return float(process.stdout.readline() or finish(process))
 
 
-def slowdowns(recorders: list[Command], rounds: int, as_user: bool) -> list[float]:
+def slowdowns(recorders: list[Command], rounds: int, as_user: bool, *levels: str) -> list[float]:
     """The machine's own speed drifts by more than any recorder costs. So a copy of the program runs
     under each, they take short turns, and each turn is compared with a bare one beside it."""
     remove_recordings()
-    programs = [start([*recorder, "./steady_load", "turns", str(rounds // TURNS_IN_A_RUN)], as_user)
+    programs = [start([*recorder, "./steady_load", "turns", str(rounds // TURNS_IN_A_RUN), *levels],
+                      as_user)
                 for recorder in [[], *recorders]]
     times = [[take_turn(program) for program in programs] for _ in range(TURNS)]
     for program in programs:
@@ -133,6 +102,15 @@ def print_overhead(rounds: int, as_user: bool) -> None:
     print_table(f"Overhead on a {bare.seconds:.1f} s program at 999 Hz, as "
                 f"{'an ordinary user' if as_user else 'root'}",
                 ["Recorder", "Slowdown", "Recorder's CPU", "Sum", "Of which start and end"], rows)
+
+
+def print_read_overhead(rounds: int) -> None:
+    recorders: list[Command] = [[*UNSPOOL, "-o", "perf.data.cut", "--no-stack-reads"], UNSPOOL]
+    rows = [[user, *(f"{slowdown:.1%}" for slowdown in
+                     slowdowns(recorders, rounds, user != "root", DEEP_LEVELS))]
+            for user in ["ordinary", *["root"] * IS_ROOT]]
+    print_table("Slowdown of a program with 220 KB of stack, at 999 Hz",
+                ["User", "With --no-stack-reads", "By default"], rows)
 
 
 def print_loss(rounds: int) -> None:
@@ -177,15 +155,7 @@ def print_sizes() -> None:
 
 
 def main(build: Path) -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        os.chdir(directory)
-        for program in "unspool", "bench/drain_only", "bench/steady_load":
-            shutil.copy(build / program, directory)
-        for home in "root", "user":
-            os.mkdir(home)
-        if IS_ROOT:
-            for path in ".", "user":
-                os.chown(path, NOBODY, NOBODY)
+    with scratch_folder(build / "unspool", build / "bench/drain_only", build / "bench/steady_load"):
         rounds = int(50_000 * SECONDS / load([], "compute", 50_000).cpu_seconds)
         print_overhead(rounds, as_user=True)
         if IS_ROOT:
@@ -193,6 +163,7 @@ def main(build: Path) -> None:
             print_off_cpu()
         else:
             print("\nOff-CPU time needs root, and was not measured.")
+        print_read_overhead(rounds)
         print_loss(rounds)
         print_sizes()
 

@@ -2,7 +2,7 @@
 // A fixed amount of work, 25 calls and 8 KiB of stack deep. Prints its own wall and CPU seconds.
 //   steady_load compute ROUNDS THREADS
 //   steady_load switch ROUNDS          two threads hand a byte to and fro, on one CPU
-//   steady_load turns ROUNDS           computes for each byte of input, and prints the wall seconds
+//   steady_load turns ROUNDS [DEPTH]   computes for each byte of input, and prints the wall seconds
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -22,6 +22,7 @@ enum {
 struct job {
     long rounds;
     int in, out; // pipes, or -1 to compute
+    int depth;
 };
 
 static uint32_t compute(long rounds)
@@ -49,13 +50,13 @@ __attribute__((noinline)) static uint32_t descend(const struct job *job, int dep
 {
     volatile uint8_t frame[FRAME_SIZE] = {0};
     if (depth)
-        return descend(job, depth - 1) + frame[depth];
+        return descend(job, depth - 1) + frame[depth % FRAME_SIZE];
     return job->in < 0 ? compute(job->rounds) : exchange(job);
 }
 
 static void *work(void *job)
 {
-    return (void *)(uintptr_t)descend(job, DEPTH);
+    return (void *)(uintptr_t)descend(job, ((struct job *)job)->depth);
 }
 
 static void run_threads(struct job *first, struct job *others, long count)
@@ -83,8 +84,8 @@ static void run_exchange(long rounds)
     int there[2], back[2];
     if (pipe(there) != 0 || pipe(back) != 0 || write(back[1], "", 1) != 1)
         abort();
-    run_threads(&(struct job){rounds, back[0], there[1]}, &(struct job){rounds, there[0], back[1]},
-                2);
+    run_threads(&(struct job){rounds, back[0], there[1], DEPTH},
+                &(struct job){rounds, there[0], back[1], DEPTH}, 2);
 }
 
 static double seconds_of(clockid_t clock)
@@ -94,8 +95,10 @@ static double seconds_of(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void take_turns(struct job *job)
+static void take_turns(struct job *job, const char *depth)
 {
+    if (depth)
+        job->depth = (int)strtol(depth, NULL, 10);
     keep_to_first_cpu();
     while (getchar() != EOF) {
         double start = seconds_of(CLOCK_MONOTONIC);
@@ -108,13 +111,13 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return 2;
-    struct job job = {strtol(argv[2], NULL, 10), -1, -1};
+    struct job job = {strtol(argv[2], NULL, 10), -1, -1, DEPTH};
     long threads = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
     double start = seconds_of(CLOCK_MONOTONIC);
     if (strcmp(argv[1], "switch") == 0)
         run_exchange(job.rounds);
     else if (strcmp(argv[1], "turns") == 0)
-        take_turns(&job);
+        take_turns(&job, argv[3]);
     else
         run_threads(&job, &job, threads < THREADS_MAX ? threads : THREADS_MAX);
     printf("%f %f\n", seconds_of(CLOCK_MONOTONIC) - start, seconds_of(CLOCK_PROCESS_CPUTIME_ID));

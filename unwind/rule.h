@@ -70,11 +70,11 @@ struct rule {
     // From CFI: how far the function has moved the stack pointer below the CFA so far, at most. A
     // slot further down was not pushed, but lies in the red zone.
     uint16_t deepest_frame;
-    struct stack_switch stack_switch;
     struct location cfa;
     struct location return_address; // LOCATION_UNDEFINED makes a root
     // Unless it has a location of its own, the caller's stack pointer is the CFA.
     struct location registers[UNSPOOL_REGISTER_COUNT];
+    struct stack_switch stack_switch;
 };
 
 static inline struct location location_value(unsigned base, int32_t offset)

@@ -13,9 +13,12 @@
 enum {
     OFFER_MILLISECONDS = 50, // how long records gather before they are passed on
     FIRST_OFFER_MILLISECONDS = 2,
+    READING_OFFER_MILLISECONDS = 10,
     WATCH_MILLISECONDS = 1,      // between looks at the rings, while files are being mapped
     BRIM_BYTES = PATH_MAX + 256, // with this much room, a ring takes any record of a mapping
 };
+
+#define MILLISECOND UINT64_C(1000000)
 
 // The lost records of processes and mappings in one ring.
 struct sideband_tally {
@@ -28,7 +31,7 @@ struct drain {
     GByteArray *notes;
     uint64_t forks, lost;
     uint64_t records; // since the last round
-    uint64_t last_offer;
+    uint64_t last_offer, last_module_look;
     bool saw_mapping;
     struct sideband_tally *tallies; // by ring
     size_t passed_bytes;            // in this pass over a ring
@@ -158,10 +161,14 @@ static void end_round(struct drain *drain)
 
 // The ordering releases a record only at the end of the round after its own. Two rounds end here
 // back to back, so that what has gathered need not wait for the next call.
-static void offer_records(struct drain *drain)
+static void offer_records(struct drain *drain, uint64_t now)
 {
-    module_watch_look(&drain->capture->modules, drain->notes);
-    put_notes(drain);
+    drain->last_offer = now;
+    if (now - drain->last_module_look >= OFFER_MILLISECONDS * MILLISECOND) {
+        drain->last_module_look = now;
+        module_watch_look(&drain->capture->modules, drain->notes);
+        put_notes(drain);
+    }
     if (drain->records) {
         end_round(drain);
         drain_rings(drain);
@@ -243,11 +250,13 @@ static void list_wakers(const struct capture *capture, poll_list *wakers)
     }
 }
 
-// Reading beyond the kernel's copy starts only once a sample has been unwound, and a short program
-// should not be over by then.
-static int offer_milliseconds(uint64_t age)
+// Only unwinding shows what to read beyond the kernel's copy. So records gather for less time while
+// a program is young, since it may be a short one, and while more is being read.
+static int offer_milliseconds(const struct drain *drain, uint64_t start)
 {
-    return (int)CLAMP(age / 1000000 / 4, FIRST_OFFER_MILLISECONDS, OFFER_MILLISECONDS);
+    bool is_reading = stack_reader_is_active(drain->capture->stack_reader, drain->last_offer);
+    return (int)CLAMP((drain->last_offer - start) / MILLISECOND / 4, FIRST_OFFER_MILLISECONDS,
+                      is_reading ? READING_OFFER_MILLISECONDS : OFFER_MILLISECONDS);
 }
 
 void *drain_run(void *argument)
@@ -265,12 +274,12 @@ void *drain_run(void *argument)
 
     const uint64_t start = drain->last_offer = capture_clock_now();
     for (bool is_over = false; !is_over;) {
-        int interval = offer_milliseconds(drain->last_offer - start);
+        int interval = offer_milliseconds(drain, start);
         int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : interval;
         poll(wakers.items, wakers.count, stop_condition_timeout(&capture->stop, patience));
         uint64_t now = capture_clock_now();
         bool is_time_to_offer =
-            now - drain->last_offer >= interval * UINT64_C(1000000) ||
+            now - drain->last_offer >= interval * MILLISECOND ||
             (wakers.items[WAKER_PRESSURE].revents &&
              eventfd_read(wakers.items[WAKER_PRESSURE].fd, &(eventfd_t){0}) == 0);
         if (is_time_to_offer || wakers.items[WAKER_SIGNAL].revents ||
@@ -280,10 +289,8 @@ void *drain_run(void *argument)
                 (target_is_running(capture->options) && sampling_has_ended(&capture->sampling));
         tend_doorbell(drain);
         drain_rings(drain);
-        if (is_time_to_offer) {
-            offer_records(drain);
-            drain->last_offer = now;
-        }
+        if (is_time_to_offer)
+            offer_records(drain, now);
     }
     finish(drain);
     return NULL;

@@ -25,13 +25,11 @@ static bool decode(const struct subject *subject, uint64_t address, struct step 
         !arch_decode_flow(subject->arch, subject->code, address, &step->flow) ||
         !arch_decode_go_move(subject->arch, subject->code, address, &step->move))
         return false;
-    // After `clone`, the child is on a stack of its own.
     step->switches =
-        step->move.kind == MOVE_SYSTEM_CALL ||
-        (step->move.written >> subject->arch->sp & 1 &&
-         (!go_table_frame_size(subject->go, subject->function, address, &before) ||
-          !go_table_frame_size(subject->go, subject->function, step->flow.next, &after) ||
-          before == after));
+        step->move.written >> subject->arch->sp & 1 &&
+        (!go_table_frame_size(subject->go, subject->function, address, &before) ||
+         !go_table_frame_size(subject->go, subject->function, step->flow.next, &after) ||
+         before == after);
     return true;
 }
 
@@ -48,7 +46,8 @@ static bool find_position(const struct subject *subject, uint64_t address, uint6
                 *position = step.flow.next;
             return true;
         }
-        *has_switched |= step.switches;
+        // After `clone`, the child is on a stack of its own.
+        *has_switched |= step.switches || step.move.kind == MOVE_SYSTEM_CALL;
         *position = step.flow.next;
     }
     return false;
@@ -101,7 +100,7 @@ static void apply(struct values *values, const struct move *move, unsigned sp)
     }
 }
 
-// Beyond any other call, the code loads what it is only about to store.
+// It only copies a register to thread-local storage.
 static bool is_harmless_call(const struct subject *subject, const struct flow *call)
 {
     struct go_function callee;
@@ -119,20 +118,22 @@ static bool find_way_back(const struct subject *subject, uint64_t *position, str
         values.of[number] = (struct stack_switch){number, .depth_offset = SWITCH_NO_DEPTH};
     struct step step;
     uint64_t address = *position;
+    bool has_called = false; // which may never return, and may come before what is loaded is stored
     for (unsigned i = 0; i < INSTRUCTIONS_MAX && decode(subject, address, &step); i++) {
         if (step.move.kind == MOVE_RETURN)
-            return true;
+            return !has_called || rule->kind == RULE_SWITCH;
         apply(&values, &step.move, sp);
         if (step.switches) {
-            if (rule->kind == RULE_SWITCH || step.move.kind == MOVE_SYSTEM_CALL ||
-                !(values.known >> sp & 1))
+            const struct stack_switch *way = &values.of[sp];
+            bool loads = way->load_count || way->depth_offset != SWITCH_NO_DEPTH;
+            if (rule->kind == RULE_SWITCH || !(values.known >> sp & 1) || (has_called && loads))
                 return false;
             rule->kind = RULE_SWITCH;
-            rule->stack_switch = values.of[sp];
+            rule->stack_switch = *way;
             *position = step.flow.next;
         }
-        if (step.flow.is_call && !is_harmless_call(subject, &step.flow))
-            return false;
+        has_called |= step.move.kind == MOVE_SYSTEM_CALL ||
+                      (step.flow.is_call && !is_harmless_call(subject, &step.flow));
         // A branch that is taken skips the rare work.
         bool jumps = step.flow.is_jump && step.flow.has_target &&
                      (!step.flow.falls_through || step.flow.target > address);

@@ -241,6 +241,11 @@ struct stack_source *stack_reader_source(struct stack_reader *reader)
     return &reader->source;
 }
 
+bool stack_reader_is_active(const struct stack_reader *reader, uint64_t now)
+{
+    return now < reader->preemption.wanted_until;
+}
+
 int stack_reader_pressure_fd(const struct stack_reader *reader)
 {
     return read_queue_pressure_fd(reader->queue);

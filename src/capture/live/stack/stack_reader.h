@@ -19,6 +19,8 @@ void stack_reader_stop(struct stack_reader *reader);
 void stack_reader_free(struct stack_reader *reader);
 
 struct stack_source *stack_reader_source(struct stack_reader *reader);
+// Whether samples wake its threads, or will again after a rest.
+bool stack_reader_is_active(const struct stack_reader *reader, uint64_t now);
 // An eventfd that asks for the records to be passed on at once.
 int stack_reader_pressure_fd(const struct stack_reader *reader);
 // Appends a note of what has kept stacks from being read, if anything has.
