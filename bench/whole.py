@@ -25,7 +25,7 @@ PROGRAMS: dict[str, tuple[Command, Command]] = {
     "rustc": (["python3", "make_crate.py"],
               ["rustc", "--crate-type=lib", "--emit=metadata", "--out-dir=user", "records.rs"]),
     "gmp": (["gcc", "-O2", FACTORIALS, "-lgmp", "-o", "factorials"],
-            ["./factorials", "20000", "3000"]),
+            ["./factorials", "20000", "600"]),
     "go": (["go", "build", "collector.go"], ["./collector"]),
     "numpy": ([], ["/usr/bin/python3", "blas.py"]),
     "jpeg": (MEDIA, ["sh", "jpeg.sh"]),

@@ -72,6 +72,7 @@ bool x86_decode_go_move(const struct code *code, uint64_t address, struct move *
     .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
     .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
     .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame, .decode_go_move = x86_decode_go_move, .find_xrefs = x86_find_xrefs,       \
+    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame,                                     \
+    .decode_go_move = x86_decode_go_move, .find_xrefs = x86_find_xrefs,                           \
     .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump,               \
     .calls_without_frame = x86_calls_without_frame
