@@ -10,7 +10,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// FILL is the distance to the return. A near one is also found by the look at a frame's edges.
+// The distance to the return. A near one is also found by the look at a frame's edges.
+#ifndef FILL
+#define FILL "2000"
+#endif
+
 __asm__(".pushsection .rodata\n"
         "outer: push %rax; call middle; pop %rax; ret; .balign 64\n"
         "middle: push %rax; call small; pop %rax; ret; .balign 64\n"
