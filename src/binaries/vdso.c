@@ -28,7 +28,7 @@ static int open_image_of_process(const struct file_identity *mapped)
 
 bool binary_is_vdso(const struct binary *binary)
 {
-    return g_str_equal(binary->path, "[vdso]");
+    return binary->path[0] == '[' && g_str_equal(binary->path, "[vdso]");
 }
 
 const char *binary_bundled_path(const struct binary *binary)

@@ -194,8 +194,9 @@ struct task machine_task(struct machine *machine, const struct record *record)
     struct thread_ids ids = record_thread(record);
     if (!machine->sampled_view)
         machine->sampled_view = kernel_history_freeze(machine->kernel);
-    const struct holder *thread = thread_of(machine, ids.pid, ids.tid);
-    struct holder *process = process_of(machine, ids.pid);
+    struct holder *thread = thread_of(machine, ids.pid, ids.tid);
+    struct holder *process =
+        ids.pid == ids.tid && thread->process ? thread : process_of(machine, ids.pid);
     struct exec_doubt exec = {0};
     if (machine->gaps.edges && machine->binaries) {
         date_untold_loss(machine);
