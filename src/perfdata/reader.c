@@ -206,7 +206,7 @@ static void survey(const struct source *source,
     OWNED(reader) *reader = NULL;
     struct error *error = open_reader(((const struct reader *)source)->path, 1, true, &reader);
     struct record record;
-    while (!error && !(error = reader_next(&reader->source, &record)) && record.bytes) {
+    while (reader && !(error = reader_next(&reader->source, &record)) && record.bytes) {
         record_identify(&record, reader->source.recording);
         take(context, &record);
     }

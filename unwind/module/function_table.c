@@ -86,7 +86,7 @@ static struct function_range find_neighbours(struct unspool_module *module, uint
     const struct function_table *table = module_part(module, PART_SYMBOLS, load_table, free_table);
     size_t count = table ? table->count : 0, low = count_up_to(table, count, range_start, address);
     *next = low < count ? table->ranges[low].start : UINT64_MAX;
-    return low ? table->ranges[low - 1] : (struct function_range){0};
+    return table && low ? table->ranges[low - 1] : (struct function_range){0};
 }
 
 struct function_range module_find_symbol(struct unspool_module *module, uint64_t address)
