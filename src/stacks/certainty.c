@@ -49,9 +49,11 @@ static uint32_t count_certain_frames(const struct chain *chain, const struct sam
     return count_mapped_frames(chain, task->space);
 }
 
-static bool keeps_doubtful_frames(const struct chain *chain, const struct task *task)
+// A chain that is stored has had its mark from whoever stored it.
+static bool keeps_doubtful_frames(const struct chain *chain, const struct sample *sample,
+                                  const struct task *task)
 {
-    return chain->count > chain->kernel_count &&
+    return chain->count > chain->kernel_count && !chain_is_stored(sample) &&
            (task->hidden & (HIDDEN_OVERLAP | UNDATED_OVERLAP) ||
             (task->hidden & UNDATED_UNLOAD &&
              count_mapped_frames(chain, task->lasting_space) < chain->count));
@@ -64,7 +66,7 @@ void chain_keep_certain(struct chain *chain, const struct sample *sample, struct
     uint32_t known = count_certain_frames(chain, sample, task);
     // An address in none of the known mappings may be a good one.
     if (known < chain->count || chain->user_stop == UNSPOOL_STOP_BAD_ADDRESS ||
-        keeps_doubtful_frames(chain, task))
+        keeps_doubtful_frames(chain, sample, task))
         chain->user_stop = UNSPOOL_STOP_MAPPING_UNKNOWN;
     chain->count = known;
     if ((task->hidden & HIDDEN_EXEC) && known == chain->kernel_count &&

@@ -85,6 +85,12 @@ static enum unspool_stop read_stop(struct cursor *trailer)
     return stop < UNSPOOL_STOP_COUNT ? stop : UNSPOOL_STOP_DAMAGED_INFO;
 }
 
+bool chain_is_stored(const struct sample *sample)
+{
+    struct cursor trailer = sample->trailer;
+    return cursor_u32(&trailer) == TRAILER_MAGIC;
+}
+
 bool chain_load(const struct sample *sample, struct unspool_trace *trace, struct chain *chain)
 {
     struct cursor trailer = sample->trailer, entries = sample->callchain;

@@ -26,5 +26,6 @@ static inline bool chain_is_whole(const struct chain *chain)
 // after the sample's last field. Both are multiples of 8 bytes. If together they would exceed
 // `room`, outer frames are dropped and the chain says so.
 void chain_store(const struct chain *chain, size_t room, GByteArray *field, GByteArray *trailer);
+bool chain_is_stored(const struct sample *sample);
 // Decodes into `trace`. False if the sample's chain is not one that we stored.
 bool chain_load(const struct sample *sample, struct unspool_trace *trace, struct chain *chain);
