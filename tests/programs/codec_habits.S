@@ -25,6 +25,7 @@ FUNCTION(_start)
     RUN(ends_like_a_throw); RUN(jumps_by_register)
 #ifdef __x86_64__
     RUN(dispatches); RUN(calls_unaligned)
+    lea closure_table + 64(%rip), %rax; sub $64, %rax; call *%rax
 #else
     RUN(jumps_by_table); RUN(miscounts)
 #endif
@@ -94,6 +95,17 @@ FUNCTION(dispatches)
 
 FUNCTION(calls_unaligned)
     lea subroutine(%rip), %rdx; call *%rdx; ret
+
+// As libffi's static trampolines, whose addresses are computed.
+    .fill 128, 1, 0xcc
+closure_table:
+    endbr64; sub $16, %rsp; mov %r10, (%rsp); mov 2f(%rip), %r10; mov %r10, 8(%rsp)
+    mov 2f(%rip), %r10; jmp *%r10
+    .fill 128, 1, 0xcc
+1:  add $16, %rsp; ret
+    .data
+2:  .quad 1b
+    .text
 #else
 // As glibc's string routines do, which also have the next one's mistake.
 FUNCTION(jumps_by_table)

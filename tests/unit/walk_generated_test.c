@@ -290,6 +290,20 @@ TEST(a_jitdump_describes_what_instructions_do_not)
     jit_code_free(code);
 }
 
+//   0  return into `root`   <- sp
+TEST(a_closure_of_libffi_has_no_frame)
+{
+    // endbr64; lea -11(%rip), %r10; jmp *7(%rip)
+    static const char code[32] = "\xf3\x0f\x1e\xfa\x4c\x8d\x15\xf5\xff\xff\xff\xff\x25\x07";
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    uint64_t root = toy_call_in(toy, toy_add_root(toy));
+    toy_store(toy, 0, root);
+    set_code(toy, code, sizeof code);
+    assert_walk(toy, ROOT, TOY_GENERATED, root - 1);
+    assert_walk(toy, ROOT, TOY_GENERATED + 4, root - 1);
+    assert_walk(toy, ROOT, TOY_GENERATED + 11, root - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +317,7 @@ int main(void)
         cmocka_unit_test(a_rule_lasts_as_long_as_all_the_code_that_it_came_from),
         cmocka_unit_test(a_return_address_in_generated_code_must_follow_a_call),
         cmocka_unit_test(a_jitdump_describes_what_instructions_do_not),
+        cmocka_unit_test(a_closure_of_libffi_has_no_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // What the instructions of an x86 file say about its frames, for code that has no unwind tables.
+#include "closure.h"
 #include "function_guess.h"
 #include "layout.h"
 #include "x86.h"
@@ -47,7 +48,8 @@ static bool find_layout(const struct code *code, const struct function_starts *f
                         const struct instruction *instruction, struct layout *layout)
 {
     bool has_exit = layout_from_exit(code, instruction->address, layout);
-    if (has_exit && !layout->doubts)
+    if (has_exit ? !layout->doubts
+                 : layout_in_closure_trampoline(code, instruction->address, layout))
         return true;
     uint64_t start;
     struct layout built;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 // Instruction analysis for generated x86 code. That has no symbols and no GOT, and it may keep its
 // return address elsewhere than at the end of its frame.
+#include "closure.h"
 #include "layout.h"
 #include "operands.h"
 #include "x86.h"
@@ -153,12 +154,22 @@ static bool reloads_sp(const struct code *code, uint64_t address)
             next.operands[1].mem.base == ZYDIS_REGISTER_RBP);
 }
 
+static bool rule_in_closure_trampoline(const struct code *code, uint64_t address, struct rule *rule)
+{
+    struct layout layout;
+    if (!layout_in_closure_trampoline(code, address, &layout))
+        return false;
+    layout_to_rule(code, &layout, rule);
+    return true;
+}
+
 bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *rule)
 {
     struct instruction instruction;
     bool is_64_bit = code->word_size == 8;
     if ((pc.is_interrupted ? code_decode : code_decode_call_before)(code, pc.value, &instruction))
         return rule_from_return(code, instruction.address, rule) ||
+               rule_in_closure_trampoline(code, instruction.address, rule) ||
                (is_64_bit && rule_from_prologue(code, &instruction, rule)) ||
                rule_from_dispatch(code, instruction.address, rule);
     *rule = *arch_x86_64.frame_record;
