@@ -315,10 +315,13 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     return task_of(machine, mmap.pid, mmap.tid);
 }
 
-static void apply_mapping_note(struct machine *machine, const struct mapping_note *note)
+static void apply_mapping_note(struct machine *machine, const struct mapping_note *note,
+                               uint64_t time)
 {
     if (note->news == MAPPINGS_UNKNOWN && note->start < note->end) {
         struct holder *process = process_of(machine, note->pid);
+        // It may be a copy of the text that is not finished, whose record will then cover nothing.
+        process->process->text_covered_at = time;
         process->space = space_unmap(machine->spaces, process->space, note->start, note->end);
         process->doubt.lacks_mappings = true;
     } else if (note->news == MAPPINGS_LISTED) {
@@ -343,7 +346,7 @@ static struct task apply_note(struct machine *machine, const struct record *reco
         int32_t pid = (int32_t)cursor_u32(&note.payload);
         return task_of(machine, pid, pid);
     } else if (mapping_note_parse(record, &mappings)) {
-        apply_mapping_note(machine, &mappings);
+        apply_mapping_note(machine, &mappings, record->time);
     } else if (count_parse(record, &count) && count.tid != COUNT_TOTAL) {
         return task_of(machine, count.pid, count.tid);
     }
