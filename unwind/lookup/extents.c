@@ -71,6 +71,11 @@ static void free_cells(void *data)
     free(cells);
 }
 
+static struct cells *cells_of(struct unspool_module *module)
+{
+    return (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
+}
+
 // Finds the code around `address` that no table describes, if there is little of it.
 static bool find_small_gap(struct unspool_module *module, const struct layout *layout,
                            uint64_t address, uint64_t *start, uint64_t *end)
@@ -165,7 +170,7 @@ bool module_infer_function(struct unspool_module *module, uint64_t address, uint
     }
     if (pads_described_function(module, address))
         return false;
-    struct cells *cells = (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
+    struct cells *cells = cells_of(module);
     if (!cells)
         return false;
     pthread_mutex_lock(&cells->lock);
@@ -180,7 +185,7 @@ bool module_find_entry(struct unspool_module *module, uint64_t address, uint64_t
     if (!code_contains(module_code(module, address), address) ||
         tables_find_function(module, address, start, &end))
         return false;
-    struct cells *cells = (struct cells *)module_part(module, PART_EXTENTS, load_cells, free_cells);
+    struct cells *cells = cells_of(module);
     if (!cells)
         return false;
     pthread_mutex_lock(&cells->lock);
