@@ -21,6 +21,18 @@ CASES = {
 }
 
 
+def wait_for(*patterns):
+    """A shell command that ends once the growing recording has such stacks, or at last gives up."""
+    seen = " && ".join(f"grep -q '{pattern}' stacks" for pattern in patterns)
+    return ("for try in $(seq 100); do sleep 0.3; unspool fold --no-inline > stacks 2> /dev/null && "
+            f"{seen} && break; done")
+
+
+def guest_step(case, record="unspool record", target=None):
+    both = wait_for(";first;.*_leaf", ";second;.*_leaf")
+    return f"{both} | {record} {' '.join(FAULTS)} {target or f'beyond_copy {case} 0'}"
+
+
 def in_leaves(stacks):
     return {stack: count for stack, count in stacks.items() if stack[-1].endswith("_leaf")}
 

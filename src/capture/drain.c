@@ -76,6 +76,7 @@ static void take_sample(struct drain *drain, int cpu, struct record *record)
     struct sample sample;
     if (!record->event || !sample_parse(record, &sample))
         return;
+    stack_reader_notice(drain->capture->stack_reader, &sample);
     size_t size = sample_trimmed_size(record, &sample, UINT16_MAX);
     sample_trim(record, &sample, UINT16_MAX, queue_reserve(drain->capture->queue, size));
     drain->records++;

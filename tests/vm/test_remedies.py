@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
+from beyond_copy import FLAGS, assert_turns_are_read, guest_step, in_leaves
 from guest import LINUX_6_1, LINUX_6_12, boot
-from harness import PROGRAMS, fold, is_whole, need, run
+from harness import PROGRAMS, build, fold, is_whole, need, run, unspool
 from recording import beneath
 
 
@@ -70,6 +71,9 @@ CASES = {
 }
 NEED_SERVICE = "all", "others"
 START_SERVICE = "sleep 1000 | service > /tmp/ready & echo $! > /tmp/pid; sleep 0.5; "
+YAMA = level(2) + "sysctl -q kernel.yama.ptrace_scope={}; "
+START_DEEP = (f"{user('beyond_copy deep 1000000')} > /dev/null & "
+              "trap 'kill $!' EXIT; sleep 0.3; ")
 STOP_SERVICE = "trap 'kill $(cat /tmp/pid)' EXIT; "
 
 
@@ -80,6 +84,10 @@ def steps():
         result[name] = before + refused
         result.update({f"{name}_{i}": before + step for i, step in enumerate(remedies.values())})
     result["all_by_setting"] = STOP_SERVICE + START_SERVICE + level(0) + user(ALL)
+    result["yama_child"] = YAMA.format(1) + guest_step("thread", user("unspool record"))
+    attach = f"{START_DEEP}{YAMA}{{}}"
+    result["yama"] = attach.format(1, user("unspool record -e page-faults:u -c 1 -p $! sleep 0.5"))
+    result["yama_off"] = attach.format(0, guest_step("deep", user("unspool record"), "-p $! cat"))
     return result
 
 
@@ -91,6 +99,7 @@ def guest(request, tmp_path_factory):
     for program in programs:
         run("gcc", "-O2", "-D_GNU_SOURCE", "-pthread", PROGRAMS / f"{program.name}.c",
             "-o", program)
+    programs.append(build("beyond_copy.c", *FLAGS, output=directory / "beyond_copy"))
     return boot(request.param, directory, steps(), programs=[*programs, shutil.which("setpriv")])
 
 
@@ -117,3 +126,12 @@ def test_whole_cpus_by_the_setting_alone_say_what_they_lack(guest):
     assert "kernel.perf_event_paranoid=0" in (guest.step("all", status=1) / "stderr").read_text()
     assert beneath(stacks_of(guest, "all_by_setting"), "old")
     assert "CAP_SYS_PTRACE" in (guest.step("all_by_setting") / "stderr").read_text()
+
+
+def test_yama_lets_only_our_own_children_be_read(guest):
+    assert_turns_are_read(stacks_of(guest, "yama_child"), "thread")
+    refused = in_leaves(stacks_of(guest, "yama"))
+    assert refused and not any(map(is_whole, refused))
+    advice = unspool("check", "-i", guest.step("yama") / "perf.data", "--symfs", guest.root).stdout
+    assert "kernel.yama.ptrace_scope to 0" in " ".join(advice.split())
+    assert_turns_are_read(stacks_of(guest, "yama_off"), "deep")

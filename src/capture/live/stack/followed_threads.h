@@ -8,9 +8,10 @@
 struct followed_thread {
     int32_t tid; // its key
     bool is_lent;
-    uint64_t last_use;   // when it was last needed
-    uint64_t last_proof; // when its witness was opened, or last served a read
-    unsigned holes;      // walks that ended at a page that is not resident
+    bool has_needless_full_copies; // a walk has ended within one
+    uint64_t last_use;             // when it was last needed
+    uint64_t last_proof;           // when its witness was opened, or last served a read
+    unsigned holes;                // walks that ended at a page that is not resident
     struct thread_memory memory;
     struct witness witness;
     struct read_plan plan;

@@ -11,6 +11,7 @@ enum {
     SPARE_WITNESSES = 2, // beyond one for each CPU
     // Any stack is cut now and then as it grows into a new page.
     HOLES_TO_START = 16,
+    GUESS_NANOSECONDS = 100000000, // for how long a full copy alone keeps reads going
 };
 
 struct stack_reader {
@@ -24,6 +25,11 @@ struct stack_reader {
     VEC(struct preempter) preempters;
     atomic_uint obstacles_met;
 };
+
+static bool is_copy_full(const struct sample *sample)
+{
+    return sample->register_abi && cursor_left(&sample->stack) == sample->stack_capacity;
+}
 
 static struct stack_reader *reader_of(struct preemption *preemption)
 {
@@ -78,8 +84,8 @@ static void take_preempted(struct preemption *preemption, const struct record *r
     if (!sample_parse(record, &sample) || !sample.register_abi)
         return;
     // A full copy is reason enough to look at a thread that no walk has told of yet.
-    struct followed_thread *thread = followed_threads_borrow(
-        &reader->threads, &sample, cursor_left(&sample.stack) == sample.stack_capacity);
+    struct followed_thread *thread =
+        followed_threads_borrow(&reader->threads, &sample, is_copy_full(&sample));
     if (!thread)
         return;
     reader->obstacles_met |= read_stack(reader, thread, record, &sample, promptness);
@@ -95,9 +101,10 @@ static void pause_reading(struct preemption *preemption, bool is_resting)
         read_queue_shrink(reader->queue);
 }
 
-static void want_reads(struct stack_reader *reader, uint64_t now)
+static void want_reads(struct stack_reader *reader, uint64_t now, uint64_t duration)
 {
-    if (atomic_exchange(&reader->preemption.wanted_until, now + READ_HOLD_NANOSECONDS) > now)
+    if (reader->preemption.wanted_until > now + duration ||
+        atomic_exchange(&reader->preemption.wanted_until, now + duration) > now)
         return;
     LOCK_FOR_SCOPE(&reader->lock);
     VEC_FOREACH(preempter, &reader->preempters) {
@@ -125,14 +132,45 @@ static bool mend(const struct stack_reader *reader, struct followed_thread *thre
     return false;
 }
 
+// The first walks may take long, since they open the binaries. Until then, a full copy on a stack
+// that goes on beyond it counts as cut.
+void stack_reader_notice(struct stack_reader *reader, const struct sample *sample)
+{
+    if (reader->obstacle || !is_copy_full(sample))
+        return;
+    struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
+    if (!thread)
+        return;
+    uint64_t now = thread->last_use = capture_clock_now();
+    struct plan_reading reading = {&(struct read_plan){0}, &thread->memory, .sample = sample};
+    bool seems_cut = !thread->has_needless_full_copies && plan_reading_prepare(&reading) &&
+                     !thread->memory.is_refused;
+    followed_threads_return(&reader->threads, thread);
+    if (seems_cut)
+        want_reads(reader, now, GUESS_NANOSECONDS);
+}
+
+// What fills them may be thread-local storage, or the next mapping.
+static void distrust_full_copies(struct stack_reader *reader, const struct sample *sample)
+{
+    struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, false);
+    if (thread) {
+        thread->has_needless_full_copies = true;
+        followed_threads_return(&reader->threads, thread);
+    }
+}
+
 static void learn(struct stack_source *source, const struct sample *sample, uint64_t sp,
                   enum unspool_stop stop, const struct reach *reach)
 {
     struct stack_reader *reader = (struct stack_reader *)source;
     bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT ||
                   (stop == UNSPOOL_STOP_OTHER_STACK && reach->has_link);
-    if (!is_cut && reach->frames_in_copy == SIZE_MAX)
+    if (!is_cut && reach->frames_in_copy == SIZE_MAX) {
+        if (is_copy_full(sample))
+            distrust_full_copies(reader, sample);
         return;
+    }
     if (reader->obstacle && !(stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT && reader->may_touch)) {
         reader->obstacles_met |= reader->obstacle;
         return;
@@ -150,7 +188,7 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
         reader->obstacles_met |= READ_REFUSED;
     followed_threads_return(&reader->threads, thread);
     if (wants_reads)
-        want_reads(reader, now);
+        want_reads(reader, now, READ_HOLD_NANOSECONDS);
 }
 
 static struct block *take(struct stack_source *source, const struct record *sample,

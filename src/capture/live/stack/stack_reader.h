@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Gets stacks whole where the kernel's copy falls short. It touches missing pages, so that later
 // copies go through them, and it reads the rest of a stack while the thread is preempted.
-// It does neither until a walk has been cut.
+// It does neither until a stack has been cut.
 #pragma once
 
 #include "capture/sampling.h"
@@ -19,6 +19,8 @@ void stack_reader_stop(struct stack_reader *reader);
 void stack_reader_free(struct stack_reader *reader);
 
 struct stack_source *stack_reader_source(struct stack_reader *reader);
+// Takes each sample as it leaves its ring.
+void stack_reader_notice(struct stack_reader *reader, const struct sample *sample);
 // Whether samples wake its threads, or will again after a rest.
 bool stack_reader_is_active(const struct stack_reader *reader, uint64_t now);
 // An eventfd that asks for the records to be passed on at once.
