@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#define KEEP __attribute__((noipa))
+#define KEEP __attribute__((noinline))
 
 static void (*volatile leaf)(void);
 static unsigned long rounds;

@@ -1,7 +1,8 @@
-"""Stacks that the kernel's copy does not cover are read from the thread, and it comes to no harm."""
+"""Stacks that the kernel's copy does not cover are read, and the thread comes to no harm."""
 
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -12,10 +13,10 @@ import pytest
 from beyond_copy import (CASES, CGO_CHAINS, FAULTS, FLAGS, GO_CHAINS, assert_go_is_followed,
                          assert_turns_are_read, both_are_read, build_go, in_leaves,
                          whole_go_callers)
-from harness import UNSPOOL, build, fold, is_whole, need, need_sampling, record, unspool
+from harness import UNSPOOL, build, fold, is_whole, need, need_sampling, record, run, unspool
 from known_chains import MAIN, contradictions
 from recording import (data_size, need_kernel_access, need_root, ordinary_users_command,
-                       started, wait_until)
+                       started, stat, wait_until)
 
 NO_INPUT = {"stdin": subprocess.DEVNULL}
 UNHARMED = "0 interrupted waits, untouched\n"
@@ -69,6 +70,15 @@ def test_it_needs_no_privilege(case):
         assert_turns_are_read(stacks(), case)
 
 
+def test_each_thread_keeps_its_exact_count(program):
+    record_until(both_are_read, *FAULTS, program, "thread", TURNS)
+    totals = stat()
+    [event] = totals["events"]
+    counts = sorted(thread["counts"][event["name"]] for thread in totals["threads"])
+    assert len(counts) == 2 and sum(counts) == event["count"] == event["samples"] + event["lost"]
+    assert counts[-1] >= sum(in_leaves(stacks()).values())
+
+
 def test_running_process(program):
     need_root()  # where Yama is on
     with started(program, "thread", 0) as target:
@@ -120,9 +130,9 @@ def test_missing_pages_are_touched_for_later_samples(program):
 
 
 def signals_at_each_sample(process):
-    files = Path(f"/proc/{process.pid}/fdinfo").iterdir()
-    return any(int(path.read_text().split()[3], 8) & os.O_ASYNC
-               for path in files if "perf_event" in os.path.realpath(path.parents[1] / "fd" / path.name))
+    """Descriptors come and go meanwhile."""
+    states = run("sh", "-c", f"cat /proc/{process.pid}/fdinfo/*", status=None).stdout
+    return any(int(flags, 8) & os.O_ASYNC for flags in re.findall(r"(?m)^flags:\s*(\d+)", states))
 
 
 def test_it_starts_with_the_first_cut_stack_and_stops_after_the_last(program):

@@ -9,12 +9,13 @@ enum {
     // Reads may take a third of a CPU's time, and more for a moment.
     REST_PER_WORK = 2,
     DEBT_NANOSECONDS_MAX = 50000000,
+    SWITCH_NANOSECONDS = 5000, // to us and back, which our clock does not see
     LONGEST_WAIT_NANOSECONDS = 500000000,
 };
 
 struct listener {
     const struct preempter *preempter;
-    struct promptness promptness;
+    struct workplace place;
     bool is_listening;
     uint64_t position;   // in the ring, of the first record that has not been seen
     uint64_t paid_until; // when all work so far will have had its rest
@@ -64,11 +65,10 @@ static void answer(struct listener *listener)
     struct record record;
     if (!find_newest_sample(listener, &record))
         return;
-    shared->take(shared, &record, &listener->promptness);
-    // The two switches cost about as much as the least that we do.
+    shared->take(shared, &record, &listener->place);
     uint64_t end = capture_clock_now();
     listener->paid_until =
-        MAX(listener->paid_until, start) + (1 + REST_PER_WORK) * (end - start + 5000);
+        MAX(listener->paid_until, start) + (1 + REST_PER_WORK) * (end - start + SWITCH_NANOSECONDS);
     if (listener->paid_until > end + DEBT_NANOSECONDS_MAX)
         listener->rest_until = listener->paid_until;
 }
@@ -100,7 +100,7 @@ static void *run(void *argument)
     struct preemption *shared = listener->preempter->shared;
     if (shared->is_over || !pin_to(listener->preempter->ring->cpu))
         return NULL;
-    promptness_init(&listener->promptness);
+    promptness_init(&listener->place.promptness);
     while (!shared->is_over) {
         uint64_t now = capture_clock_now();
         bool is_resting = now < listener->rest_until;

@@ -9,6 +9,12 @@
 
 #include <stdatomic.h>
 
+// What a preempter lends to the work on each sample.
+struct workplace {
+    struct promptness promptness;
+    uint8_t scratch[UINT16_MAX]; // on the stack, it would cut the samples of ourselves
+};
+
 // What the preempters of all CPUs share.
 struct preemption {
     const struct sampling *sampling;
@@ -17,7 +23,7 @@ struct preemption {
     atomic_bool is_over;
     // Takes the newest sample of a CPU, on that CPU. The record may be overwritten meanwhile.
     void (*take)(struct preemption *preemption, const struct record *record,
-                 struct promptness *promptness);
+                 struct workplace *place);
     // Called when a preempter stops listening: until the next is wanted, or to give the CPU a rest.
     void (*pause)(struct preemption *preemption, bool is_resting);
 };

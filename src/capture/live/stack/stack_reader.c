@@ -10,7 +10,7 @@
 enum {
     SPARE_WITNESSES = 2, // beyond one for each CPU
     // Any stack is cut now and then as it grows into a new page.
-    HOLES_TO_START = 16,
+    HOLES_TO_START = 4,
     GUESS_NANOSECONDS = 100000000, // for how long a full copy alone keeps reads going
 };
 
@@ -50,7 +50,7 @@ static bool provide_witness(const struct stack_reader *reader, struct followed_t
 
 static enum read_obstacle read_stack(struct stack_reader *reader, struct followed_thread *thread,
                                      const struct record *record, const struct sample *sample,
-                                     struct promptness *promptness)
+                                     struct workplace *place)
 {
     struct plan_reading reading = {&thread->plan, &thread->memory, .sample = sample};
     if (!plan_reading_prepare(&reading) || thread->memory.is_refused)
@@ -59,14 +59,13 @@ static enum read_obstacle read_stack(struct stack_reader *reader, struct followe
         return READ_NO_WITNESS;
     struct departure departure;
     if (!witness_find_departure(&thread->witness, record, sample, &departure) ||
-        !promptness_accepts(promptness, sample->time, &departure))
+        !promptness_accepts(&place->promptness, sample->time, &departure))
         return READ_TOO_LATE;
     struct stack_read *read = read_queue_begin(reader->queue, sample);
     if (!read)
         return READ_TOO_COSTLY;
-    uint8_t scratch[UINT16_MAX];
     bool is_sound = plan_reading_run(&reading, read->notes) &&
-                    plan_reading_confirm(&reading, scratch) &&
+                    plan_reading_confirm(&reading, place->scratch) &&
                     witness_saw_nothing_since(&thread->witness, &departure);
     if (is_sound)
         thread->last_proof = sample->time;
@@ -77,7 +76,7 @@ static enum read_obstacle read_stack(struct stack_reader *reader, struct followe
 }
 
 static void take_preempted(struct preemption *preemption, const struct record *record,
-                           struct promptness *promptness)
+                           struct workplace *place)
 {
     struct stack_reader *reader = reader_of(preemption);
     struct sample sample;
@@ -88,7 +87,7 @@ static void take_preempted(struct preemption *preemption, const struct record *r
         followed_threads_borrow(&reader->threads, &sample, is_copy_full(&sample));
     if (!thread)
         return;
-    reader->obstacles_met |= read_stack(reader, thread, record, &sample, promptness);
+    reader->obstacles_met |= read_stack(reader, thread, record, &sample, place);
     followed_threads_return(&reader->threads, thread);
 }
 
@@ -118,18 +117,6 @@ static void touch_hole(struct thread_memory *memory, const struct sample *sample
     struct area area = thread_memory_area(memory, sp);
     thread_memory_touch(memory, sp + cursor_left(&sample->stack),
                         MIN(area.end, sp + sample->stack_capacity));
-}
-
-// Returns whether reads are wanted.
-static bool mend(const struct stack_reader *reader, struct followed_thread *thread,
-                 const struct sample *sample, uint64_t sp, enum unspool_stop stop)
-{
-    if (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT)
-        return true;
-    if (!reader->may_touch)
-        return ++thread->holes >= HOLES_TO_START;
-    touch_hole(&thread->memory, sample, sp);
-    return false;
 }
 
 // The first walks may take long, since they open the binaries. Until then, a full copy on a stack
@@ -181,7 +168,13 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
     uint64_t now = thread->last_use = capture_clock_now();
     if (is_cut)
         thread_memory_survey(&thread->memory);
-    bool wants_reads = !thread->memory.is_refused && mend(reader, thread, sample, sp, stop);
+    // A read gets past a hole too, but after a touch none is needed.
+    if (reader->may_touch && !is_copy_full(sample) && reach->stack_start == sp &&
+        stop != UNSPOOL_STOP_OTHER_STACK)
+        touch_hole(&thread->memory, sample, sp);
+    bool wants_reads =
+        !reader->obstacle && !thread->memory.is_refused &&
+        (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT || ++thread->holes >= HOLES_TO_START);
     if (wants_reads)
         read_plan_learn(&thread->plan, sample, sp, stop, reach);
     if (thread->memory.is_refused)
