@@ -53,12 +53,12 @@ def assert_turns_are_read(stacks, case):
 # For each way of changing stacks: a function that only it reaches, and all that lies above that.
 GO_MAIN = "runtime.goexit;runtime.main;main.main"
 TO_C = f"({ANY};){{1,2}}runtime.cgocall;runtime.asmcgocall;({ANY};)*"
-GO_CHAINS = {
+SYSTEM_STACK_CHAINS = {
     "runtime.callers.func1":
         f"{GO_MAIN};main.onSystemStack;({ANY};)?runtime.callers;runtime.systemstack;",
-    "clock_gettime": f"{GO_MAIN};main.readClock;time.Now;({ANY};)+",
 }
-CGO_CHAINS = {
+GO_CHAINS = SYSTEM_STACK_CHAINS | {
+    "clock_gettime": f"{GO_MAIN};main.readClock;time.Now;({ANY};)+",
     "spin_in_c": f"{GO_MAIN};main.callC;{TO_C}",
     "main.spinInGo": f"{GO_MAIN};main.callCAndBack;{TO_C}call_back;calledBack;crosscall2;"
                      f"runtime.cgocallback;({ANY};)+",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from beyond_copy import (CASES, CGO_CHAINS, FAULTS, FLAGS, GO_CHAINS, assert_go_is_followed,
+from beyond_copy import (CASES, FAULTS, FLAGS, GO_CHAINS, assert_go_is_followed,
                          assert_turns_are_read, both_are_read, build_go, in_leaves,
                          whole_go_callers)
 from harness import UNSPOOL, build, fold, is_whole, need, need_sampling, record, run, unspool
@@ -164,7 +164,6 @@ def test_program_can_be_debugged_meanwhile(program):
 def test_go_is_followed_from_stack_to_stack(tmp_path_factory):
     program = build_go(Path("switches").resolve(), tmp_path_factory.getbasetemp() / "go-cache",
                        "switches.go", "switches_cgo.go")
-    chains = GO_CHAINS | CGO_CHAINS
-    record_until(lambda so_far: all(whole_go_callers(so_far, function) for function in chains),
+    record_until(lambda so_far: all(whole_go_callers(so_far, name) for name in GO_CHAINS),
                  "-e", "cpu-clock:u", "-F", 2000, program)
-    assert_go_is_followed(stacks(), chains)
+    assert_go_is_followed(stacks(), GO_CHAINS)

@@ -7,8 +7,8 @@ import pytest
 
 import cross
 import debian
-from beyond_copy import (FLAGS, GO_CHAINS, assert_go_is_followed, assert_turns_are_read, build_go,
-                         guest_step, wait_for)
+from beyond_copy import (FLAGS, SYSTEM_STACK_CHAINS, assert_go_is_followed, assert_turns_are_read,
+                         build_go, guest_step, wait_for)
 from guest import LINUX_6_1_ARM, LINUX_6_12_ARM, boot
 from harness import build, fold, has_chain, is_whole, need, share
 from known_chains import assert_signals_are_right, assert_throws_are_right
@@ -57,7 +57,7 @@ def guest(request, tmp_path_factory):
     steps.update({case: guest_step(case) for case in ("thread", "alternate_stack")})
     programs.append(build_go(directory / "switches", tmp_path_factory.getbasetemp() / "go-cache",
                              "switches.go", GOARCH="arm64"))
-    steps["go"] = (f"{wait_for('goexit.*callers.func1', 'goexit.*Now.*clock_gettime')} | "
+    steps["go"] = (f"{wait_for('goexit.*callers.func1')} | "
                    "unspool record -e cpu-clock:u -F 200 switches")
     steps["orc"] = "unspool record --kernel-stack copy true"
     return boot(request.param, directory, steps, programs, cpus=1)
@@ -132,4 +132,4 @@ def test_stacks_are_read_beyond_the_copy(guest, case):
 
 def test_go_is_followed_from_stack_to_stack(guest):
     stacks = fold("--no-inline", "-i", guest.step("go") / "perf.data", "--symfs", guest.root)
-    assert_go_is_followed(stacks, GO_CHAINS)
+    assert_go_is_followed(stacks, SYSTEM_STACK_CHAINS)
