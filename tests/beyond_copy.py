@@ -24,8 +24,8 @@ CASES = {
 def wait_for(*patterns):
     """A shell command that ends once the growing recording has such stacks, or at last gives up."""
     seen = " && ".join(f"grep -q '{pattern}' stacks" for pattern in patterns)
-    return ("for try in $(seq 100); do sleep 0.3; unspool fold --no-inline > stacks 2> /dev/null && "
-            f"{seen} && break; done")
+    return ("for try in $(seq 100); do sleep 0.3; "
+            f"unspool fold --no-inline > stacks 2> /dev/null && {seen} && break; done")
 
 
 def guest_step(case, record="unspool record", target=None):

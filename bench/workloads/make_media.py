@@ -5,7 +5,7 @@ random.seed(1)
 NOISE = bytes(value % 24 for value in range(256))
 
 
-def plane(width, height, shift):
+def plane(width: int, height: int, shift: int) -> bytes:
     ramp = bytes(abs(x % 400 - 200) for x in range(width + 400))
     clean = b"".join(ramp[(y // 2 + shift) % 400:][:width] for y in range(height))
     noise = random.randbytes(len(clean)).translate(NOISE)

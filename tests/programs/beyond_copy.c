@@ -3,7 +3,6 @@
 //
 // Usage: beyond_copy CASE TURNS. After so many turns it goes on until its input ends, and then
 // reports what it has noticed.
-#define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>

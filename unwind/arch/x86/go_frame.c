@@ -66,10 +66,11 @@ bool x86_decode_go_move(const struct code *code, uint64_t address, struct move *
     for (unsigned i = 0; i < instruction.info.operand_count && mnemonic != ZYDIS_MNEMONIC_CALL;
          i++) {
         const ZydisDecodedOperand *operand = &instruction.operands[i];
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-            number_of(code, operand->reg.value) != NO_REGISTER)
-            move->written |= 1U << number_of(code, operand->reg.value);
+        int number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+                         ? number_of(code, operand->reg.value)
+                         : NO_REGISTER;
+        if (number >= 0 && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            move->written |= 1U << number;
     }
     if (mnemonic == ZYDIS_MNEMONIC_RET)
         *move = (struct move){.kind = MOVE_RETURN};
