@@ -2,6 +2,7 @@
 #include "fast_path.h"
 
 #include "calls.h"
+#include "skipped_register.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(condition, 0)
@@ -16,7 +17,8 @@ struct runner {
     uint64_t sp, fp;
     struct pc pc;
     uint8_t method;
-    uint32_t callee; // the function of the last frame
+    struct site_facts callee; // of the last frame
+    const struct frame_state *frame;
 };
 
 // The loop is compiled once for each of these, since constants make it tighter.
@@ -68,25 +70,39 @@ static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, 
     runner->frame_ends[trace->count++ % TRAIL_LENGTH] = runner->sp;
 }
 
+// Where the destination of a call is kept: in the caller's frame, or in the callee's if that has
+// saved the register. 0 if it is not there, or lies below the copy.
+static ALWAYS_INLINE uint64_t find_pointer_slot(const struct runner *runner,
+                                                struct site_facts facts)
+{
+    if (facts.entered & ID_SPILLED) {
+        uint64_t slot = spill_address(facts, runner->sp, runner->fp);
+        return slot < runner->sp ? 0 : slot;
+    }
+    const struct rule *rule = &runner->walker->rule_cache.rules[runner->callee.rule].rule;
+    const struct location *saved = &rule->registers[(uint8_t)facts.entered];
+    uint64_t slot = runner->sp + saved->offset;
+    bool is_copied = slot >= (uintptr_t)runner->frame->memory.stack.bytes;
+    return is_saved_in_frame(saved) && is_copied && !runner->frame->has_inferred_step ? slot : 0;
+}
+
 // False unless the call is known to lead to the last frame, and the trace has room for the way.
 static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct trace *trace,
                                          struct site_facts facts, struct variant variant)
 {
-    if (was_found_plain(runner->walker, facts, runner->callee) ||
+    if (was_found_plain(runner->walker, facts, runner->callee.function) ||
         (is_indirect_call(facts) && !trace->wants_tail_calls))
         return true;
-    if (facts.entered & ID_IN_REGISTER)
-        return false;
     uint64_t pointer = 0;
-    if (facts.entered & ID_SPILLED) {
-        uint64_t slot = spill_address(facts, runner->sp, runner->fp);
-        if (slot < runner->sp || slot > runner->end - variant.word_size)
+    if (facts.entered & (ID_SPILLED | ID_IN_REGISTER)) {
+        uint64_t slot = find_pointer_slot(runner, facts);
+        if (!slot || slot > runner->end - variant.word_size)
             return false;
         pointer = load_word(slot, variant.word_size);
     }
     const struct checked_call *call =
-        checked_call_slot(runner->walker, runner->tag, runner->pc.value, runner->callee);
-    if (!checked_call_is(call, runner->tag, runner->pc.value, runner->callee, pointer) ||
+        checked_call_slot(runner->walker, runner->tag, runner->pc.value, runner->callee.function);
+    if (!checked_call_is(call, runner->tag, runner->pc.value, runner->callee.function, pointer) ||
         !call->path.is_possible || call->path.count >= trace->capacity - trace->count)
         return false;
     for (unsigned i = 0; i < call->path.count && trace->wants_tail_calls; i++)
@@ -103,10 +119,10 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trac
     if (UNLIKELY(!entry || trace->count == trace->capacity ||
                  !find_base(runner, &entry->quick, &base)))
         return false;
-    if (UNLIKELY(!is_first && !is_plain_call(entry->facts, runner->callee)) &&
+    if (UNLIKELY(!is_first && !is_plain_call(entry->facts, runner->callee.function)) &&
         !add_tail_calls(runner, trace, entry->facts, variant))
         return false;
-    runner->callee = entry->facts.function;
+    runner->callee = entry->facts;
     uint64_t address = pc_lookup_address(runner->pc), sp = runner->sp - runner->shift;
     uint8_t method = runner->method;
     step(runner, &entry->quick, base, variant);
@@ -132,6 +148,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
         .fp = frame->registers[arch->fp] + shift,
         .pc = frame->pc,
         .method = frame->method,
+        .frame = frame,
     };
     struct trace local = *trace; // so that it stays in registers
     if (!add_and_step(&runner, &local, true, variant))

@@ -17,8 +17,7 @@ void restore_skipped_register(const struct cache *cache, struct frame_state *fra
         if (saved->kind == LOCATION_SAME)
             continue;
         uint32_t cfa = trail->frame_ends[i % TRAIL_LENGTH] - (uint32_t)(uintptr_t)stack->bytes;
-        if (trace->count - i <= TRAIL_LENGTH && saved->kind == LOCATION_MEMORY &&
-            saved->base == BASE_CFA && !saved->addend &&
+        if (trace->count - i <= TRAIL_LENGTH && is_saved_in_frame(saved) &&
             frame_read_word(frame, stack->address + cfa + saved->offset,
                             &frame->registers[number]) == STOP_NONE)
             frame->known |= 1U << number;

@@ -12,6 +12,11 @@ struct run_start {
     bool is_interrupted;
 };
 
+static inline bool is_saved_in_frame(const struct location *location)
+{
+    return location->kind == LOCATION_MEMORY && location->base == BASE_CFA && !location->addend;
+}
+
 // For right after the run. If this fails, the register stays unknown. It counts as a lookup.
 void restore_skipped_register(const struct cache *cache, struct frame_state *frame,
                               const struct trace *trace, struct run_start start, unsigned number);
