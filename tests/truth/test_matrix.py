@@ -6,7 +6,7 @@ from harness import build
 from truth.stepping import (MATRIX, Toolchain, assert_right, need_gmp, start_selected, step,
                             total_fixture)
 
-total = total_fixture()
+total = total_fixture(least_recovered=0.8)
 
 
 @pytest.fixture(scope="module")
@@ -43,4 +43,4 @@ def test_32_bit(toolchain):
     score = step(toolchain.build("workout.c"))
     print(f"\n{toolchain}\n{score.report()}")
     assert score.places("unspool", "wrong") == {}
-    assert score.share("unspool", "whole") >= 0.995
+    assert score.share("unspool", "whole") >= 0.999

@@ -74,4 +74,4 @@ def test_program(program, runs, total):
     print(f"\n{program.name}\n{score.report()}")
     assert score.count("unspool") == program.steps
     assert score.places("unspool", "wrong") == {}
-    assert score.share("unspool", "whole") > 0.995
+    assert score.share("unspool", "whole") > 0.9995
