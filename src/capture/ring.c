@@ -75,6 +75,9 @@ struct error *ring_attach(const struct ring *ring, int event_fd)
 bool ring_record_at(const struct ring *ring, uint64_t position, uint64_t end, uint8_t *scratch,
                     struct record *record)
 {
+    // Overwritten records can lead to such a place, where a header might cross the ring's end.
+    if (position % sizeof(struct perf_event_header))
+        return false;
     const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
     size_t offset = position & (ring->size - 1), before_end = ring->size - offset;
     const struct perf_event_header *header = (const void *)(data + offset);

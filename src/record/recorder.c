@@ -101,7 +101,7 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         return error_new("the event %s is declared after the first samples, which a file cannot "
                          "hold; read the stream directly, with -i -",
                          record->event->name);
-    const struct chain *chain = &unwound->chain;
+    struct chain chain = unwound->chain;
     GByteArray *records = writer_records(recorder->writer);
     sampled_code_keep(recorder->code, unwound, records);
     if (recorder->code_notes)
@@ -110,18 +110,18 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         records = off_cpu_hold(&recorder->off_cpu, &unwound->sample);
     if (!records)
         return NULL;
-    count_sample(&recorder->summary, chain);
     if (recorder->options->keeps_copies && unwound->kernel_copy)
         kernel_stack_keep(pipeline_kernel_stacks(recorder->pipeline), unwound->task.kernel,
-                          unwound->kernel_copy, chain, records);
+                          unwound->kernel_copy, &chain, records);
     if (recorder->options->keeps_copies && unwound->pieces) {
         VEC_FOREACH(note, &unwound->pieces->notes)
             bytes_put(records, note->bytes, note->size);
     }
     if (!recorder->options->keeps_copies && rewrite_applies(&record->event->attr))
-        rewrite_sample(&recorder->rewriter, unwound, records);
+        chain = rewrite_sample(&recorder->rewriter, unwound, records);
     else
         bytes_put(records, record->bytes, record->size);
+    count_sample(&recorder->summary, &chain);
     return writer_relieve(recorder->writer);
 }
 

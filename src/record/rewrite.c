@@ -32,7 +32,8 @@ void rewrite_attr(struct perf_event_attr *attr)
     forget_deferral(attr);
 }
 
-void rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound, GByteArray *records)
+struct chain rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound,
+                            GByteArray *records)
 {
     const struct record *record = unwound->record;
     const struct sample *sample = &unwound->sample;
@@ -42,10 +43,10 @@ void rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound, GB
 
     rewriter->field = g_byte_array_set_size(rewriter->field ?: g_byte_array_new(), 0);
     rewriter->trailer = g_byte_array_set_size(rewriter->trailer ?: g_byte_array_new(), 0);
-    chain_store(&unwound->chain, UINT16_MAX - before - between - after, rewriter->field,
-                rewriter->trailer);
+    struct chain kept = chain_store(&unwound->chain, UINT16_MAX - before - between - after,
+                                    rewriter->field, rewriter->trailer);
     if (before + between + after + rewriter->field->len + rewriter->trailer->len > UINT16_MAX)
-        return; // only a damaged sample leaves no room for even an empty chain
+        return kept; // only a damaged sample leaves no room for even an empty chain
 
     size_t start = records->len;
     bytes_put(records, record->bytes, before);
@@ -54,6 +55,7 @@ void rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound, GB
     bytes_put(records, record->bytes + sample->after_stack_offset, after);
     bytes_put(records, rewriter->trailer->data, rewriter->trailer->len);
     record_end(records, start);
+    return kept;
 }
 
 void rewriter_clear(struct rewriter *rewriter)

@@ -13,5 +13,7 @@ struct rewriter {
 bool rewrite_applies(const struct perf_event_attr *attr);
 // Makes the attributes describe the rewritten samples.
 void rewrite_attr(struct perf_event_attr *attr);
-void rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound, GByteArray *records);
+// Returns as much of the chain as the record holds.
+struct chain rewrite_sample(struct rewriter *rewriter, const struct unwound *unwound,
+                            GByteArray *records);
 void rewriter_clear(struct rewriter *rewriter);

@@ -68,7 +68,8 @@ static void append_trailer(GByteArray *trailer, const struct chain *chain)
     memcpy(trailer->data + head_offset, &head, sizeof head);
 }
 
-void chain_store(const struct chain *chain, size_t room, GByteArray *field, GByteArray *trailer)
+struct chain chain_store(const struct chain *chain, size_t room, GByteArray *field,
+                         GByteArray *trailer)
 {
     struct chain kept = cut_to_fit(*chain, room);
     uint32_t user_count = kept.count - kept.kernel_count;
@@ -77,6 +78,7 @@ void chain_store(const struct chain *chain, size_t room, GByteArray *field, GByt
     append_half(field, PERF_CONTEXT_KERNEL, kept.addresses, kept.kernel_count);
     append_half(field, PERF_CONTEXT_USER, kept.addresses + kept.kernel_count, user_count);
     append_trailer(trailer, &kept);
+    return kept;
 }
 
 static enum unspool_stop read_stop(struct cursor *trailer)

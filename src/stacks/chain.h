@@ -6,7 +6,7 @@
 #include "unwind/unspool.h"
 
 enum {
-    CHAIN_MAX_FRAMES = 16384 // more than 64 KiB of stack can hold
+    CHAIN_MAX_FRAMES = 16384 // a record holds about half as many
 };
 
 // Innermost frame first, so the kernel's frames precede the user's.
@@ -24,8 +24,9 @@ static inline bool chain_is_whole(const struct chain *chain)
 
 // Encodes a chain as a PERF_SAMPLE_CALLCHAIN field, count included, and as the trailer that goes
 // after the sample's last field. Both are multiples of 8 bytes. If together they would exceed
-// `room`, outer frames are dropped and the chain says so.
-void chain_store(const struct chain *chain, size_t room, GByteArray *field, GByteArray *trailer);
+// `room`, outer frames are dropped and the chain says so. Returns what was kept.
+struct chain chain_store(const struct chain *chain, size_t room, GByteArray *field,
+                         GByteArray *trailer);
 bool chain_is_stored(const struct sample *sample);
 // Decodes into `trace`. False if the sample's chain is not one that we stored.
 bool chain_load(const struct sample *sample, struct unspool_trace *trace, struct chain *chain);

@@ -53,7 +53,8 @@ static const char *explain_stop(enum unspool_stop stop)
                "was copied. Record the event without :p, :pp or :ppp.";
     case UNSPOOL_STOP_TOO_DEEP:
         return "The chain has more frames than could be kept. If the kernel made it, raise "
-               "kernel.perf_event_max_stack, or record with --kernel-stack copy.";
+               "kernel.perf_event_max_stack, or record with --kernel-stack copy. Otherwise, --raw "
+               "keeps 16,384 frames where the default file keeps about 8,000.";
     case UNSPOOL_STOP_FRAME_POINTERS:
         return "The recording holds only the kernel's walk of frame pointers, and this function "
                "keeps "
@@ -85,7 +86,7 @@ static const struct {
     {READ_TURNED_OFF, "Record without --no-stack-reads."},
     {READ_CHANGES_EVENT, "Here it did not read, since preempting the thread would add to an event "
                          "that was recorded. Record the other events without those of the "
-                         "scheduler, --off-cpu, or tracepoints on whole CPUs."},
+                         "scheduler, --off-cpu, tracepoints or breakpoints."},
     {READ_REFUSED, "Here it was not allowed to read a process's memory. Have unspool start the "
                    "program, set kernel.yama.ptrace_scope to 0, or run it as root or with "
                    "CAP_SYS_PTRACE, which a container must be given."},

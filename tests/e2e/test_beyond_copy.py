@@ -108,6 +108,14 @@ def test_read_has_a_bound(program):
     assert not any(map(is_whole, in_leaves(stacks())))
 
 
+def test_stack_that_no_record_holds_is_counted_as_incomplete(program):
+    with recording_until(lambda so_far: any("too many frames" in stack[1] for stack in so_far),
+                         *FAULTS, program, "many_frames", 0) as process:
+        errors = process.communicate()[1]
+    marked = sum(count for stack, count in stacks().items() if not is_whole(stack))
+    assert f": {marked:,} incomplete" in errors
+
+
 def test_one_option_turns_it_off(program):
     record("--no-stack-reads", *FAULTS, program, "deep", TURNS, **NO_INPUT)
     assert not any(map(is_whole, in_leaves(stacks())))

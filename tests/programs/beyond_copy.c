@@ -87,6 +87,22 @@ KEEP void beyond_the_bound(void)
     USE(buffer);
 }
 
+KEEP void climb(int levels) // NOLINT(misc-no-recursion)
+{
+    if (levels > 1)
+        climb(levels - 1);
+    else
+        leaf();
+    USE(0);
+}
+
+// More than a record holds, and fewer than a chain does.
+KEEP void many_frames(void)
+{
+    climb(12000);
+    USE(0);
+}
+
 KEEP void on_signal(__attribute__((unused)) int number)
 {
     leaf();
@@ -192,6 +208,7 @@ int main(int argc, char **argv)
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
     descend = strcmp(name, "sparse") == 0             ? sparse
+              : strcmp(name, "many_frames") == 0      ? many_frames
               : strcmp(name, "alternate_stack") == 0  ? alternate_stack
               : strcmp(name, "beyond_the_bound") == 0 ? beyond_the_bound
                                                       : deep;

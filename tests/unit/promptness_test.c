@@ -60,6 +60,9 @@ static void registers_outweigh_the_gap(void **state G_GNUC_UNUSED)
     promptness.is_realtime = true;
     assert_true(accepts(&promptness, TICK, REGISTERS_EQUAL));
     assert_false(accepts(&promptness, TICK, REGISTERS_UNSEEN));
+    // Its priority does not help a reader that was waiting for a lock when the sample came.
+    promptness.ready_since = 1;
+    assert_false(accepts(&promptness, TICK, REGISTERS_EQUAL));
 }
 
 static void

@@ -88,6 +88,8 @@ def steps():
     attach = f"{START_DEEP}{YAMA}{{}}"
     result["yama"] = attach.format(1, user("unspool record -e page-faults:u -c 1 -p $! sleep 0.5"))
     result["yama_off"] = attach.format(0, guest_step("deep", user("unspool record"), "-p $! cat"))
+    result["interrupts"] = ("unspool record -e page-faults:u -e irq_vectors:irq_work_entry -c 1"
+                            " beyond_copy deep 20 < /dev/null")
     return result
 
 
@@ -105,6 +107,11 @@ def guest(request, tmp_path_factory):
 
 def stacks_of(guest, step):
     return fold("-i", guest.step(step) / "perf.data", "--symfs", guest.root)
+
+
+def advice_of(guest, step):
+    check = unspool("check", "-i", guest.step(step) / "perf.data", "--symfs", guest.root)
+    return " ".join(check.stdout.split())
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -132,6 +139,9 @@ def test_yama_lets_only_our_own_children_be_read(guest):
     assert_turns_are_read(stacks_of(guest, "yama_child"), "thread")
     refused = in_leaves(stacks_of(guest, "yama"))
     assert refused and not any(map(is_whole, refused))
-    advice = unspool("check", "-i", guest.step("yama") / "perf.data", "--symfs", guest.root).stdout
-    assert "kernel.yama.ptrace_scope to 0" in " ".join(advice.split())
+    assert "kernel.yama.ptrace_scope to 0" in advice_of(guest, "yama")
     assert_turns_are_read(stacks_of(guest, "yama_off"), "deep")
+
+
+def test_waking_the_reader_adds_to_no_tracepoint(guest):
+    assert "would add to an event" in advice_of(guest, "interrupts")

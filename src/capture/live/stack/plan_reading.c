@@ -67,7 +67,7 @@ static bool load_word(void *context, uint64_t address, size_t size, uint64_t *wo
         return true;
     size_t before = reading->notes->len;
     if (address % size || !thread_memory_area(reading->memory, address).end ||
-        !read_range(reading, address, address + size))
+        !read_range(reading, address, address + size) || reading->notes->len == before)
         return false;
     struct cursor added = cursor_over(reading->notes->data + before, reading->notes->len - before);
     struct record record;

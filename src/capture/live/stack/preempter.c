@@ -102,7 +102,7 @@ static void *run(void *argument)
         return NULL;
     promptness_init(&listener->place.promptness);
     while (!shared->is_over) {
-        uint64_t now = capture_clock_now();
+        uint64_t now = listener->place.promptness.ready_since = capture_clock_now();
         bool is_resting = now < listener->rest_until;
         bool listens = now < shared->wanted_until && !is_resting;
         if (listens != listener->is_listening) {

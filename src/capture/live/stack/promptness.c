@@ -62,7 +62,6 @@ static uint64_t time_machine(void)
 void promptness_init(struct promptness *promptness)
 {
     bool is_realtime =
-
         sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
     if (!is_realtime)
         thread_ask_for_prompt_turns();
@@ -92,7 +91,8 @@ bool promptness_accepts(struct promptness *promptness, uint64_t sample_time,
 {
     bool is_unchanged = departure->registers == REGISTERS_EQUAL;
     // The kernel does not return to user mode while a real-time thread is waiting.
-    if (is_unchanged && departure->was_preempted && promptness->is_realtime)
+    if (is_unchanged && departure->was_preempted && promptness->is_realtime &&
+        sample_time >= promptness->ready_since)
         return true;
     bool is_prompt =
         (is_unchanged || (departure->registers == REGISTERS_UNSEEN && departure->was_preempted)) &&

@@ -11,7 +11,8 @@ enum {
 // Belongs to the thread that does the preempting. A gap is the time from a sample to the switch.
 struct promptness {
     bool is_realtime;
-    uint64_t longest_gap;              // that could still be a prompt one on this machine
+    uint64_t ready_since; // before that, a sample may have found the thread blocked in other work
+    uint64_t longest_gap; // that could still be a prompt one on this machine
     uint32_t gaps[PROMPTNESS_HISTORY]; // the latest of those
     uint64_t gap_count;
     uint64_t trials; // so far, up to a limit

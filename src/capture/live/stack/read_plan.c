@@ -88,6 +88,12 @@ void read_plan_learn(struct read_plan *plan, const struct sample *sample, uint64
         add_route(plan, route_of(sample, sp, reach));
     else if (stop == UNSPOOL_STOP_ROOT && is_deep)
         plan->root = reach->sp;
+    if (stop == UNSPOOL_STOP_TOO_DEEP && is_deep) {
+        plan->useful_depth = 2 * (reach->sp - reach->stack_start);
+        plan->useful_until = sample->time + READ_HOLD_NANOSECONDS;
+    } else if (is_cut && reach->frames_in_copy != SIZE_MAX) { // although it was read
+        plan->useful_until = 0;
+    }
     if (is_cut || is_deep)
         plan->deep_until = capture_clock_now() + READ_HOLD_NANOSECONDS;
 }
@@ -102,6 +108,8 @@ uint64_t read_plan_end(const struct read_plan *plan, struct area area, uint64_t 
         size = MIN(size, time < plan->deep_until ? MAX(plan->depth, SHALLOW_BYTES)
                          : is_sampled_stack      ? 0
                                                  : SHALLOW_BYTES);
+    if (time < plan->useful_until)
+        size = MIN(size, plan->useful_depth);
     // Stacks do not overlap, so no stack reaches beyond the root of one above it.
     if (plan->root > sp && !area.is_one_stack)
         size = MIN(size, plan->root - sp + ROOT_FRAME_BYTES);

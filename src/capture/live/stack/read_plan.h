@@ -22,9 +22,10 @@ struct route {
 
 // Zero reads only stacks whose top is known from their mapping.
 struct read_plan {
-    uint64_t deep_until;        // other stacks are deep, until this time
-    uint64_t depth, depth_time; // how much to read of those, and since when
-    uint64_t root;              // the outermost frame of one of them, or 0
+    uint64_t deep_until;                 // other stacks are deep, until this time
+    uint64_t depth, depth_time;          // how much to read of those, and since when
+    uint64_t root;                       // the outermost frame of one of them, or 0
+    uint64_t useful_depth, useful_until; // more would not fit into a chain, until this time
     struct route routes[ROUTES_MAX];
     size_t route_count; // so far
 };

@@ -102,14 +102,24 @@ static void pause_reading(struct preemption *preemption, bool is_resting)
 
 static void want_reads(struct stack_reader *reader, uint64_t now, uint64_t duration)
 {
-    if (reader->preemption.wanted_until > now + duration ||
-        atomic_exchange(&reader->preemption.wanted_until, now + duration) > now)
+    if (reader->preemption.wanted_until > now + duration)
+        return;
+    uint64_t awake_until = atomic_exchange(&reader->preemption.wanted_until, now + duration);
+    // A preempter may have gone to sleep since `now`, and nothing later would rouse it.
+    if (awake_until > capture_clock_now())
         return;
     LOCK_FOR_SCOPE(&reader->lock);
     VEC_FOREACH(preempter, &reader->preempters) {
         if (!reader->preemption.is_over)
             preempter_rouse(preempter);
     }
+}
+
+static void return_surveyed(struct stack_reader *reader, struct followed_thread *thread)
+{
+    if (thread->memory.is_refused)
+        reader->obstacles_met |= READ_REFUSED;
+    followed_threads_return(&reader->threads, thread);
 }
 
 static void touch_hole(struct thread_memory *memory, const struct sample *sample, uint64_t sp)
@@ -132,7 +142,7 @@ void stack_reader_notice(struct stack_reader *reader, const struct sample *sampl
     struct plan_reading reading = {&(struct read_plan){0}, &thread->memory, .sample = sample};
     bool seems_cut = !thread->has_needless_full_copies && plan_reading_prepare(&reading) &&
                      !thread->memory.is_refused;
-    followed_threads_return(&reader->threads, thread);
+    return_surveyed(reader, thread);
     if (seems_cut)
         want_reads(reader, now, GUESS_NANOSECONDS);
 }
@@ -158,10 +168,8 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
             distrust_full_copies(reader, sample);
         return;
     }
-    if (reader->obstacle && !(stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT && reader->may_touch)) {
-        reader->obstacles_met |= reader->obstacle;
+    if (reader->obstacle && !(stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT && reader->may_touch))
         return;
-    }
     struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
     if (!thread)
         return;
@@ -177,9 +185,7 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
         (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT || ++thread->holes >= HOLES_TO_START);
     if (wants_reads)
         read_plan_learn(&thread->plan, sample, sp, stop, reach);
-    if (thread->memory.is_refused)
-        reader->obstacles_met |= READ_REFUSED;
-    followed_threads_return(&reader->threads, thread);
+    return_surveyed(reader, thread);
     if (wants_reads)
         want_reads(reader, now, READ_HOLD_NANOSECONDS);
 }
@@ -209,12 +215,22 @@ static bool touching_changes(const struct event_spec *spec)
            is_software(&spec->attr, PERF_COUNT_SW_PAGE_FAULTS_MAJ, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-// A preemption is a switch. On whole CPUs, our own waking could also set off the next sample.
+// An interrupt, a signal and a switch wake us, all in the sampled thread's name. Any probe in the
+// kernel may lie on that path, except those of system calls.
+static bool may_probe_our_waking(const struct event_spec *spec)
+{
+    if (spec->tracepoint)
+        return !g_str_has_prefix(spec->tracepoint, "syscalls/") &&
+               !g_str_has_prefix(spec->tracepoint, "raw_syscalls/");
+    return spec->attr.type == PERF_TYPE_BREAKPOINT && (int64_t)spec->attr.bp_addr < 0;
+}
+
+// A preemption is a switch. On whole CPUs, our own work could also set off the next sample.
 static bool preempting_changes(const struct event_spec *spec, const struct capture_options *options)
 {
     return is_software(&spec->attr, PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS) ||
            is_software(&spec->attr, PERF_COUNT_SW_CGROUP_SWITCHES, PERF_COUNT_SW_CGROUP_SWITCHES) ||
-           (spec->tracepoint && strstr(spec->tracepoint, "sched/")) ||
+           may_probe_our_waking(spec) ||
            (target_is_cpus(options) &&
             (spec->tracepoint || spec->attr.type == PERF_TYPE_BREAKPOINT));
 }
@@ -245,6 +261,7 @@ struct stack_reader *stack_reader_new(const struct sampling *sampling,
         reader->may_touch = false;
         reader->obstacle = READ_TURNED_OFF;
     }
+    reader->obstacles_met = reader->obstacle; // the report may come before the first walk
     followed_threads_init(&reader->threads);
     VEC_FOREACH(ring, sampling->rings)
         vec_push(&reader->preempters, (struct preempter){&reader->preemption, .ring = ring});

@@ -54,7 +54,9 @@ void thread_memory_survey(struct thread_memory *memory)
         return;
     open_pagemap(memory);
     CLEANUP(proc_maps_clear) proc_maps maps = {0};
-    proc_maps_read(memory->pid, memory->tid, &maps);
+    // Once a thread has ended, its files may belong to root. That is no refusal.
+    if (proc_maps_read(memory->pid, memory->tid, &maps) != EACCES && !maps.count)
+        memory->is_refused = false;
     memory->areas.count = 0;
     VEC_FOREACH(mapping, &maps)
         add_area(memory, mapping, mapping == maps.items ? NULL : mapping - 1);
