@@ -89,7 +89,7 @@ static const struct {
                          "scheduler, --off-cpu, tracepoints or breakpoints."},
     {READ_REFUSED, "Here it was not allowed to read a process's memory. Have unspool start the "
                    "program, set kernel.yama.ptrace_scope to 0, or run it as root or with "
-                   "CAP_SYS_PTRACE, which a container must be given."},
+                   "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, which a container must be given."},
     {READ_NO_WITNESS,
      "Here it could not follow a thread's switches. Raise 'ulimit -l' and 'ulimit -n'."},
     {READ_TOO_COSTLY,

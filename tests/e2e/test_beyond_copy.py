@@ -144,8 +144,9 @@ def signals_at_each_sample(process):
 
 
 def test_it_starts_with_the_first_cut_stack_and_stops_after_the_last(program):
-    with recording_until(bool, *FAULTS, "sh", "-c",
-                         f"read _; {program} deep 0; read _; read _") as process:
+    shallow = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
+    with recording_until(bool, "-e", "cpu-clock:u", "sh", "-c",
+                         f"{shallow}; read _; {program} deep 0; read _; read _") as process:
         assert not signals_at_each_sample(process)
         print(file=process.stdin, flush=True)
         wait_until(lambda: signals_at_each_sample(process))

@@ -11,6 +11,7 @@ enum {
     SPARE_WITNESSES = 2, // beyond one for each CPU
     // Any stack is cut now and then as it grows into a new page.
     HOLES_TO_START = 4,
+    GUESS_REST = 20,               // times as long as a guess took
     GUESS_NANOSECONDS = 100000000, // for how long a full copy alone keeps reads going
 };
 
@@ -24,6 +25,7 @@ struct stack_reader {
     pthread_mutex_t lock; // for the preempters' starts and ends
     VEC(struct preempter) preempters;
     atomic_uint obstacles_met;
+    uint64_t next_guess; // the drain's alone
 };
 
 static bool is_copy_full(const struct sample *sample)
@@ -133,7 +135,7 @@ static void touch_hole(struct thread_memory *memory, const struct sample *sample
 // that goes on beyond it counts as cut.
 void stack_reader_notice(struct stack_reader *reader, const struct sample *sample)
 {
-    if (reader->obstacle || !is_copy_full(sample))
+    if (reader->obstacle || !is_copy_full(sample) || sample->time < reader->next_guess)
         return;
     struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
     if (!thread)
@@ -143,6 +145,8 @@ void stack_reader_notice(struct stack_reader *reader, const struct sample *sampl
     bool seems_cut = !thread->has_needless_full_copies && plan_reading_prepare(&reading) &&
                      !thread->memory.is_refused;
     return_surveyed(reader, thread);
+    // A new thread's mappings have to be read, and the drain has little time.
+    reader->next_guess = now + GUESS_REST * (capture_clock_now() - now);
     if (seems_cut)
         want_reads(reader, now, GUESS_NANOSECONDS);
 }
