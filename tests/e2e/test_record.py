@@ -180,7 +180,7 @@ def test_stored_and_raw_recordings_end_for_the_same_reasons():
     program = build("secret_holder.c")
     roots = []
     for flags in [], ["--raw"]:
-        record(*flags, program, SECRET)
+        record("--no-stack-reads", *flags, program, SECRET)
         stacks = fold("--no-inline")
         roots.append({stack[1] for stack in stacks if stacks[stack] > 10})
     assert roots[0] == roots[1] and len(roots[0]) == 3

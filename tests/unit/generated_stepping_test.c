@@ -109,7 +109,7 @@ static bool find_code(__attribute__((unused)) void *context, uint64_t address,
                       struct unspool_code *code)
 {
     address -= address % PIECE_BYTES;
-    *code = (struct unspool_code){address, stub + (address - (uintptr_t)stub), PIECE_BYTES,
+    *code = (struct unspool_code){address, (const void *)(uintptr_t)address, PIECE_BYTES,
                                   .id = address};
     return depth_at(address) >= 0;
 }

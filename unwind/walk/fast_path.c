@@ -14,7 +14,8 @@ struct runner {
     uint32_t *frame_ends; // of the trail; one register, where the trail and an offset take two
     uint64_t tag;
     uint64_t shift, end;
-    uint64_t sp, fp;
+    uint64_t sp;
+    uint64_t fp_slot; // few frames need the frame pointer, and loading it often misses the cache
     struct pc pc;
     uint8_t method;
     struct site_facts callee; // of the last frame
@@ -35,15 +36,20 @@ static ALWAYS_INLINE uint64_t load_word(uint64_t address, size_t word_size)
     return word;
 }
 
+static ALWAYS_INLINE uint64_t frame_pointer(const struct runner *runner, struct variant variant)
+{
+    return load_word(runner->fp_slot, variant.word_size) + runner->shift;
+}
+
 // False unless the rule can be followed within the copy.
 static ALWAYS_INLINE bool find_base(const struct runner *runner, const struct quick_rule *rule,
-                                    uint64_t *base)
+                                    uint64_t *base, struct variant variant)
 {
     *base = runner->sp;
     if (UNLIKELY(rule->is_fp_based)) {
-        if (runner->fp < runner->sp || runner->fp > runner->end)
+        *base = frame_pointer(runner, variant);
+        if (*base < runner->sp || *base > runner->end)
             return false;
-        *base = runner->fp;
     }
     return rule->cfa_offset && *base + rule->cfa_offset <= runner->end;
 }
@@ -52,8 +58,7 @@ static ALWAYS_INLINE void step(struct runner *runner, const struct quick_rule *r
                                struct variant variant)
 {
     // Whether a function saves the frame pointer is hard to predict, so do not branch on it.
-    uint64_t saved_fp = load_word(base + rule->fp_offset, variant.word_size) + runner->shift;
-    runner->fp ^= (runner->fp ^ saved_fp) & -(uint64_t)rule->restores_fp;
+    runner->fp_slot ^= (runner->fp_slot ^ (base + rule->fp_offset)) & -(uint64_t)rule->restores_fp;
     runner->sp = base + rule->cfa_offset;
     uint64_t pc = load_word(base + rule->return_offset, variant.word_size);
     runner->pc = (struct pc){pc & variant.code_address_mask, false};
@@ -73,10 +78,11 @@ static ALWAYS_INLINE void add(const struct runner *runner, struct trace *trace, 
 // Where the destination of a call is kept: in the caller's frame, or in the callee's if that has
 // saved the register. 0 if it is not there, or lies below the copy.
 static ALWAYS_INLINE uint64_t find_pointer_slot(const struct runner *runner,
-                                                struct site_facts facts)
+                                                struct site_facts facts, struct variant variant)
 {
     if (facts.entered & ID_SPILLED) {
-        uint64_t slot = spill_address(facts, runner->sp, runner->fp);
+        uint64_t slot = spill_address(
+            facts, runner->sp, facts.entered & ID_FROM_FP ? frame_pointer(runner, variant) : 0);
         return slot < runner->sp ? 0 : slot;
     }
     const struct rule *rule = &runner->walker->rule_cache.rules[runner->callee.rule].rule;
@@ -95,7 +101,7 @@ static ALWAYS_INLINE bool add_tail_calls(const struct runner *runner, struct tra
         return true;
     uint64_t pointer = 0;
     if (facts.entered & (ID_SPILLED | ID_IN_REGISTER)) {
-        uint64_t slot = find_pointer_slot(runner, facts);
+        uint64_t slot = find_pointer_slot(runner, facts, variant);
         if (!slot || slot > runner->end - variant.word_size)
             return false;
         pointer = load_word(slot, variant.word_size);
@@ -117,7 +123,7 @@ static ALWAYS_INLINE bool add_and_step(struct runner *runner, struct trace *trac
     const struct cache_entry *entry = cache_peek(runner->sets, runner->tag, runner->pc.value);
     uint64_t base;
     if (UNLIKELY(!entry || trace->count == trace->capacity ||
-                 !find_base(runner, &entry->quick, &base)))
+                 !find_base(runner, &entry->quick, &base, variant)))
         return false;
     if (UNLIKELY(!is_first && !is_plain_call(entry->facts, runner->callee.function)) &&
         !add_tail_calls(runner, trace, entry->facts, variant))
@@ -145,7 +151,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
         .shift = shift,
         .end = start + frame->memory.stack.size,
         .sp = frame->registers[arch->sp] + shift,
-        .fp = frame->registers[arch->fp] + shift,
+        .fp_slot = (uintptr_t)&frame->registers[arch->fp],
         .pc = frame->pc,
         .method = frame->method,
         .frame = frame,
@@ -163,7 +169,7 @@ static ALWAYS_INLINE void run(const struct cache *cache, struct frame_state *fra
     frame->pc = runner.pc;
     frame->method = runner.method;
     frame->registers[arch->sp] = runner.sp - shift;
-    frame->registers[arch->fp] = runner.fp - shift;
+    frame->registers[arch->fp] = frame_pointer(&runner, variant) - shift;
     frame->known = 1U << arch->sp | 1U << arch->fp;
     frame->has_skipped_registers = true;
 }
