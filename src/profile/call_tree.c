@@ -61,7 +61,12 @@ uint32_t call_tree_label(struct call_tree *tree, struct label label)
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
-    uint32_t id = idmap_intern(&tree->node_ids, label, parent, tree->nodes.count);
+    // Most nodes have one child, which then needs no place in the table.
+    uint32_t *first = &tree->nodes.items[parent].first_child;
+    *first = *first ?: tree->nodes.count;
+    uint32_t id = *first == tree->nodes.count || tree->nodes.items[*first].label == label
+                      ? *first
+                      : idmap_intern(&tree->node_ids, label, parent, tree->nodes.count);
     if (id == tree->nodes.count)
         vec_push(&tree->nodes, (struct call_node){.parent = parent, .label = label});
     return id;

@@ -29,7 +29,10 @@ struct call_node {
     uint32_t parent; // NO_ID for the root
     uint32_t label;
     uint32_t depth;
-    uint32_t end; // the first node that is not this one or beneath it
+    union {
+        uint32_t first_child; // until the tree is finished; or 0
+        uint32_t end;         // the first node that is not this one or beneath it
+    };
     uint64_t self, total;
     uint64_t samples; // that make up the total
     uint64_t own;     // in a tree of callers, the part of the total spent in the root itself

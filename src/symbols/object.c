@@ -8,6 +8,7 @@
 #include "symbols/elf/ifunc.h"
 #include "symbols/elf/plt.h"
 #include "symbols/go/lookup.h"
+#include "unwind/sort.h"
 
 #include <inttypes.h>
 
@@ -136,6 +137,17 @@ static void name_function(struct namer *namer, const struct extent *function)
     namer->aliases = list_aliases(namer, &names, shown);
 }
 
+// Addresses come in order, and a function without a symbol takes long to find.
+static bool find_function(const struct namer *namer, uint64_t address, struct extent *function)
+{
+    const struct extent *last = &namer->function;
+    if (last->symbol || address < last->start || address >= last->end ||
+        symbol_table_find(&namer->image->table, address))
+        return image_find_function(namer->image, address, function);
+    *function = *last;
+    return true;
+}
+
 static void name_from_symbols(struct namer *namer, struct query *query, struct source_frame *frame)
 {
     struct resolution *result = query->result;
@@ -146,7 +158,7 @@ static void name_from_symbols(struct namer *namer, struct query *query, struct s
         g_autofree char *target = demangle(stub->name);
         name = arena_printf(namer->arena, "%s@plt", target);
         function.start = stub->start;
-    } else if (image_find_function(namer->image, query->address, &function)) {
+    } else if (find_function(namer, query->address, &function)) {
         if (function.start != namer->function.start || function.symbol != namer->function.symbol)
             name_function(namer, &function);
         name = namer->name;
@@ -181,7 +193,7 @@ static void name_the_rest_by_address(const struct image *image, const queries *w
 const char *object_resolve(struct image *image, queries *wanted,
                            const struct symbols_options *options, struct arena *arena)
 {
-    vec_sort(wanted, compare_leading_address);
+    sort_by_address(wanted->items, wanted->count, sizeof *wanted->items, compare_leading_address);
     OWNED(plt) *plt = plt_new(image);
     OWNED(ifuncs) *ifuncs = ifuncs_new(image);
     // The DWARF of a kernel module would need relocating.
