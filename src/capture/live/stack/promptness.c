@@ -69,13 +69,21 @@ void promptness_init(struct promptness *promptness)
         (struct promptness){is_realtime, .longest_gap = LONGEST_GAP_FACTOR * time_machine()};
 }
 
-// The lower quartile, since late gaps only add to the upper ones.
+static bool is_near(uint64_t gap, uint64_t usual)
+{
+    return 2 * gap <= 3 * usual;
+}
+
+// The median of those that are near the lower quartile, since most of the others may be late.
 static uint64_t usual_gap(const struct promptness *promptness)
 {
     uint32_t sorted[PROMPTNESS_HISTORY];
     size_t count = MIN(promptness->gap_count, PROMPTNESS_HISTORY);
     qsort(memcpy(sorted, promptness->gaps, sizeof sorted), count, sizeof *sorted, compare_times);
-    return sorted[count / 4];
+    size_t near = count / 4;
+    while (near < count && is_near(sorted[near], sorted[count / 4]))
+        near++;
+    return sorted[near / 2];
 }
 
 static bool is_short(struct promptness *promptness, uint64_t gap)
@@ -83,7 +91,7 @@ static bool is_short(struct promptness *promptness, uint64_t gap)
     if (gap > promptness->longest_gap)
         return false;
     promptness->gaps[promptness->gap_count++ % PROMPTNESS_HISTORY] = gap;
-    return 2 * gap <= 3 * usual_gap(promptness);
+    return is_near(gap, usual_gap(promptness));
 }
 
 bool promptness_accepts(struct promptness *promptness, uint64_t sample_time,

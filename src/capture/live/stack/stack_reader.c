@@ -9,7 +9,6 @@
 
 enum {
     SPARE_WITNESSES = 2, // beyond one for each CPU
-    // Any stack is cut now and then as it grows into a new page.
     HOLES_TO_START = 4,
     GUESS_REST = 20,               // times as long as a guess took
     GUESS_NANOSECONDS = 100000000, // for how long a full copy alone keeps reads going
@@ -131,6 +130,14 @@ static void touch_hole(struct thread_memory *memory, const struct sample *sample
                         MIN(area.end, sp + sample->stack_capacity));
 }
 
+// Any stack is cut now and then as it grows into a new page. The copy is then empty, unless the
+// samples are of those very faults.
+static bool expects_more_holes(const struct stack_reader *reader, struct followed_thread *thread,
+                               const struct sample *sample)
+{
+    return (reader->may_touch && cursor_left(&sample->stack)) || ++thread->holes >= HOLES_TO_START;
+}
+
 // The first walks may take long, since they open the binaries. Until then, a full copy on a stack
 // that goes on beyond it counts as cut.
 void stack_reader_notice(struct stack_reader *reader, const struct sample *sample)
@@ -186,7 +193,7 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
         touch_hole(&thread->memory, sample, sp);
     bool wants_reads =
         !reader->obstacle && !thread->memory.is_refused &&
-        (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT || ++thread->holes >= HOLES_TO_START);
+        (stop != UNSPOOL_STOP_PAGE_NOT_RESIDENT || expects_more_holes(reader, thread, sample));
     if (wants_reads)
         read_plan_learn(&thread->plan, sample, sp, stop, reach);
     return_surveyed(reader, thread);
