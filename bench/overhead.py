@@ -20,7 +20,8 @@ SECONDS = 2.5
 REPEATS = 3
 TURNS = 200
 TURNS_IN_A_RUN = 40
-DEEP_LEVELS = "700"  # 220 KB of stack
+DEEP_KILOBYTES = 80, 250, 1000
+LEVEL_BYTES = 320  # of steady_load's stack
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,14 @@ def print_overhead(rounds: int, as_user: bool) -> None:
 
 def print_read_overhead(rounds: int) -> None:
     recorders: list[Command] = [[*UNSPOOL, "-o", "perf.data.cut", "--no-stack-reads"], UNSPOOL]
-    rows = [[user, *(f"{slowdown:.1%}" for slowdown in
-                     slowdowns(recorders, rounds, user != "root", DEEP_LEVELS))]
-            for user in ["ordinary", *["root"] * IS_ROOT]]
-    print_table("Slowdown of a program with 220 KB of stack, at 999 Hz",
-                ["User", "With --no-stack-reads", "By default"], rows)
+    rows = []
+    for kilobytes in DEEP_KILOBYTES:
+        for as_user in (True, False)[:1 + IS_ROOT]:
+            cut, read = slowdowns(recorders, rounds, as_user, str(kilobytes * 1000 // LEVEL_BYTES))
+            rows.append([f"{kilobytes:,} KB", "ordinary" if as_user else "root", f"{cut:.1%}",
+                         f"{read:.1%}", f"{100 * (read - cut):.1f}"])
+    print_table("Slowdown of a program whose every stack is deep, at 999 Hz",
+                ["Stack", "User", "With --no-stack-reads", "By default", "Points more"], rows)
 
 
 def print_loss(rounds: int) -> None:

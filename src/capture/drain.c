@@ -234,6 +234,7 @@ typedef VEC(struct pollfd) poll_list;
 enum {
     WAKER_SIGNAL,
     WAKER_PRESSURE,
+    WAKER_FIRST_RING,
 };
 
 static void list_wakers(const struct capture *capture, poll_list *wakers)
@@ -249,6 +250,24 @@ static void list_wakers(const struct capture *capture, poll_list *wakers)
         VEC_FOREACH(part, &counter->parts)
             vec_push(wakers, (struct pollfd){.fd = part->ring.fd, .events = POLLIN});
     }
+}
+
+// While stacks are being read, each sample sends a signal to a thread of ours. That would wake us
+// too, by its ring and by the signalfd, and the target would pay for it.
+static void mute_wakers(const struct drain *drain, poll_list *wakers)
+{
+    const struct capture *capture = drain->capture;
+    wakers->items[WAKER_SIGNAL].fd =
+        stack_reader_is_active(capture->stack_reader, drain->last_offer) ? -1
+                                                                         : capture->stop.signal_fd;
+    for (size_t i = 0; i < capture->rings.count; i++)
+        wakers->items[WAKER_FIRST_RING + i].fd =
+            stack_reader_minds_ring(capture->stack_reader, i) ? -1 : capture->rings.items[i].fd;
+}
+
+static bool is_pressed(const struct pollfd *pressure)
+{
+    return pressure->revents && eventfd_read(pressure->fd, &(eventfd_t){0}) == 0;
 }
 
 // Only unwinding shows what to read beyond the kernel's copy. So records gather for less time while
@@ -277,12 +296,11 @@ void *drain_run(void *argument)
     for (bool is_over = false; !is_over;) {
         int interval = offer_milliseconds(drain, start);
         int patience = capture->bell.is_muted ? WATCH_MILLISECONDS : interval;
+        mute_wakers(drain, &wakers);
         poll(wakers.items, wakers.count, stop_condition_timeout(&capture->stop, patience));
         uint64_t now = capture_clock_now();
-        bool is_time_to_offer =
-            now - drain->last_offer >= interval * MILLISECOND ||
-            (wakers.items[WAKER_PRESSURE].revents &&
-             eventfd_read(wakers.items[WAKER_PRESSURE].fd, &(eventfd_t){0}) == 0);
+        bool is_time_to_offer = is_pressed(&wakers.items[WAKER_PRESSURE]) ||
+                                now - drain->last_offer >= interval * MILLISECOND;
         if (is_time_to_offer || wakers.items[WAKER_SIGNAL].revents ||
             !stop_condition_timeout(&capture->stop, 1))
             is_over =

@@ -110,7 +110,8 @@ size_t ring_drain(const struct ring *ring, uint8_t *scratch,
 
 size_t ring_backlog(const struct ring *ring)
 {
-    return ring_head(ring) - ring->control->data_tail;
+    uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+    return ring_head(ring) - tail;
 }
 
 bool ring_discard(const struct ring *ring)

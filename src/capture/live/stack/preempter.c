@@ -4,17 +4,19 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 
 enum {
     // Reads may take a third of a CPU's time, and more for a moment.
     REST_PER_WORK = 2,
     DEBT_NANOSECONDS_MAX = 50000000,
+    MINDED_RING_MIN = 1 << 20, // a smaller one leaves no time for waking the drain at second hand
     SWITCH_NANOSECONDS = 5000, // to us and back, which our clock does not see
     LONGEST_WAIT_NANOSECONDS = 500000000,
 };
 
 struct listener {
-    const struct preempter *preempter;
+    struct preempter *preempter;
     struct workplace place;
     bool is_listening;
     uint64_t position;   // in the ring, of the first record that has not been seen
@@ -34,6 +36,8 @@ static void listen_to_samples(struct listener *listener, bool listens)
     }
     listener->is_listening = listens;
     listener->position = ring_head(ring);
+    listener->preempter->minds_ring = listens && ring->size >= MINDED_RING_MIN;
+    eventfd_write(listener->preempter->shared->pressure_fd, 1);
 }
 
 // The drain may have taken the sample already, but its bytes stay until the ring comes round.
@@ -62,10 +66,12 @@ static void answer(struct listener *listener)
 {
     struct preemption *shared = listener->preempter->shared;
     uint64_t start = capture_clock_now();
+    const struct ring *ring = listener->preempter->ring;
     struct record record;
-    if (!find_newest_sample(listener, &record))
-        return;
-    shared->take(shared, &record, &listener->place);
+    if (find_newest_sample(listener, &record))
+        shared->take(shared, &record, &listener->place);
+    if (listener->preempter->minds_ring && ring_backlog(ring) > ring->size / 4)
+        eventfd_write(shared->pressure_fd, 1);
     uint64_t end = capture_clock_now();
     listener->paid_until =
         MAX(listener->paid_until, start) + (1 + REST_PER_WORK) * (end - start + SWITCH_NANOSECONDS);

@@ -19,6 +19,7 @@ struct workplace {
 struct preemption {
     const struct sampling *sampling;
     const struct recording *recording;
+    int pressure_fd; // an eventfd, which wakes the drain
     _Atomic uint64_t wanted_until;
     atomic_bool is_over;
     // Takes the newest sample of a CPU, on that CPU. The record may be overwritten meanwhile.
@@ -32,6 +33,7 @@ struct preempter {
     struct preemption *shared;
     const struct ring *ring;
     struct background thread;
+    atomic_bool minds_ring; // it wakes the drain when the ring is filling up
 };
 
 // Starts its thread, or tells that to look at `wanted_until` and `is_over` again.

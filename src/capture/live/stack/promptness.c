@@ -17,6 +17,7 @@ enum {
     TIMER_NANOSECONDS = 20000,
     LONGEST_GAP_FACTOR = 5, // over an interrupt and a copy, which is most of a prompt gap
     GAPS_MIN = 3,
+    GAPS_PER_SORT = 8, // for which the thread has to wait
     TRIALS_MAX = 256,
 };
 
@@ -91,7 +92,9 @@ static bool is_short(struct promptness *promptness, uint64_t gap)
     if (gap > promptness->longest_gap)
         return false;
     promptness->gaps[promptness->gap_count++ % PROMPTNESS_HISTORY] = gap;
-    return is_near(gap, usual_gap(promptness));
+    if (promptness->gap_count < PROMPTNESS_HISTORY || promptness->gap_count % GAPS_PER_SORT == 0)
+        promptness->usual_gap = usual_gap(promptness);
+    return is_near(gap, promptness->usual_gap);
 }
 
 bool promptness_accepts(struct promptness *promptness, uint64_t sample_time,

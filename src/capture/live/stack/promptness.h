@@ -14,7 +14,7 @@ struct promptness {
     uint64_t ready_since; // before that, a sample may have found the thread blocked in other work
     uint64_t longest_gap; // that could still be a prompt one on this machine
     uint32_t gaps[PROMPTNESS_HISTORY]; // the latest of those
-    uint64_t gap_count;
+    uint64_t gap_count, usual_gap;
     uint64_t trials; // so far, up to a limit
     double success;  // the share of recent gaps that were short enough
 };

@@ -273,6 +273,7 @@ struct stack_reader *stack_reader_new(const struct sampling *sampling,
         reader->obstacle = READ_TURNED_OFF;
     }
     reader->obstacles_met = reader->obstacle; // the report may come before the first walk
+    reader->preemption.pressure_fd = read_queue_pressure_fd(reader->queue);
     followed_threads_init(&reader->threads);
     VEC_FOREACH(ring, sampling->rings)
         vec_push(&reader->preempters, (struct preempter){&reader->preemption, .ring = ring});
@@ -303,6 +304,11 @@ struct stack_source *stack_reader_source(struct stack_reader *reader)
 bool stack_reader_is_active(const struct stack_reader *reader, uint64_t now)
 {
     return now < reader->preemption.wanted_until;
+}
+
+bool stack_reader_minds_ring(const struct stack_reader *reader, size_t index)
+{
+    return reader->preempters.items[index].minds_ring;
 }
 
 int stack_reader_pressure_fd(const struct stack_reader *reader)

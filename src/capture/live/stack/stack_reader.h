@@ -23,6 +23,8 @@ struct stack_source *stack_reader_source(struct stack_reader *reader);
 void stack_reader_notice(struct stack_reader *reader, const struct sample *sample);
 // Whether samples wake its threads, or will again after a rest.
 bool stack_reader_is_active(const struct stack_reader *reader, uint64_t now);
+// Whether it will ask when that ring needs emptying.
+bool stack_reader_minds_ring(const struct stack_reader *reader, size_t index);
 // An eventfd that asks for the records to be passed on at once.
 int stack_reader_pressure_fd(const struct stack_reader *reader);
 // Appends a note of what has kept stacks from being read, if anything has.
