@@ -21,7 +21,7 @@ REPEATS = 3
 TURNS = 200
 TURNS_IN_A_RUN = 40
 DEEP_KILOBYTES = 80, 250, 1000
-LEVEL_BYTES = 320  # of steady_load's stack
+LEVEL_BYTES = 352  # of steady_load's stack
 
 
 @dataclass(frozen=True)
