@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -34,6 +35,7 @@ PROGRAMS: dict[str, tuple[Command, Command]] = {
 TURN_NANOSECONDS = 1_000, 100_000, 10_000_000
 TURN_SAMPLES = 200_000
 TURN_HZ = 5000
+REPEATS = 3
 
 
 @contextmanager
@@ -62,7 +64,7 @@ def program_row(name: str) -> list[str]:
     preparation, command = PROGRAMS[name]
     if preparation:
         quietly(preparation)
-    shares = [whole_by_unspool(command, as_user, is_busy)
+    shares = [statistics.median(whole_by_unspool(command, as_user, is_busy) for _ in range(REPEATS))
               for as_user in (True, False)[:1 + IS_ROOT] for is_busy in (False, True)]
     execute([*PERF_AS_USER, *command], as_user=True)
     shares += [whole_by_perf(Path("perf.data")), whole_by_samply(Path("perf.data"))]
@@ -71,9 +73,11 @@ def program_row(name: str) -> list[str]:
 
 def turns_row(nanoseconds: int, as_user: bool, is_busy: bool) -> list[str]:
     """The leaf says whose turn it was. A sample elsewhere has no truth, and is left out."""
+    # The scheduler holds back an unprivileged reader that takes much of a busy CPU.
+    rate = TURN_HZ // 2 if as_user and is_busy else TURN_HZ
     with every_core(is_busy):
-        execute([*UNSPOOL, "-F", str(TURN_HZ), "./turns", str(nanoseconds),
-                 str(1.03 * TURN_SAMPLES / TURN_HZ)], as_user)
+        execute([*UNSPOOL, "-F", str(rate), "./turns", str(nanoseconds),
+                 str(1.03 * TURN_SAMPLES / rate)], as_user)
     counts: Counter[str] = Counter()
     for line in read("fold", "--weight", "samples").splitlines():
         if leaf := re.search(r";(quarter|rest)_leaf\b", line):
