@@ -37,7 +37,8 @@ static void ask_for_paths(struct unspool_module *module, uint64_t address)
         if (module_find_routine(module, return_address, &routine)) {
             module_find_spill_slot(module, &memos.exits, routine, return_address, &(struct rule){0},
                                    &slot);
-            module_find_call_register(module, routine, return_address, &(struct rule){0}, &(unsigned){0});
+            module_find_call_register(module, routine, return_address, &(struct rule){0},
+                                      &(unsigned){0});
             module_find_origins(module, &memos, routine, &(struct origins){0});
         }
         struct call_path path;
