@@ -141,7 +141,7 @@ static void name_function(struct namer *namer, const struct extent *function)
 static bool find_function(const struct namer *namer, uint64_t address, struct extent *function)
 {
     const struct extent *last = &namer->function;
-    if (last->symbol || address < last->start || address >= last->end ||
+    if (last->symbol || last->is_inferred || address < last->start || address >= last->end ||
         symbol_table_find(&namer->image->table, address))
         return image_find_function(namer->image, address, function);
     *function = *last;

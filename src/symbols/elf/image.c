@@ -3,6 +3,7 @@
 
 #include "binaries/debug_file.h"
 #include "binaries/debug_sections.h"
+#include "unwind/tables/tables.h"
 
 static void read_segments(struct image *image)
 {
@@ -86,7 +87,11 @@ struct unspool_module *image_module(struct image *image)
 static bool find_extent(struct image *image, uint64_t address, struct extent *function)
 {
     struct unspool_module *module = image_module(image);
-    return module &&
+    if (!module)
+        return false;
+    function->is_inferred =
+        !tables_find_function(module, address, &function->start, &function->end);
+    return !function->is_inferred ||
            unspool_module_find_function(module, address, &function->start, &function->end);
 }
 
@@ -123,7 +128,8 @@ bool image_find_function(struct image *image, uint64_t address, struct extent *f
     if (!is_settled && find_extent(image, address, &code))
         code.symbol = name_extent(image, symbol, &code);
     else if (is_settled || (symbol && !find_extent(image, symbol->start, &code)))
-        code = (struct extent){symbol->start, symbol->end, symbol}; // nothing says otherwise
+        code =
+            (struct extent){symbol->start, symbol->end, .symbol = symbol}; // nothing says otherwise
     else
         return false;
     if (code.symbol) {

@@ -39,6 +39,7 @@ struct unspool_module *image_module(struct image *image);
 struct extent {
     uint64_t start, end;
     const struct symbol *symbol; // NULL if the function has none
+    bool is_inferred; // from its instructions, so that another function may lie within it
 };
 
 // By the symbols, the unwind tables, or else the instructions. False for padding.

@@ -24,8 +24,9 @@ struct plt *plt_new(struct image *image)
     GElf_Shdr header;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (gelf_getshdr(elf_find_section(image->elf, names[i]), &header))
-            vec_push(&plt->sections,
-                     (struct extent){header.sh_addr, header.sh_addr + header.sh_size, NULL});
+            vec_push(
+                &plt->sections,
+                (struct extent){header.sh_addr, header.sh_addr + header.sh_size, .symbol = NULL});
     return plt;
 }
 
