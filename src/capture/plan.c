@@ -96,6 +96,20 @@ static void choose_fields(struct perf_event_attr *attr)
     attr->exclude_callchain_kernel = attr->exclude_kernel;
 }
 
+// It holds the caller of a kernel function without a frame. The kernel shortens the stack copy to
+// fit the fields before it into a record, but leaves no room for this one.
+static void add_link_register(struct perf_event_attr *attr)
+{
+    const unsigned most_frames = 256, other_fields = 640;
+    if (!LINK_REGISTER || attr->exclude_kernel || attr->sample_type & PERF_SAMPLE_READ ||
+        !attr->sample_max_stack || attr->sample_max_stack > most_frames)
+        return;
+    attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+    attr->sample_regs_intr = LINK_REGISTER;
+    attr->sample_stack_user =
+        STACK_COPY_SIZE - other_fields - sizeof(uint64_t) * attr->sample_max_stack;
+}
+
 static struct error *plan_sampling(struct event_spec *spec, const struct capture_options *options,
                                    const struct access *access)
 {
@@ -187,6 +201,7 @@ struct error *plan_events(const struct capture_options *options, const struct ac
         spec->attr.inherit = target_is_command(options) || options->pids.count;
         spec->attr.enable_on_exec = target_is_command(options) && !spec->is_member;
         choose_reads(spec, leader, access);
+        add_link_register(&spec->attr);
         limit_rate(spec);
         choose_precision(spec);
     }

@@ -13,12 +13,14 @@ enum {
     SP_POSITION = PERF_REG_X86_SP,
     RESULT_POSITION = PERF_REG_X86_AX,
 };
+#define LINK_REGISTER UINT64_C(0)
 #elif defined(__aarch64__)
 #define USER_REGISTERS UINT64_C(0x1ffffffff) // x0 to x30, sp and pc
 enum {
     SP_POSITION = PERF_REG_ARM64_SP,
     RESULT_POSITION = PERF_REG_ARM64_X0,
 };
+#define LINK_REGISTER (UINT64_C(1) << PERF_REG_ARM64_LR)
 #else
 #error "recording is written for x86-64 and aarch64"
 #endif

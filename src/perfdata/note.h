@@ -27,6 +27,7 @@ enum note_kind {
     NOTE_CODE = 12,
     NOTE_USER_STACK = 13, // as NOTE_KERNEL_STACK, but a sample may have many
     NOTE_READ_OBSTACLES = 14,
+    NOTE_KERNEL_CHAIN = 15, // as NOTE_KERNEL_STACK, and in its place
 };
 
 struct note {

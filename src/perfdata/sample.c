@@ -83,14 +83,31 @@ static void parse_fixed_fields(struct cursor *body, const struct record *record,
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : attr->sample_period;
 }
 
-static void skip_late_fields(struct cursor *body, const struct perf_event_attr *attr)
+// Also passes the fields between the stack and this one.
+static struct cursor split_interrupt_registers(struct cursor *body,
+                                               const struct perf_event_attr *attr)
 {
     uint64_t type = attr->sample_type;
     word_if(body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     word_if(body, type & PERF_SAMPLE_DATA_SRC);
     word_if(body, type & PERF_SAMPLE_TRANSACTION);
+    const uint8_t *start = body->at;
     if (word_if(body, type & PERF_SAMPLE_REGS_INTR))
         split_words(body, __builtin_popcountll(attr->sample_regs_intr));
+    return cursor_over(start, body->at - start);
+}
+
+struct cursor sample_interrupt_registers(const struct record *record, const struct sample *sample)
+{
+    struct cursor rest = cursor_over(record->bytes, record->size);
+    cursor_take(&rest, sample->after_stack_offset);
+    return split_interrupt_registers(&rest, &record->event->attr);
+}
+
+static void skip_late_fields(struct cursor *body, const struct perf_event_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+    split_interrupt_registers(body, attr);
     word_if(body, type & PERF_SAMPLE_PHYS_ADDR);
     word_if(body, type & PERF_SAMPLE_CGROUP);
     word_if(body, type & PERF_SAMPLE_DATA_PAGE_SIZE);

@@ -26,6 +26,13 @@ struct sample {
 // False if the record is shorter than its fields. It must have an event.
 bool sample_parse(const struct record *record, struct sample *sample);
 
+// The PERF_SAMPLE_REGS_INTR field of a parsed sample: its ABI, and then the registers. If the
+// sample has none, it is empty, and lies where the field would.
+struct cursor sample_interrupt_registers(const struct record *record, const struct sample *sample);
+
+// In a mask of registers. No register of x86 has this bit.
+#define ARM64_LINK_REGISTER_MASK (UINT64_C(1) << 30)
+
 struct counter {
     uint64_t value, id, time_enabled, time_running;
 };

@@ -63,8 +63,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     uint32_t event = unwound->record->event->index;
     if (options->selection.event)
         TRY(recording_pick_event(checker->recording, options->selection.event, &event));
-    checker->saw_kernel_copy |= unwound->kernel_copy != NULL;
-    if (event != unwound->record->event->index || (of_kernel && !unwound->kernel_copy))
+    checker->saw_kernel_copy |= unwound_has_kernel_copy(unwound);
+    if (event != unwound->record->event->index || (of_kernel && !unwound_has_kernel_copy(unwound)))
         return NULL;
     sample_span_add(&checker->result->recorded, unwound->sample.time);
     if (!sample_filter_allows_task(&options->selection.filter, &unwound->task) ||

@@ -93,7 +93,8 @@ uint32_t interner_add_chain(struct interner *interner, const struct unwound *unw
     bool is_timeless = true;
     for (uint32_t i = unknown; i-- > 0;) {
         // Without a marker in the gap, the user's frame would seem to have made the call.
-        if (i + 1 == chain->kernel_count && i + 1 < chain->count && chain->kernel_stop)
+        if (i + 1 == chain->kernel_count && i + 1 < chain->count && chain->kernel_stop &&
+            chain->kernel_stop != UNSPOOL_STOP_FRAME_POINTERS)
             node = interner_add_marker(interner, node, (enum marker)chain->kernel_stop);
         if (chain->methods[i] == UNSPOOL_METHOD_GAP) {
             node = interner_add_marker(interner, node, (enum marker)UNSPOOL_STOP_FRAME_POINTERS);

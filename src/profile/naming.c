@@ -130,8 +130,11 @@ static void add_code_frames(struct naming *naming, const struct resolution *reso
                             enum code_kind code, enum unspool_method method)
 {
     uint32_t object = object_of(naming, resolution);
-    // Which of its jumps the function took is not known, and so neither are inlined calls or lines.
-    bool is_vague = method == UNSPOOL_METHOD_TAIL_CALL && !resolution->function_offset;
+    // A frame that was put back has its function's first byte if any of several jumps or calls may
+    // be the one. Then neither inlined calls nor lines are known.
+    bool was_put_back = method == UNSPOOL_METHOD_TAIL_CALL ||
+                        (method == UNSPOOL_METHOD_ANALYSIS && code == CODE_KERNEL);
+    bool is_vague = was_put_back && !resolution->function_offset;
     uint32_t innermost = is_vague ? resolution->frame_count - 1 : 0;
     for (uint32_t i = resolution->frame_count; i-- > innermost;) {
         const struct source_frame *source = &resolution->frames[i];

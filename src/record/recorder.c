@@ -10,7 +10,6 @@
 #include "record/rewrite.h"
 #include "record/sampled_code.h"
 #include "symbols/jit/dump_code.h"
-#include "stacks/kernel_stacks.h"
 
 struct recorder {
     struct source *source;
@@ -110,9 +109,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
         records = off_cpu_hold(&recorder->off_cpu, &unwound->sample);
     if (!records)
         return NULL;
-    if (recorder->options->keeps_copies && unwound->kernel_copy)
-        kernel_stack_keep(pipeline_kernel_stacks(recorder->pipeline), unwound->task.kernel,
-                          unwound->kernel_copy, &chain, records);
+    if (recorder->options->keeps_copies)
+        pipeline_keep_kernel_half(recorder->pipeline, unwound, records);
     if (recorder->options->keeps_copies && unwound->pieces) {
         VEC_FOREACH(note, &unwound->pieces->notes)
             bytes_put(records, note->bytes, note->size);

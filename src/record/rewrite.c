@@ -23,11 +23,21 @@ static void forget_deferral(struct perf_event_attr *attr)
     memcpy(place, &flags, sizeof flags);
 }
 
+// Other registers of the interrupt were not recorded for unwinding, and stay.
+static bool has_only_link_register(const struct perf_event_attr *attr)
+{
+    return attr->sample_regs_intr == ARM64_LINK_REGISTER_MASK;
+}
+
 void rewrite_attr(struct perf_event_attr *attr)
 {
     attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->sample_regs_user = attr->sample_stack_user = 0;
+    if (has_only_link_register(attr)) {
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_INTR;
+        attr->sample_regs_intr = 0;
+    }
     attr->exclude_callchain_user = false;
     forget_deferral(attr);
 }
@@ -52,7 +62,12 @@ struct chain rewrite_sample(struct rewriter *rewriter, const struct unwound *unw
     bytes_put(records, record->bytes, before);
     bytes_put(records, rewriter->field->data, rewriter->field->len);
     bytes_put(records, record->bytes + sample->raw_offset, between);
-    bytes_put(records, record->bytes + sample->after_stack_offset, after);
+    const uint8_t *late = record->bytes + sample->after_stack_offset;
+    struct cursor dropped = has_only_link_register(&record->event->attr)
+                                ? sample_interrupt_registers(record, sample)
+                                : cursor_over(late, 0);
+    bytes_put(records, late, dropped.at - late);
+    bytes_put(records, dropped.end, late + after - dropped.end);
     bytes_put(records, rewriter->trailer->data, rewriter->trailer->len);
     record_end(records, start);
     return kept;

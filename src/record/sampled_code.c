@@ -72,8 +72,10 @@ void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound,
     const struct task *task = &unwound->task;
     const struct chain *chain = &unwound->chain;
     const uint64_t *addresses = chain->addresses;
-    for (size_t i = 0; i < chain->kernel_count; i++)
-        kernel_symbols_note(code->kernel, addresses[i], unwound->sample.time, notes);
+    for (size_t i = 0; i < chain->kernel_count; i++) {
+        if (chain->methods[i] != UNSPOOL_METHOD_GAP)
+            kernel_symbols_note(code->kernel, addresses[i], unwound->sample.time, notes);
+    }
 
     const struct mapping *mapping = NULL;
     for (size_t i = chain->kernel_count; i < chain->count; i++) {

@@ -67,8 +67,8 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
 {
     struct unwound *unwound = &entry->unwound;
     const struct record *companion = entry->companion.bytes ? &entry->companion : NULL;
-    bool is_kernel_copy = companion && companion->type == RECORD_NOTE;
-    unwound->kernel_copy = is_kernel_copy ? companion : NULL;
+    bool is_kernel_note = companion && companion->type == RECORD_NOTE;
+    unwound->kernel_note = is_kernel_note ? companion : NULL;
     if (!unwinder)
         return;
 
@@ -78,7 +78,7 @@ static void unwind_entry(struct batch *batch, struct entry *entry, struct sample
     struct unspool_trace room = {.addresses = batch->addresses.items + used,
                                  .methods = batch->methods.items + used,
                                  .capacity = SAMPLE_UNWIND_ROOM};
-    if (!sample_unwind(unwinder, unwound, is_kernel_copy ? NULL : companion, room))
+    if (!sample_unwind(unwinder, unwound, is_kernel_note ? NULL : companion, room))
         entry->state = ENTRY_SAMPLE_WITHOUT_COPY;
     // A second opinion's frames follow the chain's, and the two are to be compared as they are.
     if (unwound->task.hidden && !unwound->second_opinion.count)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/pipeline.h"
 
+#include "base/bytes.h"
 #include "base/diag.h"
 #include "perfdata/callchain.h"
 #include "perfdata/note.h"
@@ -30,10 +31,11 @@ struct pipeline {
     struct binaries *binaries;
     struct machine *machine;
     struct code_history *code;
+    struct kernel_origin kernel_origin;
     struct unwind_context context;
     struct worker_pool *pool;
     const struct sink *sink;
-    struct record kernel_copy;    // if `bytes` is set, it waits for the next sample
+    struct record kernel_note;    // if `bytes` is set, it waits for the next sample
     struct stack_pieces *pieces;  // that wait for the next sample, or NULL
     VEC(deferral_list) deferrals; // by thread
     GByteArray *answer;           // room for the oracle's next, or NULL
@@ -203,9 +205,9 @@ static struct error *take_sample(struct pipeline *pipeline, const struct record 
     if (defer(pipeline, record, &task))
         return NULL;
     struct entry *entry = add_entry(pipeline, record, &task);
-    if (pipeline->kernel_copy.bytes) {
-        entry->companion = pipeline->kernel_copy;
-        pipeline->kernel_copy.bytes = NULL;
+    if (pipeline->kernel_note.bytes) {
+        entry->companion = pipeline->kernel_note;
+        pipeline->kernel_note.bytes = NULL;
     }
     if (pipeline->context.stacks)
         fetch_pieces(pipeline, record);
@@ -223,11 +225,11 @@ static struct error *take_deferred_chain(struct pipeline *pipeline, const struct
     return error;
 }
 
-static void drop_kernel_copy(struct pipeline *pipeline)
+static void drop_kernel_note(struct pipeline *pipeline)
 {
-    if (pipeline->kernel_copy.bytes)
-        block_release(pipeline->kernel_copy.block);
-    pipeline->kernel_copy.bytes = NULL;
+    if (pipeline->kernel_note.bytes)
+        block_release(pipeline->kernel_note.block);
+    pipeline->kernel_note.bytes = NULL;
 }
 
 // No sample may be under way. The walkers go too, since they know spaces and modules by address.
@@ -264,9 +266,9 @@ static struct error *take_record(struct pipeline *pipeline, const struct record 
 
     struct note note;
     bool is_note = note_parse(record, &note);
-    if (is_note && note.kind == NOTE_KERNEL_STACK) {
-        drop_kernel_copy(pipeline);
-        pipeline->kernel_copy = *record;
+    if (is_note && (note.kind == NOTE_KERNEL_STACK || note.kind == NOTE_KERNEL_CHAIN)) {
+        drop_kernel_note(pipeline);
+        pipeline->kernel_note = *record;
         return NULL;
     }
     if (is_note && note.kind == NOTE_USER_STACK) {
@@ -306,6 +308,10 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     pipeline->context.stacks = pipeline->order.source->stacks;
     pipeline->context.modules = modules_new();
     pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
+    pipeline->kernel_origin =
+        (struct kernel_origin){pipeline->order.source, options->symfs, options->vmlinux,
+                               .family = pipeline->context.family};
+    pipeline->context.kernel_origin = &pipeline->kernel_origin;
     pipeline->pool = worker_pool_new(&pipeline->context);
     struct error *error = run(pipeline);
 
@@ -319,7 +325,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
         vec_free(waiting);
     }
     vec_free(&pipeline->deferrals);
-    drop_kernel_copy(pipeline);
+    drop_kernel_note(pipeline);
     g_clear_pointer(&pipeline->pieces, stack_pieces_free);
     g_clear_pointer(&pipeline->answer, g_byte_array_unref);
     order_clear(&pipeline->order);
@@ -364,7 +370,16 @@ struct binaries *pipeline_binaries(const struct pipeline *pipeline)
     return pipeline->binaries;
 }
 
-struct kernel_stacks *pipeline_kernel_stacks(const struct pipeline *pipeline)
+void pipeline_keep_kernel_half(struct pipeline *pipeline, const struct unwound *unwound,
+                               GByteArray *stream)
 {
-    return pipeline->context.kernel;
+    const struct record *note = unwound->kernel_note;
+    if (unwound_has_kernel_copy(unwound))
+        kernel_stack_keep(pipeline->context.kernel, unwound->task.kernel, note, &unwound->chain,
+                          stream);
+    else if (note)
+        bytes_put(stream, note->bytes, note->size);
+    else
+        kernel_chain_keep(&pipeline->kernel_origin, unwound->task.kernel, &unwound->chain,
+                          unwound->record->time, stream);
 }

@@ -6,6 +6,7 @@
 #include "stacks/chain.h"
 #include "stacks/engine.h"
 #include "stacks/fingerprint.h"
+#include "stacks/kernel_chain.h"
 #include "stacks/kernel_stacks.h"
 #include "stacks/stack_pieces.h"
 
@@ -15,12 +16,19 @@ struct unwound {
     const struct space *code;    // its generated code then, from code_history_now()
     struct stack_pieces *pieces; // or NULL
     const struct record *record;
-    const struct record *kernel_copy; // the NOTE_KERNEL_STACK that came with it, or NULL
+    const struct record *kernel_note; // its NOTE_KERNEL_STACK or NOTE_KERNEL_CHAIN, or NULL
     fingerprint fingerprint;          // of `chain`
     struct chain chain;
     struct sample sample;
     struct chain second_opinion; // if the options asked for one
 };
+
+static inline bool unwound_has_kernel_copy(const struct unwound *unwound)
+{
+    struct note note;
+    return unwound->kernel_note && note_parse(unwound->kernel_note, &note) &&
+           note.kind == NOTE_KERNEL_STACK;
+}
 
 // Called in time order, on the thread that runs the pipeline.
 struct sink {
@@ -57,8 +65,10 @@ DEFINE_OWNED(pipeline)
 
 const struct recording *pipeline_recording(const struct pipeline *pipeline);
 struct binaries *pipeline_binaries(const struct pipeline *pipeline);
-// Only for the sink, during the run.
-struct kernel_stacks *pipeline_kernel_stacks(const struct pipeline *pipeline);
+// For a sink that keeps stack copies. Appends the note by which a reader will find the same kernel
+// half, if it takes one.
+void pipeline_keep_kernel_half(struct pipeline *pipeline, const struct unwound *unwound,
+                               GByteArray *stream);
 
 // Runs once, until the source ends or something fails.
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink);

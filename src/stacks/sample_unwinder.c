@@ -16,6 +16,7 @@ struct sample_unwinder {
     struct running_engine first, second;
     struct unspool_walker *walker; // for all but the user half's own walk
     struct generated_code generated;
+    struct kernel_chain_checker *kernel_checker;
 };
 
 // One sample on its way to a chain.
@@ -23,7 +24,7 @@ struct job {
     const struct unwound *unwound;
     struct callchain by_kernel;
     bool in_kernel;
-    struct cursor kernel_copy; // or empty
+    struct cursor kernel_copy, checked_chain; // the payloads of notes, or empty
 };
 
 static struct running_engine start_engine(const struct engine *engine, struct modules *modules)
@@ -40,6 +41,7 @@ struct sample_unwinder *sample_unwinder_new(const struct unwind_context *context
         .second = start_engine(context->options->against, context->modules),
         .walker = unspool_walker_new(),
         .generated = {.target = context->code_target, .dumps = context->dumps},
+        .kernel_checker = kernel_chain_checker_new(context->kernel_origin),
     };
     if (!unwinder.walker)
         g_error("out of memory");
@@ -53,6 +55,7 @@ void sample_unwinder_free(struct sample_unwinder *unwinder)
         unwinder->second.engine->destroy(unwinder->second.state);
     unspool_walker_free(unwinder->walker);
     generated_code_clear(&unwinder->generated);
+    kernel_chain_checker_free(unwinder->kernel_checker);
     g_free(unwinder);
 }
 
@@ -106,9 +109,19 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
         (unwinder->context->options->against_kernel ||
          !kernel_knows_better(job->by_kernel.kernel, trace)))
         return stop;
+    struct cursor entries = job->by_kernel.kernel;
+    if (cursor_left(&job->checked_chain) &&
+        kernel_chain_load(job->checked_chain, cursor_u64(&entries), trace, &stop))
+        return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
-    if (trace->count || !job->in_kernel)
-        return fills_kernels_limit(job, trace->count) ? UNSPOOL_STOP_TOO_DEEP : UNSPOOL_STOP_ROOT;
+    if (trace->count) {
+        bool was_capped = fills_kernels_limit(job, trace->count);
+        stop = kernel_chain_check(unwinder->kernel_checker, job->unwound->task.kernel,
+                                  job->unwound->record, &job->unwound->sample, trace);
+        return was_capped ? UNSPOOL_STOP_TOO_DEEP : stop;
+    }
+    if (!job->in_kernel)
+        return UNSPOOL_STOP_ROOT;
     keep_only(job->unwound->sample.ip, trace);
     return UNSPOOL_STOP_NO_REGISTERS;
 }
@@ -224,8 +237,8 @@ bool sample_unwind(struct sample_unwinder *unwinder, struct unwound *unwound,
         .in_kernel = mode == PERF_RECORD_MISC_KERNEL,
     };
     struct note note;
-    if (unwound->kernel_copy && note_parse(unwound->kernel_copy, &note))
-        job.kernel_copy = note.payload;
+    if (unwound->kernel_note && note_parse(unwound->kernel_note, &note))
+        *(note.kind == NOTE_KERNEL_STACK ? &job.kernel_copy : &job.checked_chain) = note.payload;
     if (deferred)
         job.by_kernel.user = callchain_of_deferred(deferred).user;
     unwound->chain = trace_both(unwinder, &unwinder->first, &job, room);

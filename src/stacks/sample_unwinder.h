@@ -11,6 +11,7 @@ struct unwind_context {
     enum cpu_family family;
     struct modules *modules;
     struct kernel_stacks *kernel;
+    struct kernel_origin *kernel_origin;
     struct live_target *code_target; // has generated code that is in no note; or NULL
     struct live_target *dumps;       // has the CFI of generated code; or NULL
     struct stack_source *stacks;     // or NULL

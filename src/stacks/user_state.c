@@ -8,7 +8,6 @@
 enum {
     IP = -1,
     UNUSED = -2,
-    ARM64_LR = 30,
     ARM64_PC = 32,
     X86_REGISTER_COUNT = 24,
 };
@@ -55,7 +54,8 @@ enum cpu_family cpu_family_of(const struct recording *recording)
     if (!arch) {
         // In a pipe the name may come last. Only aarch64 has so many registers.
         VEC_FOREACH(event, &recording->events) {
-            if ((*event)->attr.sample_regs_user & (UINT64_C(1) << ARM64_PC | 1 << ARM64_LR))
+            if ((*event)->attr.sample_regs_user &
+                (UINT64_C(1) << ARM64_PC | ARM64_LINK_REGISTER_MASK))
                 return CPU_ARM64;
         }
         return CPU_X86;
@@ -133,11 +133,25 @@ enum unspool_stop user_state_read(struct register_layout *layout, const struct r
     return NO_OBSTACLE;
 }
 
+static uint64_t link_register_among(enum cpu_family family, uint64_t abi, uint64_t mask,
+                                    struct cursor registers)
+{
+    if (family != CPU_ARM64 || abi != PERF_SAMPLE_REGS_ABI_64 || !(mask & ARM64_LINK_REGISTER_MASK))
+        return 0;
+    return register_at(registers, __builtin_popcountll(mask & (ARM64_LINK_REGISTER_MASK - 1)));
+}
+
 uint64_t user_state_link_register(enum cpu_family family, const struct record *record,
                                   const struct sample *sample)
 {
-    uint64_t mask = record->event->attr.sample_regs_user, bit = UINT64_C(1) << ARM64_LR;
-    if (family != CPU_ARM64 || sample->register_abi != PERF_SAMPLE_REGS_ABI_64 || !(mask & bit))
-        return 0;
-    return register_at(sample->registers, __builtin_popcountll(mask & (bit - 1)));
+    return link_register_among(family, sample->register_abi, record->event->attr.sample_regs_user,
+                               sample->registers);
+}
+
+uint64_t interrupted_link_register(enum cpu_family family, const struct record *record,
+                                   const struct sample *sample)
+{
+    struct cursor field = sample_interrupt_registers(record, sample);
+    uint64_t abi = cursor_u64(&field);
+    return link_register_among(family, abi, record->event->attr.sample_regs_intr, field);
 }

@@ -38,3 +38,6 @@ enum unspool_stop user_state_glance(struct register_layout *layout, const struct
 // perf adds it to its chains of frame pointers on aarch64. 0 if the sample has none.
 uint64_t user_state_link_register(enum cpu_family family, const struct record *record,
                                   const struct sample *sample);
+// The same for the code that the sample interrupted, which may be the kernel's.
+uint64_t interrupted_link_register(enum cpu_family family, const struct record *record,
+                                   const struct sample *sample);

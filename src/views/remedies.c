@@ -57,9 +57,9 @@ static const char *explain_stop(enum unspool_stop stop)
                "keeps 16,384 frames where the default file keeps about 8,000.";
     case UNSPOOL_STOP_FRAME_POINTERS:
         return "The recording holds only the kernel's walk of frame pointers, and this function "
-               "keeps "
-               "none there, or its code cannot be checked. Record with 'unspool record' or "
-               "--call-graph dwarf,65528.";
+               "keeps none there, or its code cannot be checked. For a program's code, record with "
+               "'unspool record' or --call-graph dwarf,65528. The kernel's code is checked only "
+               "where /proc/kcore can be read: record as root, and outside a container.";
     case UNSPOOL_STOP_UNKNOWN_ARCH:
         return "unspool unwinds x86-64, 32-bit x86 and aarch64, and libunwind only the "
                "architecture that it was built for. For others, build with frame pointers and "
@@ -69,8 +69,8 @@ static const char *explain_stop(enum unspool_stop stop)
                "kernel's copy does not reach. Only a change to its assembly can mend that.";
     case UNSPOOL_STOP_ENTERING_HANDLER:
         return "In the last step of a throw, a panic or a longjmp, the runtime overwrites its own "
-               "return "
-               "address. Nothing mends that, and it is a small part of each exception's cost.";
+               "return address. Nothing mends that, and it is a small part of each exception's "
+               "cost.";
     case UNSPOOL_STOP_ROOT:
     case UNSPOOL_STOP_BAD_ARGUMENT:
     case UNSPOOL_STOP_COUNT:

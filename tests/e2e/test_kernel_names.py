@@ -11,6 +11,7 @@ import pytest
 import synthetic
 from harness import UNSPOOL, fold, need, perf_record, perf_without_build_ids, record, run, unspool
 from naming import build_id, functions, need_namespaces, parse_script, samples, symbols
+from synthetic_kernel import note
 
 TEXT, MODULE = 0xffffffff9a000000, 0xffffffffc0400000
 KERNEL_ID = "ab" * 20
@@ -332,3 +333,48 @@ def test_list_names_a_module_only_if_the_recorded_build_is_running(running_id, n
     script = 'mount --bind sys /sys && mount --bind kallsyms /proc/kallsyms && "$0" script'
     [[frame]] = parse_script(run("unshare", "-rm", "sh", "-c", script, UNSPOOL).stdout)
     assert frame.function == (name or f"snd-hda.ko.xz+{MODULE + 8:#x}")
+
+
+MARK = "[incomplete: frame pointers only]"
+
+
+def record_kernel_chain(*notes, attr=synthetic.attr(), tail=b""):
+    """A sample of a kernel thread, in pick_task under schedule."""
+    records = [kernel_mapping(TEXT, 1 << 24, "[kernel.kallsyms]_text", KERNEL_ID, TEXT), *notes,
+               synthetic.sample(0, 1, kernel=[TEXT + 0x210, TEXT + 0x110], tail=tail)]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [attr]))
+
+
+def only_stack():
+    stack, = fold()
+    return [frame.removesuffix("_[k]").removesuffix(".isra.0") for frame in stack[1:]]
+
+
+@pytest.mark.parametrize("unwinder, marks", [("orc_find", []), ("update_stack_state", [MARK])])
+def test_a_kernels_symbols_show_whether_it_follows_frame_pointers(unwinder, marks):
+    more = f"{TEXT + 0x280:x} t {unwinder}\n{TEXT + 0x290:x} T __unwind_start\n"
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", (KALLSYMS + more).encode())
+    record_kernel_chain()
+    assert only_stack() == [*marks, "schedule", "pick_task"]
+
+
+def test_an_aarch64_kernel_always_follows_frame_pointers():
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    record_kernel_chain(attr=synthetic.attr(extra_fields=synthetic.REGS_USER, registers=1 << 30),
+                        tail=synthetic.words(0))
+    assert only_stack() == [MARK, "schedule", "pick_task"]
+
+
+@pytest.mark.parametrize("damage, expected", [
+    (lambda payload: payload, [MARK, "schedule", MARK, "pick_task"]),
+    (lambda payload: payload[:-1], ["schedule", "pick_task"]),
+    (lambda payload: payload[:-1] + b"\xff", ["schedule", "pick_task"]),
+    (lambda payload: b"\xff" + payload[1:], ["schedule", "pick_task"]),
+    (lambda payload: payload[:1] + payload[10:], ["schedule", "pick_task"])])
+def test_a_checked_chain_is_taken_from_its_note(damage, expected):
+    frame_pointers_only, sampled, by_kernel, gap, kernel_chain = 12, 0, 5, 7, 15
+    payload = struct.pack("<BQBQBQB", frame_pointers_only, TEXT + 0x210, sampled, 0, gap,
+                          TEXT + 0x10f, by_kernel)
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
+    record_kernel_chain(note(kernel_chain, damage(payload), 1))
+    assert only_stack() == expected

@@ -152,6 +152,10 @@ struct arch {
     // rule's CFA is the caller's stack pointer only if it finds the return address by that.
     enum frame_side (*analyse_edge)(const struct code *code, uint64_t address, bool fp_is_sp,
                                     struct rule *rule);
+    // What one instruction of a kernel with frame pointers shows about the moment before it. Such a
+    // kernel makes no call without a frame. SIDE_LEAVING is a return from an interrupt or system
+    // call.
+    enum frame_side (*kernel_frame_side)(const struct code *code, uint64_t address);
     // Where the known runtimes hold a return address while it is not on the stack, as a set of
     // bits. Zero stands for any register.
     uint32_t return_address_registers;
@@ -302,6 +306,12 @@ static inline enum frame_side arch_analyse_edge(const struct arch *arch, const s
                                                 uint64_t address, bool fp_is_sp, struct rule *rule)
 {
     return arch->analyse_edge ? arch->analyse_edge(code, address, fp_is_sp, rule) : SIDE_UNKNOWN;
+}
+
+static inline enum frame_side arch_kernel_frame_side(const struct arch *arch,
+                                                     const struct code *code, uint64_t address)
+{
+    return arch->kernel_frame_side ? arch->kernel_frame_side(code, address) : SIDE_UNKNOWN;
 }
 
 static inline bool arch_sets_frame_pointer(const struct arch *arch, const struct code *code,

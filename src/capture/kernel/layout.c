@@ -4,28 +4,13 @@
 #include "base/procfs.h"
 #include "base/sysfs.h"
 #include "binaries/elf_file.h"
+#include "process/kernel_identity.h"
 
-#include <inttypes.h>
 #include <sys/utsname.h>
 
 // The kernel's end is only listed after all its other symbols, and a bound will do.
 #define KERNEL_SIZE_MAX (UINT64_C(256) << 20)
 #define KERNEL_END_MAX 0xffffffffc0000000
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
-
-// kallsyms is slow to read, so this stops at the first symbol that has one of the names, and
-// returns that name; or NULL.
-static const char *find_symbol(const char *const names[], uint64_t *address)
-{
-    g_autoptr(FILE) symbols = fopen("/proc/kallsyms", "re");
-    char name[32];
-    while (symbols && fscanf(symbols, "%" SCNx64 " %*c %31s%*[^\n]", address, name) == 2)
-        for (const char *const *wanted = names; *wanted; wanted++)
-            if (strcmp(name, *wanted) == 0)
-                return *wanted;
-    return NULL;
-}
 
 static int image_compare(const void *left, const void *right)
 {
@@ -77,7 +62,8 @@ static bool describe_module(struct kernel_image *module)
 struct kernel_layout *kernel_layout_outline(void)
 {
     uint64_t text = 0;
-    const char *marker = find_symbol((const char *[]){"_text", "_stext", NULL}, &text);
+    const char *marker =
+        running_kernel_find_first((const char *[]){"_text", "_stext", NULL}, &text);
     if (!marker || !text)
         return NULL;
     struct utsname system;
@@ -104,7 +90,7 @@ struct error *kernel_layout_read(struct kernel_layout **result)
     if (!layout)
         return error_new("the kernel hides its addresses; that takes root or CAP_SYSLOG, and "
                          "kernel.kptr_restrict below 2");
-    if (!find_symbol((const char *[]){"handle_stack_overflow", NULL}, &(uint64_t){0}))
+    if (!running_kernel_find_first((const char *[]){"handle_stack_overflow", NULL}, &(uint64_t){0}))
         return error_new("this kernel lacks CONFIG_VMAP_STACK, so a stack's end cannot be found");
     for (unsigned i = 0; i < layout->modules->len; i++)
         if (!describe_module(layout->modules->pdata[i]) && layout->is_settled)

@@ -2,12 +2,9 @@
 #include "symbols/kernel/kallsyms_search.h"
 
 #include "base/clock.h"
-#include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
 #include <sys/stat.h>
-#include <sys/sysinfo.h>
-#include <sys/utsname.h>
 
 enum {
     MODULE_HEAD_MAX = 256 // of padding before a module's first symbol
@@ -26,23 +23,11 @@ static struct kallsyms *read_if_in_place(const struct kernel_view *view, int can
     return g_steal_pointer(&kallsyms);
 }
 
-// With -z or through a pipe, perf records no build ids.
-static bool may_be_running_kernel(const struct recording *recording, const struct kernel_view *view)
-{
-    struct build_id running = running_kernel_build_id();
-    if (view->build_id.size)
-        return build_id_equal(&running, &view->build_id);
-    struct utsname system;
-    struct sysinfo state;
-    return uname(&system) == 0 && g_strcmp0(system.release, recording->os_release) == 0 &&
-           sysinfo(&state) == 0 && recording->written_at / 1000000000 >= time(NULL) - state.uptime;
-}
-
 static struct kallsyms *read_running(const struct recording *recording,
                                      const struct kernel_view *view, const char *symfs,
                                      const address_list *wanted, int *fd)
 {
-    return symfs || !may_be_running_kernel(recording, view)
+    return symfs || !kernel_may_be_running(recording, view)
                ? NULL
                : read_if_in_place(view, file_open("/proc/kallsyms"), wanted, fd);
 }
@@ -68,8 +53,7 @@ bool kallsyms_is_outdated(const struct recording *recording, int fd)
 struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,
                                  const char *symfs, const address_list *wanted, int *fd)
 {
-    int candidate = symfs && !view->build_id.size ? file_open("%s" BUNDLED_KALLSYMS_PATH, symfs)
-                                                  : cache_open(symfs, &view->build_id, "kallsyms");
+    int candidate = kernel_open_stored_symbols(view, symfs);
     bool is_older = wants_modules(view, wanted) && kallsyms_is_outdated(recording, candidate);
     struct kallsyms *list = is_older ? read_running(recording, view, symfs, wanted, fd) : NULL;
     if (list) {

@@ -2,11 +2,8 @@
 // Finds a list of kernel symbols that is provably from the recorded kernel, at the recorded place.
 #pragma once
 
-#include "process/kernel_view.h"
+#include "process/kernel_identity.h"
 #include "symbols/kernel/kallsyms.h"
-
-// Where a bundle holds the symbols of a kernel whose build id was not recorded.
-#define BUNDLED_KALLSYMS_PATH "/kallsyms"
 
 // Tries a cache and the running kernel. `*fd` is then that file. NULL if there is no such list.
 struct kallsyms *kallsyms_search(const struct recording *recording, const struct kernel_view *view,

@@ -66,6 +66,7 @@ const struct arch arch_aarch64 = {
     .calls_without_frame = aarch64_calls_without_frame,
     .entry_end = aarch64_entry_end,
     .analyse_edge = aarch64_analyse_edge,
+    .kernel_frame_side = aarch64_kernel_frame_side,
     .sets_frame_pointer = aarch64_sets_frame_pointer,
     .scan = aarch64_scan,
     .stub_at = aarch64_stub_at,

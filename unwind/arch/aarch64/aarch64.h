@@ -11,6 +11,7 @@ bool aarch64_calls_without_frame(const struct code *code, uint64_t start, uint64
 uint64_t aarch64_entry_end(const struct code *code, uint64_t entry);
 enum frame_side aarch64_analyse_edge(const struct code *code, uint64_t address, bool fp_is_sp,
                                      struct rule *rule);
+enum frame_side aarch64_kernel_frame_side(const struct code *code, uint64_t address);
 bool aarch64_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end);
 
 // branches.c

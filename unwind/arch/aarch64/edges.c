@@ -98,6 +98,21 @@ enum frame_side aarch64_analyse_edge(const struct code *code, uint64_t address,
     return follow(code, address, &branches);
 }
 
+enum frame_side aarch64_kernel_frame_side(const struct code *code, uint64_t address)
+{
+    const uint32_t eret = 0xd69f03e0, mov_x9_x30 = 0xaa1e03e9;
+    uint32_t word = fetch(code, address);
+    int32_t place;
+    if (is_return(word) || points_fp_at_stack(word, &place))
+        return SIDE_OUTSIDE;
+    // The function tracer is called before the prologue.
+    if (is_call(word))
+        return fetch(code, address - INSTRUCTION_SIZE) == mov_x9_x30 ? SIDE_UNKNOWN : SIDE_WITHIN;
+    if (transfers(word, AARCH64_FP) && is_load(word))
+        return SIDE_WITHIN;
+    return word == eret ? SIDE_LEAVING : SIDE_UNKNOWN;
+}
+
 // A function may take its first branches before its prologue, so that can be anywhere.
 bool aarch64_sets_frame_pointer(const struct code *code, uint64_t start, uint64_t end)
 {

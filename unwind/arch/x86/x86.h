@@ -35,6 +35,9 @@ bool code_decode_call_before(const struct code *code, uint64_t return_address,
 bool x86_find_call_register(const struct code *body, uint64_t return_address, unsigned *number);
 struct branch x86_stub_at(const struct code *code, uint64_t got, uint64_t address);
 
+// kernel_frame.c
+enum frame_side x86_64_kernel_frame_side(const struct code *code, uint64_t address);
+
 // mentions.c
 void x86_64_find_mentions(const struct code *code, const struct mention_search *search);
 

@@ -71,6 +71,7 @@ const struct arch arch_x86_64 = {
     .frame_record = &frame_record,
     .return_address_registers = RETURN_ADDRESS_REGISTERS,
     .padding_frame = padding_frame,
+    .kernel_frame_side = x86_64_kernel_frame_side,
     .find_spill_slot = x86_64_find_spill_slot,
     .slot_may_escape = x86_64_slot_may_escape,
     .find_mentions = x86_64_find_mentions,
