@@ -4,7 +4,7 @@
 #include "binaries/cache.h"
 #include "binaries/elf_file.h"
 
-#include <inttypes.h>
+#include <stdio.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -19,11 +19,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 static const char *find_first(int fd, const char *const names[], uint64_t *address)
 {
     g_autoptr(FILE) symbols = fdopen(fd, "r");
-    char name[32];
-    while (symbols && fscanf(symbols, "%" SCNx64 " %*c %31s%*[^\n]", address, name) == 2)
-        for (const char *const *wanted = names; *wanted; wanted++)
-            if (strcmp(name, *wanted) == 0)
+    // A line is "ADDRESS TYPE NAME". There are thousands, which fscanf() would take too long for.
+    for (char line[1024]; symbols && fgets(line, sizeof line, symbols);) {
+        const char *space = strrchr(line, ' ');
+        for (const char *const *wanted = names; space && *wanted; wanted++) {
+            if (g_str_has_prefix(space + 1, *wanted) && space[1 + strlen(*wanted)] == '\n') {
+                *address = g_ascii_strtoull(line, NULL, 16);
                 return *wanted;
+            }
+        }
+    }
     return NULL;
 }
 
