@@ -44,6 +44,9 @@ static uint32_t find_short_stamp(const struct mmap_record *mmap, uint64_t time, 
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || (uint32_t)status.st_ino != (uint32_t)mmap->inode)
         return 0;
+    // It was deleted just now. That has set the inode's time, though its bytes are the same.
+    if (status.st_nlink == 0)
+        return 0;
     return may_have_changed(mmap, &status, time) ? SHORT_STAMP_LOST : short_stamp;
 }
 
