@@ -37,22 +37,25 @@ const char *running_kernel_find_first(const char *const names[], uint64_t *addre
     return find_first(file_open("/proc/kallsyms"), names, address);
 }
 
-// With -z or through a pipe, perf records no build ids.
-bool kernel_may_be_running(const struct recording *recording, const struct kernel_view *view)
+bool recording_fits_this_boot(const struct recording *recording)
 {
-    struct build_id running = running_kernel_build_id();
-    if (view->build_id.size)
-        return build_id_equal(&running, &view->build_id);
     struct utsname system;
     struct sysinfo state;
     return uname(&system) == 0 && g_strcmp0(system.release, recording->os_release) == 0 &&
            sysinfo(&state) == 0 && recording->written_at / 1000000000 >= time(NULL) - state.uptime;
 }
 
-bool kernel_is_running(const struct recording *recording, const struct kernel_view *view)
+// With -z or through a pipe, perf records no build ids.
+bool kernel_may_be_running(const struct kernel_view *view, bool fits_this_boot)
+{
+    struct build_id running = running_kernel_build_id();
+    return view->build_id.size ? build_id_equal(&running, &view->build_id) : fits_this_boot;
+}
+
+bool kernel_is_running(const struct kernel_view *view, bool fits_this_boot)
 {
     uint64_t address;
-    return view->marker_address && kernel_may_be_running(recording, view) &&
+    return view->marker_address && kernel_may_be_running(view, fits_this_boot) &&
            running_kernel_find_first((const char *[]){view->marker, NULL}, &address) &&
            address == view->marker_address;
 }
@@ -85,14 +88,13 @@ bool running_kernel_follows_frame_pointers(void)
     return list_shows_frame_pointers(file_open("/proc/kallsyms"));
 }
 
-bool kernel_follows_frame_pointers(const struct recording *recording,
-                                   const struct kernel_view *view, const char *symfs,
-                                   const char *vmlinux)
+bool kernel_follows_frame_pointers(const struct kernel_view *view, bool fits_this_boot,
+                                   const char *symfs, const char *vmlinux)
 {
     int stored = kernel_open_stored_symbols(view, symfs);
     if (stored >= 0)
         return list_shows_frame_pointers(stored);
-    if (!symfs && kernel_may_be_running(recording, view))
+    if (!symfs && kernel_may_be_running(view, fits_this_boot))
         return running_kernel_follows_frame_pointers();
     return vmlinux && file_shows_frame_pointers(vmlinux);
 }

@@ -35,17 +35,29 @@ struct kernel_chain_checker {
     struct verdict *verdicts; // for that view
 };
 
+struct kernel_origin kernel_origin_of(const struct source *source, const char *symfs,
+                                      const char *vmlinux)
+{
+    return (struct kernel_origin){
+        .symfs = symfs,
+        .vmlinux = vmlinux,
+        .family = cpu_family_of(source->recording),
+        .is_live = source->live,
+        .is_ours = source->recording->is_ours,
+        .fits_this_boot = recording_fits_this_boot(source->recording),
+    };
+}
+
 // A raw recording of ours has a note wherever an x86 kernel followed frame pointers.
 static bool follows_frame_pointers(const struct kernel_origin *origin,
                                    const struct kernel_view *view)
 {
-    const struct recording *recording = origin->source->recording;
     if (origin->family != CPU_X86)
         return origin->family == CPU_ARM64;
-    if (origin->source->live)
+    if (origin->is_live)
         return running_kernel_follows_frame_pointers();
-    return !recording->is_ours &&
-           kernel_follows_frame_pointers(recording, view, origin->symfs, origin->vmlinux);
+    return !origin->is_ours && kernel_follows_frame_pointers(view, origin->fits_this_boot,
+                                                             origin->symfs, origin->vmlinux);
 }
 
 static gsize traits_of(struct kernel_origin *origin, const struct kernel_view *view)
@@ -53,9 +65,8 @@ static gsize traits_of(struct kernel_origin *origin, const struct kernel_view *v
     if (g_once_init_enter(&origin->traits)) {
         gsize traits = TRAITS_ARE_KNOWN;
         if (follows_frame_pointers(origin, view)) {
-            bool is_running =
-                origin->source->live ||
-                (!origin->symfs && kernel_is_running(origin->source->recording, view));
+            bool is_running = origin->is_live ||
+                              (!origin->symfs && kernel_is_running(view, origin->fits_this_boot));
             traits |= FOLLOWS_FRAME_POINTERS | (is_running ? IS_RUNNING : 0);
         }
         g_once_init_leave(&origin->traits, traits);

@@ -7,14 +7,16 @@
 #include "stacks/chain.h"
 #include "stacks/user_state.h"
 
-// What the threads share. Start with the first group set and the rest zero.
+// What the threads share. It does not point to the recording, which changes while they work.
 struct kernel_origin {
-    const struct source *source;
     const char *symfs, *vmlinux; // or NULL
     enum cpu_family family;
-
+    bool is_live, is_ours, fits_this_boot;
     gsize traits; // worked out for the first sample that needs them
 };
+
+struct kernel_origin kernel_origin_of(const struct source *source, const char *symfs,
+                                      const char *vmlinux);
 
 // Serves one thread.
 struct kernel_chain_checker;

@@ -309,8 +309,7 @@ struct error *pipeline_run(struct pipeline *pipeline, const struct sink *sink)
     pipeline->context.modules = modules_new();
     pipeline->context.kernel = kernel_stacks_new(options->symfs, options->vmlinux);
     pipeline->kernel_origin =
-        (struct kernel_origin){pipeline->order.source, options->symfs, options->vmlinux,
-                               .family = pipeline->context.family};
+        kernel_origin_of(pipeline->order.source, options->symfs, options->vmlinux);
     pipeline->context.kernel_origin = &pipeline->kernel_origin;
     pipeline->pool = worker_pool_new(&pipeline->context);
     struct error *error = run(pipeline);

@@ -27,7 +27,7 @@ static struct kallsyms *read_running(const struct recording *recording,
                                      const struct kernel_view *view, const char *symfs,
                                      const address_list *wanted, int *fd)
 {
-    return symfs || !kernel_may_be_running(recording, view)
+    return symfs || !kernel_may_be_running(view, recording_fits_this_boot(recording))
                ? NULL
                : read_if_in_place(view, file_open("/proc/kallsyms"), wanted, fd);
 }
