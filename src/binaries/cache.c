@@ -59,6 +59,12 @@ int cache_open_own(const struct build_id *key, const char *part)
     return fd >= 0 ? fd : open_entry(&locations.own, key, part);
 }
 
+int cache_open_perfs(const struct build_id *key, const char *part)
+{
+    g_autofree char *usual = g_build_filename(home_directory(), ".debug", NULL);
+    return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
+}
+
 int cache_open(const char *symfs, const struct build_id *key, const char *part)
 {
     if (!key->size)
@@ -66,10 +72,7 @@ int cache_open(const char *symfs, const struct build_id *key, const char *part)
     if (symfs)
         return open_in_perf_layout(symfs, key, part);
     int fd = cache_open_own(key, part);
-    if (fd >= 0)
-        return fd;
-    g_autofree char *usual = g_build_filename(home_directory(), ".debug", NULL);
-    return open_in_perf_layout(g_getenv("PERF_BUILDID_DIR") ?: usual, key, part);
+    return fd >= 0 ? fd : cache_open_perfs(key, part);
 }
 
 static struct error *prepare(const struct cache_location *location)

@@ -13,6 +13,7 @@
 int cache_open(const char *symfs, const struct build_id *key, const char *part);
 // Only in ours, where no binary changes in place. perf's entries are links to the originals.
 int cache_open_own(const struct build_id *key, const char *part);
+int cache_open_perfs(const struct build_id *key, const char *part);
 // "ROOT/.build-id/ab/cdef"
 char *build_id_path(const char *root, const struct build_id *key);
 // In bytes; 0 if the cache is off.

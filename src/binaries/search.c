@@ -171,6 +171,14 @@ int binary_search_own_cache(struct binary *binary)
     return search_copies(binary, true, -1);
 }
 
+static bool is_linked_by_perf(const struct binary *binary, const struct stat *status)
+{
+    OWNED_FD fd = status->st_nlink > 1 ? cache_open_perfs(&binary->build_id, "elf") : -1;
+    struct stat entry;
+    return fstat(fd, &entry) == 0 && entry.st_dev == status->st_dev &&
+           entry.st_ino == status->st_ino;
+}
+
 // perf reads build ids when it stops, from whatever then lies at each path. This tells whether that
 // file took the place of the one that ran: by the file if it is still there, else by the recording.
 static bool is_listed_wrongly(const struct binary *binary)
@@ -189,8 +197,10 @@ static bool is_listed_wrongly(const struct binary *binary)
     if (recorded->mapped_at && fstat(fd, &status) == 0 &&
         status.st_dev == makedev(recorded->major, recorded->minor)) {
         // perf's cache has a link to the file, and making that has changed the inode's time.
+        // Newer versions make it after their last write to the recording.
         int64_t changed_at = nanoseconds_of(is_same_inode ? status.st_mtim : status.st_ctim);
-        if (changed_at <= recorded->perf_ended_at)
+        if (changed_at <= recorded->perf_ended_at ||
+            (!is_same_inode && is_linked_by_perf(binary, &status)))
             return changed_at > recorded->mapped_at - (is_same_inode ? 0 : hour);
     }
     return !is_same_inode && set->has_successor &&

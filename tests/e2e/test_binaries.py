@@ -166,6 +166,26 @@ def test_file_that_was_replaced_while_perf_recorded(replace):
     assert "_edition" not in result.stdout and "replaced while perf" in result.stderr
 
 
+def test_replaced_file_that_perf_linked_into_its_cache_after_its_last_write():
+    build_edition("first_edition")
+    build_edition("second_edition", output="next")
+    perf_record("-e", "page-faults:u", "-c", "1", *perf_without_build_ids()[1:], "sh", "-c",
+                "./edition; mv next edition")
+    while os.stat("edition").st_ctime_ns <= os.stat("perf.data").st_mtime_ns:
+        os.chmod("edition", 0o755)
+    assert "replaced while perf" in check_refused().stderr
+
+
+def test_same_build_that_was_installed_after_perf_recorded_is_accepted():
+    program = build_edition("first_edition")
+    perf_record("-e", "page-faults:u", "-c", "1", "--call-graph", "dwarf,1024",
+                *perf_without_build_ids()[1:], program)
+    time.sleep(0.05)  # a file's time is coarse
+    os.link(shutil.copy(program, "next"), "another_name")
+    os.rename("next", program)
+    assert ";main;first_edition " in unspool("fold").stdout
+
+
 def test_file_that_was_replaced_while_perf_recorded_is_known_for_that_elsewhere():
     build_edition("first_edition")
     build_edition("second_edition", output="next")
