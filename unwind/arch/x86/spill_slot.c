@@ -103,11 +103,13 @@ bool x86_64_slot_may_escape(const struct code *body, const struct spill_slot *sl
 
 static bool calls_slot(const struct code *body, uint64_t return_address, struct spill_slot *slot)
 {
-    static const uint8_t from_sp[] = {0xff, 0x54, 0x24};
-    struct cursor offset = code_from(body, return_address - 1);
-    *slot = (struct spill_slot){return_address - 4, (int8_t)cursor_u8(&offset), false};
-    return code_matches(body, slot->load, from_sp, sizeof from_sp) &&
-           !code_matches(body, slot->load - 1, "\x41", 1); // which would make that r12
+    static const uint8_t from_sp[] = {0xff, 0x54, 0x24}, from_fp[] = {0xff, 0x55};
+    struct cursor last = code_from(body, return_address - 1);
+    int8_t offset = (int8_t)cursor_u8(&last);
+    bool is_from_fp = offset < 0 && code_matches(body, return_address - 3, from_fp, sizeof from_fp);
+    *slot = (struct spill_slot){return_address - (is_from_fp ? 3 : 4), offset, is_from_fp};
+    return (is_from_fp || code_matches(body, slot->load, from_sp, sizeof from_sp)) &&
+           !code_matches(body, slot->load - 1, "\x41", 1); // which would make that r12 or r13
 }
 
 bool x86_64_find_spill_slot(const struct code *body, uint64_t return_address,
