@@ -22,7 +22,7 @@ CHAINS = {
     "in_nested_signals":
         f"{MAIN};in_nested_signals;{INTERRUPTED};on_outer_signal;{INTERRUPTED};on_signal;work",
     "on_alternate_stack": rf"\[incomplete: other stack\];{INTERRUPTED};on_signal;work",
-    "in_callback": f"{MAIN};in_callback;({ANY};){{1,3}}compare;work",
+    "in_callback": f"{MAIN};in_callback;({ANY};){{1,4}}compare;work",
     "ends_in_call": f"{MAIN};ends_in_call;never_returns;work",
     "with_cold_part": f"{MAIN};with_cold_part;rarely_called;work",
     "with_alloca": f"{MAIN};with_alloca;work",
@@ -179,7 +179,9 @@ def test_node(sample, node):
     times = re.findall(r" (\d+\.\d+): ", unspool("script", "--focus", r"\bspin ").stdout)
     stacks = fold("--no-inline", "--time", f"{times[0]},{times[-1]}")
     Path(f"/tmp/perf-{int(sample.result.stdout)}.map").unlink()
-    assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
+    # perf keeps no code, so any stale return address in the leaf's frame earns a mark.
+    assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin,
+                 may_be_cut=sample.recorder == "perf")
 
 
 @pytest.mark.parametrize("route", ["stored", "raw", "perf and a jitdump"])

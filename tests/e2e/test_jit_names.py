@@ -206,8 +206,9 @@ def test_nodes_source_lines():
 
     def lines_of_calls(*flags):
         record("-e", "cpu-clock:u", "node", "--perf-prof", *flags, "lines.js")
+        # Maglev, whose code has a plus, writes no line for this call.
         return {frame[-2:] for frames in samples() if "pow" in frames[0].function
-                for frame in frames if "work " in frame.function}
+                for frame in frames if "work " in frame.function and ":+" not in frame.function}
 
     assert lines_of_calls("--no-turbo-inlining") - {("", 0)} == {(f"{Path.cwd()}/lines.js", 3)}
     assert lines_of_calls("--no-opt", "--always-sparkplug") == {("", 0)}
