@@ -70,8 +70,7 @@ def chains(*options, names={}):
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", ""), ("gcc", "-fno-plt"), ("gcc", "-static"), ("gcc", "-fno-pie -no-pie"),
     ("gcc", "-Wl,--hash-style=sysv"), ("gcc", "-fuse-ld=mold"),
-    ("gcc", "-fno-omit-frame-pointer"), ("clang", "-fno-omit-frame-pointer"),
-    ("clang", "-Os -fuse-ld=lld")])
+    ("gcc", "-fno-omit-frame-pointer"), ("clang", "-Os -fuse-ld=lld")])
 def test_the_frames_come_back(compiler, flags):
     need(*re.findall(r"ld\.\w+", flags.replace("=", ".")))
     record_faults(build_program(*flags.split(), compiler=compiler))

@@ -136,6 +136,30 @@ TEST(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape)
     }
 }
 
+// call *-8(%rbp), or with a prefix call *-8(%r13)
+TEST(a_call_through_a_slot_beneath_the_frame_pointer_shows_what_was_entered)
+{
+    for (int has_prefix = 0; has_prefix < 2; has_prefix++) {
+        OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+        uint64_t leaf = toy_add_function(toy, PLAIN), entered = toy_add_function(toy, PLAIN);
+        uint64_t caller = toy_add_function(toy, BYTES(DW_CFA_advance_loc + 4, DW_CFA_def_cfa,
+                                                      X86_64_BP, 16, DW_CFA_offset + X86_64_BP, 2));
+        uint64_t in_root = toy_call_in(toy, toy_add_root(toy));
+        put_branch(toy, entered, JUMP, leaf);
+        put(toy, caller, BYTES(0x55, 0x48, 0x89, 0xe5)); // push %rbp; mov %rsp, %rbp
+        put(toy, caller + 4, BYTES(has_prefix ? 0x41 : 0x90, 0xff, 0x55, 0xf8));
+        toy_store(toy, 0, caller + 8);
+        toy_store(toy, 8, entered);
+        toy_store(toy, 24, in_root);
+        toy_set_register(toy, X86_64_BP, TOY_STACK + 16);
+        toy->sample.wants_tail_calls = true;
+        if (has_prefix)
+            assert_walk(toy, ROOT, leaf, caller + 7, in_root - 1);
+        else
+            assert_walk(toy, ROOT, leaf, entered + 4, caller + 7, in_root - 1);
+    }
+}
+
 // The fast path remembers where its last 64 frames were, so the deepest stack takes a second walk.
 TEST(a_pointer_in_a_register_is_found_however_far_down_it_was_saved)
 {
@@ -198,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_retpoline_leads_to_its_caller_at_every_instruction),
         cmocka_unit_test(a_call_through_the_got_of_aarch64_counts_only_if_no_jump_joins_it),
         cmocka_unit_test(a_spilled_pointer_on_aarch64_counts_unless_its_slot_may_escape),
+        cmocka_unit_test(a_call_through_a_slot_beneath_the_frame_pointer_shows_what_was_entered),
         cmocka_unit_test(a_pointer_in_a_register_is_found_however_far_down_it_was_saved),
         cmocka_unit_test(a_pointer_in_a_register_of_aarch64_counts_if_callees_preserve_it),
     };
