@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/cache_location.h"
 
+#include "base/same_file.h"
 #include "binaries/elf_file.h"
 
 #include <errno.h>
@@ -97,7 +98,7 @@ static bool may_read(uid_t user, int fd)
     OWNED_FD theirs = path ? file_open("%s", path) : -1;
     struct stat one, other;
     return theirs >= 0 && fstat(fd, &one) == 0 && fstat(theirs, &other) == 0 &&
-           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+           is_same_file(&one, &other);
 }
 
 const struct cache_location *cache_location_for(const struct cache_locations *locations, int fd)

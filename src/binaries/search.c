@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "binaries/search.h"
 
+#include "base/same_file.h"
 #include "base/clock.h"
 #include "base/procfs.h"
 #include "binaries/cache.h"
@@ -175,8 +176,7 @@ static bool is_linked_by_perf(const struct binary *binary, const struct stat *st
 {
     OWNED_FD fd = status->st_nlink > 1 ? cache_open_perfs(&binary->build_id, "elf") : -1;
     struct stat entry;
-    return fstat(fd, &entry) == 0 && entry.st_dev == status->st_dev &&
-           entry.st_ino == status->st_ino;
+    return fstat(fd, &entry) == 0 && is_same_file(&entry, status);
 }
 
 // perf reads build ids when it stops, from whatever then lies at each path. This tells whether that

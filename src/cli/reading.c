@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/reading.h"
 
+#include "base/same_file.h"
 #include "base/diag.h"
 #include "cli/filter_hint.h"
 #include "symbols/jit/dump_code.h"
@@ -27,7 +28,7 @@ bool input_is_file(const char *input, const struct stat *file)
 {
     struct stat status;
     return (g_str_equal(input, "-") ? fstat(STDIN_FILENO, &status) : stat(input, &status)) == 0 &&
-           status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+           is_same_file(&status, file);
 }
 
 static void describe(const struct profile *profile, uint32_t shown, bool all_events)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "cli/record_options.h"
 
+#include "base/same_file.h"
 #include "base/diag.h"
 #include "base/output.h"
 
@@ -110,7 +111,7 @@ static bool is_standard_output(const char *path)
     struct stat named, own;
     return output_is_standard(path) ||
            (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &own) == 0 && S_ISFIFO(own.st_mode) &&
-            named.st_dev == own.st_dev && named.st_ino == own.st_ino);
+            is_same_file(&named, &own));
 }
 
 static void check_combination(struct argp_state *state, const struct capture_options *capture)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "stacks/kernel_chain.h"
 
+#include "base/idmap.h"
 #include "binaries/kernel_core.h"
 #include "process/kernel_identity.h"
 #include "unwind/lookup/kernel_frame.h"
@@ -125,9 +126,8 @@ static void judge(const struct kernel_chain_checker *checker, struct verdict *ve
 static const struct verdict *verdict_on(struct kernel_chain_checker *checker, uint64_t previous,
                                         uint64_t address, uint64_t next)
 {
-    const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = ((previous * mixer + address) * mixer + next) * mixer;
-    struct verdict *verdict = &checker->verdicts[hash >> (64 - VERDICT_BITS)];
+    uint64_t hash = hash_pair(hash_pair(previous, address), next);
+    struct verdict *verdict = &checker->verdicts[hash % (1 << VERDICT_BITS)];
     if (verdict->previous != previous || verdict->address != address || verdict->next != next) {
         *verdict = (struct verdict){previous, address, next, .link = KERNEL_LINK_SOUND};
         judge(checker, verdict);
