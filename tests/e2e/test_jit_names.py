@@ -206,7 +206,7 @@ def test_nodes_source_lines():
 
     def lines_of_calls(*flags):
         record("-e", "cpu-clock:u", "node", "--perf-prof", *flags, "lines.js")
-        # Maglev, whose code has a plus, writes no line for this call.
+        # In Maglev's code, whose names have a plus, this call has the line of the loop.
         return {frame[-2:] for frames in samples() if "pow" in frames[0].function
                 for frame in frames if "work " in frame.function and ":+" not in frame.function}
 
