@@ -5,6 +5,7 @@
 #include "binaries/elf_file.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -15,21 +16,43 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-// Takes over `fd`, which may be -1.
+enum {
+    BLOCK_SIZE = 16 << 10,
+    LINE_SIZE_MAX = 1024
+};
+
+// Each of `lines` is "ADDRESS TYPE NAME".
+static const char *find_in_lines(const char *lines, const char *const names[], uint64_t *address)
+{
+    const char *first = NULL, *first_name = NULL;
+    for (const char *const *name = names; *name; name++) {
+        g_autofree char *ending = g_strconcat(" ", *name, "\n", NULL);
+        const char *found = strstr(lines, ending);
+        if (found && (!first || found < first)) {
+            first = found;
+            first_name = *name;
+        }
+    }
+    if (first) {
+        const char *newline = memrchr(lines, '\n', first - lines);
+        *address = g_ascii_strtoull(newline ? newline + 1 : lines, NULL, 16);
+    }
+    return first_name;
+}
+
+// Takes over `fd`, which may be -1. Unwinding waits for the answer, which lies thousands of lines
+// into the list, so the lines are searched a block at a time.
 static const char *find_first(int fd, const char *const names[], uint64_t *address)
 {
     g_autoptr(FILE) symbols = fdopen(fd, "r");
-    // A line is "ADDRESS TYPE NAME". There are thousands, which fscanf() would take too long for.
-    for (char line[1024]; symbols && fgets(line, sizeof line, symbols);) {
-        const char *space = strrchr(line, ' ');
-        for (const char *const *wanted = names; space && *wanted; wanted++) {
-            if (g_str_has_prefix(space + 1, *wanted) && space[1 + strlen(*wanted)] == '\n') {
-                *address = g_ascii_strtoull(line, NULL, 16);
-                return *wanted;
-            }
-        }
+    char lines[BLOCK_SIZE + LINE_SIZE_MAX];
+    const char *found = NULL;
+    for (size_t size; symbols && !found && (size = fread(lines, 1, BLOCK_SIZE, symbols));) {
+        if (!fgets(lines + size, LINE_SIZE_MAX, symbols))
+            lines[size] = '\0';
+        found = find_in_lines(lines, names, address);
     }
-    return NULL;
+    return found;
 }
 
 const char *running_kernel_find_first(const char *const names[], uint64_t *address)

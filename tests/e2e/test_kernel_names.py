@@ -358,6 +358,21 @@ def test_a_kernels_symbols_show_whether_it_follows_frame_pointers(unwinder, mark
     assert only_stack() == [*marks, "schedule", "pick_task"]
 
 
+@pytest.mark.parametrize("offset", [(16 << 10) - 25, 16 << 10, 1 << 20])
+@pytest.mark.parametrize("names, marks", [(["update_stack_state", "__unwind_start"], [MARK]),
+                                          (["__unwind_start", "update_stack_state"], [])])
+def test_the_unwinders_symbol_is_found_anywhere_in_a_long_list(offset, names, marks):
+    """At the first offset, its name lies across the end of a block that is read."""
+    filler = f"{TEXT + 0x270:x} t not_update_stack_state"
+    count, rest = divmod(offset - len(KALLSYMS), len(filler) + 1)
+    symbols = KALLSYMS + f"{filler}\n" * (count - 1) + filler + "_" * rest + "\n"
+    assert len(symbols) == offset
+    more = "".join(f"{TEXT + 0x280 + 16 * i:x} t {name}\n" for i, name in enumerate(names))
+    put_in_perfs_cache(KERNEL_ID, "kallsyms", (symbols + more).encode())
+    record_kernel_chain()
+    assert only_stack() == [*marks, "schedule", "pick_task"]
+
+
 def test_an_aarch64_kernel_always_follows_frame_pointers():
     put_in_perfs_cache(KERNEL_ID, "kallsyms", KALLSYMS.encode())
     record_kernel_chain(attr=synthetic.attr(extra_fields=synthetic.REGS_USER, registers=1 << 30),
