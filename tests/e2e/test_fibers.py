@@ -24,8 +24,7 @@ if platform.machine() == "x86_64":  # elsewhere, the entry code loads `main` fro
 @pytest.mark.parametrize("flags", ["-fPIE -pie", "-fno-pie -no-pie"])
 def test_only_a_fiber_is_whole_without_a_caller(flags):
     program = build("fibers.c", "-fno-stack-protector", "-w", *flags.split())
-    record("-e", "page-faults:u", "-c", 1, "--", "sh", "-ec",
-           f'for shape; do cp {program} "$shape"; "./$shape" "$shape"; done', "sh", *CHAINS)
-    found = {(stack[0], stack[1:-1]) for stack in fold() if stack[-1] == "fault"}
-    longest_name = 15
-    assert found == {(shape[:longest_name], chain) for shape, chain in CHAINS.items()}
+    for shape, chain in CHAINS.items():
+        # One at a time, so that the ring holds all samples, however late it is drained.
+        record("-e", "page-faults:u", "-c", 1, "--", program, shape)
+        assert {stack[1:-1] for stack in fold() if stack[-1] == "fault"} == {chain}, shape
