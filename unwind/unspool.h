@@ -124,6 +124,9 @@ struct unspool_space {
 enum unspool_piece_kind {
     UNSPOOL_PIECE_STACK,
     UNSPOOL_PIECE_CODE, // generated code; for more than a little of it, `find_code` is faster
+    // Addresses at which a copy of stack had to end, since the page is not resident or the stack's
+    // mapping ends there. Its `bytes` are not read.
+    UNSPOOL_PIECE_HOLE,
 };
 
 // A copy of some of the sampled process's memory.

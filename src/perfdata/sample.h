@@ -26,6 +26,12 @@ struct sample {
 // False if the record is shorter than its fields. It must have an event.
 bool sample_parse(const struct record *record, struct sample *sample);
 
+// Whether the copy of the stack is as long as was asked for, so that no absent page ended it.
+static inline bool sample_has_full_copy(const struct sample *sample)
+{
+    return sample->stack_capacity && cursor_left(&sample->stack) == sample->stack_capacity;
+}
+
 // The PERF_SAMPLE_REGS_INTR field of a parsed sample: its ABI, and then the registers. If the
 // sample has none, it is empty, and lies where the field would.
 struct cursor sample_interrupt_registers(const struct record *record, const struct sample *sample);

@@ -8,7 +8,8 @@ enum {
     STACK_NOTE_BYTES_MAX = 56 << 10
 };
 
-// NOTE_USER_STACK: u32 tid, u32 zero, u64 address, and the bytes that lay there.
+// NOTE_USER_STACK: u32 tid, u32 zero, u64 address, and the bytes that lay there. A note without
+// bytes says that the page there is not resident, or is beyond the stack's mapping.
 struct stack_note {
     int32_t tid;
     uint64_t address;

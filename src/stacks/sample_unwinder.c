@@ -157,7 +157,7 @@ static enum unspool_stop walk_user(struct sample_unwinder *unwinder,
     if (unwound->pieces) {
         state->pieces = unwound->pieces->pieces.items;
         state->piece_count = unwound->pieces->pieces.count;
-        state->stack_hit_limit = true;
+        state->stack_hit_limit = true; // the pieces say where the holes are
     }
     struct reach reach;
     enum unspool_stop stop =

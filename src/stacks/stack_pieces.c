@@ -4,7 +4,8 @@
 #include "perfdata/stack_notes.h"
 
 enum {
-    PIECES_MAX = 4096 // more than a recorder makes
+    PIECES_MAX = 4096, // more than a recorder makes
+    SMALLEST_PAGE = 4096,
 };
 
 void stack_pieces_free(struct stack_pieces *pieces)
@@ -22,6 +23,15 @@ static void keep_only_those_of(struct stack_pieces **waiting, int32_t tid, uint6
         g_clear_pointer(waiting, stack_pieces_free);
 }
 
+static struct unspool_piece piece_of(const struct stack_note *note)
+{
+    size_t size = cursor_left(&note->bytes);
+    if (size)
+        return (struct unspool_piece){UNSPOOL_PIECE_STACK, note->address, note->bytes.at, size};
+    return (struct unspool_piece){UNSPOOL_PIECE_HOLE, note->address, NULL,
+                                  SMALLEST_PAGE - note->address % SMALLEST_PAGE};
+}
+
 void stack_pieces_add(struct stack_pieces **waiting, const struct record *note)
 {
     struct stack_note contents;
@@ -33,9 +43,7 @@ void stack_pieces_add(struct stack_pieces **waiting, const struct record *note)
     struct stack_pieces *pieces = *waiting = *waiting ?: g_new0(struct stack_pieces, 1);
     pieces->tid = contents.tid;
     vec_push(&pieces->notes, *note);
-    vec_push(&pieces->pieces,
-             (struct unspool_piece){UNSPOOL_PIECE_STACK, contents.address, contents.bytes.at,
-                                    cursor_left(&contents.bytes)});
+    vec_push(&pieces->pieces, piece_of(&contents));
 }
 
 struct stack_pieces *stack_pieces_claim(struct stack_pieces **waiting, const struct record *sample)

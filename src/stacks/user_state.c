@@ -102,7 +102,6 @@ enum unspool_stop user_state_glance(struct register_layout *layout, const struct
         return UNSPOOL_STOP_NO_REGISTERS;
 
     uint64_t word_mask = is_32_bit ? UINT32_MAX : UINT64_MAX;
-    size_t copied = cursor_left(&sample->stack);
     bool in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     *state = (struct unspool_sample){
         .size = sizeof *state,
@@ -110,8 +109,8 @@ enum unspool_stop user_state_glance(struct register_layout *layout, const struct
         .ip = register_at(sample->registers, layout->ip_position) & word_mask,
         .known_registers = layout->known,
         .stack = sample->stack.at,
-        .stack_size = copied,
-        .stack_hit_limit = copied && copied == sample->stack_capacity,
+        .stack_size = cursor_left(&sample->stack),
+        .stack_hit_limit = sample_has_full_copy(sample),
         .event_ip = attr->precise_ip && in_user_mode ? sample->ip : 0,
     };
     state->registers[layout->sp.number] =

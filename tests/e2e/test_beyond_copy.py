@@ -61,6 +61,15 @@ def test_each_caller_gets_its_own_stacks(program, case):
     assert_turns_are_read(stacks(), case)
 
 
+@pytest.mark.parametrize("case", ["beneath_nothing", "beneath_data", "beneath_guard"])
+def test_a_read_does_not_hide_where_a_fibers_stack_ends(program, case):
+    record_until(lambda so_far: sum("bare_entry" in stack for stack in in_leaves(so_far)) >= 2,
+                 *FAULTS, program, case, TURNS)
+    at_entry = [stack[1:] for stack in stacks() if "take_turns" in stack and "bare_entry" in stack]
+    assert {"first_leaf", "second_leaf", "near_the_root"} <= {stack[-1] for stack in at_entry}
+    assert {stack[0] for stack in at_entry} == {"bare_entry"}
+
+
 @pytest.mark.parametrize("case", ["thread", "alternate_stack"])
 def test_it_needs_no_privilege(case):
     with ordinary_users_command() as command:

@@ -172,6 +172,46 @@ KEEP void in_fiber(void)
     swapcontext(&origin, &fiber);
 }
 
+KEEP void near_the_root(void)
+{
+    fault(3);
+}
+
+KEEP void shallow_then_deep(void)
+{
+    near_the_root();
+    deep();
+    USE(0);
+}
+
+// With zero for a return address, as the entry of a hand-made fiber has.
+KEEP void bare_entry(void)
+{
+    ((void *volatile *)__builtin_frame_address(0))[1] = NULL;
+    take_turns();
+    _exit(0);
+}
+
+// The page above its stack is unused, holds data, or is inaccessible. The next one is resident.
+KEEP void in_bare_fiber(const char *above)
+{
+    const size_t gap = sysconf(_SC_PAGESIZE);
+    char *stack =
+        mmap(NULL, MIB + 2 * gap, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack[MIB + gap] = 1;
+    if (strcmp(above, "data") == 0)
+        stack[MIB] = 1;
+    if (strcmp(above, "guard") == 0)
+        mprotect(stack + MIB, gap, PROT_NONE);
+    ucontext_t fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = MIB};
+    fiber.uc_link = NULL;
+    makecontext(&fiber, bare_entry, 0);
+    descend = shallow_then_deep;
+    setcontext(&fiber);
+}
+
 static inline __attribute__((always_inline)) void spin(clock_t duration)
 {
     for (clock_t end = clock() + duration; clock() < end;)
@@ -216,6 +256,8 @@ int main(int argc, char **argv)
         in_thread(descend == deep ? MIB : 16 * MIB);
     else if (strcmp(name, "fiber") == 0)
         in_fiber();
+    else if (strncmp(name, "beneath_", strlen("beneath_")) == 0)
+        in_bare_fiber(name + strlen("beneath_"));
     else if (strcmp(name, "hole") == 0)
         hole();
     else

@@ -178,6 +178,20 @@ TEST(only_the_words_that_rules_need_must_be_there)
     assert_walk(toy, PAGE_NOT_RESIDENT, at.leaf, at.middle + 8);
 }
 
+TEST(a_hole_tells_an_absent_page_from_the_end_of_a_read)
+{
+    OWNED(toy) *toy = toy_new(UNSPOOL_ARCH_X86_64);
+    struct program at = add_program(toy);
+    toy->sample.stack_size = 32;
+    toy->sample.stack_hit_limit = true;
+    toy_set_piece(toy, 0, UNSPOOL_PIECE_HOLE, TOY_STACK + 32, NULL, 24);
+    assert_walk(toy, COPY_TOO_SHORT, at.leaf, at.middle + 8);
+    toy->pieces[0].size = 32;
+    assert_walk(toy, PAGE_NOT_RESIDENT, at.leaf, at.middle + 8);
+    toy_set_piece(toy, 1, UNSPOOL_PIECE_STACK, TOY_STACK + 56, toy->stack + 56, 8);
+    assert_walk(toy, COPY_TOO_SHORT, at.leaf, at.middle + 8, at.middle + 8);
+}
+
 // Each of three stacks holds the stack pointer of the next, and a return address.
 TEST(a_stack_that_was_left_is_not_entered_again)
 {

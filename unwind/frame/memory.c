@@ -35,7 +35,9 @@ static enum unspool_stop explain_absence(const struct sample_memory *memory, uin
         return UNSPOOL_STOP_RED_ZONE;
     if (address - memory->stack.address > memory->stack.size + LARGEST_FRAME)
         return UNSPOOL_STOP_OTHER_STACK;
-    return memory->stack_hit_limit ? UNSPOOL_STOP_COPY_TOO_SHORT : UNSPOOL_STOP_PAGE_NOT_RESIDENT;
+    if (!memory->stack_hit_limit || memory_find(memory, UNSPOOL_PIECE_HOLE, address).size)
+        return UNSPOOL_STOP_PAGE_NOT_RESIDENT;
+    return UNSPOOL_STOP_COPY_TOO_SHORT;
 }
 
 static __attribute__((noinline)) enum unspool_stop

@@ -36,7 +36,13 @@ bool plan_reading_prepare(struct plan_reading *reading)
     return is_needed;
 }
 
-static bool read_run(void *context, uint64_t start, uint64_t end)
+// Without this, a walk could not tell the top of a stack from the end of a read.
+static void note_hole(const struct plan_reading *reading, uint64_t address)
+{
+    stack_note_reserve(reading->notes, reading->sample->time, reading->sample->tid, address, 0);
+}
+
+static bool read_run(void *context, uint64_t start, uint64_t end, bool meets_hole)
 {
     const struct plan_reading *reading = context;
     for (size_t size; start < end && reading->notes->len < READ_BYTES_MAX; start += size) {
@@ -46,6 +52,8 @@ static bool read_run(void *context, uint64_t start, uint64_t end)
         if (!thread_memory_read(reading->memory, start, room, size))
             return false;
     }
+    if (start == end && (meets_hole || end == thread_memory_area(reading->memory, end - 1).end))
+        note_hole(reading, end);
     return true;
 }
 
@@ -107,6 +115,8 @@ bool plan_reading_run(struct plan_reading *reading, GByteArray *notes)
     if (reading->end > reading->copy_end && !read_range(reading, reading->copy_end, reading->end))
         return false;
     follow_routes(reading, reading->sp, reading->end, &(unsigned){~0U});
+    if (notes->len && !sample_has_full_copy(reading->sample))
+        note_hole(reading, reading->copy_end);
     return true;
 }
 

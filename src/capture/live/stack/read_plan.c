@@ -9,7 +9,7 @@ enum {
     SHALLOW_BYTES = 16 << 10,
     FIRST_DEPTH = 256 << 10,
     DEPTH_GROWTH = 4,
-    ROOT_FRAME_BYTES = 256,
+    ABOVE_ROOT_BYTES = 4 << 10, // its frame, and the words that show a fiber to have no caller
 };
 
 enum {
@@ -112,6 +112,6 @@ uint64_t read_plan_end(const struct read_plan *plan, struct area area, uint64_t 
         size = MIN(size, plan->useful_depth);
     // Stacks do not overlap, so no stack reaches beyond the root of one above it.
     if (plan->root > sp && !area.is_one_stack)
-        size = MIN(size, plan->root - sp + ROOT_FRAME_BYTES);
+        size = MIN(size, plan->root - sp + ABOVE_ROOT_BYTES);
     return sp + size;
 }

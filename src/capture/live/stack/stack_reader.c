@@ -28,11 +28,6 @@ struct stack_reader {
     uint64_t next_guess; // the drain's alone
 };
 
-static bool is_copy_full(const struct sample *sample)
-{
-    return sample->register_abi && cursor_left(&sample->stack) == sample->stack_capacity;
-}
-
 static struct stack_reader *reader_of(struct preemption *preemption)
 {
     return (void *)((char *)preemption - offsetof(struct stack_reader, preemption));
@@ -86,7 +81,7 @@ static void take_preempted(struct preemption *preemption, const struct record *r
         return;
     // A full copy is reason enough to look at a thread that no walk has told of yet.
     struct followed_thread *thread =
-        followed_threads_borrow(&reader->threads, &sample, is_copy_full(&sample));
+        followed_threads_borrow(&reader->threads, &sample, sample_has_full_copy(&sample));
     if (!thread)
         return;
     reader->obstacles_met |= read_stack(reader, thread, record, &sample, place);
@@ -143,7 +138,7 @@ static bool expects_more_holes(const struct stack_reader *reader, struct followe
 // that goes on beyond it counts as cut.
 void stack_reader_notice(struct stack_reader *reader, const struct sample *sample)
 {
-    if (reader->obstacle || !is_copy_full(sample) || sample->time < reader->next_guess)
+    if (reader->obstacle || !sample_has_full_copy(sample) || sample->time < reader->next_guess)
         return;
     struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
     if (!thread)
@@ -176,7 +171,7 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
     bool is_cut = stop == UNSPOOL_STOP_COPY_TOO_SHORT || stop == UNSPOOL_STOP_PAGE_NOT_RESIDENT ||
                   (stop == UNSPOOL_STOP_OTHER_STACK && reach->has_link);
     if (!is_cut && reach->frames_in_copy == SIZE_MAX) {
-        if (is_copy_full(sample))
+        if (sample_has_full_copy(sample))
             distrust_full_copies(reader, sample);
         return;
     }
@@ -189,7 +184,7 @@ static void learn(struct stack_source *source, const struct sample *sample, uint
     if (is_cut)
         thread_memory_survey(&thread->memory);
     // A read gets past a hole too, but after a touch none is needed.
-    if (reader->may_touch && !is_copy_full(sample) && reach->stack_start == sp &&
+    if (reader->may_touch && !sample_has_full_copy(sample) && reach->stack_start == sp &&
         stop != UNSPOOL_STOP_OTHER_STACK)
         touch_hole(&thread->memory, sample, sp);
     bool wants_reads =

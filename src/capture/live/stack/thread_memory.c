@@ -109,12 +109,12 @@ bool thread_memory_visit_resident(struct thread_memory *memory, uint64_t start, 
         for (size_t i = 0; i < count; i++, page++) {
             if (entries[i] & PAGEMAP_PRESENT)
                 continue;
-            if (run_start < page * page_size && !visit(context, run_start, page * page_size))
+            if (run_start < page * page_size && !visit(context, run_start, page * page_size, true))
                 return false;
             run_start = (page + 1) * page_size;
         }
     }
-    return run_start >= end || visit(context, run_start, end);
+    return run_start >= end || visit(context, run_start, end, false);
 }
 
 // The bytes are of no use: by now the thread may have been there.

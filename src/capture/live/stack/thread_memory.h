@@ -34,7 +34,8 @@ struct area thread_memory_area(struct thread_memory *memory, uint64_t address);
 // False unless all could be read. A page that is not resident is faulted in.
 bool thread_memory_read(struct thread_memory *memory, uint64_t address, void *bytes, size_t size);
 
-typedef bool run_visitor(void *context, uint64_t start, uint64_t end);
+// `meets_hole` says that the page at `end` is not resident.
+typedef bool run_visitor(void *context, uint64_t start, uint64_t end, bool meets_hole);
 
 // Visits each run of resident memory in a range. False if a visit is, or if nothing can be told.
 bool thread_memory_visit_resident(struct thread_memory *memory, uint64_t start, uint64_t end,
