@@ -217,6 +217,7 @@ int main(void)
         cmocka_unit_test(fields_beyond_the_size_are_read_as_zero),
         cmocka_unit_test(a_stack_may_be_cut_anywhere),
         cmocka_unit_test(only_the_words_that_rules_need_must_be_there),
+        cmocka_unit_test(a_hole_tells_an_absent_page_from_the_end_of_a_read),
         cmocka_unit_test(a_stack_that_was_left_is_not_entered_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
