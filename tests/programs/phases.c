@@ -6,11 +6,11 @@
 
 unsigned long state = 1;
 
-#define PHASE(name, steps)                           \
-    __attribute__((noinline)) static void name(void) \
-    {                                                \
-        for (int i = 0; i < 1000 * (steps); i++)     \
-            state = state * state + (steps);         \
+#define PHASE(name, steps)                               \
+    __attribute__((noinline)) static void name(int size) \
+    {                                                    \
+        for (int i = 0; i < size * (steps); i++)         \
+            state = state * state + (steps);             \
     }
 
 PHASE(read_input, 90)
@@ -21,10 +21,12 @@ PHASE(write_output, 30)
 int main(void)
 {
     for (int round = 0; round < 1000; round++) {
-        read_input();
-        build_index();
-        sort_rows();
-        write_output();
+        // Rounds of one length could keep step with the sampling clock.
+        int size = round * round % 2003;
+        read_input(size);
+        build_index(size);
+        sort_rows(size);
+        write_output(size);
     }
     return 0;
 }
