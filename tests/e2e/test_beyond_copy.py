@@ -164,6 +164,25 @@ def test_it_starts_with_the_first_cut_stack_and_stops_after_the_last(program):
         assert process.poll() is None
 
 
+def has_started_readers(process):
+    """They alone are pinned, and they stay when the reads stop."""
+    states = run("sh", "-c", f"cat /proc/{process.pid}/task/*/status", status=None).stdout
+    return bool(re.search(r"(?m)^Cpus_allowed_list:\s*\d+$", states))
+
+
+def test_thread_local_storage_is_not_taken_for_a_deep_stack(program, tmp_path):
+    need_root()  # where Yama is on
+    if len(os.sched_getaffinity(0)) == 1:
+        pytest.skip("it takes two CPUs to tell the readers from other threads")
+    with started(build("thread_local.c", "-pthread", output=tmp_path / "thread_local")) as target:
+        target.stdout.readline()
+        with recording_until(bool, "-e", "cpu-clock:u", "-p", target.pid) as process:
+            assert not has_started_readers(process)
+    os.remove("perf.data")
+    with recording_until(both_are_read, *FAULTS, program, "thread", TURNS) as process:
+        assert has_started_readers(process)
+
+
 def test_program_outlives_a_killed_recorder(program):
     with recording_until(both_are_read, *FAULTS, program, "deep", TURNS) as process:
         process.send_signal(signal.SIGKILL)
