@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "capture/live/stack/stack_reader.h"
 
+#include "capture/live/stack/cut_signs.h"
 #include "capture/live/stack/event_effects.h"
 #include "capture/live/stack/followed_threads.h"
 #include "capture/live/stack/plan_reading.h"
 #include "capture/live/stack/preempter.h"
 #include "capture/live/stack/read_queue.h"
-#include "capture/registers.h"
 #include "perfdata/stack_notes.h"
 
 enum {
@@ -14,13 +14,6 @@ enum {
     HOLES_TO_START = 4,
     GUESS_REST = 20,               // times as long as a guess took
     GUESS_NANOSECONDS = 100000000, // for how long a guess alone keeps reads going
-    HIGHEST_SP_SLOTS = 256,
-};
-
-// At which a thread has been sampled on its present stack.
-struct highest_sp {
-    int32_t tid;
-    uint64_t sp;
 };
 
 struct stack_reader {
@@ -33,9 +26,8 @@ struct stack_reader {
     pthread_mutex_t lock; // for the preempters' starts and ends
     VEC(struct preempter) preempters;
     atomic_uint obstacles_met;
-    // The drain's alone:
-    uint64_t next_guess;
-    struct highest_sp highest_sps[HIGHEST_SP_SLOTS]; // by tid; a thread may displace another
+    struct cut_signs cut_signs; // the drain's alone
+    uint64_t next_guess;        // likewise
 };
 
 static struct stack_reader *reader_of(struct preemption *preemption)
@@ -149,37 +141,21 @@ static bool expects_more_holes(const struct stack_reader *reader, struct followe
     return ends_in_large_frame(reader, sample) || ++thread->holes >= HOLES_TO_START;
 }
 
-static struct highest_sp *track_highest_sp(struct stack_reader *reader, int32_t tid, uint64_t sp)
-{
-    struct highest_sp *highest = &reader->highest_sps[(uint32_t)tid % HIGHEST_SP_SLOTS];
-    if (highest->tid != tid || sp > highest->sp || highest->sp - sp > READ_BYTES_MAX)
-        *highest = (struct highest_sp){tid, sp};
-    return highest;
-}
-
-// Walks come later, and the first ones take long, since they open the binaries. So a copy counts as
-// cut if it ends below an earlier stack pointer. That it is full would not do: thread-local storage
-// can fill it, and a witness slows its thread's switches for good, as the kernel can then no longer
-// hand that thread's events over to a sibling.
+// Walks come later, and the first ones take long, since they open the binaries. A wrong guess is
+// dear: once a thread has had a witness, the kernel stops and starts its events at every switch.
 void stack_reader_notice(struct stack_reader *reader, const struct sample *sample)
 {
-    if (reader->obstacle || !sample->register_abi)
-        return;
-    uint64_t sp = user_register(sample->registers, SP_POSITION);
-    struct highest_sp *highest = track_highest_sp(reader, sample->tid, sp);
     bool is_full = sample_has_full_copy(sample);
-    if (sp + cursor_left(&sample->stack) >= highest->sp || sample->time < reader->next_guess ||
-        !(is_full || ends_in_large_frame(reader, sample)))
+    if (reader->obstacle || !sample->register_abi || !cut_signs_note(&reader->cut_signs, sample) ||
+        !(is_full || ends_in_large_frame(reader, sample)) || sample->time < reader->next_guess)
         return;
     struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, true);
     if (!thread)
         return;
     uint64_t now = thread->last_use = capture_clock_now();
-    struct area area = thread_memory_area(&thread->memory, sp);
-    if (highest->sp >= area.end) // that was another stack
-        highest->sp = sp;
-    bool seems_cut = highest->sp > sp && area.is_one_stack && !thread->memory.is_refused &&
-                     !(is_full && thread->has_needless_full_copies);
+    bool seems_cut = !(is_full && thread->has_needless_full_copies) &&
+                     cut_signs_find(&reader->cut_signs, sample, &thread->memory) &&
+                     !thread->memory.is_refused;
     return_surveyed(reader, thread);
     // A new thread's mappings have to be read, and the drain has little time.
     reader->next_guess = now + GUESS_REST * (capture_clock_now() - now);
@@ -187,7 +163,7 @@ void stack_reader_notice(struct stack_reader *reader, const struct sample *sampl
         want_reads(reader, now, GUESS_NANOSECONDS);
 }
 
-// The rest of the stack is of no use to a walk that ends within the copy.
+// What fills them may be thread-local storage, or the next mapping.
 static void distrust_full_copies(struct stack_reader *reader, const struct sample *sample)
 {
     struct followed_thread *thread = followed_threads_borrow(&reader->threads, sample, false);
