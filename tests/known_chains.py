@@ -27,11 +27,10 @@ def known_parts(stacks, chain, leaf):
     return parts
 
 
-def assert_chain(stacks, chain, leaf="spin", hidden=None, may_be_cut=False):
+def assert_chain(stacks, chain, leaf="spin", hidden=None):
     """No stack contradicts `chain` and its `leaf`. Up to 1% may be cut short, if they say why.
 
     Where the chain itself starts with a mark, `hidden` is the frames that the mark stands for.
-    With `may_be_cut`, more may be cut short.
     """
     parts = known_parts(stacks, chain, leaf)
     right = Counter({frames: count for frames, count in parts.items()
@@ -50,7 +49,7 @@ def assert_chain(stacks, chain, leaf="spin", hidden=None, may_be_cut=False):
     assert not false, "\n".join(false)
     assert right.total() >= 50, stacks
     cut = Counter({frames: count for frames, count in others.items() if is_marked(frames)})
-    assert may_be_cut or cut.total() <= 0.01 * (right + cut).total(), cut
+    assert cut.total() <= 0.01 * (right + cut).total(), cut
 
 
 def contradictions(stacks, chain):

@@ -179,10 +179,7 @@ def test_node(sample, node):
     times = re.findall(r" (\d+\.\d+): ", unspool("script", "--focus", r"\bspin ").stdout)
     stacks = fold("--no-inline", "--time", f"{times[0]},{times[-1]}")
     Path(f"/tmp/perf-{int(sample.result.stdout)}.map").unlink()
-    # perf keeps no code, and without it many stacks in the leaf are marked with node 24.
-    is_new = int(run("node", "--version").stdout[1:].split(".")[0]) >= 24
-    assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin,
-                 may_be_cut=is_new and sample.recorder == "perf")
+    assert_chain(stacks, f"_start;.*;node::Start;.*;{outer};{middle}", leaf=spin)
 
 
 @pytest.mark.parametrize("route", ["stored", "raw", "perf and a jitdump"])

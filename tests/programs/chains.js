@@ -5,7 +5,12 @@ function spin(count) {
     return sum;
 }
 
+function ignore() {}
+
 function middle() {
+    // V8 leaves some words of a frame unwritten. A stale return address there gets the stack marked
+    // in perf's recordings, so these arguments overwrite the place where spin's frame will be.
+    ignore(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
     return spin(100000) + 1;
 }
 
