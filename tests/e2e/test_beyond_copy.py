@@ -105,8 +105,9 @@ def test_raw_recording_keeps_what_was_read_and_the_method_tells(program):
     text = unspool("script", "--methods", "--no-inline").stdout
     assert text == unspool("script", "--methods", "--no-inline", "-i", "unwound.data").stdout
     assert b"\1" * 1000 not in Path("unwound.data").read_bytes()
+    # The first leaf may also fault on a fresh page of the stack, and then has an empty copy.
+    whole = next(each for each in text.split("\n\n") if "second_leaf" in each and " _start" in each)
     # The copy holds five frames of 12,000 bytes, and so the return addresses into six.
-    whole = next(each for each in text.split("\n\n") if "_leaf" in each and " _start" in each)
     lines = whole.strip().splitlines()[1:]
     assert ["preempted read" in line for line in lines] == [i > 6 for i in range(len(lines))]
 

@@ -240,14 +240,15 @@ def test_memory_does_not_grow_with_loads():
     others = [shutil.copy(library, Path(f"other{number}.so").resolve()) for number in range(2)]
     with recorded_host(UNSPOOL, "record", "-e", "page-faults:u", "-c", 19, "-m", "64M") as process:
         tell(process, f"load {library}")
+        # Pools and queues grow at first, and later by a step whenever the recorder falls further
+        # behind than before. A leak goes on, so wait for 15,000 loads that add next to nothing.
         sizes = []
-        for _ in range(2):
+        while len(sizes) < 4 or sizes[-1] - sizes[-4] >= 512 << 10:
+            assert len(sizes) < 40, sizes
             # Two files take turns at one address, so that each load replaces a mapping.
-            for _ in range(3):
-                tell(process, f"reload 5000 {others[0]} {others[1]}")
-                settle(process)
+            tell(process, f"reload 5000 {others[0]} {others[1]}")
+            settle(process)
             sizes.append(own_memory(process.pid))
-    assert sizes[1] - sizes[0] < 4 << 20
 
 
 @pytest.mark.threads
