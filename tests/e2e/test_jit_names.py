@@ -429,6 +429,7 @@ function spin(n) { let x = 0; for (let i = 0; i < n; i++) x += Math.sqrt(i); ret
 function drive() { const end = Date.now() + 700; while (Date.now() < end) spin(100000); }
 drive();
 console.log(process.pid);
+process.stdin.resume();
 """
 
 
@@ -440,7 +441,12 @@ def test_node(flag, is_contained):
     if is_contained:
         need_namespaces()
         command[:0] = "unshare", "-rmpf", "sh", "-c", 'mount -t tmpfs - /tmp; cd /tmp; "$@"', "sh"
-    pid = int(record("-e", "cpu-clock:u", *command).stdout)
+    with recorder("-e", "cpu-clock:u", *command) as process:
+        pid = int(process.stdout.readline())
+        # A container's files go with it, so it must last until the recorder has caught up.
+        wait_until(lambda: "_[j]" in unspool("fold", status=None).stdout)
+        process.stdin.close()
+        assert process.wait(60) == 0
     if not is_contained:
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
     stacks = fold()
