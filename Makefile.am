@@ -18,6 +18,9 @@ LDADD = $(unspool_LDADD) $(CMOCKA_LIBS)
 
 include unwind/local.am
 include src/local.am
+include src/events/local.am
+include src/capture/local.am
+include src/stacks/local.am
 include src/cli/manuals/local.am
 include tests/local.am
 include bench/local.am
