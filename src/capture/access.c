@@ -66,6 +66,8 @@ struct error *access_probe(struct access *access)
         return error_wrap(access_explain(&plain, 0, errnum), "cannot open any event");
 
     struct perf_event_attr kernel = plain, build_ids = plain, lost = plain, group_read = plain;
+    struct perf_event_attr weights = plain;
+    weights.sample_type = PERF_SAMPLE_WEIGHT_STRUCT;
     kernel.exclude_kernel = false;
     build_ids.build_id = true;
     lost.read_format = PERF_FORMAT_LOST;
@@ -73,6 +75,7 @@ struct error *access_probe(struct access *access)
     group_read.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
     *access = (struct access){.sees_kernel = access_try(&kernel) == 0,
                               .has_build_ids = access_try(&build_ids) == 0,
+                              .has_weight_struct = access_try(&weights) == 0,
                               .counts_lost = access_try(&lost) == 0,
                               .inherits_group_read = access_try(&group_read) == 0};
     return NULL;

@@ -16,6 +16,7 @@ static inline uint64_t capture_clock_now(void)
 struct access {
     bool sees_kernel;
     bool has_build_ids;       // in MMAP2; Linux 5.12
+    bool has_weight_struct;   // Linux 5.12
     bool counts_lost;         // PERF_FORMAT_LOST; Linux 6.0
     bool inherits_group_read; // Linux 6.12
 };

@@ -163,14 +163,16 @@ static struct error *next_record(struct source *source, struct record *record)
 struct error *capture_open(const struct capture_options *options, struct capture **result)
 {
     OWNED(capture) *capture = g_new(struct capture, 1);
-    *capture = (struct capture){
-        .source = {.next = next_record},
-        .options = options,
-        .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
-        .queue = queue_new(),
-        .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
-        .snapshot_block.references = 1};
+    *capture =
+        (struct capture){.source = {.next = next_record},
+                         .options = options,
+                         .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
+                         .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
+                         .queue = queue_new(),
+                         .snapshot = {.records = g_byte_array_new(),
+                                      .has_data_maps = options->wants_data_maps,
+                                      .has_all_maps = options->wants_data},
+                         .snapshot_block.references = 1};
     capture->code = code_copier_new(capture->binaries);
     capture->source.live = code_copier_target(capture->code);
     TRY(access_probe(&capture->access));

@@ -7,6 +7,7 @@
 struct capture_options {
     VEC(const char *) events; // each as -e takes it
     bool off_cpu;
+    bool wants_data; // addresses, and latencies and cache levels where an event has them
     uint64_t frequency, period;
 
     // The command is the target unless there is another; then it only sets the duration.

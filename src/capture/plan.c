@@ -19,7 +19,7 @@ enum {
 void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
                        const struct access *access)
 {
-    attr->mmap_data = options->wants_data_maps;
+    attr->mmap_data = options->wants_data_maps || options->wants_data;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->build_id = access->has_build_ids;
     attr->ksymbol = access->has_build_ids && access->sees_kernel; // it is the older of the two
@@ -94,6 +94,16 @@ static void choose_fields(struct perf_event_attr *attr)
     attr->sample_max_stack = MIN(sysfs_kernel_setting("perf_event_max_stack", 0), UINT16_MAX);
     attr->exclude_callchain_user = true;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
+}
+
+static void add_data_fields(struct event_spec *spec, const struct access *access)
+{
+    if (event_has_data_address(spec))
+        spec->attr.sample_type |= PERF_SAMPLE_ADDR;
+    if (event_is_precise(spec))
+        spec->attr.sample_type |=
+            PERF_SAMPLE_DATA_SRC |
+            (access->has_weight_struct ? PERF_SAMPLE_WEIGHT_STRUCT : PERF_SAMPLE_WEIGHT);
 }
 
 // It holds the caller of a kernel function without a frame. The kernel shortens the stack copy to
@@ -194,16 +204,25 @@ struct error *plan_events(const struct capture_options *options, const struct ac
 {
     TRY(collect_events(options, access, events));
     const struct event_spec *leader = events->specs.items;
+    bool has_data = false;
     VEC_FOREACH(spec, &events->specs) {
         if (!spec->is_member)
             leader = spec;
         TRY(error_wrap(plan_sampling(spec, options, access), "cannot record %s", spec->name));
         spec->attr.inherit = target_is_command(options) || options->pids.count;
         spec->attr.enable_on_exec = target_is_command(options) && !spec->is_member;
-        choose_reads(spec, leader, access);
-        add_link_register(&spec->attr);
         limit_rate(spec);
         choose_precision(spec);
+        // The chain starts at the interrupt's address, to which the stack copy belongs.
+        spec->attr.exclude_callchain_user = !event_is_precise(spec);
+        if (options->wants_data)
+            add_data_fields(spec, access);
+        choose_reads(spec, leader, access);
+        add_link_register(&spec->attr);
+        has_data |= spec->attr.sample_type & PERF_SAMPLE_ADDR;
     }
+    if (options->wants_data && !has_data)
+        diag_warn("-d finds no data addresses in these events; -e mem, -e page-faults and "
+                  "breakpoints have them");
     return NULL;
 }

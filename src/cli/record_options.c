@@ -34,6 +34,8 @@ static const struct argp_option option_list[] = {
     {"duration", OPTION_DURATION, "SECONDS", 0, "Stop recording after SECONDS", 0},
     {NULL, 0, NULL, 0, "What to keep:", 3},
     {"output", 'o', "FILE", 0, "Write FILE, or - for standard output (default: perf.data)", 0},
+    {"data", 'd', NULL, 0,
+     "Keep data addresses, and latencies and cache levels where the event has them", 0},
     {"raw", OPTION_RAW, NULL, 0, "Keep registers and stack copies, and any secrets in them", 0},
     {"compress", 'z', NULL, 0, "Compress with zstd", 0},
     {"kernel-stack", OPTION_KERNEL_STACK, "HOW", 0,
@@ -159,6 +161,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'o':
         options->output = argument;
         capture->keep_stdout_clear = is_standard_output(argument);
+        break;
+    case 'd':
+        capture->wants_data = true;
         break;
     case OPTION_RAW:
         options->recorder.keeps_copies = capture->wants_data_maps = true;

@@ -9,6 +9,7 @@
 struct event_spec {
     char *name;
     char *tracepoint;            // its folder under tracefs's events, or NULL
+    char *pmu;                   // its name in sysfs, if the event is bound to one
     struct perf_event_attr attr; // what to count and where; a period only if the name gave one
     number_list cpus;            // those that have its PMU; empty for all
     bool is_member;              // of the group that an earlier event leads
@@ -35,6 +36,12 @@ static inline bool event_runs_on(const struct event_spec *spec, int cpu)
 bool event_needs_kernel(const struct perf_event_attr *attr);
 // Whether it takes one of the CPU's counters, or those of another device.
 bool event_needs_pmu(const struct perf_event_attr *attr);
+// Whether it is one of AMD's instruction-based sampling, which takes none of the CPU's counters.
+bool event_is_ibs(const struct event_spec *spec);
+// Whether its samples name an instruction from before the interrupt that takes them.
+bool event_is_precise(const struct event_spec *spec);
+// Whether the kernel can tell which data a sample was about.
+bool event_has_data_address(const struct event_spec *spec);
 // Whether time without a counter means that it had to share one. On a hybrid CPU it mostly means
 // that the thread was on another kind of core.
 bool event_can_share(const struct event_spec *spec);

@@ -73,6 +73,9 @@ void pmu_bind(const char *pmu, struct event_spec *spec)
     uint64_t type = g_ascii_strtoull(type_text ?: "", NULL, 10);
     g_auto(GStrv) cores = pmu_hybrid_cores();
     bool is_hybrid_core = g_strv_contains((const char *const *)cores, pmu);
+    char *name = g_strdup(pmu);
+    g_free(spec->pmu);
+    spec->pmu = name;
     if (spec->attr.type == PERF_TYPE_RAW)
         spec->attr.type = type;
     else if (is_hybrid_core && event_needs_pmu(&spec->attr))

@@ -40,7 +40,7 @@ static void put_name(struct snapshot *snapshot, struct thread_ids thread)
 
 void snapshot_mapping(struct snapshot *snapshot, const struct proc_mapping *map, int32_t pid)
 {
-    if (!map->is_executable && !(snapshot->has_data_maps && map->inode))
+    if (!map->is_executable && !snapshot->has_all_maps && !(snapshot->has_data_maps && map->inode))
         return;
     struct {
         uint64_t start, size, offset;

@@ -10,7 +10,8 @@ struct snapshot {
     GByteArray *records;
     uint64_t time; // of those records; 0 at the start
     uint64_t event_id;
-    bool has_data_maps;
+    bool has_data_maps;       // those of files
+    bool has_all_maps;        // the heap, stacks and other anonymous data too
     bool has_hidden_mappings; // those of some process might not be read
 };
 
