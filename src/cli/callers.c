@@ -42,7 +42,7 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
         .options = options,
         .parser = parse_option,
         .args_doc = "FUNCTION",
-        .shared = TAKES_PROFILE | TAKES_JSON | TAKES_MIN_PERCENT,
+        .shared = TAKES_PROFILE | TAKES_MORE_EVENTS | TAKES_JSON | TAKES_MIN_PERCENT,
         .doc = doc,
     };
     OWNED_READING reading = {0};

@@ -31,14 +31,14 @@ bool input_is_file(const char *input, const struct stat *file)
            is_same_file(&status, file);
 }
 
-static void describe(const struct profile *profile, uint32_t shown, bool all_events)
+static void describe(const struct profile *profile, bool all_events)
 {
     g_autoptr(GString) others = g_string_new(NULL);
     g_autofree char *throttles =
         g_strdup_printf(", throttled %" PRIu64 " times", profile->throttles);
     for (uint32_t i = 0; i < profile->events.count; i++) {
         const struct profile_event *event = &profile->events.items[i];
-        if (i == shown || (all_events && event->samples))
+        if (profile_shows(profile, i) || (all_events && event->samples))
             diag_note("%" PRIu64 " %s of %s, %" PRIu64 " incomplete (%.2f%%), %" PRIu64 " lost%s%s",
                       event->samples, event->samples == 1 ? "sample" : "samples", event->name,
                       event->incomplete, percent(event->incomplete, event->samples), profile->lost,
@@ -51,13 +51,23 @@ static void describe(const struct profile *profile, uint32_t shown, bool all_eve
         diag_note("also recorded: %s; choose one with -e", others->str);
 }
 
+struct error *reading_open(const struct reading *reading, struct recording_input *input,
+                           struct loaded *loaded)
+{
+    TRY(recording_input_open(reading, input));
+    TRY(loaded_read(input->source, &reading->load, loaded));
+    describe(loaded->profile, reading->load.selection.all_events);
+    if (!loaded->profile->buckets.count)
+        filter_hint_print(&reading->load, loaded->profile->recorded);
+    return NULL;
+}
+
 struct error *reading_load(const struct reading *reading, struct profile **result, uint32_t *event)
 {
     OWNED_RECORDING_INPUT input = {0};
-    TRY(recording_input_open(reading, &input));
-    TRY(profile_load(input.source, &reading->load, result, event));
-    describe(*result, *event, reading->load.selection.all_events);
-    if (!(*result)->buckets.count)
-        filter_hint_print(&reading->load, (*result)->recorded);
+    OWNED_LOADED loaded = {0};
+    TRY(reading_open(reading, &input, &loaded));
+    *result = g_steal_pointer(&loaded.profile);
+    *event = loaded.event;
     return NULL;
 }

@@ -29,3 +29,7 @@ bool input_is_file(const char *input, const struct stat *file);
 // incomplete, how many samples were lost, and which events are not shown.
 MUST_CHECK struct error *reading_load(const struct reading *reading, struct profile **result,
                                       uint32_t *event);
+// The same for a command that goes on to read the binaries. Declare `input` before `loaded`, so
+// that it is cleared last.
+MUST_CHECK struct error *reading_open(const struct reading *reading, struct recording_input *input,
+                                      struct loaded *loaded);

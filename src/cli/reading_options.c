@@ -145,6 +145,27 @@ static void add_to_filter(struct argp_state *state, int key, const char *list,
     }
 }
 
+// Commas part the events of a list, but for those among the terms of one.
+static void add_events(struct argp_state *state, char *list, struct reading *reading)
+{
+    struct selection *selection = &reading->load.selection;
+    bool in_terms = false;
+    for (char *start = list, *at = list; start; at++) {
+        in_terms ^= *at == '/';
+        if (*at && (*at != ',' || in_terms))
+            continue;
+        if (!selection->event)
+            selection->event = start;
+        else if (reading->takes_more_events)
+            vec_push(&selection->more_events, start);
+        else
+            argp_error(state, "this command shows one event; report, callers, callees and annotate "
+                              "show several side by side");
+        start = *at ? at + 1 : NULL;
+        *at = '\0';
+    }
+}
+
 static error_t parse_sample_option(int key, char *argument, struct argp_state *state)
 {
     struct reading *reading = state->input;
@@ -154,7 +175,7 @@ static error_t parse_sample_option(int key, char *argument, struct argp_state *s
         reading->input = argument;
         return 0;
     case 'e':
-        load->selection.event = argument;
+        add_events(state, argument, reading);
         return 0;
     case OPTION_WEIGHT:
         load->selection.weigh_samples = g_str_equal(argument, "samples");
@@ -249,7 +270,6 @@ static const struct argp_option filter_options[] = {
 };
 
 static const struct argp_option stack_options[] = {
-    {"event", 'e', "EVENT", 0, "Show EVENT (default: the first that has samples)", 0},
     {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
     {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
     {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
@@ -301,6 +321,14 @@ void reading_parse(const struct syntax *syntax, int argc, char **argv, struct re
         {"csv", OPTION_CSV, .doc = syntax->csv_doc},
         {0},
     };
+    reading->takes_more_events = syntax->shared & TAKES_MORE_EVENTS;
+    const struct argp_option event_options[] = {
+        {"event", 'e', "EVENT",
+         .doc = reading->takes_more_events
+                    ? "Show EVENT; repeat for several (default: the first that has samples)"
+                    : "Show EVENT (default: the first that has samples)"},
+        {0},
+    };
     const struct {
         bool is_taken;
         struct argp argp;
@@ -311,6 +339,7 @@ void reading_parse(const struct syntax *syntax, int argc, char **argv, struct re
         {syntax->shared & TAKES_MIN_PERCENT, {min_percent_options, .parser = parse_output_option}},
         {syntax->shared & TAKES_INPUT, {input_options, .parser = parse_sample_option}},
         {syntax->shared & TAKES_HIDE, {hide_options, .parser = parse_sample_option}},
+        {syntax->shared & TAKES_STACKS, {event_options, .parser = parse_sample_option}},
         {syntax->shared & TAKES_STACKS, {stack_options, .parser = parse_sample_option}},
         {syntax->shared & TAKES_FILTERS, {filter_options, .parser = parse_sample_option}},
         {true, {search_options, .parser = parse_search_option}},

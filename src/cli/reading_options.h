@@ -13,6 +13,7 @@ struct reading {
     struct load_options load;
     const char *output; // or NULL
     enum table_format format;
+    bool takes_more_events;
     double min_percent; // unless it is given: 0.5 for text, and 0 for programs
 };
 
@@ -25,6 +26,7 @@ enum shared_options {
     TAKES_HIDE = 1 << 3,
     TAKES_JSON = 1 << 4,
     TAKES_MIN_PERCENT = 1 << 5,
+    TAKES_MORE_EVENTS = 1 << 6, // -e may name several
     TAKES_PROFILE = TAKES_INPUT | TAKES_FILTERS | TAKES_STACKS | TAKES_HIDE,
 };
 

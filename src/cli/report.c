@@ -71,7 +71,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct syntax syntax = {
     .options = options,
     .parser = parse_option,
-    .shared = TAKES_PROFILE | TAKES_JSON | TAKES_MIN_PERCENT,
+    .shared = TAKES_PROFILE | TAKES_MORE_EVENTS | TAKES_JSON | TAKES_MIN_PERCENT,
     .csv_doc = "Print CSV",
     .doc = "List functions by weight.\v"
            "Self is the weight of the samples taken in a function, and total adds all that it "
@@ -93,9 +93,9 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     TRY(reading_load(&reading, &profile, &event));
 
     if (arguments.as_tree) {
-        OWNED(call_tree) *tree =
-            call_tree_top_down(profile, event, SPLIT_THREADS | SPLIT_FILES, ORDER_BY_WEIGHT);
-        struct tree_options layout = {false, reading.min_percent, reading.format, ""};
+        OWNED(call_tree) *tree = call_tree_top_down(
+            profile, event, SPLIT_THREADS | SPLIT_FILES | SPLIT_EVENTS, ORDER_BY_WEIGHT);
+        struct tree_options layout = {reading.min_percent, reading.format, ""};
         tree_print(profile, event, tree, &layout, stdout);
     } else {
         arguments.report.min_percent = reading.min_percent;

@@ -33,9 +33,9 @@ static error_t parse_option(int key, char *value G_GNUC_UNUSED, struct argp_stat
 static const struct syntax syntax = {
     .options = options,
     .parser = parse_option,
-    .shared = TAKES_PROFILE,
+    .shared = TAKES_PROFILE | TAKES_MORE_EVENTS,
     .doc = "Print each sample and its stack, in time order, in the layout of perf script.\v"
-           "All events are shown, unless -e picks one.\n\n"
+           "All events are shown, unless -e picks some.\n\n"
            "Examples:\n"
            "  unspool script | less\n"
            "  unspool script --methods --lines --tid 4242",

@@ -4,16 +4,22 @@
 #include "profile/naming.h"
 #include "profile/shaping.h"
 
-static void copy_events_and_threads(struct profile *profile, const struct collector *collector)
+static void copy_events(struct profile *profile, const struct collector *collector,
+                        const struct whole_events *events)
 {
-    VEC_FOREACH(item, &collector->recording->events) {
-        const struct event *event = *item;
+    VEC_FOREACH(whole, &events->all) {
+        const struct event *event = whole->parts.items[0];
         vec_push(&profile->events,
                  (struct profile_event){
-                     .name = profile_string(profile, event->name),
+                     .name = profile_string(profile, whole->name),
+                     .measure = measure_of(whole, &collector->coverage),
                      .is_nanoseconds = event_is_clock(&event->attr) || event_is_off_cpu(event),
                  });
     }
+}
+
+static void copy_threads(struct profile *profile, const struct collector *collector)
+{
     VEC_FOREACH(thread, &collector->threads) {
         const struct task *task = &thread->task;
         vec_push(&profile->threads,
@@ -48,10 +54,8 @@ static void copy_samples(struct profile *profile, const struct collector *collec
     for (size_t i = 0; i < collector->threads.count; i++) {
         const struct collected_thread *thread = &collector->threads.items[i];
         passes[i] = sample_filter_allows_task(filter, &thread->task);
-        if (passes[i] && thread->span.samples) {
-            sample_span_add(&span, thread->span.first_time);
-            sample_span_add(&span, thread->span.last_time);
-        }
+        if (passes[i])
+            sample_span_join(&span, &thread->span);
     }
     profile->buckets.count = profile->buckets.capacity = collector->buckets.count;
     profile->buckets.items =
@@ -78,7 +82,8 @@ static void copy_samples(struct profile *profile, const struct collector *collec
 }
 
 // The first that has samples within the filter, or else outside it.
-static uint32_t default_event(const struct profile *profile, const struct collector *collector)
+static uint32_t default_event(const struct profile *profile, const struct collector *collector,
+                              const struct whole_events *events)
 {
     uint32_t event = NO_ID;
     VEC_FOREACH(bucket, &profile->buckets) {
@@ -87,16 +92,28 @@ static uint32_t default_event(const struct profile *profile, const struct collec
     }
     for (uint32_t i = 0; event == NO_ID && i < collector->totals.count; i++) {
         if (collector->totals.items[i].span.samples)
-            event = i;
+            event = events->of_part.items[i];
     }
     return event == NO_ID ? 0 : event;
 }
 
+static struct sample_span span_of_shown(const struct profile *profile,
+                                        const struct collector *collector,
+                                        const struct whole_events *events)
+{
+    struct sample_span span = {0};
+    for (size_t i = 0; i < events->of_part.count; i++) {
+        if (profile_shows(profile, events->of_part.items[i]))
+            sample_span_join(&span, &collector->totals.items[i].span);
+    }
+    return span;
+}
+
 // They are counted, but need no names.
-static void set_other_events_aside(struct profile *profile, uint32_t event)
+static void set_other_events_aside(struct profile *profile)
 {
     VEC_FOREACH(bucket, &profile->buckets) {
-        if (bucket->event != event && bucket->stack != NO_ID) {
+        if (bucket->stack != NO_ID && !profile_shows(profile, bucket->event)) {
             profile->events.items[bucket->event].samples += bucket->samples;
             profile->events.items[bucket->event].weight += bucket->weight;
             bucket->stack = NO_ID;
@@ -113,8 +130,8 @@ static int compare_times(const void *left_item, const void *right_item)
 struct error *profile_build(struct collector *collector, const struct selection *selection,
                             struct profile **result, uint32_t *event)
 {
-    if (selection->event)
-        TRY(recording_pick_event(collector->recording, selection->event, event));
+    OWNED_WHOLE_EVENTS events = {0};
+    TRY(selection_find_events(selection, collector->recording, &events));
     collector_settle(collector);
     vec_extend_to(&collector->totals, collector->recording->events.count);
 
@@ -123,14 +140,20 @@ struct error *profile_build(struct collector *collector, const struct selection 
     profile->lost = losses_samples(&collector->losses);
     profile->read_obstacles = collector->read_obstacles;
     profile->throttles = collector->losses.throttles;
-    copy_events_and_threads(profile, collector);
+    copy_events(profile, collector, &events);
+    copy_threads(profile, collector);
     copy_samples(profile, collector, &selection->filter);
-    if (!selection->event)
-        *event = default_event(profile, collector);
+    VEC_FOREACH(bucket, &profile->buckets)
+        bucket->event = events.of_part.items[bucket->event];
+    VEC_FOREACH(picked, &events.picked)
+        vec_push(&profile->shown, *picked);
+    if (!profile->shown.count)
+        vec_push(&profile->shown, default_event(profile, collector, &events));
+    *event = profile->shown.items[0];
     profile->recorded =
-        selection->all_events ? collector->span : collector->totals.items[*event].span;
+        selection->all_events ? collector->span : span_of_shown(profile, collector, &events);
     if (!selection->all_events)
-        set_other_events_aside(profile, *event);
+        set_other_events_aside(profile);
 
     profile_name_stacks(profile, &collector->interner, collector->options->full_names);
     profile_shape(profile, selection);

@@ -13,6 +13,7 @@ void call_tree_free(struct call_tree *tree)
 {
     vec_free(&tree->nodes);
     vec_free(&tree->labels);
+    vec_free(&tree->columns);
     idmap_clear(&tree->node_ids);
     idmap_clear(&tree->label_ids);
     idmap_clear(&tree->site_ids);
@@ -79,6 +80,17 @@ void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, ui
     tree->nodes.items[node].samples += samples;
 }
 
+void call_tree_charge_column(struct call_tree *tree, uint32_t node, uint32_t column,
+                             const struct bucket *bucket, bool is_self)
+{
+    if (!column)
+        call_tree_charge(tree, node, bucket->weight, bucket->samples);
+    if (!tree->column_count)
+        return;
+    vec_extend_to(&tree->columns, (node + 1) * tree->column_count);
+    row_weight_add(&tree->columns.items[node * tree->column_count + column], bucket, is_self);
+}
+
 static int compare_names(const void *left_id, const void *right_id, void *tree)
 {
     const struct label *left = call_tree_label_of(tree, *(const uint32_t *)left_id);
@@ -94,21 +106,44 @@ static int compare_weights(const void *left_id, const void *right_id, void *tree
                ?: compare_names(left_id, right_id, tree);
 }
 
+struct links {
+    uint32_t first_child, next_sibling; // 0 for none
+    uint32_t descendants, position;
+};
+
+static void finish_columns(struct call_tree *tree, const struct links *links)
+{
+    size_t width = tree->column_count, size = tree->nodes.count * width;
+    vec_extend_to(&tree->columns, size);
+    struct row_weight *ordered = g_new(struct row_weight, size);
+    for (size_t i = size; i-- > 0;) {
+        size_t node = i / width, column = i % width;
+        const struct row_weight *own = &tree->columns.items[i];
+        ordered[links[node].position * width + column] = *own;
+        if (!node)
+            continue;
+        struct row_weight *parent =
+            &tree->columns.items[tree->nodes.items[node].parent * width + column];
+        parent->total += own->total;
+        parent->samples += own->samples;
+        parent->self += tree->is_callers ? own->self : 0;
+        parent->self_samples += tree->is_callers ? own->self_samples : 0;
+    }
+    g_free(tree->columns.items);
+    tree->columns.items = ordered;
+    tree->columns.capacity = size;
+}
+
 void call_tree_finish(struct call_tree *tree, enum tree_order order)
 {
     idmap_clear(&tree->node_ids);
     struct call_node *nodes = tree->nodes.items;
     size_t count = tree->nodes.count;
-    struct links {
-        uint32_t first_child, next_sibling; // 0 for none
-        uint32_t descendants, position;
-    };
     g_autofree struct links *links = g_new0(struct links, count);
     for (size_t i = count; i-- > 1;) {
         uint32_t parent = nodes[i].parent;
         nodes[parent].total += nodes[i].total;
         nodes[parent].samples += nodes[i].samples;
-        nodes[parent].own += nodes[i].own;
         links[parent].descendants += 1 + links[i].descendants;
         links[i].next_sibling = links[parent].first_child;
         links[parent].first_child = i;
@@ -137,6 +172,8 @@ void call_tree_finish(struct call_tree *tree, enum tree_order order)
             next += 1 + links[*child].descendants;
         }
     }
+    if (tree->column_count)
+        finish_columns(tree, links);
     g_free(nodes);
     tree->nodes.items = ordered;
     tree->nodes.capacity = count;
@@ -146,6 +183,7 @@ struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t eve
                                      enum tree_order order)
 {
     struct call_tree *tree = call_tree_new("all");
+    tree->column_count = splits & SPLIT_EVENTS ? profile->shown.count : 0;
     // Where each stack went last time, and beneath which thread. Node 0 is nowhere yet.
     struct visit {
         uint32_t base, node;
@@ -154,7 +192,8 @@ struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t eve
     g_autofree uint32_t *labels = g_new0(uint32_t, profile->frames.count);
     OWNED_VEC(uint32_t) unseen = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
-        if (bucket->event != event)
+        uint32_t column = profile_column(profile, event, bucket->event);
+        if (column == NO_ID)
             continue;
         struct label thread = {profile->threads.items[bucket->thread].comm, LABEL_THREAD, NO_ID,
                                NULL, 0};
@@ -178,7 +217,7 @@ struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t eve
             node = call_tree_child(tree, node, *label);
             visits[stack] = (struct visit){base, node};
         }
-        call_tree_charge(tree, node, bucket->weight, bucket->samples);
+        call_tree_charge_column(tree, node, column, bucket, true);
     }
     call_tree_finish(tree, order);
     return tree;

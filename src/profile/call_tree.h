@@ -35,7 +35,6 @@ struct call_node {
     };
     uint64_t self, total;
     uint64_t samples; // that make up the total
-    uint64_t own;     // in a tree of callers, the part of the total spent in the root itself
 };
 
 // Node 0 is the root. Once the tree is finished, each node is followed by those beneath it, so
@@ -43,6 +42,11 @@ struct call_node {
 struct call_tree {
     VEC(struct call_node) nodes;
     VEC(struct label) labels;
+    // For tables: by node, a weight for the event and for each beside it. In a tree of callers,
+    // `self` is the part of the total that was spent in the root itself.
+    VEC(struct row_weight) columns;
+    size_t column_count; // or 0
+    bool is_callers;
     struct idmap node_ids, label_ids, site_ids, origin_ids;
 };
 
@@ -54,6 +58,7 @@ enum tree_order {
 enum tree_split {
     SPLIT_THREADS = 1, // stacks stand on the names of their threads
     SPLIT_FILES = 2,   // functions of one name in different files stay apart
+    SPLIT_EVENTS = 4,  // the tree has columns
 };
 
 struct call_tree *call_tree_new(const char *root_name);
@@ -68,6 +73,9 @@ const char *label_suffix(enum label_kind kind);
 uint32_t call_tree_label(struct call_tree *tree, struct label label);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
 void call_tree_charge(struct call_tree *tree, uint32_t node, uint64_t weight, uint64_t samples);
+// The same for a tree that may have columns. Nodes have the weights of the first.
+void call_tree_charge_column(struct call_tree *tree, uint32_t node, uint32_t column,
+                             const struct bucket *bucket, bool is_self);
 // Sums the totals and renumbers the nodes. Nothing can be added afterwards.
 void call_tree_finish(struct call_tree *tree, enum tree_order order);
 
@@ -78,4 +86,10 @@ struct call_tree *call_tree_top_down(const struct profile *profile, uint32_t eve
 static inline const struct label *call_tree_label_of(const struct call_tree *tree, uint32_t node)
 {
     return &tree->labels.items[tree->nodes.items[node].label];
+}
+
+static inline const struct row_weight *call_tree_columns_of(const struct call_tree *tree,
+                                                            uint32_t node)
+{
+    return &tree->columns.items[node * tree->column_count];
 }

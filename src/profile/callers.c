@@ -4,6 +4,7 @@
 static struct call_tree *new_tree(const struct profile *profile, const struct callers_query *query)
 {
     struct call_tree *tree = call_tree_new(query->name);
+    tree->column_count = profile->shown.count;
     for (size_t i = profile->functions.count; i--;)
         if (query->matches[i])
             tree->labels.items[0].function = i;
@@ -36,6 +37,7 @@ struct call_tree *callers_of(const struct profile *profile, uint32_t event,
                              const struct callers_query *query)
 {
     struct call_tree *tree = new_tree(profile, query);
+    tree->is_callers = true;
     // The innermost call of the function in each stack, and where its callers end in the tree.
     g_autofree uint32_t *calls = g_new(uint32_t, profile->stacks.count);
     g_autofree uint32_t *nodes = g_new0(uint32_t, profile->stacks.count);
@@ -47,13 +49,12 @@ struct call_tree *callers_of(const struct profile *profile, uint32_t event,
     }
     VEC_FOREACH(bucket, &profile->buckets) {
         uint32_t call = calls[bucket->stack];
-        if (bucket->event != event || call == NO_ID)
+        uint32_t column = profile_column(profile, event, bucket->event);
+        if (column == NO_ID || call == NO_ID)
             continue;
         if (!nodes[call])
             nodes[call] = climb(tree, profile, call, query);
-        call_tree_charge(tree, nodes[call], bucket->weight, bucket->samples);
-        if (call == bucket->stack)
-            tree->nodes.items[nodes[call]].own += bucket->weight;
+        call_tree_charge_column(tree, nodes[call], column, bucket, call == bucket->stack);
     }
     call_tree_finish(tree, ORDER_BY_WEIGHT);
     return tree;
@@ -78,9 +79,11 @@ struct call_tree *callees_of(const struct profile *profile, uint32_t event,
             nodes[i] = add_call(tree, nodes[caller], label_of_frame(profile, frame),
                                 query->by_site ? profile_leaf(profile, caller) : NULL);
     }
-    VEC_FOREACH(bucket, &profile->buckets)
-        if (bucket->event == event && nodes[bucket->stack] != NO_ID)
-            call_tree_charge(tree, nodes[bucket->stack], bucket->weight, bucket->samples);
+    VEC_FOREACH(bucket, &profile->buckets) {
+        uint32_t column = profile_column(profile, event, bucket->event);
+        if (column != NO_ID && nodes[bucket->stack] != NO_ID)
+            call_tree_charge_column(tree, nodes[bucket->stack], column, bucket, true);
+    }
     call_tree_finish(tree, ORDER_BY_WEIGHT);
     return tree;
 }

@@ -11,7 +11,7 @@ struct callers_query {
     bool by_site;        // tell calls from different places in one function apart
 };
 
-// The root's `own` is the function's self weight. Direct recursion shows as one call.
+// Both trees have columns. Direct recursion shows as one call.
 struct call_tree *callers_of(const struct profile *profile, uint32_t event,
                              const struct callers_query *query);
 struct call_tree *callees_of(const struct profile *profile, uint32_t event,

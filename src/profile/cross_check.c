@@ -9,6 +9,7 @@ struct checker {
     const struct load_options *options;
     struct cross_check *result;
     struct symbols *symbols;
+    struct whole_events events;
     bool saw_kernel_copy;
 };
 
@@ -60,11 +61,16 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     struct checker *checker = context;
     const struct load_options *options = checker->options;
     bool of_kernel = options->pipeline.against_kernel;
-    uint32_t event = unwound->record->event->index;
-    if (options->selection.event)
-        TRY(recording_pick_event(checker->recording, options->selection.event, &event));
+    struct whole_events *events = &checker->events;
+    if (events->of_part.count != checker->recording->events.count) { // a pipe can add to them
+        whole_events_clear(events);
+        TRY(selection_find_events(&options->selection, checker->recording, events));
+    }
+    bool is_picked =
+        !events->picked.count ||
+        events->picked.items[0] == events->of_part.items[unwound->record->event->index];
     checker->saw_kernel_copy |= unwound_has_kernel_copy(unwound);
-    if (event != unwound->record->event->index || (of_kernel && !unwound_has_kernel_copy(unwound)))
+    if (!is_picked || (of_kernel && !unwound_has_kernel_copy(unwound)))
         return NULL;
     sample_span_add(&checker->result->recorded, unwound->sample.time);
     if (!sample_filter_allows_task(&options->selection.filter, &unwound->task) ||
@@ -134,7 +140,9 @@ struct error *cross_check_load(struct source *source, const struct load_options 
     check->their_name = pipeline->against_kernel ? "kernel" : pipeline->against->name;
     struct checker checker = {source->recording, options, check, .symbols = symbols};
     struct sink sink = {.sample = take_sample, .record = take_record, .context = &checker};
-    TRY(pipeline_run(running, &sink));
+    struct error *error = pipeline_run(running, &sink);
+    whole_events_clear(&checker.events);
+    TRY(error);
     if (pipeline->against_kernel && !checker.saw_kernel_copy)
         return error_new("the recording has no copies of the kernel's stack; make one with "
                          "'unspool record --raw --kernel-stack copy'");

@@ -136,6 +136,7 @@ struct error *folded_parse(const char *text, size_t size, const struct load_opti
         return error_new("this is neither a perf.data file nor folded text");
     OWNED(profile) *profile = profile_new();
     vec_push(&profile->events, (struct profile_event){.name = "folded stacks"});
+    vec_push(&profile->shown, 0);
     vec_push(&profile->threads, (struct thread){0});
     g_autoptr(GHashTable) frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct parser parser = {profile, options, .frames = frames};

@@ -3,21 +3,47 @@
 
 #include "profile/build.h"
 
+static struct error *warn_of_unsampled(const struct collector *collector,
+                                       const struct profile *profile)
+{
+    const struct selection *selection = &collector->options->selection;
+    OWNED_WHOLE_EVENTS events = {0};
+    TRY(selection_find_events(selection, collector->recording, &events));
+    for (size_t i = 0; i < collector->totals.count; i++) {
+        const struct event_total *total = &collector->totals.items[i];
+        if (selection->all_events || profile_shows(profile, events.of_part.items[i]))
+            coverage_warn(&collector->coverage, collector->recording->events.items[i],
+                          total->span.samples, total->period_sum);
+    }
+    return NULL;
+}
+
+struct error *loaded_read(struct source *source, const struct load_options *options,
+                          struct loaded *loaded)
+{
+    loaded->pipeline = pipeline_new(source, &options->pipeline);
+    struct collector *collector = loaded->collector = collector_new(loaded->pipeline, options);
+    struct sink sink = collector_sink(collector);
+    TRY(pipeline_run(loaded->pipeline, &sink));
+    collector_finish(collector);
+    detached_warn(&collector->coverage.detached);
+    TRY(profile_build(collector, &options->selection, &loaded->profile, &loaded->event));
+    return warn_of_unsampled(collector, loaded->profile);
+}
+
+void loaded_clear(struct loaded *loaded)
+{
+    g_clear_pointer(&loaded->profile, profile_free);
+    g_clear_pointer(&loaded->collector, collector_free);
+    g_clear_pointer(&loaded->pipeline, pipeline_free);
+}
+
 struct error *profile_load(struct source *source, const struct load_options *options,
                            struct profile **result, uint32_t *event)
 {
-    OWNED(pipeline) *pipeline = pipeline_new(source, &options->pipeline);
-    OWNED(collector) *collector = collector_new(pipeline, options);
-    struct sink sink = collector_sink(collector);
-    TRY(pipeline_run(pipeline, &sink));
-    collector_finish(collector);
-    detached_warn(&collector->coverage.detached);
-    TRY(profile_build(collector, &options->selection, result, event));
-    for (size_t i = 0; i < collector->totals.count; i++) {
-        const struct event_total *total = &collector->totals.items[i];
-        if (i == *event || options->selection.all_events)
-            coverage_warn(&collector->coverage, source->recording->events.items[i],
-                          total->span.samples, total->period_sum);
-    }
+    OWNED_LOADED loaded = {0};
+    TRY(loaded_read(source, options, &loaded));
+    *result = g_steal_pointer(&loaded.profile);
+    *event = loaded.event;
     return NULL;
 }

@@ -15,6 +15,7 @@ void profile_free(struct profile *profile)
     VEC_FOREACH(function, &profile->functions)
         g_free(function->aliases);
     vec_free(&profile->events);
+    vec_free(&profile->shown);
     vec_free(&profile->threads);
     vec_free(&profile->objects);
     vec_free(&profile->functions);
@@ -36,7 +37,8 @@ uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event)
 {
     uint8_t *uses = g_new0(uint8_t, profile->stacks.count + 1);
     VEC_FOREACH(bucket, &profile->buckets)
-        uses[bucket->stack] |= bucket->event == event ? USED_BY_EVENT : USED_BY_OTHERS;
+        uses[bucket->stack] |=
+            profile_column(profile, event, bucket->event) != NO_ID ? USED_BY_EVENT : USED_BY_OTHERS;
     for (size_t i = profile->stacks.count; i-- > 0;)
         if (profile->stacks.items[i].caller != NO_ID)
             uses[profile->stacks.items[i].caller] |= uses[i];

@@ -7,6 +7,7 @@
 #include "base/build_id.h"
 #include "base/idmap.h"
 #include "base/vec.h"
+#include "profile/measure.h"
 #include "profile/span.h"
 #include "unwind/unspool.h"
 
@@ -57,8 +58,10 @@ struct thread {
     const char *comm;
 };
 
+// On a hybrid CPU, one for all kinds of core.
 struct profile_event {
     const char *name;
+    struct measure measure;
     bool is_nanoseconds;      // the unit of the period
     uint64_t samples, weight; // that passed the filters
     uint64_t incomplete;      // of those samples
@@ -70,6 +73,20 @@ struct bucket {
     uint64_t samples, weight;
 };
 
+// What a row of a table has of one event.
+struct row_weight {
+    uint64_t self, self_samples;
+    uint64_t total, samples;
+};
+
+static inline void row_weight_add(struct row_weight *row, const struct bucket *bucket, bool is_self)
+{
+    row->total += bucket->weight;
+    row->samples += bucket->samples;
+    row->self += is_self ? bucket->weight : 0;
+    row->self_samples += is_self ? bucket->samples : 0;
+}
+
 struct timed_sample {
     uint64_t time, weight;
     uint32_t bucket;
@@ -78,6 +95,7 @@ struct timed_sample {
 
 struct profile {
     VEC(struct profile_event) events;
+    VEC(uint32_t) shown; // the event that was picked, and then any that stand beside it
     VEC(struct thread) threads;
     VEC(struct object) objects;
     VEC(struct function) functions;
@@ -100,8 +118,23 @@ DEFINE_OWNED(profile)
 // Cleans the text and keeps it. Equal strings give one pointer.
 const char *profile_string(struct profile *profile, const char *bytes);
 
+// Where the samples of `other` go in a view of `event`: its place in `shown`, or NO_ID.
+static inline uint32_t profile_column(const struct profile *profile, uint32_t event, uint32_t other)
+{
+    for (size_t i = 1; i < profile->shown.count; i++) {
+        if (profile->shown.items[i] == other)
+            return i;
+    }
+    return other == event ? 0 : NO_ID;
+}
+
+static inline bool profile_shows(const struct profile *profile, uint32_t event)
+{
+    return profile_column(profile, profile->shown.items[0], event) != NO_ID;
+}
+
 enum event_use {
-    USED_BY_EVENT = 1,
+    USED_BY_EVENT = 1, // or by one beside it
     USED_BY_OTHERS = 2,
 };
 

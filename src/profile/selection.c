@@ -13,6 +13,17 @@ bool sample_filter_allows_task(const struct sample_filter *filter, const struct 
     return by_pid && by_tid && by_comm;
 }
 
+struct error *selection_find_events(const struct selection *selection,
+                                    const struct recording *recording, struct whole_events *events)
+{
+    OWNED_VEC(const char *) names = {0};
+    if (selection->event)
+        vec_push(&names, selection->event);
+    VEC_FOREACH(name, &selection->more_events)
+        vec_push(&names, *name);
+    return whole_events_find(recording, names.items, names.count, events);
+}
+
 void selection_clear(struct selection *selection)
 {
     struct sample_filter *filter = &selection->filter;
@@ -20,6 +31,7 @@ void selection_clear(struct selection *selection)
     g_clear_pointer(&selection->focus, g_regex_unref);
     VEC_FOREACH(comm, &filter->comms)
         g_free(*comm);
+    vec_free(&selection->more_events);
     vec_free(&filter->comms);
     vec_free(&filter->pids);
     vec_free(&filter->tids);

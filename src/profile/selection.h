@@ -2,6 +2,7 @@
 // Which samples a profile shows, and how. Zero lets everything through.
 #pragma once
 
+#include "perfdata/event_parts.h"
 #include "process/machine.h"
 
 struct sample_filter {
@@ -11,8 +12,9 @@ struct sample_filter {
 };
 
 struct selection {
-    const char *event; // or NULL for the first that has samples
-    bool all_events;   // keep the buckets of the other events too
+    const char *event;             // or NULL for the first that has samples
+    VEC(const char *) more_events; // to show beside it
+    bool all_events;               // keep the buckets of the other events too
     bool weigh_samples, no_inlines;
     struct sample_filter filter;
     GRegex *hide, *focus; // or NULL
@@ -25,4 +27,8 @@ static inline bool sample_filter_allows_time(const struct sample_filter *filter,
     return time >= filter->start_time && (!filter->end_time || time <= filter->end_time);
 }
 
+// As whole_events_find(), with the names that the selection has.
+MUST_CHECK struct error *selection_find_events(const struct selection *selection,
+                                               const struct recording *recording,
+                                               struct whole_events *events);
 void selection_clear(struct selection *selection);

@@ -15,3 +15,12 @@ static inline void sample_span_add(struct sample_span *span, uint64_t time)
     if (time > span->last_time)
         span->last_time = time;
 }
+
+static inline void sample_span_join(struct sample_span *span, const struct sample_span *other)
+{
+    if (!other->samples)
+        return;
+    sample_span_add(span, other->first_time);
+    sample_span_add(span, other->last_time);
+    span->samples += other->samples - 2;
+}

@@ -51,7 +51,8 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
     OWNED_IDMAP row_ids = {0};
     OWNED_VEC(const struct bucket *) last_counted = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
-        if (bucket->event != event)
+        uint32_t column = profile_column(profile, event, bucket->event);
+        if (column == NO_ID)
             continue;
         uint32_t thread = group_of_thread(&groups, &profile->threads.items[bucket->thread], keys);
         for (uint32_t stack = bucket->stack; stack != NO_ID;
@@ -64,14 +65,17 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
             if (last_counted.items[id] == bucket)
                 continue;
             last_counted.items[id] = bucket;
-            struct total *row = &totals->rows.items[id];
-            row->total += bucket->weight;
-            row->samples += bucket->samples;
-            if (stack == bucket->stack) {
-                row->self += bucket->weight;
-                row->self_samples += bucket->samples;
-            }
+            vec_extend_to(&totals->columns, (id + 1) * profile->shown.count);
+            row_weight_add(&totals->columns.items[id * profile->shown.count + column], bucket,
+                           stack == bucket->stack);
         }
+    }
+    VEC_FOREACH(row, &totals->rows) {
+        row->columns = totals->columns.items + (row - totals->rows.items) * profile->shown.count;
+        row->self = row->columns->self;
+        row->self_samples = row->columns->self_samples;
+        row->total = row->columns->total;
+        row->samples = row->columns->samples;
     }
     return totals;
 }
@@ -79,5 +83,6 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
 void totals_free(struct totals *totals)
 {
     vec_free(&totals->rows);
+    vec_free(&totals->columns);
     g_free(totals);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Self and total weights of one event, grouped by any of several keys.
+// Self and total weights, grouped by any of several keys.
 #pragma once
 
 #include "profile/profile.h"
@@ -22,11 +22,13 @@ struct total_keys {
 struct total {
     uint32_t thread, frame; // any of the group's, to take its keys from
     uint64_t self, self_samples;
-    uint64_t total, samples; // of stacks that hold the group, however often
+    uint64_t total, samples;          // of stacks that hold the group, however often
+    const struct row_weight *columns; // the same for the event, and for each beside it
 };
 
 struct totals {
     VEC(struct total) rows; // in order of first sight
+    VEC(struct row_weight) columns;
 };
 
 // The last part of the path of the function's file, or "" if it has none.

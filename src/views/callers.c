@@ -7,13 +7,18 @@
 
 // Samples cannot be told apart between functions that share their code, so those are named too.
 static void print_heading(const struct profile *profile, uint32_t event,
-                          const struct call_tree *tree, bool is_callers, FILE *stream)
+                          const struct call_tree *tree, FILE *stream)
 {
     const struct label *root = call_tree_label_of(tree, 0);
     const struct function *function = &profile->functions.items[root->function];
-    fprintf(stream, "%s of %s, which has %.1f%% of %s", is_callers ? "Callers" : "Callees",
-            root->name, percent(tree->nodes.items[0].total, profile->events.items[event].weight),
-            profile->events.items[event].name);
+    fprintf(stream, "%s of %s, which has", tree->is_callers ? "Callers" : "Callees", root->name);
+    for (size_t i = 0, count = tree->column_count; i < count; i++) {
+        const struct profile_event *shown =
+            &profile->events.items[i ? profile->shown.items[i] : event];
+        const char *joint = !i ? "" : i + 1 < count ? "," : " and";
+        fprintf(stream, "%s %.1f%% of %s", joint,
+                percent(call_tree_columns_of(tree, 0)[i].total, shown->weight), shown->name);
+    }
     g_autoptr(GString) others = g_string_new(NULL);
     if (function->aliases && *function->name != '_' && function->name != root->name)
         g_string_append_printf(others, ", %s", function->name);
@@ -58,10 +63,9 @@ void callers_print(const struct profile *profile, uint32_t event, const struct c
     g_autoptr(GString) shares = g_string_new(NULL);
     g_autofree char *files = list_files(profile, event, query->matches, shares);
     if (options->format == FORMAT_TEXT) {
-        print_heading(profile, event, tree, options->is_callers, stream);
+        print_heading(profile, event, tree, stream);
         fprintf(stream, "%s\n", shares->str);
     }
-    struct tree_options layout = {options->is_callers, options->min_percent, options->format,
-                                  files};
+    struct tree_options layout = {options->min_percent, options->format, files};
     tree_print(profile, event, tree, &layout, stream);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "views/report.h"
 
+#include "views/event_columns.h"
 #include "views/summary.h"
 
 #include <inttypes.h>
@@ -61,7 +62,8 @@ static int compare_rows(const void *first, const void *second, void *by_total)
 }
 
 static void print_json(const struct profile *profile, uint32_t event, const struct totals *totals,
-                       const struct total_keys *chosen, FILE *stream)
+                       const struct total_keys *chosen, const struct event_columns *columns,
+                       FILE *stream)
 {
     json_t *rows = json_array();
     VEC_FOREACH(row, &totals->rows) {
@@ -73,21 +75,18 @@ static void print_json(const struct profile *profile, uint32_t event, const stru
         json_object_set_new(object, "total", json_count(row->total));
         json_object_set_new(object, "self_samples", json_count(row->self_samples));
         json_object_set_new(object, "samples", json_count(row->samples));
+        event_columns_describe_row(columns, object, row->columns);
         json_array_append_new(rows, object);
     }
     json_t *document = summary_json(profile, event);
+    event_columns_describe(columns, document);
     json_object_set_new(document, "rows", rows);
     json_print(document, stream);
 }
 
-static void add_row(struct table *table, const struct profile *profile, uint32_t event,
-                    const struct total *row, const struct report_options *options)
+static void add_keys(struct table *table, const struct profile *profile, const struct total *row,
+                     const struct report_options *options)
 {
-    table_add_share(table, row->self, profile->events.items[event].weight);
-    table_add_share(table, row->total, profile->events.items[event].weight);
-    bool as_time = weighs_time(profile, event) && options->format == FORMAT_TEXT;
-    table_add(table, "%s", format_weight(row->self, as_time).text);
-    table_add(table, "%s", format_weight(row->total, as_time).text);
     for (size_t i = 0; i < options->keys.count; i++) {
         json_auto_t *value = key_value(profile, row, &options->keys, i);
         if (json_is_string(value))
@@ -99,18 +98,19 @@ static void add_row(struct table *table, const struct profile *profile, uint32_t
     }
 }
 
-static void print_table(const struct profile *profile, uint32_t event, const struct totals *totals,
-                        const struct report_options *options, FILE *stream)
+static void print_table(const struct profile *profile, const struct totals *totals,
+                        const struct report_options *options, struct event_columns *columns,
+                        FILE *stream)
 {
     OWNED(table) *table = table_new();
-    static const char *const titles[] = {"Self%", "Total%", "Self", "Total"};
-    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        table_add_column(table, titles[i], COLUMN_NUMBER);
+    event_columns_add_titles(columns, table);
     for (size_t i = 0; i < options->keys.count; i++)
         table_add_column(table, keys[options->keys.items[i]].title,
                          keys[options->keys.items[i]].column);
-    VEC_FOREACH(row, &totals->rows)
-        add_row(table, profile, event, row, options);
+    VEC_FOREACH(row, &totals->rows) {
+        event_columns_add_cells(columns, table, row->columns);
+        add_keys(table, profile, row, options);
+    }
     (options->format == FORMAT_CSV ? table_print_csv : table_print)(table, stream);
 }
 
@@ -118,9 +118,15 @@ void report_print(const struct profile *profile, uint32_t event,
                   const struct report_options *options, FILE *stream)
 {
     OWNED(totals) *totals = totals_new(profile, event, &options->keys);
+    bool has_room = profile->shown.count == 1 || options->format != FORMAT_TEXT;
+    OWNED(event_columns) *columns = event_columns_new(
+        profile, event,
+        &(struct event_columns_options){
+            FIELD_SELF_SHARE | FIELD_TOTAL_SHARE | (has_room ? FIELD_SELF | FIELD_TOTAL : 0),
+            .ratios_of_totals = options->by_total, .format = options->format});
     size_t all = totals->rows.count, kept = 0;
     VEC_FOREACH(row, &totals->rows)
-        if (percent(row->total, profile->events.items[event].weight) >= options->min_percent)
+        if (event_columns_reach(columns, row->columns, options->min_percent))
             totals->rows.items[kept++] = *row;
     totals->rows.count = kept;
     bool by_total = options->by_total;
@@ -128,9 +134,11 @@ void report_print(const struct profile *profile, uint32_t event,
         qsort_r(totals->rows.items, kept, sizeof *totals->rows.items, compare_rows, &by_total);
 
     if (options->format == FORMAT_JSON)
-        print_json(profile, event, totals, &options->keys, stream);
+        print_json(profile, event, totals, &options->keys, columns, stream);
     else
-        print_table(profile, event, totals, options, stream);
+        print_table(profile, totals, options, columns, stream);
     if (options->format == FORMAT_TEXT && kept < all)
         summary_print_omission(all - kept, options->min_percent, stream);
+    if (options->format == FORMAT_TEXT)
+        event_columns_print_legend(columns, stream);
 }

@@ -18,8 +18,14 @@ struct cell {
     enum style style;
 };
 
+struct heading {
+    char *text;        // or NULL
+    size_t first, end; // of its columns
+};
+
 struct table {
     VEC(enum column_kind) columns;
+    VEC(struct heading) headings;
     VEC(struct cell) cells; // the titles are the first row
 };
 
@@ -32,6 +38,9 @@ void table_free(struct table *table)
 {
     VEC_FOREACH(cell, &table->cells)
         g_free(cell->text);
+    VEC_FOREACH(heading, &table->headings)
+        g_free(heading->text);
+    vec_free(&table->headings);
     vec_free(&table->cells);
     vec_free(&table->columns);
     g_free(table);
@@ -41,6 +50,14 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 {
     vec_push(&table->columns, kind);
     vec_push(&table->cells, (struct cell){text_clean(title), STYLE_BOLD});
+    if (table->headings.count)
+        vec_last(&table->headings).end = table->columns.count;
+}
+
+void table_add_heading(struct table *table, const char *heading)
+{
+    size_t next = table->columns.count;
+    vec_push(&table->headings, (struct heading){heading ? text_clean(heading) : NULL, next, next});
 }
 
 void table_add(struct table *table, const char *format, ...)
@@ -89,6 +106,16 @@ static size_t terminal_width(FILE *stream)
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col ?: 80 : 0;
 }
 
+// The room that a heading's columns leave beside its text, which is negative if they are narrower.
+static ptrdiff_t room_beside(const struct heading *heading, const size_t *widths)
+{
+    size_t needed, spanned = 0;
+    measure(heading->text ?: "", WIDEST_PADDING, &needed);
+    for (size_t i = heading->first; i < heading->end; i++)
+        spanned += widths[i] + (i > heading->first ? GAP : 0);
+    return (ptrdiff_t)spanned - (ptrdiff_t)needed;
+}
+
 static size_t *choose_widths(const struct table *table, size_t room)
 {
     size_t count = table->columns.count, *widths = g_new0(size_t, count);
@@ -97,6 +124,10 @@ static size_t *choose_widths(const struct table *table, size_t room)
         size_t width;
         measure(table->cells.items[i].text, room ?: WIDEST_PADDING, &width);
         widths[i % count] = MAX(widths[i % count], width);
+    }
+    VEC_FOREACH(heading, &table->headings) {
+        if (heading->end > heading->first)
+            widths[heading->first] += MAX(-room_beside(heading, widths), 0);
     }
     for (size_t i = 0; i < count; i++)
         total += widths[i];
@@ -113,6 +144,24 @@ static size_t *choose_widths(const struct table *table, size_t room)
     return widths;
 }
 
+static void print_headings(const struct table *table, const size_t *widths, FILE *stream)
+{
+    size_t owed = 0;
+    for (size_t i = 0; i < table->headings.items[0].first; i++)
+        owed += widths[i] + GAP;
+    VEC_FOREACH(heading, &table->headings) {
+        if (heading->end == heading->first)
+            continue;
+        owed += MAX(room_beside(heading, widths), 0);
+        if (heading->text) {
+            fprintf(stream, "%*s%s", (int)owed, "", heading->text);
+            owed = 0;
+        }
+        owed += GAP;
+    }
+    fputc('\n', stream);
+}
+
 void table_print(const struct table *table, FILE *stream)
 {
     static const char *const escapes[] = {
@@ -122,6 +171,8 @@ void table_print(const struct table *table, FILE *stream)
     size_t count = table->columns.count, room = terminal_width(stream);
     bool has_colour = room && !*(g_getenv("NO_COLOR") ?: "") && g_strcmp0(g_getenv("TERM"), "dumb");
     g_autofree size_t *widths = choose_widths(table, room);
+    if (table->headings.count)
+        print_headings(table, widths, stream);
     size_t owed = 0; // spaces, which are written only if text follows them
     for (size_t i = 0; i < table->cells.count; i++) {
         const struct cell *cell = &table->cells.items[i];
@@ -166,12 +217,23 @@ static void print_csv_field(const char *text, bool is_number, FILE *stream)
         fputc('"', stream);
 }
 
+static char *full_title(const struct table *table, size_t column)
+{
+    const char *title = table->cells.items[column].text;
+    VEC_FOREACH(heading, &table->headings) {
+        if (heading->text && heading->first <= column && column < heading->end)
+            return g_strconcat(heading->text, " ", title, NULL);
+    }
+    return g_strdup(title);
+}
+
 void table_print_csv(const struct table *table, FILE *stream)
 {
     size_t column = 0;
     for (size_t i = 0; i < table->cells.count; i++) {
         bool is_number = i > column && table->columns.items[column] == COLUMN_NUMBER;
-        print_csv_field(table->cells.items[i].text, is_number, stream);
+        g_autofree char *title = i == column ? full_title(table, column) : NULL;
+        print_csv_field(title ?: table->cells.items[i].text, is_number, stream);
         column = column + 1 < table->columns.count ? column + 1 : 0;
         fputc(column ? ',' : '\n', stream);
     }

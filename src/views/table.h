@@ -37,6 +37,9 @@ DEFINE_OWNED(table)
 
 // All columns come before the first cell. Titles and cells are copied, and may hold any bytes.
 void table_add_column(struct table *table, const char *title, enum column_kind kind);
+// Puts a heading over the columns from the next one up to the next heading. NULL is for none.
+// In CSV it stands in front of each of their titles.
+void table_add_heading(struct table *table, const char *heading);
 void table_add(struct table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 // "1,234,567", without the commas in CSV.
 void table_add_count(struct table *table, uint64_t count);

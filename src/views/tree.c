@@ -2,6 +2,7 @@
 #include "views/tree.h"
 
 #include "profile/totals.h"
+#include "views/event_columns.h"
 #include "views/summary.h"
 
 enum {
@@ -13,6 +14,7 @@ struct printer {
     uint32_t event;
     const struct call_tree *tree;
     const struct tree_options *options;
+    struct event_columns *columns;
     bool has_sites;
 };
 
@@ -22,23 +24,36 @@ struct margin {
     uint32_t open; // a bit for each fork that has more branches to come
 };
 
+static bool has_samples(const struct call_tree *tree, uint32_t node)
+{
+    for (size_t i = 0; i < tree->column_count; i++) {
+        if (call_tree_columns_of(tree, node)[i].samples)
+            return true;
+    }
+    return false;
+}
+
 static bool is_shown(const struct printer *printer, uint32_t node)
 {
+    return !node ||
+           (has_samples(printer->tree, node) &&
+            event_columns_reach(printer->columns, call_tree_columns_of(printer->tree, node),
+                                printer->options->min_percent));
+}
+
+// The first that is shown of `node` and its later siblings; or else the end of `parent`.
+static uint32_t next_shown(const struct printer *printer, uint32_t parent, uint32_t node)
+{
     const struct call_node *nodes = printer->tree->nodes.items;
-    return !node || (nodes[node].samples &&
-                     percent(nodes[node].total, nodes[0].total) >= printer->options->min_percent);
+    while (node < nodes[parent].end && !is_shown(printer, node))
+        node = nodes[node].end;
+    return node;
 }
 
 static bool has_shown_successor(const struct printer *printer, uint32_t node)
 {
-    const struct call_node *nodes = printer->tree->nodes.items;
-    return nodes[node].end < nodes[nodes[node].parent].end && is_shown(printer, nodes[node].end);
-}
-
-static uint64_t self_of(const struct printer *printer, uint32_t node)
-{
     const struct call_node *at = &printer->tree->nodes.items[node];
-    return printer->options->is_callers ? at->own : at->self;
+    return next_shown(printer, at->parent, at->end) < printer->tree->nodes.items[at->parent].end;
 }
 
 static const char *file_of(const struct printer *printer, const struct label *label)
@@ -60,15 +75,18 @@ static void print_json(const struct printer *printer, FILE *stream)
         const struct call_node *node = &printer->tree->nodes.items[i];
         const struct label *label = call_tree_label_of(printer->tree, i);
         g_autofree char *site = label->site ? place_text(printer->profile, label->site) : NULL;
-        json_array_append_new(
-            rows, json_pack("{si ss ss sb ss? sb so so so}", "depth", (int)node->depth, "symbol",
-                            label->name, "dso", file_of(printer, label), "inlined",
-                            label->kind == LABEL_INLINED, "site", site, "tail_call",
-                            label->site && label->site->is_tail_call, "self",
-                            json_count(self_of(printer, i)), "total", json_count(node->total),
-                            "samples", json_count(node->samples)));
+        const struct row_weight *weights = call_tree_columns_of(printer->tree, i);
+        json_t *row =
+            json_pack("{si ss ss sb ss? sb so so so}", "depth", (int)node->depth, "symbol",
+                      label->name, "dso", file_of(printer, label), "inlined",
+                      label->kind == LABEL_INLINED, "site", site, "tail_call",
+                      label->site && label->site->is_tail_call, "self", json_count(weights->self),
+                      "total", json_count(node->total), "samples", json_count(node->samples));
+        event_columns_describe_row(printer->columns, row, weights);
+        json_array_append_new(rows, row);
     }
     json_t *document = summary_json(printer->profile, printer->event);
+    event_columns_describe(printer->columns, document);
     json_object_set_new(document, "rows", rows);
     json_print(document, stream);
 }
@@ -83,7 +101,7 @@ static struct margin draw_margin(const struct printer *printer, uint32_t node, s
         return margin;
     uint32_t parent = printer->tree->nodes.items[node].parent;
     bool has_successor = has_shown_successor(printer, node);
-    if (parent && node == parent + 1 && !has_successor)
+    if (parent && !has_successor && node == next_shown(printer, parent, parent + 1))
         return margin;
     if (margin.forks == MAX_INDENT) {
         g_string_append_printf(text, "[%u] ", printer->tree->nodes.items[node].depth);
@@ -104,14 +122,19 @@ static uint32_t recursion_length(const struct printer *printer, uint32_t node)
     return next - node;
 }
 
-static void add_row(struct table *table, const struct printer *printer, uint32_t node,
-                    uint32_t calls, const char *margin)
+// For a run of `calls` recursive calls.
+static void add_weights(struct table *table, const struct printer *printer, uint32_t node,
+                        uint32_t calls)
 {
-    const struct call_node *nodes = printer->tree->nodes.items;
-    const struct label *label = call_tree_label_of(printer->tree, node);
+    const struct call_tree *tree = printer->tree;
+    if (tree->column_count > 1) {
+        event_columns_add_cells(printer->columns, table, call_tree_columns_of(tree, node));
+        return;
+    }
+    const struct call_node *nodes = tree->nodes.items;
     uint64_t self = 0;
     for (uint32_t i = 0; i < calls; i++)
-        self += self_of(printer, node + i);
+        self += call_tree_columns_of(tree, node + i)->self;
     table_add_share(table, nodes[node].total, nodes[0].total);
     if (self)
         table_add_share(table, self, nodes[0].total);
@@ -119,6 +142,14 @@ static void add_row(struct table *table, const struct printer *printer, uint32_t
         table_add(table, "%s", "");
     table_add(table, "%s",
               format_weight(nodes[node].total, weighs_time(printer->profile, printer->event)).text);
+}
+
+static void add_row(struct table *table, const struct printer *printer, uint32_t node,
+                    uint32_t calls, const char *margin)
+{
+    const struct call_node *nodes = printer->tree->nodes.items;
+    const struct label *label = call_tree_label_of(printer->tree, node);
+    add_weights(table, printer, node, calls);
     g_autofree char *repeats = calls > 1 ? g_strdup_printf(" ×%u", calls) : NULL;
     table_add(table, "%s%s%s%s", margin, label->name,
               label->kind == LABEL_INLINED ? " (inlined)" : "", repeats ?: "");
@@ -136,9 +167,13 @@ static void add_row(struct table *table, const struct printer *printer, uint32_t
 static void print_table(const struct printer *printer, FILE *stream)
 {
     OWNED(table) *table = table_new();
-    table_add_column(table, "Total%", COLUMN_NUMBER);
-    table_add_column(table, "Self%", COLUMN_NUMBER);
-    table_add_column(table, "Total", COLUMN_NUMBER);
+    if (printer->tree->column_count > 1) {
+        event_columns_add_titles(printer->columns, table);
+    } else {
+        table_add_column(table, "Total%", COLUMN_NUMBER);
+        table_add_column(table, "Self%", COLUMN_NUMBER);
+        table_add_column(table, "Total", COLUMN_NUMBER);
+    }
     table_add_column(table, "Function", COLUMN_TEXT);
     if (printer->has_sites)
         table_add_column(table, "Call site", COLUMN_TEXT);
@@ -150,7 +185,7 @@ static void print_table(const struct printer *printer, FILE *stream)
     for (uint32_t i = 0; i < tree->nodes.count;) {
         const struct call_node *node = &tree->nodes.items[i];
         if (!is_shown(printer, i)) {
-            omitted += node->samples > 0;
+            omitted += has_samples(tree, i);
             i = node->end;
             continue;
         }
@@ -163,12 +198,20 @@ static void print_table(const struct printer *printer, FILE *stream)
     table_print(table, stream);
     if (omitted)
         summary_print_omission(omitted, printer->options->min_percent, stream);
+    event_columns_print_legend(printer->columns, stream);
 }
 
 void tree_print(const struct profile *profile, uint32_t event, const struct call_tree *tree,
                 const struct tree_options *options, FILE *stream)
 {
-    struct printer printer = {profile, event, tree, options, false};
+    g_autofree uint64_t *wholes = g_new(uint64_t, tree->column_count);
+    for (size_t i = 0; i < tree->column_count; i++)
+        wholes[i] = call_tree_columns_of(tree, 0)[i].total;
+    OWNED(event_columns) *columns = event_columns_new(
+        profile, event,
+        &(struct event_columns_options){FIELD_TOTAL_SHARE | FIELD_TOTAL, .ratios_of_totals = true,
+                                        .format = options->format, .wholes = wholes});
+    struct printer printer = {profile, event, tree, options, columns, false};
     VEC_FOREACH(label, &tree->labels)
         printer.has_sites |= label->site != NULL;
     (options->format == FORMAT_JSON ? print_json : print_table)(&printer, stream);

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A call tree as a table. Shares are of the root's total.
+// A call tree that has columns, as a table. Shares are of the root's total.
 #pragma once
 
 #include "profile/call_tree.h"
 #include "views/table.h"
 
 struct tree_options {
-    bool is_callers;
     double min_percent;
     enum table_format format;
     const char *root_files; // the root may stand for functions of several
