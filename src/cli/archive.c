@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/result.h"
+#include "process/data_space.h"
 #include "symbols/bundle.h"
 
 #include <errno.h>
@@ -42,6 +43,13 @@ static struct error *place_frames(void *symbols, const struct unwound *unwound)
     for (uint32_t i = 0; i < chain->count; i++)
         symbols_place(symbols, &unwound->task, chain->addresses[i], i < chain->kernel_count,
                       unwound->sample.time);
+    if (!unwound->sample.address)
+        return NULL;
+    struct neighbours files = files_around(unwound->task.space, unwound->sample.address);
+    for (size_t i = 0; i < G_N_ELEMENTS(files.items); i++) {
+        if (files.items[i])
+            symbols_place(symbols, &unwound->task, files.items[i]->start, false, 0);
+    }
     return NULL;
 }
 

@@ -19,6 +19,8 @@ char *filter_hint_options(const struct load_options *options, bool of_frames)
         {"--tid", options->selection.filter.tids.count > 0},
         {"--comm", options->selection.filter.comms.count > 0},
         {"--time", has_time(options)},
+        {"--data", options->selection.data.count > 0},
+        {"--level", options->selection.levels.count > 0},
         {"--focus", options->selection.focus != NULL},
         {"--hide", of_frames && options->selection.hide},
         {"--no-inline", of_frames && options->selection.no_inlines},

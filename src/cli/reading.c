@@ -39,9 +39,11 @@ static void describe(const struct profile *profile, bool all_events)
     for (uint32_t i = 0; i < profile->events.count; i++) {
         const struct profile_event *event = &profile->events.items[i];
         if (profile_shows(profile, i) || (all_events && event->samples))
-            diag_note("%" PRIu64 " %s of %s, %" PRIu64 " incomplete (%.2f%%), %" PRIu64 " lost%s%s",
+            diag_note("%" PRIu64 " %s of %s%s, %" PRIu64 " incomplete (%.2f%%), %" PRIu64
+                      " lost%s%s",
                       event->samples, event->samples == 1 ? "sample" : "samples", event->name,
-                      event->incomplete, percent(event->incomplete, event->samples), profile->lost,
+                      event->weighs_latency ? " (weighed by latency)" : "", event->incomplete,
+                      percent(event->incomplete, event->samples), profile->lost,
                       profile->throttles ? throttles : "",
                       event->incomplete * 100 > event->samples ? "; 'unspool check' says why" : "");
         else if (event->samples)

@@ -17,6 +17,8 @@ enum {
     OPTION_TID,
     OPTION_COMM,
     OPTION_TIME,
+    OPTION_DATA,
+    OPTION_LEVEL,
     OPTION_HIDE,
     OPTION_FOCUS,
     OPTION_NO_INLINE,
@@ -179,8 +181,16 @@ static error_t parse_sample_option(int key, char *argument, struct argp_state *s
         return 0;
     case OPTION_WEIGHT:
         load->selection.weigh_samples = g_str_equal(argument, "samples");
-        if (!load->selection.weigh_samples && !g_str_equal(argument, "period"))
-            argp_error(state, "--weight takes period or samples, not '%s'", argument);
+        load->selection.weigh_periods = g_str_equal(argument, "period");
+        load->selection.weigh_latency = g_str_equal(argument, "latency");
+        if (!selection_names_weight(&load->selection))
+            argp_error(state, "--weight takes period, samples or latency, not '%s'", argument);
+        return 0;
+    case OPTION_DATA:
+        vec_push(&load->selection.data, argument);
+        return 0;
+    case OPTION_LEVEL:
+        vec_push(&load->selection.levels, argument);
         return 0;
     case OPTION_PID:
     case OPTION_TID:
@@ -270,7 +280,12 @@ static const struct argp_option filter_options[] = {
 };
 
 static const struct argp_option stack_options[] = {
-    {"weight", OPTION_WEIGHT, "KIND", 0, "Weigh by period or samples (default: period)", 0},
+    {"weight", OPTION_WEIGHT, "KIND", 0,
+     "Weigh by period, samples or latency (default: period; for data and levels, latency if the "
+     "event has it)",
+     0},
+    {"data", OPTION_DATA, "NAME", 0, "Keep only samples that touched this variable or mapping", 0},
+    {"level", OPTION_LEVEL, "NAME", 0, "Keep only loads that were served from this cache level", 0},
     {"focus", OPTION_FOCUS, "REGEX", 0, "Keep only stacks with a matching function", 0},
     {"no-inline", OPTION_NO_INLINE, NULL, 0, "Leave out inlined frames", 0},
     {"full-names", OPTION_FULL_NAMES, NULL, 0,

@@ -22,7 +22,7 @@ struct reading {
 enum shared_options {
     TAKES_INPUT = 1 << 0,   // -i
     TAKES_FILTERS = 1 << 1, // --pid, --tid, --comm and --time
-    TAKES_STACKS = 1 << 2,  // -e, --weight, --focus, --no-inline and --full-names
+    TAKES_STACKS = 1 << 2,  // -e, --weight, --data, --level, --focus, --no-inline and --full-names
     TAKES_HIDE = 1 << 3,
     TAKES_JSON = 1 << 4,
     TAKES_MIN_PERCENT = 1 << 5,

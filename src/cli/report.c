@@ -10,9 +10,10 @@ enum {
     OPTION_TOTAL,
 };
 
+#define KEY_NAMES "comm, pid, tid, cpu, dso, symbol, srcline, data, level and addr"
+
 static const struct argp_option options[] = {
-    {"sort", 's', "KEYS",
-     .doc = "Group by any of comm, pid, tid, dso, symbol and srcline (default: symbol,dso)"},
+    {"sort", 's', "KEYS", .doc = "Group by any of " KEY_NAMES " (default: symbol,dso)"},
     {"total", OPTION_TOTAL, .doc = "Order by total weight, and not by self weight"},
     {"tree", OPTION_TREE, .doc = "Show the call tree, from the roots down"},
     {0},
@@ -32,15 +33,15 @@ static void parse_keys(const char *list, struct arguments *arguments, struct arg
     for (char **name = names; *name; name++) {
         enum total_key key = report_key_named(g_strstrip(*name));
         if (key == KEY_COUNT)
-            argp_error(state,
-                       "cannot sort by '%s'; the keys are comm, pid, tid, dso, symbol and "
-                       "srcline",
-                       *name);
+            argp_error(state, "cannot sort by '%s'; the keys are " KEY_NAMES, *name);
         else if (!(seen & 1 << key))
             keys->items[keys->count++] = key;
         seen |= 1 << key;
     }
     arguments->reading->load.want_lines = seen & 1 << KEY_SRCLINE;
+    arguments->reading->load.access_fields = 0;
+    for (size_t i = 0; i < keys->count; i++)
+        arguments->reading->load.access_fields |= report_key_field(keys->items[i]);
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -79,6 +80,8 @@ static const struct syntax syntax = {
            "Examples:\n"
            "  unspool report\n"
            "  unspool report --sort comm,dso\n"
+           "  unspool report --sort data,level\n"
+           "  unspool report -e cycles -e instructions\n"
            "  unspool report --tree --min-percent 2\n"
            "  unspool report --hide 'std::'",
 };

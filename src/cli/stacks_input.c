@@ -47,6 +47,10 @@ static struct error *load_folded(int fd, const struct load_options *options,
         filter->tids.count || filter->comms.count || filter->start_time || filter->end_time)
         return error_usage("folded text has no events, threads or times to choose from; "
                            "--focus picks stacks by name");
+    if (options->selection.data.count || options->selection.levels.count ||
+        options->selection.weigh_latency)
+        return error_usage(
+            "folded text has no data, levels or latencies; choose them when you fold");
     g_autoptr(GString) text = g_string_new(NULL);
     char block[BUFSIZ];
     for (ssize_t size; (size = read(fd, block, sizeof block)) != 0;) {

@@ -5,6 +5,7 @@
 #include "perfdata/counts.h"
 #include "perfdata/mapping_note.h"
 #include "perfdata/note.h"
+#include "process/data_space.h"
 #include "process/kernel_history.h"
 #include "process/lookahead.h"
 #include "process/mapped_file.h"
@@ -29,7 +30,7 @@ struct holder {
     const char *comm;   // NULL until there is a thread
     uint64_t edges_before_thread;
     struct process *process;
-    const struct space *space;
+    const struct space *space, *data;
     struct doubt doubt;
     struct undated_doubt undated;
 };
@@ -41,6 +42,9 @@ struct machine {
     const struct kernel_view *sampled_view; // the present one, if it has been frozen
     struct space_pool *spaces;
     GStringChunk *names;
+    struct space_pool *data_spaces; // or NULL
+    GStringChunk *data_names;
+    size_t events_seen;
     struct idmap holder_by_number;
     VEC(struct holder *) holders;
     VEC(struct process *) processes; // by index; NULL where one has been forgotten
@@ -98,6 +102,8 @@ void machine_free(struct machine *machine)
     lookahead_free(machine->lookahead);
     g_string_chunk_free(machine->names);
     space_pool_free(machine->spaces);
+    g_clear_pointer(&machine->data_spaces, space_pool_free);
+    g_clear_pointer(&machine->data_names, g_string_chunk_free);
     g_free(machine);
 }
 
@@ -128,6 +134,7 @@ static void start_process(struct machine *machine, int32_t pid, uint64_t time,
     machine->processes.items[process->index] = process;
     struct holder *holder = holder_of(machine, pid);
     holder->space = parent ? parent->space : NULL;
+    holder->data = parent ? parent->data : NULL;
     holder->doubt =
         parent ? parent->doubt : (struct doubt){.edges = time ? machine->gaps.edges : 0};
     holder->undated = parent ? parent->undated : (struct undated_doubt){0};
@@ -164,7 +171,8 @@ static inline struct task task_with(const struct holder *thread, const struct ho
         thread->number,    exec.hidden | (process->doubt.lacks_mappings ? HIDDEN_MAPPINGS : 0),
         thread->comm,      process->process,
         process->space,    kernel,
-        exec.random_space, process->undated.doubt.lasting};
+        exec.random_space, process->undated.doubt.lasting,
+        process->data};
 }
 
 static void date_untold_loss(struct machine *machine)
@@ -286,6 +294,20 @@ static bool covers_text(const struct space *space, const struct mmap_record *mma
     return old && old->binary && path_is_transient(mmap->path);
 }
 
+// A recorder names no data, so data spaces need no compacting. A pipe can add events at any time.
+static bool follows_data(struct machine *machine)
+{
+    const struct recording *recording = machine->recording;
+    while (!machine->data_spaces && machine->events_seen < recording->events.count) {
+        if (recording->events.items[machine->events_seen++]->attr.sample_type & PERF_SAMPLE_ADDR &&
+            !binaries_are_live(machine->binaries)) {
+            machine->data_spaces = space_pool_new();
+            machine->data_names = g_string_chunk_new(1024);
+        }
+    }
+    return machine->data_spaces;
+}
+
 static struct task apply_mmap(struct machine *machine, const struct record *record)
 {
     struct mmap_record mmap;
@@ -300,6 +322,9 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
         doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
     if (covers_text(process->space, &mmap))
         process->process->text_covered_at = record->time;
+    if (follows_data(machine))
+        process->data =
+            data_space_map(machine->data_spaces, machine->data_names, process->data, &mmap);
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
         struct file_identity identity;

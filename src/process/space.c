@@ -145,6 +145,17 @@ const struct mapping *space_find_first(const struct space *space, uint64_t start
     return first && first->start < end ? first : NULL;
 }
 
+const struct mapping *space_find_last(const struct space *space, uint64_t address)
+{
+    const struct mapping *last = NULL;
+    while (space) {
+        bool is_candidate = space->mapping->start <= address;
+        last = is_candidate ? space->mapping : last;
+        space = is_candidate ? space->above : space->below;
+    }
+    return last;
+}
+
 // Puts `middle` in the place of every mapping that overlaps the range.
 static const struct space *put_between(struct space_pool *pool, const struct space *space,
                                        uint64_t start, uint64_t end, const struct space *middle)

@@ -21,6 +21,8 @@ struct space;
 const struct mapping *space_find(const struct space *space, uint64_t address);
 // The lowest mapping that overlaps the range, or NULL.
 const struct mapping *space_find_first(const struct space *space, uint64_t start, uint64_t end);
+// The highest mapping that starts at or below the address, or NULL.
+const struct mapping *space_find_last(const struct space *space, uint64_t address);
 
 // `item` points at each mapping in turn, from the lowest on.
 #define SPACE_FOREACH(item, space)                                                      \

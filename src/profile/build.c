@@ -135,7 +135,7 @@ struct error *profile_build(struct collector *collector, const struct selection 
     collector_settle(collector);
     vec_extend_to(&collector->totals, collector->recording->events.count);
 
-    struct profile *profile = *result = profile_new();
+    OWNED(profile) *profile = profile_new();
     profile->weighs_samples = selection->weigh_samples;
     profile->lost = losses_samples(&collector->losses);
     profile->read_obstacles = collector->read_obstacles;
@@ -152,6 +152,7 @@ struct error *profile_build(struct collector *collector, const struct selection 
     *event = profile->shown.items[0];
     profile->recorded =
         selection->all_events ? collector->span : span_of_shown(profile, collector, &events);
+    TRY(accesses_apply(&collector->accesses, &events, selection, profile));
     if (!selection->all_events)
         set_other_events_aside(profile);
 
@@ -160,5 +161,6 @@ struct error *profile_build(struct collector *collector, const struct selection 
     profile_total_events(profile);
     if (collector->is_unordered)
         vec_sort(&profile->timeline, compare_times);
+    *result = g_steal_pointer(&profile);
     return NULL;
 }

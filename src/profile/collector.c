@@ -31,10 +31,10 @@ static uint32_t bucket_of(struct collector *collector, struct bucket key)
     if (!*first)
         *first = vec_push(&collector->buckets, key) + 1;
     const struct bucket *bucket = &collector->buckets.items[*first - 1];
-    if (bucket->thread == key.thread && bucket->event == key.event)
+    if (bucket->thread == key.thread && bucket->event == key.event && bucket->access == key.access)
         return *first - 1;
     uint32_t id = idmap_intern(&collector->bucket_index, (uint64_t)key.stack << 32 | key.thread,
-                               key.event, collector->buckets.count);
+                               key.access ?: key.event, collector->buckets.count);
     return id == collector->buckets.count ? vec_push(&collector->buckets, key) : id;
 }
 
@@ -90,6 +90,8 @@ static struct error *take_sample(void *context, const struct unwound *unwound)
     }
     VEC_FOREACH(weight, &collector->weights.of_sample) {
         struct bucket key = {.event = weight->event->index, .thread = thread, .stack = node};
+        if (collector->accesses.fields)
+            key.access = accesses_add(&collector->accesses, unwound, weight->event);
         vec_push(&collector->charges,
                  (struct charge){key, {sample->time, weight->period, 0, sample->cpu}});
     }
@@ -122,12 +124,21 @@ struct sink collector_sink(struct collector *collector)
                          .context = collector};
 }
 
+static unsigned wanted_fields(const struct load_options *options)
+{
+    const struct selection *selection = &options->selection;
+    unsigned fields = options->access_fields | (selection->data.count ? ACCESS_DATA : 0) |
+                      (selection->levels.count ? ACCESS_LEVEL : 0);
+    return fields | (selection->weigh_latency || fields & ~ACCESS_CPU ? ACCESS_LATENCY : 0);
+}
+
 struct collector *collector_new(const struct pipeline *pipeline, const struct load_options *options)
 {
     struct collector *collector = g_new(struct collector, 1);
     *collector = (struct collector){.recording = pipeline_recording(pipeline),
                                     .options = options,
-                                    .interner.symbols = symbols_for(pipeline, options)};
+                                    .interner.symbols = symbols_for(pipeline, options),
+                                    .accesses.fields = wanted_fields(options)};
     return collector;
 }
 
@@ -146,6 +157,7 @@ void collector_free(struct collector *collector)
 {
     collector_finish(collector);
     symbols_free(collector->interner.symbols);
+    accesses_clear(&collector->accesses);
     interner_clear(&collector->interner);
     coverage_clear(&collector->coverage);
     vec_free(&collector->threads);

@@ -6,6 +6,7 @@
 #include "perfdata/counts.h"
 #include "perfdata/sideband.h"
 #include "perfdata/weights.h"
+#include "profile/accesses.h"
 #include "profile/interner.h"
 #include "profile/load_options.h"
 
@@ -27,6 +28,7 @@ struct collector {
     const struct recording *recording;
     const struct load_options *options;
     struct interner interner;
+    struct accesses accesses;
     VEC(struct collected_thread) threads;
     // A bucket has a node of the interner's for its stack. All weights are periods.
     VEC(struct bucket) buckets;
@@ -48,7 +50,8 @@ struct collector {
 };
 
 // Borrows both arguments. What the options' own selection rules out by thread or time, or as
-// inlined, is not collected, which saves time and memory.
+// inlined, is not collected, which saves time and memory. Nor are data and levels that the options
+// do not ask for.
 struct collector *collector_new(const struct pipeline *pipeline,
                                 const struct load_options *options);
 void collector_free(struct collector *collector);

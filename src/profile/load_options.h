@@ -8,6 +8,7 @@
 
 struct load_options {
     bool want_timeline, want_lines, full_names;
+    unsigned access_fields; // a set of enum access_field, beyond those that the selection needs
     struct selection selection;
     struct pipeline_options pipeline;
 };

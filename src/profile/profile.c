@@ -21,6 +21,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->functions);
     vec_free(&profile->frames);
     vec_free(&profile->stacks);
+    vec_free(&profile->accesses);
     vec_free(&profile->buckets);
     vec_free(&profile->timeline);
     g_string_chunk_free(profile->strings);

@@ -63,13 +63,32 @@ struct profile_event {
     const char *name;
     struct measure measure;
     bool is_nanoseconds;      // the unit of the period
+    bool has_latency;         // if that was collected
+    bool weighs_latency;      // its weights are cycles: each period times its sample's latency
     uint64_t samples, weight; // that passed the filters
     uint64_t incomplete;      // of those samples
 };
 
-// Samples with one event, thread and stack. After --hide, several buckets may have the same three.
+enum access_field {
+    ACCESS_DATA = 1 << 0,
+    ACCESS_LEVEL = 1 << 1,
+    ACCESS_ADDRESS = 1 << 2,
+    ACCESS_CPU = 1 << 3,
+    ACCESS_LATENCY = 1 << 4,
+};
+
+// What a sample touched, and where. Only the fields that were asked for are filled in.
+struct access_key {
+    const char *data, *level; // or "[unknown]"
+    uint64_t address;         // or 0
+    uint32_t cpu;             // or NO_ID
+    uint32_t latency;         // or 0
+};
+
+// Samples with one event, thread, stack and access. After --hide, several buckets may be alike.
 struct bucket {
     uint32_t event, thread, stack;
+    uint32_t access; // 0 if the profile has none
     uint64_t samples, weight;
 };
 
@@ -101,6 +120,7 @@ struct profile {
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct stack) stacks;
+    VEC(struct access_key) accesses; // empty unless they were asked for
     VEC(struct bucket) buckets;
     VEC(struct timed_sample) timeline; // in time order; empty unless it was asked for
     bool weighs_samples;               // and not periods
@@ -141,6 +161,13 @@ enum event_use {
 // Events share stacks. Returns a new array with a set of enum event_use for each stack: whose
 // samples are in it or beneath it.
 uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event);
+
+static inline const struct access_key *profile_access(const struct profile *profile,
+                                                      uint32_t access)
+{
+    static const struct access_key none = {"[unknown]", "[unknown]", .cpu = NO_ID};
+    return access ? &profile->accesses.items[access] : &none;
+}
 
 static inline const struct frame *profile_leaf(const struct profile *profile, uint32_t stack)
 {

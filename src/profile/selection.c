@@ -32,6 +32,8 @@ void selection_clear(struct selection *selection)
     VEC_FOREACH(comm, &filter->comms)
         g_free(*comm);
     vec_free(&selection->more_events);
+    vec_free(&selection->data);
+    vec_free(&selection->levels);
     vec_free(&filter->comms);
     vec_free(&filter->pids);
     vec_free(&filter->tids);

@@ -5,6 +5,8 @@
 #include "perfdata/event_parts.h"
 #include "process/machine.h"
 
+typedef VEC(const char *) name_list;
+
 struct sample_filter {
     VEC(int32_t) pids, tids;
     VEC(char *) comms;
@@ -12,15 +14,23 @@ struct sample_filter {
 };
 
 struct selection {
-    const char *event;             // or NULL for the first that has samples
-    VEC(const char *) more_events; // to show beside it
-    bool all_events;               // keep the buckets of the other events too
-    bool weigh_samples, no_inlines;
+    const char *event;     // or NULL for the first that has samples
+    name_list more_events; // to show beside it
+    bool all_events;       // keep the buckets of the other events too
+    // Without any, the weight is the period, or the latency in a view of data that has it.
+    bool weigh_samples, weigh_periods, weigh_latency;
+    bool no_inlines;
+    name_list data, levels;
     struct sample_filter filter;
     GRegex *hide, *focus; // or NULL
 };
 
 bool sample_filter_allows_task(const struct sample_filter *filter, const struct task *task);
+
+static inline bool selection_names_weight(const struct selection *selection)
+{
+    return selection->weigh_samples || selection->weigh_periods || selection->weigh_latency;
+}
 
 static inline bool sample_filter_allows_time(const struct sample_filter *filter, uint64_t time)
 {

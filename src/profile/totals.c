@@ -7,17 +7,33 @@ static uint32_t split(struct idmap *groups, uint32_t group, uint64_t value)
     return idmap_intern(groups, value, group, groups->count + 1);
 }
 
-static uint32_t group_of_thread(struct idmap *groups, const struct thread *thread,
-                                const struct total_keys *keys)
+static uint32_t group_of_bucket(struct idmap *groups, const struct profile *profile,
+                                const struct bucket *bucket, const struct total_keys *keys)
 {
+    const struct thread *thread = &profile->threads.items[bucket->thread];
+    const struct access_key *access = profile_access(profile, bucket->access);
     uint32_t group = 0;
     for (size_t i = 0; i < keys->count; i++) {
-        if (keys->items[i] == KEY_COMM)
+        switch (keys->items[i]) {
+        case KEY_COMM:
             group = split(groups, group, (uintptr_t)thread->comm);
-        else if (keys->items[i] == KEY_PID)
-            group = split(groups, group, thread->pid);
-        else if (keys->items[i] == KEY_TID)
-            group = split(groups, group, thread->tid);
+            break;
+        case KEY_PID:
+        case KEY_TID:
+            group = split(groups, group, keys->items[i] == KEY_PID ? thread->pid : thread->tid);
+            break;
+        case KEY_DATA:
+        case KEY_LEVEL:
+            group = split(groups, group,
+                          (uintptr_t)(keys->items[i] == KEY_DATA ? access->data : access->level));
+            break;
+        case KEY_ADDRESS:
+        case KEY_CPU:
+            group = split(groups, group, keys->items[i] == KEY_CPU ? access->cpu : access->address);
+            break;
+        default:
+            break;
+        }
     }
     return group;
 }
@@ -54,13 +70,16 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
         uint32_t column = profile_column(profile, event, bucket->event);
         if (column == NO_ID)
             continue;
-        uint32_t thread = group_of_thread(&groups, &profile->threads.items[bucket->thread], keys);
+        uint32_t group = group_of_bucket(&groups, profile, bucket, keys);
+        uint64_t latency = profile_access(profile, bucket->access)->latency * bucket->samples;
         for (uint32_t stack = bucket->stack; stack != NO_ID;
              stack = profile->stacks.items[stack].caller) {
             uint32_t frame = profile->stacks.items[stack].frame;
-            uint32_t id = idmap_intern(&row_ids, frame_groups[frame], thread, totals->rows.count);
+            uint32_t id = idmap_intern(&row_ids, frame_groups[frame], group, totals->rows.count);
             if (id >= totals->rows.count)
-                vec_push(&totals->rows, (struct total){.thread = bucket->thread, .frame = frame});
+                vec_push(&totals->rows, (struct total){.thread = bucket->thread,
+                                                       .frame = frame,
+                                                       .access = bucket->access});
             vec_extend_to(&last_counted, id + 1);
             if (last_counted.items[id] == bucket)
                 continue;
@@ -68,6 +87,9 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
             vec_extend_to(&totals->columns, (id + 1) * profile->shown.count);
             row_weight_add(&totals->columns.items[id * profile->shown.count + column], bucket,
                            stack == bucket->stack);
+            totals->rows.items[id].latency += column ? 0 : latency;
+            if (!frame_groups[frame]) // no key tells frames apart
+                break;
         }
     }
     VEC_FOREACH(row, &totals->rows) {

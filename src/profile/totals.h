@@ -11,6 +11,10 @@ enum total_key {
     KEY_DSO,
     KEY_SYMBOL,
     KEY_SRCLINE,
+    KEY_DATA,
+    KEY_LEVEL,
+    KEY_ADDRESS,
+    KEY_CPU,
     KEY_COUNT,
 };
 
@@ -20,9 +24,10 @@ struct total_keys {
 };
 
 struct total {
-    uint32_t thread, frame; // any of the group's, to take its keys from
+    uint32_t thread, frame, access; // any of the group's, to take its keys from
     uint64_t self, self_samples;
     uint64_t total, samples;          // of stacks that hold the group, however often
+    uint64_t latency;                 // the sum over those samples
     const struct row_weight *columns; // the same for the event, and for each beside it
 };
 

@@ -4,6 +4,7 @@
 #include "binaries/cache.h"
 #include "binaries/notes.h"
 #include "perfdata/note.h"
+#include "process/data_space.h"
 #include "record/build_id_cache.h"
 #include "record/jit_cache.h"
 #include "record/kernel_symbols.h"
@@ -65,6 +66,15 @@ static void keep_binary(struct sampled_code *code, struct binary *binary, GByteA
         binary_release(binary);
 }
 
+// Which of the files holds the variable, if any, is found out when the recording is read.
+static void keep_variables(struct sampled_code *code, struct neighbours files, GByteArray *notes)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(files.items); i++) {
+        if (files.items[i])
+            keep_binary(code, files.items[i]->binary, notes);
+    }
+}
+
 void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound, GByteArray *notes)
 {
     if (code->is_idle)
@@ -88,6 +98,8 @@ void sampled_code_keep(struct sampled_code *code, const struct unwound *unwound,
         else if (mapping && code->is_live)
             jit_cache_follow(code->jit, task->process, code->last_time, notes);
     }
+    if (unwound->sample.address)
+        keep_variables(code, files_around(task->space, unwound->sample.address), notes);
 }
 
 void sampled_code_flush(struct sampled_code *code)

@@ -57,7 +57,8 @@ struct event_columns *event_columns_new(const struct profile *profile, uint32_t 
         for (size_t below = 0; below < count; below++) {
             enum ratio_kind kind = measure_ratio(&event_at(columns, above)->measure,
                                                  &event_at(columns, below)->measure);
-            if (kind != RATIO_NONE)
+            if (kind != RATIO_NONE && !event_at(columns, above)->weighs_latency &&
+                !event_at(columns, below)->weighs_latency)
                 vec_push(&columns->ratios, (struct ratio){kind, above, below});
         }
     }

@@ -9,13 +9,18 @@
 static const struct {
     const char *name, *title;
     enum column_kind column;
+    unsigned access_field;
 } keys[KEY_COUNT] = {
-    [KEY_COMM] = {"comm", "Thread", COLUMN_TEXT},
-    [KEY_PID] = {"pid", "PID", COLUMN_NUMBER},
-    [KEY_TID] = {"tid", "TID", COLUMN_NUMBER},
-    [KEY_DSO] = {"dso", "File", COLUMN_TEXT},
-    [KEY_SYMBOL] = {"symbol", "Function", COLUMN_TEXT},
-    [KEY_SRCLINE] = {"srcline", "Line", COLUMN_TEXT},
+    [KEY_COMM] = {"comm", "Thread", COLUMN_TEXT, 0},
+    [KEY_PID] = {"pid", "PID", COLUMN_NUMBER, 0},
+    [KEY_TID] = {"tid", "TID", COLUMN_NUMBER, 0},
+    [KEY_DSO] = {"dso", "File", COLUMN_TEXT, 0},
+    [KEY_SYMBOL] = {"symbol", "Function", COLUMN_TEXT, 0},
+    [KEY_SRCLINE] = {"srcline", "Line", COLUMN_TEXT, 0},
+    [KEY_DATA] = {"data", "Data", COLUMN_TEXT, ACCESS_DATA},
+    [KEY_LEVEL] = {"level", "Level", COLUMN_TEXT, ACCESS_LEVEL},
+    [KEY_ADDRESS] = {"addr", "Address", COLUMN_NUMBER, ACCESS_ADDRESS},
+    [KEY_CPU] = {"cpu", "CPU", COLUMN_NUMBER, ACCESS_CPU},
 };
 
 enum total_key report_key_named(const char *name)
@@ -24,6 +29,11 @@ enum total_key report_key_named(const char *name)
     while (key < KEY_COUNT && !g_str_equal(name, keys[key].name))
         key++;
     return key;
+}
+
+unsigned report_key_field(enum total_key key)
+{
+    return keys[key].access_field;
 }
 
 static json_t *key_value(const struct profile *profile, const struct total *row,
@@ -35,7 +45,16 @@ static json_t *key_value(const struct profile *profile, const struct total *row,
     const struct thread *thread = &profile->threads.items[row->thread];
     const struct frame *frame = &profile->frames.items[row->frame];
     const struct function *function = &profile->functions.items[frame->function];
+    const struct access_key *access = profile_access(profile, row->access);
     switch (chosen->items[column]) {
+    case KEY_DATA:
+        return json_string(access->data);
+    case KEY_LEVEL:
+        return json_string(access->level);
+    case KEY_ADDRESS:
+        return access->address ? json_sprintf("%#" PRIx64, access->address) : json_null();
+    case KEY_CPU:
+        return access->cpu == NO_ID ? json_null() : json_integer(access->cpu);
     case KEY_COMM:
         return json_string(thread->comm);
     case KEY_PID:
@@ -58,7 +77,12 @@ static int compare_rows(const void *first, const void *second, void *by_total)
     const struct total *left = first, *right = second;
     int self = COMPARE(right->self, left->self), total = COMPARE(right->total, left->total);
     return (*(bool *)by_total ? total ?: self : self ?: total)
-               ?: COMPARE(left->frame, right->frame) ?: COMPARE(left->thread, right->thread);
+               ?: COMPARE(left->frame, right->frame) ?: COMPARE(left->thread, right->thread) ?: COMPARE(left->access, right->access);
+}
+
+static double mean_latency(const struct total *row)
+{
+    return row->samples ? (double)row->latency / (double)row->samples : 0;
 }
 
 static void print_json(const struct profile *profile, uint32_t event, const struct totals *totals,
@@ -75,6 +99,8 @@ static void print_json(const struct profile *profile, uint32_t event, const stru
         json_object_set_new(object, "total", json_count(row->total));
         json_object_set_new(object, "self_samples", json_count(row->self_samples));
         json_object_set_new(object, "samples", json_count(row->samples));
+        if (profile->events.items[event].has_latency)
+            json_object_set_new(object, "latency", json_real(mean_latency(row)));
         event_columns_describe_row(columns, object, row->columns);
         json_array_append_new(rows, object);
     }
@@ -89,26 +115,31 @@ static void add_keys(struct table *table, const struct profile *profile, const s
 {
     for (size_t i = 0; i < options->keys.count; i++) {
         json_auto_t *value = key_value(profile, row, &options->keys, i);
-        if (json_is_string(value))
-            table_add(table, "%s", json_string_value(value));
-        else
+        if (json_is_integer(value))
             table_add(table, "%d", (int)json_integer_value(value));
+        else
+            table_add(table, "%s", json_string_value(value) ?: "[unknown]");
         if (options->keys.items[i] == KEY_DSO && i)
             table_style(table, STYLE_DIM);
     }
 }
 
-static void print_table(const struct profile *profile, const struct totals *totals,
+static void print_table(const struct profile *profile, uint32_t event, const struct totals *totals,
                         const struct report_options *options, struct event_columns *columns,
                         FILE *stream)
 {
     OWNED(table) *table = table_new();
     event_columns_add_titles(columns, table);
+    bool has_latency = profile->events.items[event].has_latency;
+    if (has_latency)
+        table_add_column(table, "Latency", COLUMN_NUMBER);
     for (size_t i = 0; i < options->keys.count; i++)
         table_add_column(table, keys[options->keys.items[i]].title,
                          keys[options->keys.items[i]].column);
     VEC_FOREACH(row, &totals->rows) {
         event_columns_add_cells(columns, table, row->columns);
+        if (has_latency)
+            table_add(table, "%.0f", mean_latency(row));
         add_keys(table, profile, row, options);
     }
     (options->format == FORMAT_CSV ? table_print_csv : table_print)(table, stream);
@@ -136,7 +167,7 @@ void report_print(const struct profile *profile, uint32_t event,
     if (options->format == FORMAT_JSON)
         print_json(profile, event, totals, &options->keys, columns, stream);
     else
-        print_table(profile, totals, options, columns, stream);
+        print_table(profile, event, totals, options, columns, stream);
     if (options->format == FORMAT_TEXT && kept < all)
         summary_print_omission(all - kept, options->min_percent, stream);
     if (options->format == FORMAT_TEXT)

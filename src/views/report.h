@@ -14,5 +14,7 @@ struct report_options {
 
 // Returns KEY_COUNT for a word that --sort does not know.
 enum total_key report_key_named(const char *name);
+// The enum access_field that must be collected to sort by the key, or 0.
+unsigned report_key_field(enum total_key key);
 void report_print(const struct profile *profile, uint32_t event,
                   const struct report_options *options, FILE *stream);

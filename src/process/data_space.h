@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What lay at a data address. A process's data space has all of its mappings, executable or not.
+// The contents of each is its name: the path of a file, or "[heap]", "[stack]", "[anon]" and the
+// like. The offset of anonymous memory counts from where its mapping once began.
+#pragma once
+
+#include "perfdata/sideband.h"
+#include "process/space.h"
+
+// Equal names are one pointer into `names`.
+const struct space *data_space_map(struct space_pool *pool, GStringChunk *names,
+                                   const struct space *data, const struct mmap_record *mmap);
+// Or NULL. The stack is taken to reach down to an address that will make it grow.
+const struct mapping *data_space_find(const struct space *data, uint64_t address);
+
+static inline bool data_is_anonymous(const struct mapping *mapping)
+{
+    return *(const char *)mapping->contents == '[';
+}
+
+// A file's variables lie beside its code. So they belong to one of two mappings in the space of
+// executable ones: the last that starts at or below the address, or the next. Either may be NULL.
+struct neighbours {
+    const struct mapping *items[2];
+};
+
+struct neighbours files_around(const struct space *code, uint64_t address);
