@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/src -Isrc \
-	$(ELF_CFLAGS) $(DEPS_CFLAGS) $(DEBUGINFOD_CFLAGS) $(BPF_CFLAGS) $(CMOCKA_CFLAGS)
+	$(ELF_CFLAGS) $(DEPS_CFLAGS) $(DEBUGINFOD_CFLAGS) $(CAPSTONE_CFLAGS) $(BPF_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 AM_LDFLAGS = -Wl,--as-needed
 
@@ -21,6 +21,7 @@ include src/local.am
 include src/events/local.am
 include src/capture/local.am
 include src/stacks/local.am
+include src/annotation/local.am
 include src/cli/manuals/local.am
 include tests/local.am
 include bench/local.am
@@ -32,5 +33,6 @@ clean-local:
 # For clang-tidy, which runs from the top of the source tree.
 print-compile-flags:
 	@echo -std=gnu11 -D_GNU_SOURCE -include $(abs_builddir)/config.h -I. -Isrc -Iunwind \
-		-I$(abs_builddir)/src -Itests/programs $(DEPS_CFLAGS:-I%=-isystem%)
+		-I$(abs_builddir)/src -Itests/programs $(DEPS_CFLAGS:-I%=-isystem%) \
+		$(CAPSTONE_CFLAGS:-I%=-isystem%)
 .PHONY: print-compile-flags

@@ -33,6 +33,7 @@ PKG_CHECK_MODULES([DEPS], [glib-2.0 >= 2.68 libdw >= 0.188 libunwind-generic >= 
 AC_DEFINE([GLIB_VERSION_MIN_REQUIRED], [GLIB_VERSION_2_68], [The oldest GLib that works.])
 AC_DEFINE([GLIB_VERSION_MAX_ALLOWED], [GLIB_VERSION_2_68], [Using anything newer is a warning.])
 PKG_CHECK_MODULES([DEBUGINFOD], [libdebuginfod >= 0.188])
+PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4.0])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c], [protoc-c])
 AC_CHECK_PROGS([PYTEST], [pytest-3 pytest], [pytest])

@@ -88,6 +88,10 @@ int binary_open(struct binary *binary);
 // It maps the file, so it is not for use while recording.
 Elf *binary_open_elf(struct binary *binary);
 
+// The time of the file that ran, in nanoseconds since 1970, if that is known and no later than
+// `latest`; or 0. A copy's own time does not count.
+int64_t binary_build_time(struct binary *binary, int64_t latest);
+
 // The name under which caches and bundles hold the file: its build id, or else a hash of its
 // inode, size and time. Empty if the recording has neither.
 struct build_id binary_key(struct binary *binary);

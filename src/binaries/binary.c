@@ -2,7 +2,9 @@
 // One mapped file: what is known of it, and whether it was found.
 #include "binaries/binary.h"
 
+#include "base/clock.h"
 #include "base/idmap.h"
+#include "binaries/cache.h"
 #include "binaries/elf_file.h"
 #include "binaries/linkage.h"
 #include "binaries/search.h"
@@ -10,6 +12,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 char *binary_name_for(const struct file_identity *identity)
 {
@@ -204,4 +207,18 @@ Elf *binary_open_elf(struct binary *binary)
 {
     OWNED_FD fd = binary_open(binary);
     return elf_from_fd(fd);
+}
+
+int64_t binary_build_time(struct binary *binary, int64_t latest)
+{
+    if (binary->set->symfs || binary_state(binary) != BINARY_FOUND)
+        return 0;
+    LOCK_FOR_SCOPE(&binary->lock);
+    OWNED_FD original = binary_search_path(binary, NULL);
+    struct stat status;
+    if (fstat(original, &status) == 0 && nanoseconds_of(status.st_mtim) <= latest)
+        return nanoseconds_of(status.st_mtim);
+    OWNED_FD copy = binary_search_own_cache(binary);
+    int64_t noted = cache_build_time(copy);
+    return noted <= latest ? noted : 0;
 }

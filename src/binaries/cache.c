@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 enum {
     DEFAULT_BOUND_MIB = 2048,
@@ -153,6 +154,26 @@ struct error *cache_store(const struct build_id *key, const char *part, int fd)
     OWNED(output) *output = NULL;
     TRY(cache_begin_copy(key, part, fd, &output));
     return output ? output_commit(output) : NULL;
+}
+
+#define BUILD_TIME_ATTRIBUTE "user.unspool.build-time"
+
+void cache_note_build_time(const struct build_id *key, const char *part, int original, int64_t time)
+{
+    if (!time || !cache_bound())
+        return;
+    OWNED_CACHE_LOCATIONS locations = cache_locations_find();
+    const struct cache_location *location = cache_location_for(&locations, original);
+    OWNED_FD entry = open_entry(location, key, part);
+    AS_USER_FOR_SCOPE(location->user);
+    if (entry >= 0 && cache_build_time(entry) != time)
+        fsetxattr(entry, BUILD_TIME_ATTRIBUTE, &time, sizeof time, 0);
+}
+
+int64_t cache_build_time(int entry)
+{
+    int64_t time;
+    return fgetxattr(entry, BUILD_TIME_ATTRIBUTE, &time, sizeof time) == sizeof time ? time : 0;
 }
 
 int cache_create(const struct build_id *key, const char *part, int original)

@@ -30,6 +30,11 @@ MUST_CHECK struct error *cache_begin_copy(const struct build_id *key, const char
                                           struct output **result);
 // Copies a file into our cache, unless it is there.
 MUST_CHECK struct error *cache_store(const struct build_id *key, const char *part, int fd);
+// An entry's own time is that of its last use, so the original's goes into an extended attribute,
+// where the file system has those. Times are in nanoseconds since 1970, and 0 is unknown.
+void cache_note_build_time(const struct build_id *key, const char *part, int original,
+                           int64_t time);
+int64_t cache_build_time(int entry);
 // Opens an entry for a copy of `original` that will grow, creating it if need be. Gives -1 if that
 // fails or the cache is off.
 int cache_create(const struct build_id *key, const char *part, int original);

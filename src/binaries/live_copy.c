@@ -145,7 +145,9 @@ static struct error *store_in_cache(struct binary *binary, int fd)
     }
     if (output && !is_still(binary, fd))
         return error_new("it changed while it was being copied");
-    return output ? output_commit(output) : NULL;
+    TRY(output ? output_commit(output) : NULL);
+    cache_note_build_time(&key, part, fd, binary_build_time(binary, INT64_MAX));
+    return NULL;
 }
 
 int binary_open_kept(struct binary *binary)

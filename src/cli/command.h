@@ -18,6 +18,7 @@ extern const struct command command_record;
 extern const struct command command_report;
 extern const struct command command_callers;
 extern const struct command command_callees;
+extern const struct command command_annotate;
 extern const struct command command_fold;
 extern const struct command command_flame;
 extern const struct command command_script;

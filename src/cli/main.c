@@ -15,9 +15,9 @@ enum {
 };
 
 static const struct command *const commands[] = {
-    &command_record, &command_report, &command_callers, &command_callees, &command_fold,
-    &command_flame,  &command_script, &command_stat,    &command_check,   &command_diff,
-    &command_export, &command_unwind, &command_archive, &command_events,
+    &command_record, &command_report, &command_callers, &command_callees, &command_annotate,
+    &command_fold,   &command_flame,  &command_script,  &command_stat,    &command_check,
+    &command_diff,   &command_export, &command_unwind,  &command_archive, &command_events,
 };
 
 static void print_help(FILE *stream)

@@ -16,7 +16,7 @@ struct suggestion {
     uint64_t weight;
 };
 
-static bool answers_to(const char *full, const char *name)
+bool name_answers_to(const char *full, const char *name)
 {
     if (g_str_equal(full, name))
         return true;
@@ -30,9 +30,9 @@ static bool answers_to(const char *full, const char *name)
 static bool has_name(const struct function *function, const char *name)
 {
     for (const char **alias = function->aliases; alias && *alias; alias++)
-        if (answers_to(*alias, name))
+        if (name_answers_to(*alias, name))
             return true;
-    return answers_to(function->name, name);
+    return name_answers_to(function->name, name);
 }
 
 // Levenshtein's distance, without regard to case.

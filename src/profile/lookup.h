@@ -10,3 +10,5 @@
 // the event holds one, the error lists names that are close.
 MUST_CHECK struct error *lookup_function(const struct profile *profile, uint32_t event,
                                          const char *name, bool **matches);
+// Whether `name` is one way to type the demangled name `full`.
+bool name_answers_to(const char *full, const char *name);

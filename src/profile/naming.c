@@ -126,15 +126,25 @@ static const struct source_frame *shared_line(const struct naming *naming,
     return folded->frames;
 }
 
+// A frame that was put back has its function's first byte if any of several jumps or calls may be
+// the one. Then neither inlined calls nor lines are known.
+static bool is_vague_place(enum unspool_method method, bool is_kernel, uint64_t function_offset)
+{
+    return !function_offset &&
+           (method == UNSPOOL_METHOD_TAIL_CALL || (method == UNSPOOL_METHOD_ANALYSIS && is_kernel));
+}
+
+bool frame_is_vague(const struct profile *profile, const struct frame *frame)
+{
+    bool is_kernel = profile->functions.items[frame->function].kind == FUNCTION_KERNEL;
+    return is_vague_place(frame->method, is_kernel, frame->function_offset);
+}
+
 static void add_code_frames(struct naming *naming, const struct resolution *resolution,
                             enum code_kind code, enum unspool_method method)
 {
     uint32_t object = object_of(naming, resolution);
-    // A frame that was put back has its function's first byte if any of several jumps or calls may
-    // be the one. Then neither inlined calls nor lines are known.
-    bool was_put_back = method == UNSPOOL_METHOD_TAIL_CALL ||
-                        (method == UNSPOOL_METHOD_ANALYSIS && code == CODE_KERNEL);
-    bool is_vague = was_put_back && !resolution->function_offset;
+    bool is_vague = is_vague_place(method, code == CODE_KERNEL, resolution->function_offset);
     uint32_t innermost = is_vague ? resolution->frame_count - 1 : 0;
     for (uint32_t i = resolution->frame_count; i-- > innermost;) {
         const struct source_frame *source = &resolution->frames[i];

@@ -35,6 +35,14 @@ static bool cut_suffix(char *name)
     return false;
 }
 
+const char *symbol_suffixes(const char *symbol)
+{
+    g_autofree char *name = g_strdup(symbol);
+    while (cut_suffix(name))
+        continue;
+    return symbol + strlen(name);
+}
+
 bool symbol_is_mangled(const char *symbol)
 {
     return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");

@@ -6,6 +6,8 @@
 // The function that a symbol belongs to, as its source spells it, in a new string: demangled, and
 // without a version or the suffixes that compilers give to pieces and clones.
 char *demangle(const char *symbol);
+// Those suffixes, such as ".part.0.cold", as the end of `symbol`.
+const char *symbol_suffixes(const char *symbol);
 // Whether it is a symbol of C++ or Rust.
 bool symbol_is_mangled(const char *symbol);
 // Whether `name` is the demangled name `full`, or that without its return type, its parameters or

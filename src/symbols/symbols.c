@@ -249,3 +249,27 @@ enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place)
 {
     return symbols->places.items[place].kind;
 }
+
+struct binary *symbols_binary(const struct symbols *symbols, uint32_t place)
+{
+    struct place_key key = symbols->places.items[place];
+    return key.kind == CODE_USER ? symbols->hit.items[key.object] : NULL;
+}
+
+struct image *symbols_open_kernel(const struct symbols *symbols, uint64_t *slide)
+{
+    return kernel_open_image(symbols->kernel, symbols->binaries, symbols->options.vmlinux, slide);
+}
+
+void symbols_name_addresses(struct symbols *symbols, struct image *image, bool with_source,
+                            const uint64_t *addresses, size_t count, struct resolution *results)
+{
+    struct symbols_options options = symbols->options;
+    options.want_inlines &= with_source;
+    options.want_lines = with_source;
+    CLEANUP(vec_cleanup) queries wanted = {0};
+    for (size_t i = 0; i < count; i++)
+        vec_push(&wanted, (struct query){.address = addresses[i], .result = &results[i]});
+    if (count)
+        warn(symbols, object_resolve(image, &wanted, &options, symbols->arena));
+}

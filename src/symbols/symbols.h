@@ -22,6 +22,7 @@ struct source_frame {
     const char *function; // demangled in full; never NULL
     const char *file;     // or NULL
     uint32_t line;        // or 0
+    const uint8_t *md5;   // of the file as the compiler read it; or NULL
 };
 
 struct resolution {
@@ -72,6 +73,16 @@ uint32_t symbols_place_count(const struct symbols *symbols);
 void symbols_resolve(struct symbols *symbols, const bool *wanted);
 // Names the `wanted` places again, with their callees. This is for the callers of folded functions.
 void symbols_find_callees(struct symbols *symbols, const bool *wanted);
-// Of a place that has been named. Valid until the next call above.
+// Its `frames` are NULL unless the place has been named. Valid until the next call above.
 const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place);
 enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place);
+// The file that a CODE_USER place lies in, and NULL for any other.
+struct binary *symbols_binary(const struct symbols *symbols, uint32_t place);
+
+struct image;
+
+// The file of the kernel itself, or NULL. The kernel ran `*slide` bytes above its addresses.
+struct image *symbols_open_kernel(const struct symbols *symbols, uint64_t *slide);
+// Names addresses of link time that need not have been hit. Only `with_source` reads any DWARF.
+void symbols_name_addresses(struct symbols *symbols, struct image *image, bool with_source,
+                            const uint64_t *addresses, size_t count, struct resolution *results);

@@ -24,6 +24,7 @@ def commands(function, path="perf.data"):
     single = [["report"], ["report", "--json", "-s", "comm,pid,tid,dso,symbol,srcline"],
               ["report", "--csv", "-s", "comm,dso,symbol"], ["report", "--tree"],
               ["callers", "--min-percent=0", "--", function], ["callees", "--json", "--", function],
+              ["annotate", "--", function], ["annotate", "--json", "--", function],
               ["fold"], ["script", "--methods", "--lines"],
               ["flame", "-o", "out.svg"], ["flame", "-o", "out.html"],
               *(["export", "--format", format, "-o", f"out.{format}"] for format in FORMATS)]
@@ -120,7 +121,8 @@ def test_a_fork_at_every_level_does_not_indent_without_end():
 def test_filters_that_leave_nothing():
     stage(*APP)
     for name, *rest in commands("main"):
-        result = unspool(name, "--tid", 99, *rest, status=int(name.startswith(("call", "diff"))))
+        needs_samples = name.startswith(("call", "diff", "annotate"))
+        result = unspool(name, "--tid", 99, *rest, status=int(needs_samples))
         assert "0 samples" in result.stderr and "parse" not in result.stdout
 
 

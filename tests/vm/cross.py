@@ -16,9 +16,9 @@ from harness import BUILD, TESTS, run
 
 TRIPLET = "aarch64-linux-gnu"
 DIRECTORY = BUILD / "aarch64"
-LIBRARIES = ["libc6", "libbpf", "libdebuginfod", "libdw", "libelf", "libglib2.0", "libiberty",
-             "libjansson", "liblz4", "liblzma", "libpfm4", "libprotobuf-c", "libtracefs",
-             "libtraceevent", "libunwind", "libzstd", "libzydis", "zlib1g"]
+LIBRARIES = ["libc6", "libbpf", "libcapstone", "libdebuginfod", "libdw", "libelf", "libglib2.0",
+             "libiberty", "libjansson", "liblz4", "liblzma", "libpfm4", "libprotobuf-c",
+             "libtracefs", "libtraceevent", "libunwind", "libzstd", "libzydis", "zlib1g"]
 
 
 def sysroot():

@@ -8,6 +8,8 @@ struct line_header {
     int8_t line_base;
     uint8_t line_range, opcode_base;
     struct cursor operand_counts; // of the standard opcodes
+    struct cursor tables;         // of directories and files
+    uint8_t version, offset_size;
 };
 
 struct line_machine {
@@ -38,6 +40,9 @@ static bool read_header(struct cursor *program, struct line_header *header)
     header->line_range = cursor_u8(&fields);
     header->opcode_base = cursor_u8(&fields);
     header->operand_counts = cursor_split(&fields, header->opcode_base - 1);
+    header->tables = fields;
+    header->version = version;
+    header->offset_size = is_64_bit ? 8 : 4;
     return !fields.failed && version >= 2 && version <= 5 && header->line_range;
 }
 
@@ -136,4 +141,67 @@ bool line_program_run(struct cursor program, uint64_t code_start, line_visitor *
         }
     }
     return !program.failed;
+}
+
+static struct cursor take_field(struct cursor *tables, uint64_t form, uint8_t offset_size)
+{
+    switch (form) {
+    case DW_FORM_string:
+        cursor_string(tables);
+        break;
+    case DW_FORM_udata:
+    case DW_FORM_strx:
+        cursor_uleb128(tables);
+        break;
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+    case DW_FORM_strp_sup:
+        return cursor_split(tables, offset_size);
+    case DW_FORM_block:
+        return cursor_split(tables, cursor_uleb128(tables));
+    case DW_FORM_data1:
+        return cursor_split(tables, 1);
+    case DW_FORM_data2:
+        return cursor_split(tables, 2);
+    case DW_FORM_data4:
+        return cursor_split(tables, 4);
+    case DW_FORM_data8:
+        return cursor_split(tables, 8);
+    case DW_FORM_data16:
+        return cursor_split(tables, MD5_SIZE);
+    default:
+        cursor_fail(tables);
+    }
+    return (struct cursor){0};
+}
+
+// Steps over a table of directories or files, and returns the MD5 in one entry, or NULL.
+static const uint8_t *scan_table(struct cursor *tables, uint8_t offset_size, uint64_t wanted)
+{
+    unsigned field_count = cursor_u8(tables);
+    const struct cursor formats = *tables;
+    for (unsigned i = 0; i < 2 * field_count; i++)
+        cursor_uleb128(tables);
+    uint64_t count = cursor_uleb128(tables);
+    for (uint64_t entry = 0; entry < count && field_count && !tables->failed; entry++) {
+        struct cursor format = formats;
+        for (unsigned i = 0; i < field_count; i++) {
+            uint64_t content = cursor_uleb128(&format);
+            struct cursor field = take_field(tables, cursor_uleb128(&format), offset_size);
+            if (entry == wanted && content == DW_LNCT_MD5)
+                return cursor_take(&field, MD5_SIZE);
+        }
+    }
+    return NULL;
+}
+
+const uint8_t *line_program_md5(struct cursor program, uint32_t file)
+{
+    static const uint8_t none[MD5_SIZE]; // what an assembler gives a file that came without one
+    struct line_header header;
+    if (!read_header(&program, &header) || header.version < 5)
+        return NULL;
+    scan_table(&header.tables, header.offset_size, UINT64_MAX);
+    const uint8_t *md5 = scan_table(&header.tables, header.offset_size, file);
+    return md5 && memcmp(md5, none, MD5_SIZE) != 0 ? md5 : NULL;
 }

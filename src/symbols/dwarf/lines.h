@@ -19,3 +19,10 @@ typedef void line_visitor(void *context, const struct line_row *row);
 // linker's mark for discarded code, are left out. Returns false if it met damage.
 bool line_program_run(struct cursor program, uint64_t code_start, line_visitor *visit,
                       void *context);
+
+enum {
+    MD5_SIZE = 16
+};
+
+// The checksum that DWARF 5 may have for a file in the unit's list, within `program`; or NULL.
+const uint8_t *line_program_md5(struct cursor program, uint32_t file);

@@ -30,8 +30,9 @@ struct walk {
     uint64_t discarded_end; // the records of discarded code may reach from 0 to here
 
     Dwarf_Die *unit;
-    size_t next_hit;   // the first that is not below the last row of the line program
-    GHashTable *paths; // from libdw's string to ours
+    struct cursor line_program;
+    size_t next_hit;                // the first that is not below the last row of the line program
+    VEC(struct source_frame) files; // by index, once they are needed
 };
 
 static uint32_t number_of(Dwarf_Attribute *attribute)
@@ -176,18 +177,18 @@ static bool is_piece_of_outer(struct walk *walk, struct scope *scope)
                dwarf_names_of(names, &walk->scopes.items[scope->outer].die);
 }
 
-static const char *full_path(struct walk *walk, const char *path)
+static struct source_frame describe_file(struct walk *walk, const char *path, uint32_t file)
 {
-    char *full = path ? g_hash_table_lookup(walk->paths, path) : NULL;
-    if (path && !full) {
-        const char *directory = dwarf_unit_directory(walk->unit);
-        // libdw has already joined some paths to the directory, which may itself be relative.
-        bool is_full = path[0] == '/' || !directory || g_str_has_prefix(path, directory);
-        full = arena_adopt(walk->context->arena,
-                           is_full ? g_strdup(path) : g_build_filename(directory, path, NULL));
-        g_hash_table_insert(walk->paths, (void *)path, full);
-    }
-    return full;
+    struct arena *arena = walk->context->arena;
+    const char *directory = dwarf_unit_directory(walk->unit);
+    // libdw has already joined some paths to the directory, which may itself be relative.
+    bool is_full = path[0] == '/' || !directory || g_str_has_prefix(path, directory);
+    const uint8_t *md5 = line_program_md5(walk->line_program, file);
+    return (struct source_frame){
+        .file =
+            arena_adopt(arena, is_full ? g_strdup(path) : g_build_filename(directory, path, NULL)),
+        .md5 = md5 ? arena_adopt(arena, g_memdup2(md5, MD5_SIZE)) : NULL,
+    };
 }
 
 // Line 0 is the compiler's way to say that the code belongs to no one line.
@@ -196,8 +197,16 @@ static struct source_frame source_line(struct walk *walk, uint32_t file, uint32_
     Dwarf_Files *files;
     if (!line || dwarf_getsrcfiles(walk->unit, &files, NULL) != 0)
         return (struct source_frame){0};
-    return (struct source_frame){.file = full_path(walk, dwarf_filesrc(files, file, NULL, NULL)),
-                                 .line = line};
+    struct source_frame frame = {0};
+    const char *path = dwarf_filesrc(files, file, NULL, NULL);
+    if (path) {
+        vec_extend_to(&walk->files, (size_t)file + 1);
+        if (!walk->files.items[file].file)
+            walk->files.items[file] = describe_file(walk, path, file);
+        frame = walk->files.items[file];
+    }
+    frame.line = line;
+    return frame;
 }
 
 uint32_t dwarf_sequence_fit(Dwarf_Die *function, const struct line_row *row)
@@ -243,9 +252,9 @@ static bool find_lines(struct walk *walk)
     if (dwarf_formudata(&attribute, &offset) != 0 ||
         dwarf_getsrcfiles(walk->unit, &files, NULL) != 0)
         return false;
-    struct cursor program = elf_section_bytes(elf_find_section(file->sections->elf, ".debug_line"));
-    cursor_take(&program, offset);
-    return line_program_run(program, file->code_start, note_row, walk);
+    walk->line_program = elf_section_bytes(elf_find_section(file->sections->elf, ".debug_line"));
+    cursor_take(&walk->line_program, offset);
+    return line_program_run(walk->line_program, file->code_start, note_row, walk);
 }
 
 static struct source_frame line_of_call(struct walk *walk, Dwarf_Die *call)
@@ -309,8 +318,7 @@ static uint64_t find_discarded_end(const struct dwarf_file *file, Dwarf_Die *uni
 bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwarf_Die *entries,
                         hits *wanted)
 {
-    g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
-    struct walk walk = {context, wanted, .unplaced = wanted->count, .unit = unit, .paths = paths};
+    struct walk walk = {context, wanted, .unplaced = wanted->count, .unit = unit};
     walk.discarded_end = find_discarded_end(context->file, unit);
     walk_children(&walk, entries, NO_ID, 0);
     // Most entries are within types and other functions, but few functions are.
@@ -325,5 +333,6 @@ bool dwarf_unit_resolve(const struct unit_context *context, Dwarf_Die *unit, Dwa
         if (hit->scope != NO_ID || !hit->query->is_twin)
             fill_query(&walk, hit);
     vec_free(&walk.scopes);
+    vec_free(&walk.files);
     return !walk.met_damage;
 }

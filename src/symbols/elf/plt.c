@@ -61,7 +61,7 @@ static struct symbol aarch64_stub(const struct image *image, uint64_t adrp)
                            .end = adrp + (cursor_u32(&fourth) == br_x17 ? 16 : 20)};
 }
 
-static const char *name_target(struct image *image, uint64_t slot)
+const char *plt_name_slot(struct image *image, uint64_t slot)
 {
     struct unspool_module *module = image_module(image);
     if (!module || !module->arch)
@@ -114,6 +114,6 @@ const struct symbol *plt_find(struct plt *plt, uint64_t address)
     if (!next || address >= plt->stubs.items[next - 1].symbol.end)
         return NULL;
     struct stub *stub = &plt->stubs.items[next - 1];
-    stub->symbol.name = stub->symbol.name ?: name_target(plt->image, stub->slot);
+    stub->symbol.name = stub->symbol.name ?: plt_name_slot(plt->image, stub->slot);
     return stub->symbol.name ? &stub->symbol : NULL;
 }

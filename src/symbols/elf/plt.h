@@ -13,3 +13,5 @@ DEFINE_OWNED(plt)
 
 // The stub at the address, under the name of the function that it leads to; or NULL.
 const struct symbol *plt_find(struct plt *plt, uint64_t address);
+// The symbol whose address the dynamic linker puts into the slot; or NULL.
+const char *plt_name_slot(struct image *image, uint64_t slot);

@@ -218,3 +218,18 @@ const char *kernel_resolve(const struct recording *recording, const struct kerne
                "provably from the same kernel and boot; name the kernel's file with --vmlinux";
     return naming.warning;
 }
+
+struct image *kernel_open_image(const struct kernel_view *view, struct binaries *binaries,
+                                const char *vmlinux, uint64_t *slide)
+{
+    if (!view->marker_address || (!vmlinux && !view->build_id.size))
+        return NULL;
+    const struct file_identity kernel = {
+        .path = vmlinux ?: KERNEL_PATH, .build_id = view->build_id, .is_given = vmlinux != NULL};
+    OWNED(image) *image = image_open(binaries_intern(binaries, &kernel));
+    uint64_t linked_at;
+    if (!image || !find_marker(image, view->marker, &linked_at))
+        return NULL;
+    *slide = view->marker_address - linked_at;
+    return g_steal_pointer(&image);
+}

@@ -23,3 +23,7 @@ typedef VEC(struct kernel_query) kernel_queries;
 const char *kernel_resolve(const struct recording *recording, const struct kernel_view *view,
                            struct binaries *binaries, kernel_queries *wanted,
                            const struct symbols_options *options, struct arena *arena);
+// The given `vmlinux`, or else one with the kernel's build id; or NULL. The kernel ran `*slide`
+// bytes above the file's addresses.
+struct image *kernel_open_image(const struct kernel_view *view, struct binaries *binaries,
+                                const char *vmlinux, uint64_t *slide);
