@@ -50,8 +50,9 @@ def executable(names):
             + b"".join(struct.pack("<IIQQQQIIQQ", *section) for section in sections))
 
 
-def stage(*runs, path="perf.data", lost=0, program=None):
-    """Samples are a millisecond apart, in order. Event 1 is cpu-clock, and 2 is page-faults."""
+def stage(*runs, path="perf.data", lost=0, program=None, events=None, notes=()):
+    """Samples are a millisecond apart, in order. Event 1 is cpu-clock, and 2 is page-faults,
+    unless `events` maps other names to their attributes."""
     names = {"_start": 0}
 
     def address(frame):
@@ -74,8 +75,11 @@ def stage(*runs, path="perf.data", lost=0, program=None):
     image = executable(list(names))
     program.write_bytes(image)
     start = [s.comm(10, "app"), s.mmap(10, BASE, len(image), str(program))]
-    Path(path).write_bytes(s.as_file(start + records + [s.lost(lost, time)] * bool(lost),
-                                     [s.attr(), s.attr(config=2)]))
+    start += [s.record(78, s.words(2, id) + s.padded(name))
+              for id, name in enumerate(events or (), 1)]
+    records += [s.lost(lost, time)] * bool(lost) + list(notes)
+    attrs = list(events.values()) if events else [s.attr(), s.attr(config=2)]
+    Path(path).write_bytes(s.as_file(start + records, attrs))
     return path
 
 

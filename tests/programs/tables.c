@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // First touches memory of every kind, a known number of pages of each.
 // With the path of a library that this file makes under -DLIBRARY, it touches that one's table too.
 #include <dlfcn.h>
@@ -14,12 +15,12 @@ enum {
 #define KEPT __attribute__((noinline))
 
 #ifdef LIBRARY
-char library_table[64 * PAGE] __attribute__((aligned(PAGE)));
+char library_table[16 * PAGE] __attribute__((aligned(PAGE)));
 #else
-char prices[1500 * PAGE] __attribute__((aligned(PAGE)));
-static char weights[500 * PAGE] __attribute__((aligned(PAGE)));
-char presets[40 * PAGE] __attribute__((aligned(PAGE))) = {1};
-char inherited[30 * PAGE] __attribute__((aligned(PAGE)));
+char prices[150 * PAGE] __attribute__((aligned(PAGE)));
+static char weights[50 * PAGE] __attribute__((aligned(PAGE)));
+char presets[8 * PAGE] __attribute__((aligned(PAGE))) = {1};
+char inherited[6 * PAGE] __attribute__((aligned(PAGE)));
 
 KEPT static void touch(volatile char *start, size_t pages)
 {
@@ -29,27 +30,26 @@ KEPT static void touch(volatile char *start, size_t pages)
 
 KEPT static void read_prices(void)
 {
-    touch(prices, 1000);
+    touch(prices, 100);
     __asm__ volatile("");
 }
 
 KEPT static void guess_prices(void)
 {
-    touch(prices + 1000L * PAGE, 500);
+    touch(prices + 100L * PAGE, 50);
     __asm__ volatile("");
 }
 
 KEPT static void set_weights(void)
 {
-    touch(weights, 500);
+    touch(weights, 50);
     __asm__ volatile("");
 }
 
 KEPT static void fill_stack(void)
 {
-    char frame[200 * PAGE];
-    for (size_t page = 200; page-- > 0;)
-        touch(frame + page * PAGE, 1);
+    char frame[60 * PAGE]; // deeper than the loader has been, and than the stack's first mapping
+    touch(frame + 2L * PAGE, 25);
     __asm__ volatile("");
 }
 
@@ -63,11 +63,11 @@ static char *map(void *address, size_t pages, int flags, int fd)
 
 KEPT static void fill_mappings(void)
 {
-    touch((char *)sbrk(71L * PAGE) + PAGE, 70);
-    touch(map(NULL, 80, MAP_ANONYMOUS, -1), 80);
+    touch((char *)sbrk(8L * PAGE) + PAGE, 7);
+    touch(map(NULL, 9, MAP_ANONYMOUS, -1), 9);
     int fd = open("index.db", O_RDWR | O_CREAT, 0600);
-    if (ftruncate(fd, 90L * PAGE) == 0)
-        touch(map(NULL, 90, 0, fd), 90);
+    if (ftruncate(fd, 11L * PAGE) == 0)
+        touch(map(NULL, 11, 0, fd), 11);
     __asm__ volatile("");
 }
 
@@ -76,9 +76,9 @@ KEPT static void use_library(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
     char *table = dlsym(library, "library_table");
-    touch(table, 64);
+    touch(table, 16);
     dlclose(library);
-    touch(map(table + 44L * PAGE, 20, MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1), 20);
+    touch(map(table + 12L * PAGE, 4, MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1), 4);
     __asm__ volatile("");
 }
 
@@ -90,12 +90,12 @@ int main(int argc, char **argv)
     set_weights();
     if (argc < 2)
         return 0;
-    touch(presets, 40);
+    touch(presets, 8);
     fill_stack();
     use_library(argv[1]);
     fill_mappings();
     if (fork() == 0) {
-        touch(inherited, 30);
+        touch(inherited, 6);
         _exit(0);
     }
     wait(NULL);
