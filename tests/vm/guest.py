@@ -131,7 +131,7 @@ def install_kernel(kernel, modules, root):
         (root / "modules" / f"{name}.ko").write_bytes(kernel.module_bytes(name))
 
 
-def emulate(kernel, directory, cpus):
+def emulate(kernel, directory, cpus, options):
     console, *machine = MACHINES[kernel.architecture]
     with open(directory / "disk", "wb") as disk:
         disk.truncate(2 << 30)
@@ -142,9 +142,9 @@ def emulate(kernel, directory, cpus):
     log = directory / "console"
     try:
         # With a thread for each CPU, QEMU can run stale code after the kernel has patched itself.
-        run(*machine, "-accel", "tcg,thread=single", "-smp", cpus, "-m", 2048, "-nodefaults",
-            "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{log}",
-            "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe",
+        run(*machine, *options, "-accel", "tcg,thread=single", "-smp", cpus, "-m", 2048,
+            "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+            "-serial", f"file:{log}", "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe",
             "-device", "nvme,drive=disk,serial=0", "-kernel", kernel.image, "-initrd", "initramfs",
             "-append", f"console={console} quiet panic=-1 no_timer_check cryptomgr.notests",
             cwd=directory, timeout=1500)
@@ -157,11 +157,11 @@ def emulate(kernel, directory, cpus):
     (directory / "initramfs").unlink()
 
 
-def boot(kernel, directory, steps, programs=(), modules=(), cpus=2):
+def boot(kernel, directory, steps, programs=(), modules=(), cpus=2, options=()):
     """Runs each step, a shell script, as root, in order, and in a directory of its own.
 
     `programs` go into /bin, beside unspool and busybox. `modules` are loaded in the order given.
-    `su user -c COMMAND` runs a command as an ordinary user.
+    `su user -c COMMAND` runs a command as an ordinary user. `options` are for QEMU.
     """
     if platform.machine() != "x86_64":
         pytest.skip("the guests are put together on x86-64")
@@ -175,5 +175,5 @@ def boot(kernel, directory, steps, programs=(), modules=(), cpus=2):
         (root / "steps" / name).write_text(script)
     (root / "init").write_text(INIT.format(modules=" ".join(modules), steps=" ".join(steps)))
     (root / "init").chmod(0o755)
-    emulate(kernel, directory, cpus)
+    emulate(kernel, directory, cpus, options)
     return Guest(kernel, root, directory / "results")
