@@ -2,6 +2,7 @@
 #include "capture/access.h"
 
 #include "base/descriptors.h"
+#include "events/pmu.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,6 +59,22 @@ struct perf_event_attr access_dummy(void)
                                                      .exclude_hv = true});
 }
 
+// 0 stands for any PMU.
+static bool counts_cycles(uint64_t pmu_type)
+{
+    struct perf_event_attr cycles = access_dummy();
+    cycles.type = PERF_TYPE_HARDWARE;
+    cycles.config = PERF_COUNT_HW_CPU_CYCLES | pmu_type << PERF_PMU_TYPE_SHIFT;
+    cycles.exclude_guest = true; // Apple's PMU insists
+    return access_try(&cycles) == 0;
+}
+
+static bool names_generic_pmu(void)
+{
+    g_auto(GStrv) cores = pmu_cores();
+    return g_strv_length(cores) < 2 || counts_cycles(pmu_type(*cores)) || !counts_cycles(0);
+}
+
 struct error *access_probe(struct access *access)
 {
     const struct perf_event_attr plain = access_dummy();
@@ -77,7 +94,8 @@ struct error *access_probe(struct access *access)
                               .has_build_ids = access_try(&build_ids) == 0,
                               .has_weight_struct = access_try(&weights) == 0,
                               .counts_lost = access_try(&lost) == 0,
-                              .inherits_group_read = access_try(&group_read) == 0};
+                              .inherits_group_read = access_try(&group_read) == 0,
+                              .names_generic_pmu = names_generic_pmu()};
     return NULL;
 }
 
@@ -130,14 +148,6 @@ static struct error *explain_denial(const struct perf_event_attr *attr, int pid)
                      "above 2");
 }
 
-static bool has_pmu(void)
-{
-    struct perf_event_attr cycles = access_dummy();
-    cycles.type = PERF_TYPE_HARDWARE;
-    cycles.config = PERF_COUNT_HW_CPU_CYCLES;
-    return access_try(&cycles) == 0;
-}
-
 static struct error *explain_unsupported(const struct perf_event_attr *attr, int errnum)
 {
     struct perf_event_attr counting = access_counting(attr);
@@ -147,19 +157,17 @@ static struct error *explain_unsupported(const struct perf_event_attr *attr, int
     if (counts && access_try(&sampling) != 0)
         return error_new("it can be counted but not sampled; read it with another event, as in "
                          "-e '{cpu-clock,EVENT}:S'");
-    if (counts && attr->precise_ip)
-        return error_new("this CPU lacks that precise level; use fewer 'p' modifiers");
     if (counts)
         return error_new("the kernel refuses it with these modifiers, period or group (%s); try "
                          "it alone",
                          g_strerror(errnum));
-    if (event_needs_pmu(attr) && attr->type < PERF_TYPE_MAX && !has_pmu())
+    if (event_needs_pmu(attr) && attr->type < PERF_TYPE_MAX && !counts_cycles(0))
         return error_new("this machine has no hardware counters (PMU), as is usual in a virtual "
                          "machine; -e cpu-clock shows where time goes, and -e page-faults who "
                          "touches new memory");
     return error_new("this CPU or kernel does not support it (%s); 'unspool events' lists what "
                      "works",
-                     g_strerror(errnum));
+                     errnum == ENOENT ? "no such event" : g_strerror(errnum));
 }
 
 struct error *access_explain(const struct perf_event_attr *attr, int pid, int errnum)

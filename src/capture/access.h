@@ -19,6 +19,7 @@ struct access {
     bool has_weight_struct;   // Linux 5.12
     bool counts_lost;         // PERF_FORMAT_LOST; Linux 6.0
     bool inherits_group_read; // Linux 6.12
+    bool names_generic_pmu;   // a generic event can be bound to a kind of core; on Arm, Linux 6.6
 };
 
 // Fails if no event at all can be opened.

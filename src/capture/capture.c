@@ -36,15 +36,12 @@ static struct error *choose_cpus(const struct capture_options *options, number_l
 static size_t choose_ring_size(const struct event_list *events, size_t cpu_count)
 {
     uint64_t rate = 0;
-    VEC_FOREACH(spec, &events->specs)
-        rate += spec->attr.freq ? spec->attr.sample_freq : UINT32_MAX;
+    for (size_t i = 0; i < events->specs.count; i = event_list_next_whole(events, i)) {
+        const struct perf_event_attr *attr = &events->specs.items[i].attr;
+        rate += attr->freq ? attr->sample_freq : UINT32_MAX;
+    }
     return MIN(rate <= 1000 ? STEADY_RING_SIZE : BURST_RING_SIZE,
                ALL_RINGS_SIZE / MAX(cpu_count, 1));
-}
-
-static bool counts_threads(const struct capture_options *options)
-{
-    return !options->no_thread_counts && !options->cpus.count && !target_is_cpus(options);
 }
 
 // The small rings come first, and those of the samples take what is left of the locked memory.
@@ -53,7 +50,7 @@ static struct error *open_rings(struct capture *capture)
     OWNED_NUMBERS cpus = {0};
     TRY(choose_cpus(capture->options, &cpus));
     doorbell_open(&capture->bell, &cpus);
-    if (target_is_command(capture->options) && counts_threads(capture->options))
+    if (target_is_command(capture->options) && target_has_thread_counts(capture->options))
         TRY(counters_follow(&capture->counters, &capture->events, &cpus, capture->stop.child.pid));
     size_t size = capture->options->ring_size ?: choose_ring_size(&capture->events, cpus.count);
     size_t taken = counters_locked_bytes(&capture->counters) + cpus.count * 2 * getpagesize() +
@@ -78,7 +75,7 @@ static struct error *open_events(struct capture *capture)
                                           .rings = &capture->rings};
     if (target_is_running(options)) {
         TRY(attach_targets(options, &capture->sampling, &capture->threads));
-        if (counts_threads(options))
+        if (target_has_thread_counts(options))
             TRY(counters_attach(&capture->counters, &capture->events, &capture->threads));
         VEC_FOREACH(thread, &capture->threads)
             doorbell_add(&capture->bell, thread->tid, &capture->events.specs.items[0].attr);
@@ -125,7 +122,8 @@ static void describe(struct capture *capture)
     recording->is_ours = true;
     VEC_FOREACH(spec, &capture->events.specs)
         recording_add_event(recording, &spec->attr, spec->name);
-    plan_add_sideband(&recording->events.items[0]->attr, capture->options, &capture->access);
+    plan_add_sideband(&recording->events.items[0]->attr, capture->options, &capture->events,
+                      &capture->access);
     VEC_FOREACH(descriptor, &capture->sampling.descriptors) {
         uint32_t index = descriptor->event == NO_ID ? 0 : descriptor->event;
         recording_add_id(recording, recording->events.items[index], descriptor->id);
@@ -163,20 +161,19 @@ static struct error *next_record(struct source *source, struct record *record)
 struct error *capture_open(const struct capture_options *options, struct capture **result)
 {
     OWNED(capture) *capture = g_new(struct capture, 1);
-    *capture =
-        (struct capture){.source = {.next = next_record},
-                         .options = options,
-                         .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
-                         .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
-                         .queue = queue_new(),
-                         .snapshot = {.records = g_byte_array_new(),
-                                      .has_data_maps = options->wants_data_maps,
-                                      .has_all_maps = options->wants_data},
-                         .snapshot_block.references = 1};
+    *capture = (struct capture){
+        .source = {.next = next_record},
+        .options = options,
+        .stop = {.signal_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .binaries = binaries_new(&(struct binaries_options){.is_live = true}),
+        .queue = queue_new(),
+        .snapshot = {.records = g_byte_array_new(), .has_data_maps = options->wants_data_maps},
+        .snapshot_block.references = 1};
     capture->code = code_copier_new(capture->binaries);
     capture->source.live = code_copier_target(capture->code);
     TRY(access_probe(&capture->access));
     TRY(plan_events(options, &capture->access, &capture->events));
+    capture->snapshot.has_all_maps = plan_keeps_data(options, &capture->events);
     if (options->command)
         TRY(child_fork(options->command, options->keep_stdout_clear, &capture->stop.child));
     TRY(stop_condition_catch_signals(&capture->stop));

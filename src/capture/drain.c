@@ -202,14 +202,15 @@ static void finish(struct drain *drain)
     sampling_read(&capture->sampling, totals);
     counters_finish(&capture->counters, drain->forks, totals, drain->notes);
     report_last_loss(drain, totals);
-    // On chosen CPUs alone, a thread's events wait without being short of counters.
-    bool covers_threads = target_is_cpus(capture->options) || !capture->options->cpus.count;
     for (uint32_t event = 0; event < capture->events.specs.count; event++) {
         struct count *total = &totals[event];
         total->event = event;
         total->pid = total->tid = COUNT_TOTAL;
-        if (!covers_threads || !event_can_share(&capture->events.specs.items[event]))
+        const struct event_spec *spec = &capture->events.specs.items[event];
+        if (!event_needs_pmu(&spec->attr))
             total->time_enabled = total->time_running = 0;
+        if (event_is_ibs(spec))
+            total->flags |= COUNT_HAS_NO_VALUE;
         count_append(drain->notes, capture_clock_now(), total);
     }
     stack_reader_stop(capture->stack_reader);

@@ -18,7 +18,7 @@ struct capture_options {
     uint64_t duration; // in nanoseconds
 
     size_t ring_size;       // for each CPU
-    bool no_thread_counts;  // which take a second hardware counter for each event
+    bool no_thread_counts;  // which take a second event beside each
     bool no_stack_reads;    // beyond the kernel's copy
     bool keep_stdout_clear; // the command writes to standard error instead
     bool wants_data_maps;   // perf finds unwind tables only through them
@@ -40,6 +40,11 @@ static inline bool target_is_cpus(const struct capture_options *options)
 static inline bool target_is_command(const struct capture_options *options)
 {
     return !target_is_running(options) && !target_is_cpus(options);
+}
+
+static inline bool target_has_thread_counts(const struct capture_options *options)
+{
+    return !options->no_thread_counts && !options->cpus.count && !target_is_cpus(options);
 }
 
 static inline void capture_options_clear(struct capture_options *options)

@@ -2,8 +2,12 @@
 #include "capture/plan.h"
 
 #include "base/diag.h"
+#include "capture/count/twins.h"
 #include "capture/identity.h"
+#include "capture/negotiate.h"
+#include "capture/parts.h"
 #include "capture/registers.h"
+#include "events/processor.h"
 #include "perfdata/recording.h"
 
 #include <inttypes.h>
@@ -16,10 +20,18 @@ enum {
     CLOCK_FREQUENCY_MAX = 1000000000 / CLOCK_PERIOD_MIN,
 };
 
-void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
-                       const struct access *access)
+bool plan_keeps_data(const struct capture_options *options, const struct event_list *events)
 {
-    attr->mmap_data = options->wants_data_maps || options->wants_data;
+    bool has_mem = false;
+    VEC_FOREACH(spec, &events->specs)
+        has_mem |= spec->stands_for != NULL;
+    return options->wants_data || has_mem;
+}
+
+void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
+                       const struct event_list *events, const struct access *access)
+{
+    attr->mmap_data = options->wants_data_maps || plan_keeps_data(options, events);
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->build_id = access->has_build_ids;
     attr->ksymbol = access->has_build_ids && access->sees_kernel; // it is the older of the two
@@ -54,12 +66,14 @@ static void choose_rate(struct perf_event_attr *attr, const struct capture_optio
     }
 }
 
-static void limit_rate(struct event_spec *spec)
+static void limit_rate(struct event_spec *spec, bool warns)
 {
     uint64_t limit = sysfs_kernel_setting("perf_event_max_sample_rate", INT64_MAX);
     if (spec->attr.freq && spec->attr.sample_freq > limit) {
-        diag_warn("sampling %s at %" PRIu64 " Hz, the limit of kernel.perf_event_max_sample_rate",
-                  spec->name, limit);
+        if (warns)
+            diag_warn("sampling %s at %" PRIu64
+                      " Hz, the limit of kernel.perf_event_max_sample_rate",
+                      event_whole_name(spec), limit);
         spec->attr.sample_freq = limit;
     }
     struct perf_event_attr *attr = &spec->attr;
@@ -70,14 +84,6 @@ static void limit_rate(struct event_spec *spec)
                   CLOCK_PERIOD_MIN);
         attr->sample_period = attr->freq ? CLOCK_FREQUENCY_MAX : CLOCK_PERIOD_MIN;
     }
-}
-
-static void choose_precision(struct event_spec *spec)
-{
-    if (!spec->wants_most_precise)
-        return;
-    for (spec->attr.precise_ip = 3; spec->attr.precise_ip && access_try(&spec->attr) != 0;)
-        spec->attr.precise_ip--;
 }
 
 static void choose_fields(struct perf_event_attr *attr)
@@ -124,7 +130,6 @@ static struct error *plan_sampling(struct event_spec *spec, const struct capture
                                    const struct access *access)
 {
     TRY(choose_privilege(spec, access));
-    spec->attr.disabled = !spec->is_member;
     choose_rate(&spec->attr, options);
     choose_fields(&spec->attr);
     return NULL;
@@ -132,20 +137,24 @@ static struct error *plan_sampling(struct event_spec *spec, const struct capture
 
 struct error *plan_check_event(const struct event_spec *spec, const struct access *access)
 {
+    if (spec->refusal)
+        return error_new("%s", spec->refusal->message);
+    const struct capture_options options = {.period = 1000000};
     struct event_spec trial = *spec;
-    TRY(plan_sampling(&trial, &(struct capture_options){.period = 1000000}, access));
-    int errnum = access_try(&trial.attr);
-    return errnum ? access_explain(&trial.attr, 0, errnum) : NULL;
+    TRY(plan_sampling(&trial, &options, access));
+    return negotiate_event(&trial, &options, access);
 }
 
 static struct error *add_default_event(const struct access *access, bool is_quiet,
                                        struct event_list *events)
 {
     TRY(event_list_parse(events, "cycles"));
-    struct error *refusal = plan_check_event(&events->specs.items[0], access);
-    if (!refusal)
-        return NULL;
-    error_free(refusal);
+    VEC_FOREACH(part, &events->specs) {
+        struct error *refusal = plan_check_event(part, access);
+        if (!refusal)
+            return NULL;
+        error_free(refusal);
+    }
     if (!is_quiet)
         diag_note("this machine cannot sample cycles (no PMU), so the event is cpu-clock");
     event_list_truncate(events, 0);
@@ -155,22 +164,46 @@ static struct error *add_default_event(const struct access *access, bool is_quie
 static struct error *collect_events(const struct capture_options *options,
                                     const struct access *access, struct event_list *events)
 {
+    events->leaves_generic_whole = !access->names_generic_pmu;
     VEC_FOREACH(text, &options->events)
         TRY(event_list_parse(events, *text));
     if (!events->specs.count)
         TRY(add_default_event(access, options->is_quiet, events));
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     VEC_FOREACH(spec, &events->specs) {
-        if (!g_hash_table_add(names, spec->name))
+        const struct event_spec *namesake = g_hash_table_lookup(by_name, spec->name);
+        if (namesake && namesake->whole != spec->whole)
             return error_usage("the event '%s' is named twice; /name=OTHER/ renames one",
                                spec->name);
+        g_hash_table_insert(by_name, spec->name, spec);
         bool leads = spec != &vec_last(&events->specs) && spec[1].is_member;
         if (spec->attr.context_switch != g_str_equal(spec->name, OFF_CPU_EVENT_NAME) ||
             (spec->attr.context_switch && (leads || spec->is_member || spec->reads_group)))
             return error_usage(OFF_CPU_EVENT_NAME " takes no modifiers, terms or group");
     }
-    if (options->off_cpu && !g_hash_table_contains(names, OFF_CPU_EVENT_NAME))
+    if (options->off_cpu && !g_hash_table_contains(by_name, OFF_CPU_EVENT_NAME))
         return event_list_parse(events, OFF_CPU_EVENT_NAME);
+    return NULL;
+}
+
+// What holds for one part of an event holds for all, so only the first `warns`.
+static struct error *plan_part(struct event_spec *spec, bool is_only_read, bool warns,
+                               const struct capture_options *options, const struct access *access)
+{
+    TRY(plan_sampling(spec, options, access));
+    if (is_only_read) {
+        spec->attr.freq = spec->wants_most_precise = false;
+        spec->attr.sample_period = 0;
+        spec->attr.precise_ip = 0;
+    }
+    limit_rate(spec, warns);
+    // Only a PMU has anything to negotiate, and trying a tracepoint takes a long while.
+    if (!event_needs_pmu(&spec->attr) && !spec->wants_most_precise)
+        return NULL;
+    const struct perf_event_attr asked = spec->attr;
+    TRY(negotiate_event(spec, options, access));
+    if (warns)
+        negotiate_warn(spec, &asked);
     return NULL;
 }
 
@@ -186,43 +219,84 @@ static void choose_reads(struct event_spec *spec, const struct event_spec *leade
         return;
     }
     attr->read_format |= PERF_FORMAT_GROUP;
-    attr->sample_type = leader->attr.sample_type | PERF_SAMPLE_READ;
-    if (spec->is_member) {
-        attr->freq = false;
-        attr->sample_period = 0;
-    }
+    attr->sample_type = (spec->is_member ? leader : spec)->attr.sample_type | PERF_SAMPLE_READ;
     if (attr->inherit && !access->inherits_group_read) {
         attr->inherit = false;
-        if (!spec->is_member)
+        if (spec == leader)
             diag_warn("before Linux 6.12, a group with :S cannot follow new threads and children; "
                       "-a covers them");
     }
+}
+
+// The user may have put it into the group already.
+static void choose_helper(struct event_spec *spec, const struct event_spec *leader)
+{
+    if (spec->attr.sample_type & PERF_SAMPLE_DATA_SRC)
+        spec->helper = processor_load_helper(spec);
+    for (const struct event_spec *earlier = leader; earlier < spec; earlier++) {
+        if (earlier->attr.type == spec->attr.type && earlier->attr.config == spec->helper)
+            spec->helper = 0;
+    }
+}
+
+static void complete(struct event_spec *spec, const struct event_spec *leader, bool keeps_data,
+                     const struct capture_options *options, const struct access *access)
+{
+    struct perf_event_attr *attr = &spec->attr;
+    attr->disabled = !spec->is_member;
+    attr->inherit = target_is_command(options) || options->pids.count;
+    attr->enable_on_exec = target_is_command(options) && !spec->is_member;
+    // The chain starts at the interrupt's address, to which the stack copy belongs.
+    attr->exclude_callchain_user = !event_is_precise(spec);
+    if (keeps_data)
+        add_data_fields(spec, access);
+    choose_reads(spec, leader, access);
+    choose_helper(spec, leader);
+    add_link_register(attr);
+}
+
+static void tell_of_data(const struct capture_options *options, const struct event_list *events)
+{
+    g_autoptr(GString) meaning = g_string_new(NULL);
+    bool has_addresses = false;
+    VEC_FOREACH(spec, &events->specs) {
+        has_addresses |= spec->attr.sample_type & PERF_SAMPLE_ADDR;
+        if (spec->stands_for)
+            g_string_append_printf(meaning, "%s%s%s", meaning->len ? " and " : "", spec->stands_for,
+                                   spec->helper ? " with mem-loads-aux" : "");
+    }
+    if (meaning->len && !options->is_quiet)
+        diag_note(MEM_EVENT_NAME " is %s: %s", meaning->str, processor_describe(MEM_EVENT_NAME));
+    if (options->wants_data && !has_addresses)
+        diag_warn("-d finds no data addresses in these events; -e mem, -e page-faults and "
+                  "breakpoints have them");
+}
+
+// The first spec of the group, which for a hybrid CPU is a part of its leader.
+static const struct event_spec *find_leader(const struct event_list *events,
+                                            const struct event_spec *spec)
+{
+    while (spec > events->specs.items && spec[-1].group == spec->group)
+        spec--;
+    return spec;
 }
 
 struct error *plan_events(const struct capture_options *options, const struct access *access,
                           struct event_list *events)
 {
     TRY(collect_events(options, access, events));
-    const struct event_spec *leader = events->specs.items;
-    bool has_data = false;
     VEC_FOREACH(spec, &events->specs) {
-        if (!spec->is_member)
-            leader = spec;
-        TRY(error_wrap(plan_sampling(spec, options, access), "cannot record %s", spec->name));
-        spec->attr.inherit = target_is_command(options) || options->pids.count;
-        spec->attr.enable_on_exec = target_is_command(options) && !spec->is_member;
-        limit_rate(spec);
-        choose_precision(spec);
-        // The chain starts at the interrupt's address, to which the stack copy belongs.
-        spec->attr.exclude_callchain_user = !event_is_precise(spec);
-        if (options->wants_data)
-            add_data_fields(spec, access);
-        choose_reads(spec, leader, access);
-        add_link_register(&spec->attr);
-        has_data |= spec->attr.sample_type & PERF_SAMPLE_ADDR;
+        bool is_only_read = spec->is_member && find_leader(events, spec)->reads_group;
+        bool is_repeat =
+            spec > events->specs.items && spec[-1].whole == spec->whole && !spec[-1].refusal;
+        spec->refusal = spec->refusal ?: plan_part(spec, is_only_read, !is_repeat, options, access);
     }
-    if (options->wants_data && !has_data)
-        diag_warn("-d finds no data addresses in these events; -e mem, -e page-faults and "
-                  "breakpoints have them");
+    TRY(parts_settle(events, &options->cpus));
+    bool keeps_data = plan_keeps_data(options, events);
+    VEC_FOREACH(spec, &events->specs)
+        complete(spec, find_leader(events, spec), keeps_data, options, access);
+    tell_of_data(options, events);
+    if (target_has_thread_counts(options))
+        twins_choose(events, options->is_quiet);
     return NULL;
 }

@@ -15,4 +15,6 @@ MUST_CHECK struct error *plan_check_event(const struct event_spec *spec,
                                           const struct access *access);
 // Asks for the records that describe processes and mappings.
 void plan_add_sideband(struct perf_event_attr *attr, const struct capture_options *options,
-                       const struct access *access);
+                       const struct event_list *events, const struct access *access);
+// Whether samples hold data addresses, so that every mapping matters.
+bool plan_keeps_data(const struct capture_options *options, const struct event_list *events);

@@ -8,6 +8,7 @@
 
 struct descriptor {
     int fd;
+    int helper_fd;  // of the event that must precede it in its group, or -1
     uint32_t event; // NO_ID for a dummy that only reports processes and mappings
     int32_t tid;    // -1 for a whole CPU
     int cpu;
@@ -42,5 +43,6 @@ struct sideband_losses {
 
 // So far, in the ring of one CPU.
 struct sideband_losses sampling_read_sideband_losses(const struct sampling *sampling, int cpu);
-// Fills in one total for each event.
+// Fills in one total for each event. A hardware event has run for less time than it was enabled
+// only if it had to share its counter.
 void sampling_read(const struct sampling *sampling, struct count *totals);

@@ -3,6 +3,7 @@
 #include "base/diag.h"
 #include "capture/plan.h"
 #include "events/pmu.h"
+#include "events/processor.h"
 #include "events/tracepoint.h"
 #include "events/vendor.h"
 #include "cli/command.h"
@@ -24,6 +25,7 @@ struct listing {
     struct table *table;
     json_t *json;
     size_t shown;
+    GHashTable *visited; // names
     GHashTable *reasons; // why events were left out: the first such event, by reason
 };
 
@@ -76,7 +78,7 @@ static struct error *check_event(const struct listing *listing, const struct eve
     return is_taken_on_trust ? NULL : plan_check_event(spec, &listing->access);
 }
 
-static void add_json(struct listing *listing, const struct event_spec *spec,
+static void add_json(struct listing *listing, const struct event_spec *spec, const char *name,
                      const char *description, const char *refusal)
 {
     const struct perf_event_attr *attr = &spec->attr;
@@ -85,29 +87,50 @@ static void add_json(struct listing *listing, const struct event_spec *spec,
     g_autofree char *config2 = g_strdup_printf("%#llx", attr->config2);
     json_array_append_new(listing->json,
                           json_pack("{so so sb so sI ss ss ss sb sb sb si}", "name",
-                                    json_text(spec->name), "description", json_text(description),
-                                    "opens", !refusal, "reason", json_text(refusal), "type",
+                                    json_text(name), "description", json_text(description), "opens",
+                                    !refusal, "reason", json_text(refusal), "type",
                                     (json_int_t)attr->type, "config", config, "config1", config1,
                                     "config2", config2, "exclude_user", (int)attr->exclude_user,
                                     "exclude_kernel", (int)attr->exclude_kernel, "exclude_hv",
                                     (int)attr->exclude_hv, "precise_ip", (int)attr->precise_ip));
 }
 
-static void add_event(struct listing *listing, const struct event_spec *spec,
-                      const char *description)
+// Frees the refusal.
+static void add_event(struct listing *listing, const struct event_spec *spec, const char *name,
+                      const char *description, struct error *refusal)
 {
-    struct error *refusal = check_event(listing, spec);
     if (refusal && !g_hash_table_contains(listing->reasons, refusal->message))
-        g_hash_table_insert(listing->reasons, g_strdup(refusal->message), g_strdup(spec->name));
+        g_hash_table_insert(listing->reasons, g_strdup(refusal->message), g_strdup(name));
     if (!refusal || listing->shows_all) {
         listing->shown++;
-        add_json(listing, spec, description, refusal ? refusal->message : NULL);
-        table_add(listing->table, "%s", spec->name);
+        add_json(listing, spec, name, description, refusal ? refusal->message : NULL);
+        table_add(listing->table, "%s", name);
         if (listing->shows_all)
             table_add(listing->table, "%s", refusal ? "no" : "yes");
         table_add(listing->table, "%s", description);
     }
     error_free(refusal);
+}
+
+// A hybrid CPU's event has one row, with the encoding of its first part that opens.
+static void add_whole(struct listing *listing, const struct event_list *parts, const char *name,
+                      const char *description)
+{
+    g_autoptr(GString) lacking = g_string_new(NULL);
+    const struct event_spec *working = NULL;
+    struct error *first_refusal = NULL;
+    VEC_FOREACH(part, &parts->specs) {
+        struct error *refusal = check_event(listing, part);
+        if (refusal && part->pmu)
+            g_string_append_printf(lacking, "%s%s", lacking->len ? " or " : "; not on ", part->pmu);
+        if (!refusal && !working)
+            working = part;
+        first_refusal = error_first(first_refusal, refusal);
+    }
+    g_autofree char *text = g_strconcat(description, working ? lacking->str : "", NULL);
+    if (working)
+        g_clear_pointer(&first_refusal, error_free);
+    add_event(listing, working ?: parts->specs.items, name, text, first_refusal);
 }
 
 static bool is_wanted(const struct listing *listing, const char *name)
@@ -123,16 +146,20 @@ static bool is_wanted(const struct listing *listing, const char *name)
 static void visit(void *context, const char *name, const char *description)
 {
     struct listing *listing = context;
-    OWNED_EVENT_LIST events = {0};
-    struct error *error = is_wanted(listing, name) ? event_list_parse(&events, name) : NULL;
-    for (size_t i = 0; !error && i < events.specs.count; i++)
-        add_event(listing, &events.specs.items[i], description);
+    // Each kind of core has its own table of the maker's names.
+    if (!is_wanted(listing, name) || !g_hash_table_add(listing->visited, g_strdup(name)))
+        return;
+    OWNED_EVENT_LIST parts = {.leaves_generic_whole = !listing->access.names_generic_pmu};
+    struct error *error = event_list_parse(&parts, name);
+    if (!error)
+        add_whole(listing, &parts, name, processor_describe(name) ?: description);
     error_free(error);
 }
 
 static void list_events(struct listing *listing)
 {
     generic_list(visit, listing);
+    visit(listing, MEM_EVENT_NAME, "loads that miss a cache");
     pmu_list(visit, listing);
     if (listing->patterns.count) {
         vendor_list(visit, listing);
@@ -177,12 +204,12 @@ static char *describe_encoding(const struct perf_event_attr *attr)
 
 static struct error *encode_events(struct listing *listing)
 {
-    OWNED_EVENT_LIST events = {0};
+    OWNED_EVENT_LIST events = {.leaves_generic_whole = !listing->access.names_generic_pmu};
     VEC_FOREACH(text, &listing->named)
         TRY(event_list_parse(&events, *text));
     VEC_FOREACH(spec, &events.specs) {
         g_autofree char *encoding = describe_encoding(&spec->attr);
-        add_event(listing, spec, encoding);
+        add_event(listing, spec, spec->name, encoding, check_event(listing, spec));
     }
     return NULL;
 }
@@ -213,6 +240,7 @@ static void listing_clear(struct listing *listing)
     vec_free(&listing->named);
     table_free(listing->table);
     json_decref(listing->json);
+    g_hash_table_unref(listing->visited);
     g_hash_table_unref(listing->reasons);
 }
 
@@ -222,6 +250,7 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     struct listing listing = {
         .table = table_new(),
         .json = json_array(),
+        .visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .reasons = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     argp_parse(&argp, argc, argv, 0, NULL, &listing);

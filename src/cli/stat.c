@@ -12,7 +12,7 @@ enum {
 };
 
 static const struct argp_option options[] = {
-    {"event", 'e', "EVENT", 0, "Show only EVENT (default: all)", 0},
+    {"event", 'e', "EVENT", 0, "Show only EVENT, which may be repeated (default: all)", 0},
     {"focus", OPTION_FOCUS, "REGEX", .flags = OPTION_HIDDEN},
     // The other views' options, which change no count.
     {"hide", OPTION_IGNORED, "REGEX", .flags = OPTION_HIDDEN},
@@ -27,7 +27,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct reading *reading = state->input;
     switch (key) {
     case 'e':
-        reading->load.selection.event = argument;
+        if (reading->load.selection.event)
+            vec_push(&reading->load.selection.more_events, argument);
+        else
+            reading->load.selection.event = argument;
         return 0;
     case ARGP_KEY_ARG:
         argp_error(state, "stat reads a recording; make one first, with 'unspool record %s'",

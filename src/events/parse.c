@@ -2,8 +2,8 @@
 #include "events/parse.h"
 
 #include "events/pmu.h"
+#include "events/processor.h"
 #include "events/tracepoint.h"
-#include "events/vendor.h"
 
 #include <linux/hw_breakpoint.h>
 
@@ -44,7 +44,7 @@ static struct error *apply_modifiers(const char *letters, struct event_spec *spe
         precise += *letter == 'p';
     if (precise > 3)
         return error_usage("the highest precise level is ppp");
-    attr->precise_ip = precise;
+    attr->precise_ip = precise ?: attr->precise_ip;
     if (strpbrk(letters, "ukh")) {
         spec->names_privilege = true;
         attr->exclude_user = !strchr(letters, 'u');
@@ -82,34 +82,36 @@ static struct error *encode_breakpoint(const char *text, struct perf_event_attr 
     return NULL;
 }
 
-static struct error *encode_name(const char *name, struct event_spec *spec)
+static struct error *refuse_name(const char *name)
 {
-    spec->attr.type = PERF_TYPE_RAW;
-    if (generic_encode(name, &spec->attr) || pmu_parse_raw(name, &spec->attr)) {
-        spec->fits_any_core = event_needs_pmu(&spec->attr);
-        return NULL;
-    }
-    if (g_str_has_prefix(name, BREAKPOINT))
-        return encode_breakpoint(name + strlen(BREAKPOINT), &spec->attr);
-    g_autofree char *owner = pmu_find_owner(name);
-    if (owner) {
-        pmu_bind(owner, spec);
-        return pmu_apply_terms(owner, name, spec);
-    }
     g_auto(GStrv) parts = g_strsplit(name, ":", 2);
-    if (parts[0] && parts[1] && generic_encode(parts[0], &spec->attr))
-        return apply_modifiers(parts[1], spec) ?: error_usage("it has two sets of modifiers");
-    struct vendor_event vendor;
-    if (vendor_encode(name, &vendor)) {
-        spec->attr.type = vendor.type;
-        spec->attr.config = vendor.config;
-        spec->attr.config1 = vendor.config1;
-        spec->attr.config2 = vendor.config2;
-        return NULL;
-    }
+    struct event_spec trial = {0};
+    if (parts[0] && parts[1] && generic_encode(parts[0], &trial.attr))
+        return apply_modifiers(parts[1], &trial) ?: error_usage("it has two sets of modifiers");
     if (parts[0] && parts[1])
         TRY(tracepoint_check_access());
     return error_usage("this machine has no such event or PMU; 'unspool events' lists what it has");
+}
+
+// `core` is the PMU of one kind of core, or NULL if any PMU will do.
+static struct error *encode_name(const char *name, const char *core, struct event_spec *spec)
+{
+    if (g_str_equal(name, MEM_EVENT_NAME))
+        return processor_encode_mem(core, spec);
+    if (g_str_has_prefix(name, BREAKPOINT))
+        return encode_breakpoint(name + strlen(BREAKPOINT), &spec->attr);
+    if (!generic_encode(name, &spec->attr) && !pmu_parse_raw(name, &spec->attr)) {
+        g_autofree char *owner = core ? g_strdup(core) : pmu_find_owner(name);
+        if (pmu_has(owner, "events", name)) {
+            pmu_bind(owner, spec);
+            return pmu_apply_terms(owner, name, spec);
+        }
+        if (!pmu_encode_vendor(core, name, &spec->attr))
+            return refuse_name(name);
+    }
+    if (core)
+        pmu_bind(core, spec);
+    return NULL;
 }
 
 // NAME[:MODIFIERS] or NAME/TERMS/[MODIFIERS], cut up in place.
@@ -140,79 +142,131 @@ struct group {
     size_t start;          // in the list
     bool has_braces;       // without, each event stands alone
     const char *modifiers; // for every member
-    const char *core;      // the PMU of one kind of core, or NULL
 };
 
-static struct error *finish_event(const struct group *group, const struct event_text *parts,
-                                  const char *pmu, struct event_spec *spec)
+// One event of a group, on its way into the list.
+struct member {
+    const struct group *group;
+    const char *written;
+    struct event_text text;
+    size_t start; // in the list
+};
+
+static struct error *finish_spec(const struct member *member, struct event_spec *spec)
 {
-    spec->is_member = group->has_braces && spec != &group->list->specs.items[group->start];
-    if (group->core && !spec->cpus.count) {
-        pmu_bind(group->core, spec);
-        g_autofree char *plain = spec->name;
-        spec->name = g_strdup_printf("%s/%s/%s", group->core,
-                                     spec->tracepoint ? plain : parts->name, parts->modifiers);
-    }
-    if (parts->terms)
-        TRY(pmu_apply_terms(pmu, parts->terms, spec));
-    g_autofree char *modifiers = g_strconcat(parts->modifiers, group->modifiers, NULL);
+    const struct group *group = member->group;
+    size_t index = spec->tracepoint ? (size_t)(spec - group->list->specs.items) : member->start;
+    spec->whole = index;
+    spec->group = group->has_braces ? group->start : index;
+    spec->is_member = spec->whole != spec->group;
+    g_autofree char *pmu = g_strdup(spec->pmu);
+    if (member->text.terms)
+        TRY(pmu_apply_terms(pmu, member->text.terms, spec));
+    g_autofree char *modifiers = g_strconcat(member->text.modifiers, group->modifiers, NULL);
     return apply_modifiers(modifiers, spec);
 }
 
-static struct error *parse_event(const struct group *group, const char *text)
+// Whether the event is written cpu/TERMS/, which means every kind of core.
+static bool names_cpu(const struct event_text *text)
 {
-    g_autofree char *copy = g_strdup(text);
-    struct event_text parts;
-    TRY(cut_event(copy, &parts));
-    struct event_list *list = group->list;
-    size_t first = list->specs.count;
-    const char *pmu = parts.terms && pmu_exists(parts.name) ? parts.name : NULL;
-    if (strchr(parts.name, ':'))
-        tracepoint_expand(parts.name, list);
-    if (list->specs.count == first) {
-        vec_push(&list->specs,
-                 (struct event_spec){.name = g_strdup(text), .attr.type = PERF_TYPE_RAW});
-        if (pmu)
-            pmu_bind(pmu, &vec_last(&list->specs));
-        else
-            TRY(encode_name(parts.name, &vec_last(&list->specs)));
-    }
-    for (size_t i = first; i < list->specs.count; i++)
-        TRY(finish_event(group, &parts, pmu, &list->specs.items[i]));
+    return text->terms && g_str_equal(text->name, "cpu");
+}
+
+static struct error *encode_spec(const struct event_text *text, const char *core,
+                                 struct event_spec *spec)
+{
+    const char *pmu = core && names_cpu(text) ? core : text->name;
+    if (!text->terms || !pmu_exists(pmu))
+        return encode_name(text->name, core, spec);
+    if (pmu_is_offline(pmu))
+        return error_new("the cores of %s are all offline", pmu);
+    pmu_bind(pmu, spec);
     return NULL;
 }
 
-static struct error *parse_members(struct group *group, const GPtrArray *members)
+static struct error *add_spec(const struct member *member, const char *core, const char *name)
 {
-    group->start = group->list->specs.count;
-    for (guint i = 0; i < members->len; i++) {
-        const char *text = members->pdata[i];
-        TRY(error_wrap(parse_event(group, text), "cannot use the event '%s'", text));
-    }
-    return NULL;
+    struct event_list *list = member->group->list;
+    vec_push(&list->specs, (struct event_spec){.name = g_strdup(name),
+                                               .written = g_strdup(member->written),
+                                               .attr.type = PERF_TYPE_RAW});
+    struct event_spec *spec = &vec_last(&list->specs);
+    struct error *error = encode_spec(&member->text, core, spec);
+    return error_first(error, finish_spec(member, spec));
 }
 
-// A group cannot span two PMUs, so on a hybrid CPU it is repeated for each kind of core.
-static struct error *repeat_for_cores(struct group *group, const GPtrArray *members)
+// As perf names it.
+static char *name_of_part(const struct event_text *text, const char *core)
 {
-    bool fits_any_core = false;
-    for (size_t i = group->start; i < group->list->specs.count; i++)
-        fits_any_core |= group->list->specs.items[i].fits_any_core;
-    g_auto(GStrv) cores = fits_any_core ? pmu_hybrid_cores() : NULL;
-    if (!cores || !*cores)
-        return NULL;
-    event_list_truncate(group->list, group->start);
+    const char *event = names_cpu(text) ? "" : text->name, *terms = text->terms ?: "";
+    return g_strdup_printf("%s/%s%s%s/%s", core, event, *event && *terms ? "," : "", terms,
+                           text->modifiers);
+}
+
+// Fails only if no kind of core has the event.
+static struct error *add_parts(const struct member *member, char **cores)
+{
+    struct error *failure = NULL;
+    bool is_anywhere = false;
     for (char **core = cores; *core; core++) {
-        group->core = *core;
-        TRY(parse_members(group, members));
+        g_autofree char *name = cores[1] ? name_of_part(&member->text, *core) : NULL;
+        struct error *error = add_spec(member, *core, name ?: member->written);
+        struct event_spec *part = &vec_last(&member->group->list->specs);
+        if (error) {
+            pmu_bind(*core, part);
+            part->refusal = error_new("this kind of core has no such event");
+        }
+        is_anywhere |= !error;
+        failure = error_first(failure, error);
     }
-    return NULL;
+    if (is_anywhere)
+        g_clear_pointer(&failure, error_free);
+    return failure;
+}
+
+// Whether each kind of core needs its own encoding of the event.
+static bool belongs_to_cores(const struct member *member, char **cores)
+{
+    const struct event_text *text = &member->text;
+    if (!*cores || g_str_equal(*cores, "cpu") || (text->terms && pmu_exists(text->name)))
+        return false;
+    struct perf_event_attr attr = {.type = PERF_TYPE_RAW};
+    if (generic_encode(text->name, &attr))
+        return event_needs_pmu(&attr) && !member->group->list->leaves_generic_whole;
+    if (names_cpu(text) || g_str_equal(text->name, MEM_EVENT_NAME) ||
+        pmu_parse_raw(text->name, &attr))
+        return true;
+    g_autofree char *owner = pmu_find_owner(text->name);
+    if (owner)
+        return pmu_is_core(owner);
+    for (char **core = cores; *core; core++) {
+        if (pmu_encode_vendor(*core, text->name, &attr))
+            return true;
+    }
+    return false;
+}
+
+static struct error *parse_event(const struct group *group, const char *written)
+{
+    struct event_list *list = group->list;
+    struct member member = {.group = group, .written = written, .start = list->specs.count};
+    g_autofree char *copy = g_strdup(written);
+    TRY(cut_event(copy, &member.text));
+    if (strchr(member.text.name, ':'))
+        tracepoint_expand(member.text.name, list);
+    for (size_t i = member.start; i < list->specs.count; i++)
+        TRY(finish_spec(&member, &list->specs.items[i]));
+    if (list->specs.count > member.start)
+        return NULL;
+    g_auto(GStrv) cores = pmu_cores();
+    return belongs_to_cores(&member, cores) ? add_parts(&member, cores)
+                                            : add_spec(&member, NULL, written);
 }
 
 // [NAME]{EVENT,...}[:MODIFIERS], or one event.
 static struct error *parse_group(struct event_list *list, char *text)
 {
-    struct group group = {.list = list, .modifiers = ""};
+    struct group group = {.list = list, .start = list->specs.count, .modifiers = ""};
     char *open = strchr(text, '{'), *close = strrchr(text, '}');
     if (open || close) {
         if (!open || !close || close < open || (close[1] && close[1] != ':'))
@@ -223,8 +277,11 @@ static struct error *parse_group(struct event_list *list, char *text)
         group.modifiers = close[1] ? close + 2 : "";
     }
     g_autoptr(GPtrArray) members = split_events(open ? open + 1 : text);
-    TRY(parse_members(&group, members));
-    return repeat_for_cores(&group, members);
+    for (guint i = 0; i < members->len; i++) {
+        const char *member = members->pdata[i];
+        TRY(error_wrap(parse_event(&group, member), "cannot use the event '%s'", member));
+    }
+    return NULL;
 }
 
 struct error *event_list_parse(struct event_list *list, const char *text)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "events/pmu.h"
 
+#include "events/vendor.h"
+
 #include <errno.h>
 
 #define DEVICES "%s/bus/event_source/devices"
@@ -10,42 +12,63 @@ static const char *sysfs_root(void)
     return g_getenv("SYSFS_PATH") ?: "/sys";
 }
 
-static char *read_file(const char *pmu, const char *folder, const char *name)
+char *pmu_read(const char *pmu, const char *folder, const char *name)
 {
     return pmu ? sysfs_read(DEVICES "/%s/%s/%s", sysfs_root(), pmu, folder, name) : NULL;
 }
 
-static bool has_file(const char *pmu, const char *folder, const char *name)
+bool pmu_has(const char *pmu, const char *folder, const char *name)
 {
-    g_autofree char *text = read_file(pmu, folder, name);
+    g_autofree char *text = pmu_read(pmu, folder, name);
     return text != NULL;
 }
 
 bool pmu_exists(const char *pmu)
 {
-    return has_file(pmu, ".", "type");
+    return pmu_has(pmu, ".", "type");
 }
 
-GStrv pmu_hybrid_cores(void)
+uint32_t pmu_type(const char *pmu)
+{
+    g_autofree char *text = pmu_read(pmu, ".", "type");
+    return g_ascii_strtoull(text ?: "", NULL, 10);
+}
+
+bool pmu_is_core(const char *pmu)
+{
+    return g_str_equal(pmu, "cpu") || pmu_has(pmu, ".", "cpus");
+}
+
+bool pmu_is_offline(const char *pmu)
+{
+    g_autofree char *cpus = pmu_read(pmu, ".", "cpus");
+    return cpus && !*cpus;
+}
+
+GStrv pmu_cores(void)
 {
     g_auto(GStrv) pmus = sysfs_list(DEVICES, sysfs_root());
-    GPtrArray *cores = g_ptr_array_new_with_free_func(g_free);
-    // cpu_core goes before cpu_atom, since views show the first event.
+    GPtrArray *cores = g_ptr_array_new();
+    // Backwards, so that cpu_core goes before cpu_atom.
     for (char **pmu = pmus; *pmu; pmu++) {
-        if (has_file(*pmu, ".", "cpus"))
+        if (pmu_is_core(*pmu) && !pmu_is_offline(*pmu))
             g_ptr_array_insert(cores, 0, g_strdup(*pmu));
     }
-    if (cores->len == 1)
-        g_ptr_array_set_size(cores, 0);
     g_ptr_array_add(cores, NULL);
     return (GStrv)g_ptr_array_free(cores, FALSE);
+}
+
+static bool is_one_of_several_cores(const char *pmu)
+{
+    g_auto(GStrv) cores = pmu_cores();
+    return g_strv_length(cores) > 1 && g_strv_contains((const char *const *)cores, pmu);
 }
 
 char *pmu_find_owner(const char *event)
 {
     g_auto(GStrv) pmus = sysfs_list(DEVICES, sysfs_root());
     for (char **pmu = pmus; *pmu; pmu++) {
-        if (has_file(*pmu, "events", event))
+        if (pmu_has(*pmu, "events", event))
             return g_strdup(*pmu);
     }
     return NULL;
@@ -60,7 +83,7 @@ void pmu_list(event_visitor *visit, void *context)
             if (strchr(*event, '.'))
                 continue; // the unit or scale of another
             g_autofree char *name = g_strdup_printf("%s/%s/", *pmu, *event);
-            g_autofree char *terms = read_file(*pmu, "events", *event);
+            g_autofree char *terms = pmu_read(*pmu, "events", *event);
             g_autofree char *description = g_strdup_printf("%s of the %s PMU", terms ?: "?", *pmu);
             visit(context, name, description);
         }
@@ -69,10 +92,8 @@ void pmu_list(event_visitor *visit, void *context)
 
 void pmu_bind(const char *pmu, struct event_spec *spec)
 {
-    g_autofree char *type_text = read_file(pmu, ".", "type");
-    uint64_t type = g_ascii_strtoull(type_text ?: "", NULL, 10);
-    g_auto(GStrv) cores = pmu_hybrid_cores();
-    bool is_hybrid_core = g_strv_contains((const char *const *)cores, pmu);
+    uint64_t type = pmu_type(pmu);
+    bool is_hybrid_core = is_one_of_several_cores(pmu);
     char *name = g_strdup(pmu);
     g_free(spec->pmu);
     spec->pmu = name;
@@ -81,7 +102,7 @@ void pmu_bind(const char *pmu, struct event_spec *spec)
     else if (is_hybrid_core && event_needs_pmu(&spec->attr))
         spec->attr.config |= type << PERF_PMU_TYPE_SHIFT;
     if (is_hybrid_core) {
-        g_autofree char *cpus = read_file(pmu, ".", "cpus");
+        g_autofree char *cpus = pmu_read(pmu, ".", "cpus");
         spec->cpus.count = 0;
         numbers_parse(cpus ?: "", &spec->cpus);
     }
@@ -147,7 +168,7 @@ static struct error *apply_number(const char *pmu, const char *term, const char 
         attr->freq = g_str_equal(term, "freq");
         attr->sample_period = value;
     } else {
-        g_autofree char *format = read_file(pmu, "format", term);
+        g_autofree char *format = pmu_read(pmu, "format", term);
         return format ? deposit(term, format, value, attr) : refuse_term(pmu, term);
     }
     return NULL;
@@ -168,12 +189,33 @@ static struct error *apply_term(const char *pmu, const char *term, struct event_
     return apply_number(pmu, parts[0], parts[1] ?: "1", &spec->attr);
 }
 
+bool pmu_encode_vendor(const char *core, const char *name, struct perf_event_attr *attr)
+{
+    struct vendor_event event;
+    if (!vendor_encode(name, core, &event) ||
+        (core && event.type != PERF_TYPE_RAW && event.type != pmu_type(core)))
+        return false;
+    attr->type = event.type;
+    attr->config = event.config;
+    attr->config1 = event.config1;
+    attr->config2 = event.config2;
+    return true;
+}
+
+// A term that is not in sysfs may still name an event.
+static bool encode_term(const char *pmu, const char *term, struct perf_event_attr *attr)
+{
+    if (strchr(term, '=') || pmu_has(pmu, "format", term))
+        return false;
+    return generic_encode(term, attr) || (pmu_is_core(pmu) && pmu_encode_vendor(pmu, term, attr));
+}
+
 struct error *pmu_apply_terms(const char *pmu, const char *text, struct event_spec *spec)
 {
     g_auto(GStrv) terms = g_strsplit(text, ",", -1);
     for (char **term = terms; *term; term++) {
-        g_autofree char *alias = read_file(pmu, "events", g_strstrip(*term));
-        if (!alias && pmu && generic_encode(*term, &spec->attr)) {
+        g_autofree char *alias = pmu_read(pmu, "events", g_strstrip(*term));
+        if (!alias && pmu && encode_term(pmu, *term, &spec->attr)) {
             pmu_bind(pmu, spec);
             continue;
         }

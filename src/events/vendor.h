@@ -13,6 +13,6 @@ struct vendor_event {
 
 typedef void vendor_visitor(void *context, const char *name, const char *description);
 
-// False if this CPU has no such event.
-bool vendor_encode(const char *name, struct vendor_event *event);
+// False if this CPU has no such event. `core` is the PMU of one kind of core, or NULL for any.
+bool vendor_encode(const char *name, const char *core, struct vendor_event *event);
 void vendor_list(vendor_visitor *visit, void *context);

@@ -35,7 +35,13 @@ uint64_t count_estimate(const struct count *count)
 bool coverage_observe(struct coverage *coverage, const struct record *record)
 {
     struct count count;
-    if (count_parse(record, &count) && count.tid == COUNT_TOTAL) {
+    if (record->type == PERF_RECORD_THROTTLE && record->event) {
+        vec_extend_to(&coverage->throttled, record->event->index + 1);
+        coverage->throttled.items[record->event->index] = true;
+    } else if (count_parse(record, &count) && count.tid == COUNT_TOTAL) {
+        if (count.flags & COUNT_STOPS_IF_THROTTLED && count.event < coverage->throttled.count &&
+            coverage->throttled.items[count.event])
+            count.flags |= COUNT_HAS_NO_VALUE;
         vec_extend_to(&coverage->totals, count.event + 1);
         coverage->totals.items[count.event] = count;
         coverage->lost += count.lost;
@@ -80,21 +86,58 @@ static double expected_period(const struct event *event)
     return event_is_clock(&event->attr) && rate ? 1e9 / rate : 1;
 }
 
+// Its value is the sum of the parts' estimates, since each kind of core has its own counters.
+static struct count total_of_whole(const struct coverage *coverage, const struct whole_event *whole)
+{
+    struct count sum = {0};
+    VEC_FOREACH(part, &whole->parts) {
+        struct count total = coverage_total(coverage, (*part)->index);
+        total.value = count_is_known(&total) ? count_estimate(&total) : 0;
+        total.time_running = MIN(total.time_running, total.time_enabled);
+        count_add(&sum, &total);
+        sum.lost += total.lost;
+    }
+    return sum;
+}
+
+void coverage_warn_whole(const struct coverage *coverage, const struct whole_event *whole,
+                         uint64_t samples, uint64_t period_sum)
+{
+    const struct event *event = whole->parts.items[0];
+    if (event_is_off_cpu(event))
+        return;
+    struct count total = total_of_whole(coverage, whole);
+    double exact = total.value, missing = exact - (double)period_sum;
+    double period = samples ? (double)period_sum / (double)samples : expected_period(event);
+    if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
+        diag_warn("%.0f%% of the %s count of %s went unsampled: %s", 100 * missing / exact,
+                  count_is_scaled(&total) ? "estimated" : "exact", whole->name,
+                  find_remedy(event, &total, coverage->forks, missing / period));
+}
+
 void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
                    uint64_t period_sum)
 {
-    if (event_is_off_cpu(event))
-        return;
-    struct count total = coverage_total(coverage, event->index);
-    double exact = count_estimate(&total), missing = exact - (double)period_sum;
-    double period = samples ? (double)period_sum / (double)samples : expected_period(event);
-    if (100 * missing > UNSAMPLED_PERCENT_MAX * exact && missing > UNSAMPLED_PERIODS_MIN * period)
-        diag_warn("%.0f%% of the exact count of %s went unsampled: %s", 100 * missing / exact,
-                  event->name, find_remedy(event, &total, coverage->forks, missing / period));
+    const struct whole_event alone = {.name = event->name, .parts = {&event, 1}};
+    coverage_warn_whole(coverage, &alone, samples, period_sum);
+}
+
+void coverage_warn_of_sharing(const struct coverage *coverage, const struct whole_event *whole)
+{
+    struct count total = total_of_whole(coverage, whole);
+    if (count_never_ran(&total))
+        diag_warn("%s never got a hardware counter; record fewer events or a smaller group, or "
+                  "stop other profilers",
+                  whole->name);
+    else if (count_is_scaled(&total))
+        diag_warn("%s had a hardware counter for only %.1f%% of the time, and has no samples from "
+                  "the rest; record fewer events at once",
+                  whole->name, 100.0 * (double)total.time_running / (double)total.time_enabled);
 }
 
 void coverage_clear(struct coverage *coverage)
 {
     vec_free(&coverage->totals);
+    vec_free(&coverage->throttled);
     detached_clear(&coverage->detached);
 }

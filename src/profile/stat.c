@@ -75,6 +75,7 @@ static void add_count(struct stat_cell *cell, const struct count *count)
     cell->count += count_estimate(count);
     cell->has_count = true;
     cell->is_scaled |= count_is_scaled(count);
+    cell->hides_sharing |= count->flags & COUNT_HIDES_SHARING;
 }
 
 static struct fate *fate_of(struct stat_sink *sink, uint32_t thread)
@@ -131,13 +132,40 @@ static struct error *take_record(void *context, const struct record *record,
     return NULL;
 }
 
+static void drop_count(struct stat_cell *cell)
+{
+    *cell = (struct stat_cell){.samples = cell->samples, .period_sum = cell->period_sum};
+}
+
 static void drop_false_counts(struct stat_sink *sink)
 {
     VEC_FOREACH(row, &sink->stats->threads) {
-        if (!fate_of(sink, row->thread)->is_miscounted)
-            continue;
-        VEC_FOREACH(cell, &row->cells)
-            *cell = (struct stat_cell){.samples = cell->samples, .period_sum = cell->period_sum};
+        VEC_FOREACH(cell, &row->cells) {
+            struct count total = coverage_total(&sink->coverage, cell - row->cells.items);
+            bool is_vouched_for = total.tid == COUNT_TOTAL && count_is_exact(&total);
+            if (fate_of(sink, row->thread)->is_miscounted ||
+                (cell->hides_sharing && !is_vouched_for))
+                drop_count(cell);
+        }
+    }
+}
+
+// The sum has a count only if both have.
+static void add_cell(struct stat_cell *sum, struct stat_cell cell)
+{
+    sum->samples += cell.samples;
+    sum->period_sum += cell.period_sum;
+    sum->count += cell.count;
+    sum->is_scaled |= cell.is_scaled;
+    if (!sum->has_count || !cell.has_count)
+        drop_count(sum);
+}
+
+static void join_parts(struct stat_thread *row, const struct whole_event *whole)
+{
+    for (size_t i = 1; i < whole->parts.count; i++) {
+        struct stat_cell cell = *cell_of(row, whole->parts.items[i]->index);
+        add_cell(cell_of(row, whole->parts.items[0]->index), cell);
     }
 }
 
@@ -180,41 +208,51 @@ static uint64_t lost_by(const struct stat_sink *sink, uint32_t event)
     return sink->losses.by_event >= sink->losses.in_rings ? losses->by_event : losses->in_rings;
 }
 
-static void add_column(struct stat_sink *sink, const struct event *event, bool has_all_threads)
+static struct stat_cell counters_total(const struct stat_sink *sink,
+                                       const struct whole_event *whole)
+{
+    struct stat_cell total = {0};
+    VEC_FOREACH(part, &whole->parts) {
+        struct count count = coverage_total(&sink->coverage, (*part)->index);
+        if (count.tid != COUNT_TOTAL || !count_applies(sink, &count) ||
+            sink->coverage.detached.count)
+            return (struct stat_cell){0};
+        add_count(&total, &count);
+    }
+    return total;
+}
+
+static void add_column(struct stat_sink *sink, const struct whole_event *whole,
+                       bool has_all_threads)
 {
     struct stat_table *stats = sink->stats;
-    struct stat_event column = {.event = event, .lost = lost_by(sink, event->index)};
-    struct stat_cell *total = &column.total;
-    // Rows add up to a whole if they were picked, and not if the recording was cut short.
-    total->has_count = !has_all_threads && stats->threads.count;
+    struct stat_event column = {.name = whole->name, .event = whole->parts.items[0]};
+    VEC_FOREACH(part, &whole->parts)
+        column.lost += lost_by(sink, (*part)->index);
+    struct stat_cell rows = {.has_count = stats->threads.count};
     VEC_FOREACH(thread, &stats->threads) {
+        join_parts(thread, whole);
         struct stat_cell cell = stat_cell_of(thread, &column);
-        total->samples += cell.samples;
-        total->period_sum += cell.period_sum;
-        total->count += has_all_threads ? 0 : cell.count;
-        total->has_count &= cell.has_count;
-        total->is_scaled |= !has_all_threads && cell.is_scaled;
+        add_cell(&rows, cell);
         column.has_thread_counts |= cell.has_count;
     }
-    struct count count = coverage_total(&sink->coverage, event->index);
-    if (has_all_threads && count.tid == COUNT_TOTAL && count_applies(sink, &count) &&
-        !sink->coverage.detached.count)
-        add_count(total, &count);
+    // Rows add up to a whole if they were picked, and not if the recording was cut short.
+    column.total = has_all_threads ? counters_total(sink, whole) : rows;
+    column.total.samples = rows.samples;
+    column.total.period_sum = rows.period_sum;
     vec_push(&stats->events, column);
 }
 
-static struct error *finish(struct stat_sink *sink, const char *wanted)
+static struct error *finish(struct stat_sink *sink, const struct selection *selection)
 {
     detached_warn(&sink->coverage.detached);
     drop_false_counts(sink);
     bool has_all_threads = choose_threads(sink->stats, sink->filter);
-    uint32_t picked = 0;
-    if (wanted)
-        TRY(recording_pick_event(sink->recording, wanted, &picked));
-    VEC_FOREACH(event, &sink->recording->events) {
-        if (!wanted || (*event)->index == picked)
-            add_column(sink, *event, has_all_threads);
-    }
+    struct whole_events *wholes = &sink->stats->wholes;
+    TRY(selection_find_events(selection, sink->recording, wholes));
+    for (size_t i = 0; i < (wholes->picked.count ?: wholes->all.count); i++)
+        add_column(sink, &wholes->all.items[wholes->picked.count ? wholes->picked.items[i] : i],
+                   has_all_threads);
     return NULL;
 }
 
@@ -237,7 +275,7 @@ struct error *stat_load(struct source *source, const struct load_options *option
     struct stat_sink sink = {source->recording, &options->selection.filter, .stats = stats};
     TRY(pipeline_run(
         pipeline, &(struct sink){.sample = take_sample, .record = take_record, .context = &sink}));
-    TRY(finish(&sink, options->selection.event));
+    TRY(finish(&sink, &options->selection));
     *result = g_steal_pointer(&stats);
     return NULL;
 }
@@ -248,5 +286,6 @@ void stat_table_free(struct stat_table *stats)
         thread_clear(thread);
     vec_free(&stats->threads);
     vec_free(&stats->events);
+    whole_events_clear(&stats->wholes);
     g_free(stats);
 }

@@ -9,10 +9,12 @@ struct stat_cell {
     uint64_t samples, period_sum;
     uint64_t count; // from the counter, if `has_count`
     bool has_count, is_scaled;
+    bool hides_sharing; // as COUNT_HIDES_SHARING
 };
 
 struct stat_event {
-    const struct event *event;
+    const char *name;
+    const struct event *event; // its first part, whose cells hold the sums of all
     struct stat_cell total;
     uint64_t lost;
     bool has_thread_counts;
@@ -27,6 +29,7 @@ struct stat_thread {
 };
 
 struct stat_table {
+    struct whole_events wholes;
     VEC(struct stat_event) events;
     VEC(struct stat_thread) threads; // by pid, then tid
     struct sample_span recorded;     // of all events

@@ -2,7 +2,7 @@
 #include "record/recorder.h"
 
 #include "base/bytes.h"
-#include "perfdata/detached.h"
+#include "perfdata/counts.h"
 #include "perfdata/note.h"
 #include "perfdata/sideband.h"
 #include "process/live_target.h"
@@ -25,7 +25,7 @@ struct recorder {
     struct off_cpu off_cpu;
     bool pairs_switches, saw_end;
     struct losses losses;
-    struct detached detached;
+    struct coverage coverage;
     struct recorder_summary summary;
 };
 
@@ -77,7 +77,7 @@ void recorder_free(struct recorder *recorder)
     g_clear_pointer(&recorder->dumps, dump_code_free);
     g_clear_pointer(&recorder->code_notes, g_byte_array_unref);
     rewriter_clear(&recorder->rewriter);
-    detached_clear(&recorder->detached);
+    coverage_clear(&recorder->coverage);
     off_cpu_clear(&recorder->off_cpu);
     vec_free(&recorder->attrs);
     g_free(recorder);
@@ -146,7 +146,7 @@ static struct error *take_record(void *context, const struct record *record,
     struct recorder *recorder = context;
     GByteArray *records = writer_records(recorder->writer);
     losses_observe(&recorder->losses, record);
-    detached_observe(&recorder->detached, record);
+    coverage_observe(&recorder->coverage, record);
     sampled_code_observe(recorder->code, record, task);
     bool is_switch =
         recorder->pairs_switches && off_cpu_observe(&recorder->off_cpu, record, records);
@@ -160,6 +160,15 @@ static struct error *flush(void *context)
     struct recorder *recorder = context;
     sampled_code_flush(recorder->code);
     return writer_flush(recorder->writer);
+}
+
+static struct error *warn_of_sharing(const struct recorder *recorder)
+{
+    OWNED_WHOLE_EVENTS events = {0};
+    TRY(whole_events_find(recorder->source->recording, NULL, 0, &events));
+    VEC_FOREACH(whole, &events.all)
+        coverage_warn_of_sharing(&recorder->coverage, whole);
+    return NULL;
 }
 
 struct error *recorder_run(struct recorder *recorder, struct recorder_summary *summary)
@@ -176,8 +185,8 @@ struct error *recorder_run(struct recorder *recorder, struct recorder_summary *s
     *summary = recorder->summary;
     summary->lost = losses_samples(&recorder->losses);
     summary->throttles = recorder->losses.throttles;
-    summary->detached = recorder->detached.count;
-    detached_warn(&recorder->detached);
+    summary->detached = recorder->coverage.detached.count;
+    detached_warn(&recorder->coverage.detached);
     summary->bytes = writer_size(recorder->writer);
-    return NULL;
+    return warn_of_sharing(recorder);
 }

@@ -22,7 +22,7 @@ static bool has_scaled_count(const struct stat_table *stats, const struct stat_e
 
 static void add_title(struct sheet *sheet, const struct stat_event *column, const char *kind)
 {
-    g_autofree char *title = g_strconcat(column->event->name, kind, NULL);
+    g_autofree char *title = g_strconcat(column->name, kind, NULL);
     table_add_column(sheet->table, title, COLUMN_NUMBER);
 }
 
@@ -123,7 +123,7 @@ static void explain(const struct sheet *sheet, const struct stat_table *stats, G
                         "~ the period sum of its samples, since the recording has no count\n");
     VEC_FOREACH(column, &stats->events) {
         const struct perf_event_attr *attr = &column->event->attr;
-        g_autofree char *name = text_clean(column->event->name);
+        g_autofree char *name = text_clean(column->name);
         if (attr->exclude_kernel && !strchr(name, ':') && !event_is_clock(attr))
             g_string_append_printf(notes, "%s: in user space only\n", name);
         if (column->lost)
@@ -163,7 +163,7 @@ static json_t *thread_json(const struct stat_table *stats, const struct stat_thr
     json_t *scaled = json_array();
     VEC_FOREACH(column, &stats->events) {
         struct stat_cell cell = stat_cell_of(thread, column);
-        g_autofree char *name = text_clean(column->event->name);
+        g_autofree char *name = text_clean(column->name);
         json_object_set_new(counts, name, count_json(cell));
         json_object_set_new(samples, name, json_count(cell.samples));
         json_object_set_new(period_sums, name, json_count(cell.period_sum));
@@ -181,8 +181,8 @@ static void print_json(const struct stat_table *stats, FILE *stream)
     VEC_FOREACH(column, &stats->events) {
         const struct stat_cell *total = &column->total;
         json_array_append_new(
-            events, json_pack("{so so so so so sb}", "name", json_text(column->event->name),
-                              "samples", json_count(total->samples), "period_sum",
+            events, json_pack("{so so so so so sb}", "name", json_text(column->name), "samples",
+                              json_count(total->samples), "period_sum",
                               json_count(total->period_sum), "count", count_json(*total), "lost",
                               json_count(column->lost), "scaled", total->is_scaled));
     }

@@ -10,6 +10,7 @@ import pytest
 
 from harness import fold, is_whole, need, need_sampling, record, run, share, unspool
 from recording import has_pmu, ordinary_user
+from stand_in import write_sysfs
 
 FIELDS = "type config config1 config2 exclude_user exclude_kernel exclude_hv precise_ip".split()
 CORE = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15",
@@ -26,11 +27,7 @@ def sampling():
 def pmus(monkeypatch):
     """Makes up a sysfs, for us and for perf."""
     def make(**files_by_pmu):
-        for pmu, files in files_by_pmu.items():
-            for name, text in files.items():
-                path = Path("sys/bus/event_source/devices", pmu, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text + "\n")
+        write_sysfs("sys", files_by_pmu)
         monkeypatch.setenv("SYSFS_PATH", str(Path("sys").resolve()))
     return make
 
@@ -61,7 +58,7 @@ def check_against_perf(ours):
 
 def test_every_listed_generic_event_is_encoded_as_in_perf():
     listed = [event for event in events("--all")
-              if event["name"] != "off-cpu" and event["type"] < 4]
+              if event["name"] not in ("off-cpu", "mem") and event["type"] < 4]
     assert len(listed) == 53
     assert all(event["description"] for event in listed)
     check_against_perf(listed)
@@ -97,8 +94,8 @@ def test_a_hybrid_cpu_gets_an_event_and_a_group_for_each_kind_of_core(pmus):
     assert [(event["name"], event["type"], int(event["config"], 0)) for event in found] == [
         ("cpu_core/cycles/u", 0, 4 << 32), ("cpu_atom/cycles/u", 0, 10 << 32),
         ("cpu_core/r3c/", 4, 0x3c), ("cpu_atom/r3c/", 10, 0x3c), ("faults", 1, 2),
-        ("cpu_core/LLC-loads/", 3, 4 << 32 | 2), ("cpu_core/branches/", 0, 4 << 32 | 4),
-        ("cpu_atom/LLC-loads/", 3, 10 << 32 | 2), ("cpu_atom/branches/", 0, 10 << 32 | 4),
+        ("cpu_core/LLC-loads/", 3, 4 << 32 | 2), ("cpu_atom/LLC-loads/", 3, 10 << 32 | 2),
+        ("cpu_core/branches/", 0, 4 << 32 | 4), ("cpu_atom/branches/", 0, 10 << 32 | 4),
         ("cpu_atom/instructions/", 0, 10 << 32 | 1)]
     assert [event["exclude_user"] for event in found] == [False] * 5 + [True] * 4 + [False]
 
@@ -136,7 +133,7 @@ def test_only_what_opens_is_listed():
     result = unspool("events")
     assert re.search(r"^page-faults +page faults", result.stdout, re.M)
     assert ("\ncycles " in result.stdout) == has_pmu() == ("no hardware" not in result.stderr)
-    assert "usually the last level" in unspool("events", "--all", "CACHE-miss*").stdout
+    assert re.search("^cache-misses ", unspool("events", "--all", "CACHE-miss*").stdout, re.M)
     assert "no event" in unspool("events", "no-such-thing", status=1).stderr
 
 

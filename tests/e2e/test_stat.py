@@ -134,6 +134,16 @@ def test_a_shared_counter_is_scaled_and_marked():
     assert "(scaled)" in unspool("stat", "--csv").stdout
 
 
+@pytest.mark.parametrize("is_throttled, stops, count", [
+    (True, True, None), (True, False, 70), (False, True, 70)])
+def test_a_total_that_stood_still_while_throttled_is_not_shown(is_throttled, stops, count):
+    total = bytearray(s.count(-1, 70))
+    total[36] = 4 * stops  # its flags
+    throttle = s.sideband(5, s.words(2, 1, 1), 1, 2)
+    Path("perf.data").write_bytes(s.as_file([throttle] * is_throttled + [bytes(total)]))
+    assert stat()["events"][0]["count"] == count
+
+
 CLOCK, FAULTS = 0, 2
 
 
@@ -153,7 +163,7 @@ def test_what_went_unsampled_gets_a_cause_that_can_explain_it(event, flags, fork
     Path("perf.data").write_bytes(s.as_file(records + [total], attrs))
     message = unspool("report").stderr
     assert ("unsampled" in message) == bool(cause)
-    assert not cause or re.search(f"50% of the exact count .* went unsampled: .*{cause}", message)
+    assert not cause or re.search(f"50% of the \\w+ count .* went unsampled: .*{cause}", message)
 
 
 @pytest.mark.parametrize("flags", [["--off-cpu"], ["--off-cpu", "--raw"], ["-e", "off-cpu"]])
@@ -189,6 +199,9 @@ def test_public_recordings_have_perfs_totals_also_when_unwound(row):
         events = stat("-i", path)["events"]
         assert sum(event["samples"] for event in events) == int(row["samples"])
         assert sum(event["period_sum"] for event in events) == int(row["period_sum"])
+        if "hybrid" in row["file"]:  # perf keeps the kinds of core apart
+            assert events[0]["name"] == "cycles:ppp"
+            events = stat("-i", path, "-e", "cpu_core/cycles/")["events"]
         assert expected == sorted("{name} {samples} {period_sum}".format(**event)
                                   for event in events if event["samples"])
 

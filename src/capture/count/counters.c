@@ -72,12 +72,6 @@ static void free_thread(void *item)
     g_free(thread);
 }
 
-// The samples of off-cpu tell all there is.
-static bool needs_counter(const struct event_spec *spec)
-{
-    return !spec->attr.context_switch;
-}
-
 static const struct counting *choose_fallback(const struct event_spec *spec)
 {
     bool is_clock = event_is_clock(&spec->attr);
@@ -89,7 +83,7 @@ struct error *counters_follow(struct counters *counters, const struct event_list
 {
     bool kernel_reports_exits = counting_at_exit_works();
     VEC_FOREACH(spec, &events->specs) {
-        if (!needs_counter(spec))
+        if (!spec->has_twin)
             continue;
         struct family_counter counter = {
             .way = kernel_reports_exits ? &counting_at_exit : choose_fallback(spec),
@@ -118,12 +112,13 @@ struct error *counters_attach(struct counters *counters, const struct event_list
                               const thread_list *threads)
 {
     VEC_FOREACH(spec, &events->specs) {
-        if (!needs_counter(spec))
+        if (!spec->has_twin)
             continue;
         struct perf_event_attr attr = counting_attr(spec);
         VEC_FOREACH(thread, threads) {
             struct own_counter counter = {
                 .fd = access_open(&attr, thread->tid, -1, -1),
+                .spec = spec,
                 .count = {.event = spec - events->specs.items,
                           .pid = thread->pid,
                           .tid = thread->tid},
@@ -194,6 +189,6 @@ void counters_finish(struct counters *counters, uint64_t forks, struct count *to
     }
     VEC_FOREACH(counter, &counters->own) {
         counting_read(counter->fd, &counter->count);
-        count_append(notes, capture_clock_now(), &counter->count);
+        counting_append(notes, counter->spec, counter->count);
     }
 }

@@ -8,6 +8,7 @@
 // One event in one thread that was running already.
 struct own_counter {
     int fd;
+    const struct event_spec *spec;
     struct count count;
 };
 

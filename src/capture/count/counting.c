@@ -19,9 +19,16 @@ struct counted_thread *counting_find_thread(struct family_counter *counter, int3
     return thread;
 }
 
+void counting_append(GByteArray *notes, const struct event_spec *spec, struct count count)
+{
+    if (event_needs_pmu(&spec->attr) && !event_can_share(spec))
+        count.flags |= COUNT_HIDES_SHARING;
+    count_append(notes, capture_clock_now(), &count);
+}
+
 void counting_note_thread(struct family_counter *counter, struct counted_thread *thread)
 {
-    count_append(counter->notes, capture_clock_now(), &thread->count);
+    counting_append(counter->notes, counter->spec, thread->count);
     count_add(&counter->exited, &thread->count);
     counter->exits++;
     g_hash_table_remove(counter->threads, GINT_TO_POINTER(thread->count.tid));
@@ -50,9 +57,25 @@ void counting_read(int fd, struct count *count)
     counting_add_reading(count, cursor_over(words, MAX(size, 0)));
 }
 
-void counting_read_parts(const struct family_counter *counter, struct count *total)
+struct count counting_read_parts(const struct family_counter *counter)
 {
-    total->value = total->time_enabled = total->time_running = 0;
+    struct count sum = {0};
     VEC_FOREACH(part, &counter->parts)
-        counting_read(part->fd, total);
+        counting_read(part->fd, &sum);
+    return sum;
+}
+
+// A twin goes on counting while the kernel throttles the sampled event. But if it has no times, it
+// is good only as long as that event's show that there were counters enough.
+void counting_improve_total(const struct family_counter *counter, const struct count *sum,
+                            struct count *total)
+{
+    if (event_can_share(counter->spec)) {
+        total->time_enabled = sum->time_enabled;
+        total->time_running = sum->time_running;
+    } else if (event_needs_pmu(&counter->spec->attr) && !count_is_exact(total)) {
+        return;
+    }
+    total->value = sum->value;
+    total->flags &= ~COUNT_STOPS_IF_THROTTLED;
 }

@@ -65,6 +65,8 @@ struct counted_thread *counting_known_thread(const struct family_counter *counte
 // Adds it if need be.
 struct counted_thread *counting_find_thread(struct family_counter *counter, int32_t pid,
                                             int32_t tid);
+// Appends the note of one thread's count.
+void counting_append(GByteArray *notes, const struct event_spec *spec, struct count count);
 // Appends the thread's note, and forgets it.
 void counting_note_thread(struct family_counter *counter, struct counted_thread *thread);
 // A counter that tells its times if it may have to share the hardware.
@@ -72,5 +74,7 @@ struct perf_event_attr counting_attr(const struct event_spec *spec);
 // Adds a reading of such a counter. A thread's parts are enabled at once, and run in turn.
 void counting_add_reading(struct count *count, struct cursor reading);
 void counting_read(int fd, struct count *count);
-// Replaces the value and the times.
-void counting_read_parts(const struct family_counter *counter, struct count *total);
+struct count counting_read_parts(const struct family_counter *counter);
+// Puts that sum in the place of the sampled event's own total, unless it is worse.
+void counting_improve_total(const struct family_counter *counter, const struct count *sum,
+                            struct count *total);

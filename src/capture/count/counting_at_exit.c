@@ -52,14 +52,15 @@ static void take(struct family_counter *counter, const struct record *record)
 // If the main thread alone is still running, what is left of the total is its own.
 static void finish(struct family_counter *counter, uint64_t forks, struct count *total)
 {
-    counting_read_parts(counter, total);
+    struct count sum = counting_read_parts(counter);
+    counting_improve_total(counter, &sum, total);
     if (!counter->pid || counter->exits != forks)
         return;
     const struct count *exited = &counter->exited;
     struct counted_thread *main = counting_find_thread(counter, counter->pid, counter->pid);
-    main->count.value = total->value - exited->value;
-    main->count.time_enabled = total->time_enabled - MIN(total->time_enabled, exited->time_enabled);
-    main->count.time_running = total->time_running - exited->time_running;
+    main->count.value = sum.value - exited->value;
+    main->count.time_enabled = sum.time_enabled - MIN(sum.time_enabled, exited->time_enabled);
+    main->count.time_running = sum.time_running - exited->time_running;
     counting_note_thread(counter, main);
 }
 

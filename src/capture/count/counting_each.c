@@ -45,7 +45,7 @@ static void settle(struct family_counter *counter)
 static void finish(struct family_counter *counter, uint64_t forks G_GNUC_UNUSED,
                    struct count *total)
 {
-    counting_read_parts(counter, total);
+    total->value = counting_read_parts(counter).value;
     g_autoptr(GList) threads = g_hash_table_get_values(counter->threads);
     for (GList *item = threads; item && !counter->has_overflowed; item = item->next)
         counting_note_thread(counter, item->data);
