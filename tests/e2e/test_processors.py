@@ -12,10 +12,10 @@ from harness import fold, has_chain, is_whole, need, need_sampling, run, unspool
 from recording import need_root, ordinary_user, recorder, started, stat, wait_until
 from stand_in import BIG_CPU, LITTLE_CPU, built, environment
 
-BIG_PAGES, LITTLE_PAGES = 1440, 14560
+BIG_PAGES, LITTLE_PAGES = 144, 1456
 PAGES = BIG_PAGES + LITTLE_PAGES
-START_UP = 250  # a bound on the faults of all else that the program does
-PERIOD = 720
+START_UP = 100  # a bound on the faults of all else that the program does
+PERIOD = 144  # the shortest that IBS takes
 GROUP = "{cycles,instructions}:S"
 
 
@@ -24,11 +24,15 @@ def sampling():
     need_sampling()
 
 
+def two_cores():
+    return built("two_cores.c", "-static")
+
+
 def record_on(processor, *arguments, period=PERIOD, crowded=False, as_user=unspool, status=0):
     """Returns the messages. The rings hold all samples, and are no larger since that takes time."""
-    ring = ["-m", "2M" if period == PERIOD else "8M"] if os.geteuid() == 0 else []
+    ring = ["-m", "1M" if period == PERIOD else "8M"] if os.geteuid() == 0 else []
     return as_user("record", "-c", period, *ring * (as_user is unspool), *arguments,
-                   built("two_cores.c"), BIG_CPU, LITTLE_CPU,
+                   two_cores(), BIG_CPU, LITTLE_CPU,
                    env=environment(processor, crowded), status=status).stderr
 
 
@@ -88,7 +92,7 @@ def test_the_usual_events_work_or_say_why_not(processor, is_root):
 ])
 def test_the_work_on_the_little_core_has_its_share(processor, event, name):
     need_root()  # for a ring that holds every sample
-    record_on(processor, "-d", "-e", event, period=160)
+    record_on(processor, "-d", "-e", event, period=16)
     rows = json.loads(unspool("report", "--json", "-e", name).stdout)["rows"]
     weights = {row["symbol"]: row["self"] for row in rows if row["symbol"].startswith("on_")}
     assert weights == {"on_little_core": LITTLE_PAGES, "on_big_core": BIG_PAGES}
@@ -162,14 +166,15 @@ def test_mem_says_what_it_took_and_keeps_data_addresses(processor, meaning):
 
 def test_a_running_process_gets_its_data_mappings_and_the_helper():
     need("perf")
-    script = f"read line; {built('two_cores.c')} {BIG_CPU} {LITTLE_CPU}"
+    script = f"read line; {two_cores()} {BIG_CPU} {LITTLE_CPU}"
     with started("sh", "-c", script) as target:
         with recorder("-e", "mem", "-c", PERIOD, "-p", target.pid,
                       env=environment("hybrid-intel")) as process:
             wait_until(Path("perf.data").exists)
             target.stdin.close()
             assert process.wait(60) == 0
-    check_all_is_counted(stat()["events"])
+    [event] = stat()["events"]
+    assert event["count"] > PAGES and not event["scaled"]
     mappings = run("perf", "script", "--show-mmap-events", "-F", "addr").stdout
     assert re.search(rf" {target.pid}/\d+: .* \[stack\]", mappings)
 
@@ -199,7 +204,7 @@ def test_an_ordinary_user_is_told_what_older_ibs_needs():
 
 
 @pytest.mark.parametrize("processor, event, warning", [
-    ("zen4", "ibs_op/period=730/", "with a period of 720"),
+    ("zen4", "ibs_op/period=150/", "with a period of 144"),
     ("zen4", "ibs_op//uH", "also counts in guests"), ("arm", "cycles:I", "while the CPU is idle"),
     ("big-little", "cycles:pp", "cycles:pp is sampled with the usual skid"),
     ("server-intel", "mem-loads:P", None), ("server-intel", GROUP + "pp", None),

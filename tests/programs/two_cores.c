@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// two_cores BIG LITTLE: touches 1,440 pages on the first of these CPUs, and 14,560 on the second.
-// That is 9% and 91%, and both are multiples of a period that IBS accepts, 160.
+// two_cores BIG LITTLE: touches 144 pages on the first of these CPUs, and 1,456 on the second.
+// That is 9% and 91%.
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -24,17 +24,17 @@ static inline __attribute__((always_inline)) void touch(volatile char *memory, s
 
 __attribute__((noinline)) void on_big_core(char *memory, size_t page_size)
 {
-    touch(memory, page_size, 1440);
+    touch(memory, page_size, 144);
 }
 
 __attribute__((noinline)) void on_little_core(char *memory, size_t page_size)
 {
-    touch(memory + 1440 * page_size, page_size, 14560);
+    touch(memory + 144 * page_size, page_size, 1456);
 }
 
 int main(int argc, char **argv)
 {
-    size_t page_size = getpagesize(), size = 16000 * page_size;
+    size_t page_size = getpagesize(), size = 1600 * page_size;
     char *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (argc != 3 || memory == MAP_FAILED)
         return 2;
