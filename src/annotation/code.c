@@ -5,6 +5,7 @@
 #include "annotation/loops.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/plt.h"
+#include "symbols/elf/variables.h"
 #include "unwind/arch/arch.h"
 
 #include <inttypes.h>
@@ -142,19 +143,32 @@ const char *code_name(struct annotation *annotation, const struct image *image,
     return profile_string(annotation->profile, name);
 }
 
-static const char *name_data(struct decoding *decoding, uint64_t address)
+static const char *add_offset(struct annotation *annotation, const char *name, uint64_t offset)
 {
-    const char *symbol = plt_name_slot(decoding->image, address);
+    g_autofree char *within = g_strdup_printf("%s+0x%" PRIx64, name, offset);
+    return offset ? profile_string(annotation->profile, within) : name;
+}
+
+// A variable; or else a slot that the dynamic linker fills, through which calls are often made.
+static const char *name_data(struct decoding *decoding, struct variables *variables,
+                             uint64_t address)
+{
+    const struct symbol *variable = variables ? variables_find(variables, address) : NULL;
+    const char *symbol = variable ? variable->name : plt_name_slot(decoding->image, address);
     if (!symbol)
         return NULL;
     g_autofree char *full = demangle(symbol);
-    g_autofree char *name = g_strconcat(annotation_name(decoding->annotation, full), "@got", NULL);
-    return profile_string(decoding->annotation->profile, name);
+    const char *name = annotation_name(decoding->annotation, full);
+    if (variable)
+        return add_offset(decoding->annotation, name, address - variable->start);
+    g_autofree char *slot = g_strconcat(name, "@got", NULL);
+    return profile_string(decoding->annotation->profile, slot);
 }
 
 static void name_mentions(struct decoding *decoding, struct symbols *symbols)
 {
     struct annotation *annotation = decoding->annotation;
+    OWNED(variables) *variables = variables_open(decoding->image->binary);
     OWNED_VEC(uint64_t) addresses = {0};
     OWNED_VEC(struct instruction *) users = {0};
     VEC_FOREACH(mention, &decoding->mentions) {
@@ -164,7 +178,7 @@ static void name_mentions(struct decoding *decoding, struct symbols *symbols)
             vec_push(&addresses, mention->address);
             vec_push(&users, user);
         } else {
-            user->remark = name_data(decoding, mention->address);
+            user->remark = name_data(decoding, variables, mention->address);
         }
     }
     g_autofree struct resolution *places = g_new0(struct resolution, addresses.count);
@@ -172,9 +186,7 @@ static void name_mentions(struct decoding *decoding, struct symbols *symbols)
                            places);
     for (size_t i = 0; i < addresses.count; i++) {
         const char *name = code_name(annotation, decoding->image, &places[i], false);
-        g_autofree char *within = g_strdup_printf("%s+0x%" PRIx64, name, places[i].function_offset);
-        users.items[i]->remark =
-            places[i].function_offset ? profile_string(annotation->profile, within) : name;
+        users.items[i]->remark = add_offset(annotation, name, places[i].function_offset);
     }
 }
 

@@ -25,6 +25,13 @@ enum verdict {
     VERDICT_COUNT,
 };
 
+static const char *const findings[VERDICT_COUNT] = {
+    [SOURCE_UNCHECKED] = "source could not be checked against the build",
+    [SOURCE_NEWER] = "source changed after the build, by its time",
+    [SOURCE_DIFFERENT] = "source changed, and is not what was compiled",
+    [SOURCE_MISSING] = "source not found",
+};
+
 struct source_file {
     struct binary *binary;
     const char *raw_path;
@@ -193,6 +200,11 @@ char *sources_text(struct sources *sources, uint32_t id, uint32_t line)
     return decode(file->lines.items[line - 1]);
 }
 
+const char *sources_doubt(const struct sources *sources, uint32_t file)
+{
+    return findings[sources->files.items[file].verdict];
+}
+
 // NULL if no file has the verdict.
 static char *list_files(const struct sources *sources, enum verdict verdict)
 {
@@ -208,12 +220,6 @@ static char *list_files(const struct sources *sources, enum verdict verdict)
 
 GStrv sources_doubts(const struct sources *sources)
 {
-    static const char *const findings[VERDICT_COUNT] = {
-        [SOURCE_UNCHECKED] = "source could not be checked against the build",
-        [SOURCE_NEWER] = "source changed after the build, by its time",
-        [SOURCE_DIFFERENT] = "source changed, and is not what was compiled",
-        [SOURCE_MISSING] = "source not found",
-    };
     const char *consequence = sources->options->shows_changed
                                   ? "; its text may not fit the lines"
                                   : "; its text is left out, unless you give --stale-source";

@@ -2,6 +2,7 @@
 // Flame graphs, each one file that needs nothing else.
 #pragma once
 
+#include "annotation/frame_texts.h"
 #include "profile/call_tree.h"
 
 #include <stdio.h>
@@ -10,8 +11,9 @@
 void flame_svg_print(const struct profile *profile, uint32_t event, const char *title,
                      FILE *stream);
 // Opens on `event`, and offers every other that has buckets. A timeline adds a time strip.
+// `texts` has the source of each frame, or is NULL.
 void flame_html_print(const struct profile *profile, uint32_t event, const char *title,
-                      FILE *stream);
+                      const struct frame_text *texts, FILE *stream);
 
 struct flame_box {
     uint32_t colour; // 0xRRGGBB

@@ -39,14 +39,42 @@ static json_t *describe_threads(const struct profile *profile, struct call_tree 
     return threads;
 }
 
-static json_t *describe_frames(const struct profile *profile, struct call_tree *labels)
+struct line_list {
+    struct idmap files, ids;
+    json_t *lines;
+};
+
+// Folders may tell of the author, so the page has only a file's name and a number for its path.
+static int intern_line(struct line_list *list, const struct frame *frame, struct frame_text source)
+{
+    if (!frame->file || !frame->line)
+        return -1;
+    uint32_t file = idmap_intern(&list->files, (uintptr_t)frame->file, 0, list->files.count);
+    uint32_t fresh = list->ids.count;
+    uint32_t id =
+        idmap_intern(&list->ids, hash_pair(file, (uintptr_t)source.text), frame->line, fresh);
+    if (id == fresh)
+        json_array_append_new(list->lines, json_pack("[i s I s s]", (int)file,
+                                                     basename(frame->file), (json_int_t)frame->line,
+                                                     source.text ?: "", source.doubt ?: ""));
+    return id;
+}
+
+static json_t *describe_frames(const struct profile *profile, const struct frame_text *texts,
+                               struct call_tree *labels, json_t *lines)
 {
     json_t *frames = json_array();
+    struct line_list list = {.lines = lines};
     VEC_FOREACH(frame, &profile->frames) {
         g_autofree char *site = site_text(profile, frame);
         uint32_t label = call_tree_label(labels, label_of_frame(profile, frame));
-        json_array_append_new(frames, json_pack("[i s]", (int)label, site));
+        struct frame_text source =
+            texts ? texts[frame - profile->frames.items] : (struct frame_text){0};
+        json_array_append_new(
+            frames, json_pack("[i s i]", (int)label, site, intern_line(&list, frame, source)));
     }
+    idmap_clear(&list.files);
+    idmap_clear(&list.ids);
     return frames;
 }
 
@@ -65,7 +93,8 @@ static json_t *describe_labels(const struct profile *profile, const struct call_
     return labels;
 }
 
-static json_t *describe(const struct profile *profile, uint32_t event)
+static json_t *describe(const struct profile *profile, uint32_t event,
+                        const struct frame_text *texts)
 {
     json_t *stacks = json_array(), *buckets = json_array(), *timeline = json_array();
     VEC_FOREACH(stack, &profile->stacks)
@@ -80,15 +109,16 @@ static json_t *describe(const struct profile *profile, uint32_t event)
     }
     OWNED(call_tree) *labels = call_tree_new("all");
     json_t *threads = describe_threads(profile, labels);
-    json_t *frames = describe_frames(profile, labels);
-    return json_pack("{si so so so so so so so so}", "event", (int)event, "start",
+    json_t *lines = json_array(), *frames = describe_frames(profile, texts, labels, lines);
+    return json_pack("{si so so so so so so so so so}", "event", (int)event, "start",
                      json_count(profile->first_time / 1000), "events", describe_events(profile),
                      "threads", threads, "labels", describe_labels(profile, labels), "frames",
-                     frames, "stacks", stacks, "buckets", buckets, "timeline", timeline);
+                     frames, "stacks", stacks, "buckets", buckets, "timeline", timeline, "lines",
+                     lines);
 }
 
 void flame_html_print(const struct profile *profile, uint32_t event, const char *title,
-                      FILE *stream)
+                      const struct frame_text *texts, FILE *stream)
 {
     markup_print(stream,
                  "<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
@@ -98,6 +128,6 @@ void flame_html_print(const struct profile *profile, uint32_t event, const char 
                  "<title>%s</title>\n",
                  title);
     fprintf(stream, "<style>\n%s</style>\n%s", asset_page_style, asset_page_body);
-    markup_print_data(stream, describe(profile, event));
+    markup_print_data(stream, describe(profile, event, texts));
     fprintf(stream, "<script type='module'>\n%s</script>\n</html>\n", asset_page_script);
 }

@@ -11,7 +11,8 @@ import { addBox } from "./boxes.js";
  * @property {{name: string, unit: string, weight: number, summary: string}[]} events
  * @property {{tid: number, label: number}[]} threads label 0 if the input has no threads
  * @property {{name: string, fullName: string, file: string, kind: string, colour: number}[]} labels
- * @property {[label: number, site: string][]} frames
+ * @property {[label: number, site: string, line: number][]} frames the line is an index, or -1
+ * @property {[file: number, name: string, number: number, text: string, doubt: string][]} lines
  * @property {number[]} stacks caller (or -1) and frame of each; callers come first
  * @property {number[]} buckets event, thread, stack and weight of each
  * @property {number[]} timeline microseconds, bucket and weight of each sample, in time order
@@ -26,6 +27,7 @@ import { addBox } from "./boxes.js";
 
 /** @typedef {{label: number, self: number, total: number}} FunctionRow */
 /** @typedef {{label: number, site: string, total: number}} Relative */
+/** @typedef {{line: number, self: number, total: number}} LineRow */
 
 export class Model {
     /** @param {Profile} profile */
@@ -173,6 +175,33 @@ export class Model {
             box.children.forEach((child) => pending.push(child));
         }
         return rows.filter(({ label, total }) => label && total);
+    }
+
+    /**
+     * The source lines of a function. A sample counts once in each line that its stack has.
+     * @param {number} target
+     * @returns {LineRow[]}
+     */
+    lines(target) {
+        const { buckets, stacks } = this.profile;
+        // By stack: the innermost call of the function, or -1.
+        const calls = new Int32Array(stacks.length / 2);
+        for (let stack = 0; stack < calls.length; stack++)
+            calls[stack] = this.functionOf[this.frameOf(stack)[0]] === target ? stack : calls[stacks[2 * stack]] ?? -1;
+        /** @type {Map<number, LineRow & {bucket: number}>} */
+        const rows = new Map();
+        this.weights.forEach((weight, bucket) => {
+            const leaf = buckets[4 * bucket + 2];
+            for (let call = calls[leaf]; weight && call >= 0; call = calls[stacks[2 * call]] ?? -1) {
+                const [, , line] = this.frameOf(call);
+                const row = rows.get(line) ?? { line, self: 0, total: 0, bucket: -1 };
+                row.self += call === leaf ? weight : 0;
+                row.total += row.bucket === bucket ? 0 : weight;
+                row.bucket = bucket;
+                rows.set(line, row);
+            }
+        });
+        return [...rows.values()];
     }
 
     /**

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The function table, and the callers and callees of the selected function.
+// The function table, and the callers, callees and source lines of the selected function.
 import { byId, formatColour, formatShare } from "./boxes.js";
 
-/** @import { FunctionRow, Model } from "./model.js" */
+/** @import { FunctionRow, Model, Profile } from "./model.js" */
 
 const MOST_ROWS = 200;
 
@@ -110,6 +110,35 @@ export class Tables {
             row.classList.toggle("selected", row.dataset.label === `${this.selected}`);
     }
 
+    /** @param {FunctionRow | undefined} chosen */
+    drawLines(chosen) {
+        const { lines } = this.model.profile;
+        const rows = chosen ? this.model.lines(chosen.label) : [];
+        byId("source").hidden = !rows.some(({ line }) => line >= 0);
+        /** @type {(line: number) => Profile["lines"][number]} */
+        const describe = (line) => lines[line] ?? [lines.length, "", 0, "", ""];
+        // The lightest are the ones that get no row.
+        rows.sort((left, right) => right.total - left.total);
+        const [hottest] = rows;
+        const shown = rows.splice(0, MOST_ROWS).sort((left, right) =>
+            describe(left.line)[0] - describe(right.line)[0] || describe(left.line)[2] - describe(right.line)[2]);
+        const indent = Math.min(...shown.map(({ line }) => describe(line)[3].search(/\S/)).filter((at) => at >= 0));
+        this.fillTable("lines", [...shown, ...rows], (row, item) => {
+            const [, name, number, text] = describe(item.line);
+            this.addWeight(row, item.self, chosen?.total ?? 0);
+            this.addWeight(row, item.total, chosen?.total ?? 0);
+            const place = number ? `${name}:${number}` : "no line";
+            Object.assign(row.insertCell(), { className: "soft place", textContent: place, title: place });
+            Object.assign(row.insertCell(), { className: "code", textContent: text.slice(indent), title: text.trim() });
+            row.classList.toggle("hottest", item === hottest);
+        });
+        const doubts = new Set(shown.map(({ line }) => describe(line)).filter((line) => line[4])
+            .map(([, name, , , doubt]) => `${name}: ${doubt}`));
+        byId("doubts").textContent = [...doubts].join("; ");
+        byId("source").classList.toggle("bare", !shown.some(({ line }) => describe(line)[3]));
+        byId("lines").querySelector(".hottest")?.scrollIntoView({ block: "nearest" });
+    }
+
     /** @param {number} target a function's label, or -1 */
     select(target) {
         const hadFocus = byId("relatives").contains(document.activeElement);
@@ -118,6 +147,7 @@ export class Tables {
         const chosen = this.rows.find(({ label }) => label === target);
         byId("hint").hidden = Boolean(chosen);
         byId("relatives").hidden = !chosen;
+        this.drawLines(chosen);
         if (!chosen)
             return;
         const whole = this.model.root.total;
