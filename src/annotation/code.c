@@ -132,14 +132,13 @@ static uint64_t decode_piece(struct decoding *decoding, struct extent extent, ui
 }
 
 const char *code_name(struct annotation *annotation, const struct image *image,
-                      const struct resolution *place, bool in_full)
+                      const struct resolution *place)
 {
     const char *raw = place->frames[place->frame_count - 1].function;
     const struct symbol *symbol = symbol_table_find(&image->table, place->address);
     const char *suffixes =
         symbol ? symbol_suffixes(symbol_table_best_alias(&image->table, symbol)->name) : "";
-    g_autofree char *name =
-        g_strconcat(in_full ? raw : annotation_name(annotation, raw), suffixes, NULL);
+    g_autofree char *name = g_strconcat(annotation_name(annotation, raw), suffixes, NULL);
     return profile_string(annotation->profile, name);
 }
 
@@ -168,7 +167,7 @@ static const char *name_data(struct decoding *decoding, struct variables *variab
 static void name_mentions(struct decoding *decoding, struct symbols *symbols)
 {
     struct annotation *annotation = decoding->annotation;
-    OWNED(variables) *variables = variables_open(decoding->image->binary);
+    struct variables *variables = variables_open(decoding->image->binary);
     OWNED_VEC(uint64_t) addresses = {0};
     OWNED_VEC(struct instruction *) users = {0};
     VEC_FOREACH(mention, &decoding->mentions) {
@@ -181,11 +180,12 @@ static void name_mentions(struct decoding *decoding, struct symbols *symbols)
             user->remark = name_data(decoding, variables, mention->address);
         }
     }
+    g_clear_pointer(&variables, variables_free);
     g_autofree struct resolution *places = g_new0(struct resolution, addresses.count);
     symbols_name_addresses(symbols, decoding->image, false, addresses.items, addresses.count,
                            places);
     for (size_t i = 0; i < addresses.count; i++) {
-        const char *name = code_name(annotation, decoding->image, &places[i], false);
+        const char *name = code_name(annotation, decoding->image, &places[i]);
         users.items[i]->remark = add_offset(annotation, name, places[i].function_offset);
     }
 }

@@ -11,4 +11,4 @@ void code_add_pieces(struct annotation *annotation, struct symbols *symbols, str
                      const struct site *sites, size_t count);
 // The function at a place, with the suffix that marks a clone or a cold part.
 const char *code_name(struct annotation *annotation, const struct image *image,
-                      const struct resolution *place, bool in_full);
+                      const struct resolution *place);

@@ -131,7 +131,7 @@ static void add_lines_from_file(struct listing *listing, struct image *image)
     symbols_name_addresses(listing->symbols, image, true, addresses, count, places);
     for (size_t id = listing->first_piece; id < annotation->pieces.count; id++) {
         struct piece *piece = &annotation->pieces.items[id];
-        piece->name = code_name(annotation, image, &places[piece->first - first], !piece->is_host);
+        piece->name = code_name(annotation, image, &places[piece->first - first]);
         for (uint32_t i = piece->first; i < piece->first + piece->count; i++)
             instructions[i].line = line_at(listing, &places[i - first], piece->is_host);
     }
@@ -147,7 +147,7 @@ static void add_lines_from_frames(struct listing *listing)
         const struct function *function = function_at(listing, site);
         struct instruction *instruction = &annotation->instructions.items[site->instruction];
         struct piece *piece = &annotation->pieces.items[site->piece];
-        piece->name = piece->name ?: function->full_name;
+        piece->name = piece->name ?: function->name;
         if (instruction->line == NO_ID)
             instruction->line = intern_line(
                 listing, NO_ID,

@@ -2,6 +2,7 @@
 #include "annotation/sources.h"
 
 #include "base/clock.h"
+#include "base/same_file.h"
 #include "base/text.h"
 #include "binaries/elf_file.h"
 #include "symbols/dwarf/lines.h"
@@ -138,33 +139,47 @@ static bool has_md5(GMappedFile *contents, const uint8_t *md5)
     return memcmp(digest, md5, MD5_SIZE) == 0;
 }
 
-static enum verdict judge(const struct sources *sources, const struct source_file *file,
-                          const struct stat *status, bool is_in_place)
+static enum verdict judge_by_time(const struct sources *sources, const struct source_file *file,
+                                  const struct stat *status)
 {
-    if (file->md5)
-        return has_md5(file->contents, file->md5) ? SOURCE_GOOD : SOURCE_DIFFERENT;
-    if (file->lines.count < file->last_line)
-        return SOURCE_DIFFERENT;
     int64_t built_at = file->binary ? binary_build_time(file->binary, sources->recorded_at) : 0;
     if (nanoseconds_of(status->st_mtim) > (built_at ?: sources->recorded_at))
         return SOURCE_NEWER;
     // An old file that was moved or copied into place keeps its time, but not its inode's.
     bool was_put_there = nanoseconds_of(status->st_ctim) > sources->recorded_at;
-    return built_at && is_in_place && !was_put_there ? SOURCE_GOOD : SOURCE_UNCHECKED;
+    return built_at && g_path_is_absolute(file->raw_path) && !was_put_there ? SOURCE_GOOD
+                                                                            : SOURCE_UNCHECKED;
+}
+
+// Replaces what was read before. The time of a copy says nothing.
+static enum verdict load(const struct sources *sources, struct source_file *file, int fd,
+                         const struct stat *status, bool is_copy)
+{
+    file->lines.count = 0;
+    g_clear_pointer(&file->contents, g_mapped_file_unref);
+    if (status->st_size > LARGEST_FILE ||
+        !(file->contents = g_mapped_file_new_from_fd(fd, false, NULL)))
+        return SOURCE_MISSING;
+    split_lines(file);
+    if (file->md5)
+        return has_md5(file->contents, file->md5) ? SOURCE_GOOD : SOURCE_DIFFERENT;
+    if (file->lines.count < file->last_line)
+        return SOURCE_DIFFERENT;
+    return is_copy ? SOURCE_UNCHECKED : judge_by_time(sources, file, status);
 }
 
 static enum verdict read_file(const struct sources *sources, struct source_file *file)
 {
-    OWNED_FD fd = open_beneath(sources->options->directory, file->raw_path);
-    bool is_in_place = fd < 0 && g_path_is_absolute(file->raw_path);
-    if (fd < 0)
-        fd = file_open("%s", file->raw_path);
-    struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_size > LARGEST_FILE ||
-        !(file->contents = g_mapped_file_new_from_fd(fd, false, NULL)))
-        return SOURCE_MISSING;
-    split_lines(file);
-    return judge(sources, file, &status, is_in_place);
+    OWNED_FD original = file_open("%s", file->raw_path);
+    struct stat in_place = {0}, elsewhere;
+    enum verdict verdict = fstat(original, &in_place) == 0
+                               ? load(sources, file, original, &in_place, false)
+                               : SOURCE_MISSING;
+    OWNED_FD copy =
+        verdict == SOURCE_GOOD ? -1 : open_beneath(sources->options->directory, file->raw_path);
+    return fstat(copy, &elsewhere) == 0 && !is_same_file(&elsewhere, &in_place)
+               ? load(sources, file, copy, &elsewhere, true)
+               : verdict;
 }
 
 // A line that is not UTF-8 is taken for Latin-1.

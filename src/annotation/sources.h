@@ -5,7 +5,7 @@
 #include "symbols/symbols.h"
 
 struct source_options {
-    const char *directory; // where to look first, or NULL
+    const char *directory; // where to look for a file that is missing or in doubt; or NULL
     bool shows_changed;    // files too, though they are still reported
 };
 

@@ -11,11 +11,12 @@ enum {
     OPTION_STALE_SOURCE,
 };
 
-#define SOURCE_OPTIONS                                                                        \
-    {"source-dir", OPTION_SOURCE_DIR, "DIR", .doc = "Look for source files under DIR first"}, \
-    {                                                                                         \
-        "stale-source", OPTION_STALE_SOURCE,                                                  \
-            .doc = "Show source files even if they have changed since the build"              \
+#define SOURCE_OPTIONS                                                           \
+    {"source-dir", OPTION_SOURCE_DIR, "DIR",                                     \
+     .doc = "Look under DIR for missing or changed source files"},               \
+    {                                                                            \
+        "stale-source", OPTION_STALE_SOURCE,                                     \
+            .doc = "Show source files even if they have changed since the build" \
     }
 
 static inline error_t source_option_parse(int key, char *value, struct argp_state *state,

@@ -5,9 +5,9 @@
 
 #include <inttypes.h>
 
-// Shares of the function's weight.
 enum {
-    WARM_PERCENT = 1,
+    SHORT_LISTING = 24, // instructions, which need no summary
+    WARM_PERCENT = 1,   // of the function's weight
     HOT_PERCENT = 5,
 };
 
@@ -45,7 +45,7 @@ char *page_source(const struct page *page, const struct line *line)
 char *page_location(const struct page *page, const struct line *line)
 {
     if (line->file == NO_ID)
-        return g_strdup("?");
+        return g_strdup("(no line)");
     return g_strdup_printf(
         "%s:%" PRIu32, basename(sources_path(page->annotation->sources, line->file)), line->number);
 }
@@ -106,7 +106,7 @@ static void print_table(const struct table *table, FILE *stream)
 void annotate_print(const struct annotation *annotation, const struct annotate_options *options,
                     FILE *stream)
 {
-    size_t event_count = annotation->profile->shown.count, omitted = 0;
+    size_t event_count = annotation->profile->shown.count, shown = 0, all = 0;
     g_autofree uint64_t *wholes = g_new(uint64_t, 2 * event_count);
     g_autofree struct row_weight *nothing = g_new0(struct row_weight, event_count);
     OWNED(event_columns) *selves = new_columns(annotation, false, wholes);
@@ -114,7 +114,10 @@ void annotate_print(const struct annotation *annotation, const struct annotate_o
     const struct page page = {annotation, options, {selves, totals}, nothing};
     // Only the files that the tables show are read, so the doubts about them come after this.
     OWNED(table) *lines = page_lines(&page);
-    OWNED(table) *code = options->only_lines ? NULL : page_code(&page, &omitted);
+    OWNED(table) *code = options->only_lines ? NULL : page_code(&page, &shown);
+    OWNED(table) *hottest = shown > SHORT_LISTING ? page_hottest_instructions(&page) : NULL;
+    VEC_FOREACH(instruction, &annotation->instructions)
+        all += instruction->line != NO_ID;
 
     print_heading(annotation, stream);
     VEC_FOREACH(note, &annotation->notes)
@@ -123,8 +126,9 @@ void annotate_print(const struct annotation *annotation, const struct annotate_o
     for (char **doubt = doubts; *doubt; doubt++)
         fprintf(stream, "note: %s\n", *doubt);
     print_table(lines, stream);
+    print_table(hottest, stream);
     print_table(code, stream);
-    if (omitted)
-        summary_print_omission(omitted, options->min_percent, stream);
+    if (code && shown < all)
+        summary_print_omission(all - shown, options->min_percent, stream);
     event_columns_print_legend(selves ?: totals, stream);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The table of instructions, each under its source line, with brackets for loops.
+// The tables of instructions: the hottest, and the listing with source lines and brackets for
+// loops.
 #include "annotation/excerpts.h"
 #include "views/annotate_page.h"
 #include "views/numbers.h"
@@ -10,6 +11,7 @@ enum {
     LANES = 4, // for loops within loops; those further out get no bracket
     DEEPEST_INDENT = 6,
     MNEMONIC_WIDTH = 7,
+    HOTTEST_INSTRUCTIONS = 5,
 };
 
 struct bracket {
@@ -24,7 +26,8 @@ struct code_table {
     VEC(struct bracket) brackets; // of the current excerpt
     unsigned lane_count;
     VEC(uint32_t) chain; // the lines above the last instruction, outermost first
-    size_t shown;
+    size_t chain_shown;  // so many of those have had their row
+    size_t shown;        // instructions
 };
 
 static int compare_lengths(const void *first, const void *second)
@@ -97,15 +100,13 @@ static void add_remark(const struct code_table *code, uint32_t id, const char *t
     table_style(code->table, style);
 }
 
-// Shows the lines that differ from those of the last instruction, from the outermost in.
-static void add_source(struct code_table *code, uint32_t id)
+// Returns how many of the chain's outer lines stay as they were.
+static size_t move_to_line(struct code_table *code, uint32_t innermost)
 {
     const struct line *lines = code->annotation->lines.items;
-    uint32_t innermost = code->annotation->instructions.items[id].line;
-    size_t depth = 0, kept = 0;
+    size_t known = code->chain.count, depth = 0, kept = 0;
     for (uint32_t line = innermost; line != NO_ID; line = lines[line].caller)
         depth++;
-    size_t known = code->chain.count;
     vec_extend_to(&code->chain, depth);
     code->chain.count = depth;
     for (uint32_t line = innermost; depth-- > 0; line = lines[line].caller) {
@@ -113,23 +114,55 @@ static void add_source(struct code_table *code, uint32_t id)
             kept = MAX(kept, depth + 1);
         code->chain.items[depth] = line;
     }
-    // The code has come back from an inlined call to the line that made it.
-    kept -= kept == code->chain.count && kept < known;
+    return kept;
+}
 
-    for (size_t i = kept; i < code->chain.count; i++) {
+static bool starts_heavy_run(const struct code_table *code, uint32_t first, uint32_t last)
+{
+    const struct instruction *instructions = code->annotation->instructions.items;
+    for (uint32_t id = first; id <= last && instructions[id].line == instructions[first].line; id++)
+        if (page_style(code->page, instructions[id].account) != STYLE_PLAIN)
+            return true;
+    return false;
+}
+
+static void add_line(const struct code_table *code, uint32_t id, const struct line *line,
+                     const char *text, size_t indent)
+{
+    g_autofree char *location = page_location(code->page, line);
+    g_autoptr(GString) row = g_string_new(NULL);
+    g_string_printf(row, "%*s%s", 2 * (int)MIN(indent, DEEPEST_INDENT), "", location);
+    if (text)
+        g_string_append_printf(row, "  %s", text + strspn(text, " "));
+    if (line->caller != NO_ID)
+        g_string_append_printf(row, "  [%s]", line->function);
+    add_remark(code, id, row->str, STYLE_GREEN);
+}
+
+// Shows the lines that differ from those of the last instruction, from the outermost in. The calls
+// between the outermost and the innermost would bury the code, so only heavy code gets them.
+static void add_source(struct code_table *code, uint32_t id, uint32_t last)
+{
+    const struct line *lines = code->annotation->lines.items;
+    uint32_t innermost = code->annotation->instructions.items[id].line;
+    bool is_first = !code->chain.count;
+    if (!is_first && vec_last(&code->chain) == innermost)
+        return;
+    size_t kept = move_to_line(code, innermost), depth = code->chain.count;
+    kept = MIN(MIN(kept, code->chain_shown), depth - 1);
+    bool is_heavy = starts_heavy_run(code, id, last);
+    code->chain_shown = is_heavy ? depth : MAX(kept, 1);
+    for (size_t i = 0, indent = 0; i < depth; i++) {
         const struct line *line = &lines[code->chain.items[i]];
-        g_autofree char *text = page_source(code->page, line);
-        bool is_between = i && i + 1 < code->chain.count;
-        if ((is_between && !text) || (!i && line->file == NO_ID && !known))
+        bool is_between = i && i + 1 < depth;
+        if (is_between && i >= code->chain_shown)
             continue;
-        g_autofree char *location = page_location(code->page, line);
-        g_autoptr(GString) row = g_string_new(NULL);
-        g_string_printf(row, "%*s%s", (int)MIN(i, DEEPEST_INDENT) * 2, "", location);
-        if (text)
-            g_string_append_printf(row, "  %s", g_strchug(text));
-        if (i)
-            g_string_append_printf(row, "  [%s]", line->function);
-        add_remark(code, id, row->str, STYLE_GREEN);
+        g_autofree char *text = page_source(code->page, line);
+        if (is_between && !text)
+            continue;
+        if (i >= kept && (i || line->file != NO_ID || !is_first))
+            add_line(code, id, line, text, indent);
+        indent++;
     }
 }
 
@@ -149,11 +182,9 @@ static void describe_jump(const struct code_table *code, const struct piece *pie
     }
 }
 
-static void add_instruction(struct code_table *code, const struct piece *piece, uint32_t id)
+static void spell(const struct piece *piece, const struct instruction *instruction, GString *row)
 {
-    const struct instruction *instruction = &code->annotation->instructions.items[id];
     const char *text = instruction->text;
-    g_autoptr(GString) row = g_string_new("    ");
     if (text) {
         int length = strcspn(text, " ");
         g_string_append_printf(row, "%-*.*s%s", text[length] ? MNEMONIC_WIDTH : 0, length, text,
@@ -163,6 +194,13 @@ static void add_instruction(struct code_table *code, const struct piece *piece, 
     }
     if (instruction->remark)
         g_string_append_printf(row, " <%s>", instruction->remark);
+}
+
+static void add_instruction(struct code_table *code, const struct piece *piece, uint32_t id)
+{
+    const struct instruction *instruction = &code->annotation->instructions.items[id];
+    g_autoptr(GString) row = g_string_new("    ");
+    spell(piece, instruction, row);
     if (instruction->jumps_to != NO_ID)
         describe_jump(code, piece, id, row);
 
@@ -211,12 +249,12 @@ static void add_excerpt(struct code_table *code, const struct excerpt *excerpt)
             add_remark(code, id, gap, STYLE_DIM);
             skipped = 0;
         }
-        add_source(code, id);
+        add_source(code, id, excerpt->last);
         add_instruction(code, excerpt->piece, id);
     }
 }
 
-struct table *page_code(const struct page *page, size_t *omitted)
+struct table *page_code(const struct page *page, size_t *shown)
 {
     struct code_table code = {page, page->annotation, .table = page_new_table(page)};
     table_add_column(code.table, "Address", COLUMN_NUMBER);
@@ -226,10 +264,52 @@ struct table *page_code(const struct page *page, size_t *omitted)
     excerpts_find(page->annotation, page->options->min_percent, &found);
     VEC_FOREACH(excerpt, &found)
         add_excerpt(&code, excerpt);
-    VEC_FOREACH(instruction, &page->annotation->instructions)
-        *omitted += instruction->line != NO_ID;
-    *omitted -= code.shown;
+    *shown = code.shown;
     vec_free(&code.brackets);
     vec_free(&code.chain);
     return code.table;
+}
+
+struct candidate {
+    const struct piece *piece;
+    const struct instruction *instruction;
+};
+
+static int compare_candidates(const void *first, const void *second, void *annotation)
+{
+    const struct candidate *left = first, *right = second;
+    return annotation_compare(annotation, left->instruction->account, right->instruction->account);
+}
+
+struct table *page_hottest_instructions(const struct page *page)
+{
+    const struct annotation *annotation = page->annotation;
+    OWNED_VEC(struct candidate) hot = {0};
+    VEC_FOREACH(piece, &annotation->pieces)
+        for (uint32_t id = piece->first; id < piece->first + piece->count; id++)
+            if (annotation_heat(annotation, annotation->instructions.items[id].account))
+                vec_push(&hot, (struct candidate){piece, &annotation->instructions.items[id]});
+    if (!hot.count)
+        return NULL;
+    qsort_r(hot.items, hot.count, sizeof *hot.items, compare_candidates, (void *)annotation);
+    hot.count = MIN(hot.count, HOTTEST_INSTRUCTIONS);
+
+    struct table *table = page_new_table(page);
+    table_add_column(table, "Address", COLUMN_NUMBER);
+    table_add_column(table, "Hottest instructions", COLUMN_TEXT);
+    table_add_column(table, "", COLUMN_TEXT);
+    VEC_FOREACH(each, &hot) {
+        const struct line *line = &annotation->lines.items[each->instruction->line];
+        g_autofree char *location = page_location(page, line);
+        g_autoptr(GString) row = g_string_new(NULL);
+        spell(each->piece, each->instruction, row);
+        page_add_weights(page, table, each->instruction->account);
+        table_add(table, "%" PRIx64, each->instruction->address);
+        table_style(table, STYLE_DIM);
+        table_add(table, "%s", row->str);
+        table_style(table, page_style(page, each->instruction->account));
+        table_add(table, "%s", line->file == NO_ID ? "" : location);
+        table_style(table, STYLE_DIM);
+    }
+    return table;
 }

@@ -21,10 +21,12 @@ void page_add_weights(const struct page *page, struct table *table, uint32_t acc
 enum style page_style(const struct page *page, uint32_t account);
 // A new string: the line's text, or NULL.
 char *page_source(const struct page *page, const struct line *line);
-// A new string: "file.c:12", or "?" for code that belongs to no line.
+// A new string: "file.c:12", or "(no line)".
 char *page_location(const struct page *page, const struct line *line);
 
 // The hottest few lines, or all in their order for `only_lines`. NULL if none is known.
 struct table *page_lines(const struct page *page);
-// Sets `*omitted` to the number of instructions that are left out.
-struct table *page_code(const struct page *page, size_t *omitted);
+// NULL if none has any weight.
+struct table *page_hottest_instructions(const struct page *page);
+// Sets `*shown` to the number of its instructions.
+struct table *page_code(const struct page *page, size_t *shown);

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
 // Takes page faults on known lines, in known numbers. A comment in capitals names a line.
 #include <stdlib.h>
 #include <string.h>
@@ -76,9 +77,9 @@ KEEP void copy(size_t pages)
 int main(int argc, char **argv)
 {
     size_t scale = argc > 1 ? atol(argv[1]) : 1;
-    from_left(300 * scale);
-    from_right(100 * scale);
-    branch(argc > 0 ? 5 : 0);
-    copy(64 * scale);
+    from_left(40 * scale);
+    from_right(20 * scale);
+    branch(argc > 0 ? 3 : 0);
+    copy(4 * scale);
     return 0;
 }

@@ -136,6 +136,15 @@ const scenarios = {
         return cells(page, "functions");
     },
 
+    // Returns the source lines of the function with the most weight of its own.
+    async lines(page, file) {
+        await open(page, file);
+        assert.ok(await page.isHidden("#source"));
+        await page.locator("#functions button").first().click();
+        assert.ok(await page.isVisible("#lines"));
+        return cells(page, "lines");
+    },
+
     // Returns the names that the file shows. An injected script would fail the run.
     async names(page, file) {
         await open(page, file);
