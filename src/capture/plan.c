@@ -255,18 +255,26 @@ static void complete(struct event_spec *spec, const struct event_spec *leader, b
     add_link_register(attr);
 }
 
-static void tell_of_data(const struct capture_options *options, const struct event_list *events)
+static void tell_of_mem(const struct event_spec *parts, size_t count)
 {
     g_autoptr(GString) meaning = g_string_new(NULL);
-    bool has_addresses = false;
-    VEC_FOREACH(spec, &events->specs) {
-        has_addresses |= spec->attr.sample_type & PERF_SAMPLE_ADDR;
-        if (spec->stands_for)
-            g_string_append_printf(meaning, "%s%s%s", meaning->len ? " and " : "", spec->stands_for,
-                                   spec->helper ? " with mem-loads-aux" : "");
+    for (const struct event_spec *part = parts; part < parts + count; part++)
+        g_string_append_printf(meaning, "%s%s%.*s%s", meaning->len ? " and " : "", part->stands_for,
+                               event_is_ibs(part) ? 0 : (int)part->attr.precise_ip, "ppp",
+                               part->helper ? " with mem-loads-aux" : "");
+    diag_note("%s is %s: %s", parts->written, meaning->str, processor_describe(MEM_EVENT_NAME));
+}
+
+static void tell_of_data(const struct capture_options *options, const struct event_list *events)
+{
+    for (size_t start = 0, end; start < events->specs.count; start = end) {
+        end = event_list_next_whole(events, start);
+        if (events->specs.items[start].stands_for && !options->is_quiet)
+            tell_of_mem(&events->specs.items[start], end - start);
     }
-    if (meaning->len && !options->is_quiet)
-        diag_note(MEM_EVENT_NAME " is %s: %s", meaning->str, processor_describe(MEM_EVENT_NAME));
+    bool has_addresses = false;
+    VEC_FOREACH(spec, &events->specs)
+        has_addresses |= spec->attr.sample_type & PERF_SAMPLE_ADDR;
     if (options->wants_data && !has_addresses)
         diag_warn("-d finds no data addresses in these events; -e mem, -e page-faults and "
                   "breakpoints have them");

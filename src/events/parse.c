@@ -96,8 +96,6 @@ static struct error *refuse_name(const char *name)
 // `core` is the PMU of one kind of core, or NULL if any PMU will do.
 static struct error *encode_name(const char *name, const char *core, struct event_spec *spec)
 {
-    if (g_str_equal(name, MEM_EVENT_NAME))
-        return processor_encode_mem(core, spec);
     if (g_str_has_prefix(name, BREAKPOINT))
         return encode_breakpoint(name + strlen(BREAKPOINT), &spec->attr);
     if (!generic_encode(name, &spec->attr) && !pmu_parse_raw(name, &spec->attr)) {
@@ -175,6 +173,8 @@ static bool names_cpu(const struct event_text *text)
 static struct error *encode_spec(const struct event_text *text, const char *core,
                                  struct event_spec *spec)
 {
+    if (g_str_equal(text->name, MEM_EVENT_NAME))
+        return processor_encode_mem(core, text->terms ?: "", spec);
     const char *pmu = core && names_cpu(text) ? core : text->name;
     if (!text->terms || !pmu_exists(pmu))
         return encode_name(text->name, core, spec);

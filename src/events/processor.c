@@ -32,19 +32,20 @@ static struct error *refuse_mem(void)
         processor_describe("cache-misses") ? "-e cache-misses shows which code misses, and " : "");
 }
 
-struct error *processor_encode_mem(const char *core, struct event_spec *spec)
+struct error *processor_encode_mem(const char *core, const char *own_terms, struct event_spec *spec)
 {
-    const char *pmu = core ?: "cpu", *terms = SLOW_LOADS;
-    bool has_loads = pmu_has(pmu, "events", "mem-loads");
-    if (!has_loads && !pmu_exists(IBS))
-        return refuse_mem();
-    if (!has_loads) {
+    const char *pmu = core ?: "cpu",
+               *terms = strstr(own_terms, "ldlat=") ? "mem-loads" : SLOW_LOADS;
+    if (!pmu_has(pmu, "events", "mem-loads")) {
+        if (!pmu_exists(IBS))
+            return refuse_mem();
         pmu = IBS;
-        terms = ibs_filters_misses() ? "l3missonly=1" : "";
+        terms = ibs_filters_misses() && !strstr(own_terms, "l3missonly") ? "l3missonly=1" : "";
     }
     // The highest level needs a counter that the load latency event cannot use.
     spec->attr.precise_ip = 2;
-    spec->stands_for = g_strdup_printf("%s/%s/%s", pmu, terms, has_loads ? "pp" : "");
+    spec->stands_for =
+        g_strdup_printf("%s/%s%s%s/", pmu, terms, *terms && *own_terms ? "," : "", own_terms);
     pmu_bind(pmu, spec);
     return pmu_apply_terms(pmu, terms, spec);
 }

@@ -20,8 +20,10 @@ GROUP = "{cycles,instructions}:S"
 
 
 @pytest.fixture(autouse=True)
-def sampling():
+def sampling(own_directory, tmp_path_factory, monkeypatch):
     need_sampling()
+    # Filling a new cache would take most of each test's time.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "processors-cache"))
 
 
 def two_cores():
@@ -148,14 +150,15 @@ def test_events_says_what_this_processor_counts(processor, level, mem):
     assert listed["L1-dcache-load-misses"].endswith("not on cpu_atom") == ("hybrid" in processor)
 
 
-@pytest.mark.parametrize("processor, meaning", [
-    ("server-intel", "cpu/mem-loads,ldlat=30/pp with mem-loads-aux:"),
-    ("zen4", "ibs_op/l3missonly=1/:"), ("zen3-linux-6.12", "ibs_op//:"),
+@pytest.mark.parametrize("processor, event, meaning", [
+    ("server-intel", "mem", "cpu/mem-loads,ldlat=30/pp with mem-loads-aux:"),
+    ("server-intel", "mem/ldlat=100/", "cpu/mem-loads,ldlat=100/pp with"),
+    ("zen4", "mem", "ibs_op/l3missonly=1/:"), ("zen3-linux-6.12", "mem", "ibs_op//:"),
 ])
-def test_mem_says_what_it_took_and_keeps_data_addresses(processor, meaning):
+def test_mem_says_what_it_took_and_keeps_data_addresses(processor, event, meaning):
     need_root()
     need("perf")
-    assert f"mem is {meaning}" in record_on(processor, "-e", "mem")
+    assert f"{event} is {meaning}" in record_on(processor, "-e", event)
     assert all(is_whole(stack) and has_chain(stack, "main") for stack in fold("-e", "mem"))
     lines = run("perf", "script", "-F", "addr", "--show-mmap-events").stdout
     [start] = re.findall(rf"\[(\w+)\({PAGES * os.sysconf('SC_PAGESIZE'):#x}\).*//anon", lines)
@@ -164,19 +167,19 @@ def test_mem_says_what_it_took_and_keeps_data_addresses(processor, meaning):
     assert len(pages) == PAGES // PERIOD and all(0 <= page < PAGES for page in pages)
 
 
-def test_a_running_process_gets_its_data_mappings_and_the_helper():
+@pytest.mark.parametrize("cpus, pages", [([], PAGES), (["-C", LITTLE_CPU], LITTLE_PAGES)])
+def test_a_running_process_is_counted_and_has_its_data_mappings(cpus, pages):
     need("perf")
-    script = f"read line; {two_cores()} {BIG_CPU} {LITTLE_CPU}"
+    script = f"read line; exec {two_cores()} {BIG_CPU} {LITTLE_CPU}"
     with started("sh", "-c", script) as target:
-        with recorder("-e", "mem", "-c", PERIOD, "-p", target.pid,
+        with recorder("-e", "mem", "-c", PERIOD, "-p", target.pid, *cpus,
                       env=environment("hybrid-intel")) as process:
             wait_until(Path("perf.data").exists)
             target.stdin.close()
             assert process.wait(60) == 0
-    [event] = stat()["events"]
-    assert event["count"] > PAGES and not event["scaled"]
+    check_all_is_counted(stat("-e", "mem")["events"], pages)
     mappings = run("perf", "script", "--show-mmap-events", "-F", "addr").stdout
-    assert re.search(rf" {target.pid}/\d+: .* \[stack\]", mappings)
+    assert re.search(r" @ 0 .* \[stack\]", mappings)  # the kernel's own records have an offset
 
 
 @pytest.mark.parametrize("processor, event, message", [
@@ -192,6 +195,11 @@ def test_a_running_process_gets_its_data_mappings_and_the_helper():
 def test_a_refusal_names_its_cause(processor, event, message):
     need_root()
     assert message in record_on(processor, "-e", event, status=None)
+
+
+def test_ibs_that_needs_whole_cpus_says_so():
+    need_root()  # The kernel is asked about a whole CPU, but nothing is recorded.
+    assert "only whole CPUs; use -a" in record_on("zen3-linux-6.1", "-e", "mem", status=1)
 
 
 def test_an_ordinary_user_is_told_what_older_ibs_needs():
