@@ -99,7 +99,8 @@ void pmu_bind(const char *pmu, struct event_spec *spec)
     spec->pmu = name;
     if (spec->attr.type == PERF_TYPE_RAW)
         spec->attr.type = type;
-    else if (is_hybrid_core && event_needs_pmu(&spec->attr))
+    else if (is_hybrid_core &&
+             (spec->attr.type == PERF_TYPE_HARDWARE || spec->attr.type == PERF_TYPE_HW_CACHE))
         spec->attr.config |= type << PERF_PMU_TYPE_SHIFT;
     if (is_hybrid_core) {
         g_autofree char *cpus = pmu_read(pmu, ".", "cpus");

@@ -124,6 +124,10 @@ def test_each_kind_of_core_gets_its_own_encoding():
         ("cpu_atom/mem-loads,ldlat=30/pp", 10, "0x5d0", "0x1e", 2),
         ("cpu_core/mem/u", 4, "0x1cd", "0x1e", 2), ("cpu_atom/mem/u", 10, "0x5d0", "0x1e", 2),
         ("mem:0x1000:w", 5, "0", "0x1000", 0)]
+    # Only a generic event has its PMU's type in its config.
+    found = events_on("hybrid-intel", "-e", "cpu/event=3,mem-loads-aux/")
+    assert [(event["config"], event["opens"]) for event in found] == [
+        ("0x8203", True), ("0x3", False)]
 
 
 @pytest.mark.parametrize("table, name, code, opens", [
