@@ -2,11 +2,14 @@
 
 import struct
 
-IP, TID, TIME, CALLCHAIN, CPU, PERIOD, REGS_USER, STACK_USER, IDENTIFIER = (
-    1 << bit for bit in (0, 1, 2, 5, 7, 8, 12, 13, 16))
-INHERIT, EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL, DEFER_CALLCHAIN = (
-    1 << bit for bit in (1, 5, 10, 18, 38))
-KERNEL, USER = 1, 2
+IP, TID, TIME, CALLCHAIN, CPU, PERIOD, BRANCH_STACK, REGS_USER, STACK_USER, IDENTIFIER = (
+    1 << bit for bit in (0, 1, 2, 5, 7, 8, 11, 12, 13, 16))
+INHERIT, EXCLUDE_KERNEL, FREQUENCY, PRECISE_IP, SAMPLE_ID_ALL, DEFER_CALLCHAIN = (
+    1 << bit for bit in (1, 5, 10, 15, 18, 38))
+BRANCH_USER, BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_HW_INDEX, BRANCH_COUNTERS = (
+    1 << bit for bit in (0, 3, 11, 17, 19))
+HARDWARE, SOFTWARE = 0, 1
+KERNEL, USER, EXACT_IP = 1, 2, 1 << 14
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 
 
@@ -26,12 +29,13 @@ def record(kind, body=b"", misc=0):
 ROUND = record(68)
 
 
-def attr(config=0, flags=SAMPLE_ID_ALL, size=128, extra_fields=0, registers=0x1c0):
-    """A software event whose samples are as sample() writes them. 0x1c0 is bp, sp and ip."""
+def attr(config=0, flags=SAMPLE_ID_ALL, size=128, extra_fields=0, registers=0x1c0,
+         kind=SOFTWARE, branches=0):
+    """An event whose samples are as sample() writes them. 0x1c0 is bp, sp and ip."""
     fields = IDENTIFIER | IP | TID | TIME | PERIOD | CALLCHAIN | extra_fields
-    head = struct.pack("<IIQQQQQ", 1, size, config, 1, fields, 0, flags)
+    head = struct.pack("<IIQQQQQ", kind, size, config, 1, fields, 0, flags)
     mask = words(registers) if extra_fields & REGS_USER else b""
-    return (head.ljust(80, b"\0") + mask).ljust(size, b"\0")[:size]
+    return (head.ljust(72, b"\0") + words(branches) + mask).ljust(size, b"\0")[:size]
 
 
 def sideband(kind, body, pid, time, misc=USER):
@@ -71,12 +75,14 @@ def deferred_chain(pid, time, cookie, chain):
     return sideband(22, words(cookie, len(chain), *chain), pid, time)
 
 
-def sample(pid, time, user=(), kernel=(), period=1, event=1, cookie=None, tail=b"", tid=None):
+def sample(pid, time, user=(), kernel=(), period=1, event=1, cookie=None, tail=b"", tid=None,
+           ip=None, misc=None):
     chain = [CONTEXT_KERNEL, *kernel] if kernel else []
     chain += [CONTEXT_USER, *user] if user else []
     chain += [CONTEXT_DEFERRED, cookie] if cookie else []
-    body = struct.pack("<QQiiQQ", event, (*kernel, *user)[0], pid, tid or pid, time, period)
-    return record(9, body + words(len(chain), *chain) + tail, KERNEL if kernel else USER)
+    body = struct.pack("<QQiiQQ", event, ip or (*kernel, *user)[0], pid, tid or pid, time,
+                       period)
+    return record(9, body + words(len(chain), *chain) + tail, misc or (KERNEL if kernel else USER))
 
 
 def stored_sample(pid, time, addresses, is_whole=True, **fields):

@@ -43,6 +43,7 @@ enum unspool_method {
     // It lies beyond the kernel's copy of the stack, and was read while the thread was preempted.
     // Only the recorder gives it.
     UNSPOOL_METHOD_PREEMPTED_READ,
+    UNSPOOL_METHOD_LBR, // from the processor's last branch records; only the commands give it
     UNSPOOL_METHOD_COUNT,
 };
 
@@ -67,6 +68,9 @@ enum unspool_stop {
     UNSPOOL_STOP_FILE_UNREADABLE,
     UNSPOOL_STOP_BAD_ARGUMENT,    // a struct was refused for its size, as errno says; no frames
     UNSPOOL_STOP_MAPPING_UNKNOWN, // records were lost, so it is not known what code lay there
+    UNSPOOL_STOP_KERNEL_ENTERED,  // after a precise event, and so the registers are the kernel's
+    UNSPOOL_STOP_LBR_ENDED,       // the last branch records hold no more calls, and not the root's
+    UNSPOOL_STOP_LBR_OUT_OF_STEP, // their next call cannot have led to this frame
     UNSPOOL_STOP_COUNT,
 };
 
@@ -201,6 +205,9 @@ struct unspool_sample {
     // Is asked where the instructions give no rule.
     bool (*find_code_cfi)(void *context, uint64_t address, struct unspool_code_cfi *cfi);
     void *code_context; // for both
+    // For a precise event whose `ip` equals `event_ip`: the address at which the stack was copied,
+    // or 0 if that is not known. The other registers may be from either moment.
+    uint64_t interrupt_ip;
 };
 
 // The caller's room for a chain, innermost frame first. Addresses are ready for lookup: a return

@@ -14,6 +14,7 @@ const char *unspool_method_name(enum unspool_method method)
         [UNSPOOL_METHOD_TAIL_CALL] = "tail call",
         [UNSPOOL_METHOD_GAP] = "gap",
         [UNSPOOL_METHOD_PREEMPTED_READ] = "preempted read",
+        [UNSPOOL_METHOD_LBR] = "lbr",
     };
     return (unsigned)method < UNSPOOL_METHOD_COUNT ? names[method] : "unknown method";
 }
@@ -40,6 +41,9 @@ const char *unspool_stop_name(enum unspool_stop stop)
         [UNSPOOL_STOP_FILE_UNREADABLE] = "file unreadable",
         [UNSPOOL_STOP_BAD_ARGUMENT] = "struct of the wrong size",
         [UNSPOOL_STOP_MAPPING_UNKNOWN] = "mapping unknown",
+        [UNSPOOL_STOP_KERNEL_ENTERED] = "kernel entered after the event",
+        [UNSPOOL_STOP_LBR_ENDED] = "end of the LBR stack",
+        [UNSPOOL_STOP_LBR_OUT_OF_STEP] = "LBR stack out of step",
     };
     return (unsigned)stop < UNSPOOL_STOP_COUNT ? names[stop] : "unknown reason";
 }

@@ -5,7 +5,6 @@ enum {
     FORMAT_LOST = 1 << 4,
     BRANCH_HW_INDEX = 1 << 17,
     BRANCH_COUNTERS = 1 << 19,
-    BRANCH_ENTRY_SIZE = 24,
 };
 
 static inline uint64_t word_if(struct cursor *cursor, uint64_t is_present)
@@ -56,11 +55,22 @@ static struct cursor split_words(struct cursor *body, uint64_t count)
     return cursor_split(body, count <= UINT16_MAX ? count * 8 : UINT64_MAX);
 }
 
-static void skip_branch_stack(struct cursor *body, uint64_t branch_type)
+static struct cursor split_branches(struct cursor *body, uint64_t branch_type)
 {
     uint64_t count = cursor_u64(body);
     word_if(body, branch_type & BRANCH_HW_INDEX);
-    cursor_take_array(body, count, BRANCH_ENTRY_SIZE + (branch_type & BRANCH_COUNTERS ? 8 : 0));
+    struct cursor entries =
+        cursor_split(body, count <= UINT16_MAX ? count * BRANCH_ENTRY_SIZE : UINT64_MAX);
+    split_words(body, branch_type & BRANCH_COUNTERS ? count : 0);
+    return entries;
+}
+
+struct cursor sample_branches(const struct record *record, const struct sample *sample)
+{
+    struct cursor field =
+        cursor_slice(cursor_over(record->bytes, record->size), sample->branches_offset,
+                     sample->registers_offset - sample->branches_offset);
+    return split_branches(&field, record->event->attr.branch_sample_type);
 }
 
 static void parse_fixed_fields(struct cursor *body, const struct record *record,
@@ -129,8 +139,9 @@ __attribute__((flatten)) bool sample_parse(const struct record *record, struct s
     sample->callchain = split_words(&body, word_if(&body, type & PERF_SAMPLE_CALLCHAIN));
     sample->raw_offset = body.at - record->bytes;
     sample->raw = type & PERF_SAMPLE_RAW ? cursor_split(&body, cursor_u32(&body)) : none;
+    sample->branches_offset = body.at - record->bytes;
     if (type & PERF_SAMPLE_BRANCH_STACK)
-        skip_branch_stack(&body, attr->branch_sample_type);
+        split_branches(&body, attr->branch_sample_type);
 
     sample->registers_offset = body.at - record->bytes;
     sample->register_abi = word_if(&body, type & PERF_SAMPLE_REGS_USER);

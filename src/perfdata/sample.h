@@ -18,8 +18,8 @@ struct sample {
     uint64_t stack_capacity; // the room that the copy has in the record
     // Where fields lie, from the start of the record, for those who rewrite it. An absent field
     // has the offset at which it would stand.
-    uint16_t time_offset, period_offset, callchain_offset, raw_offset, registers_offset,
-        stack_offset, after_stack_offset;
+    uint16_t time_offset, period_offset, callchain_offset, raw_offset, branches_offset,
+        registers_offset, stack_offset, after_stack_offset;
     struct cursor trailer; // what follows the last field
 };
 
@@ -35,6 +35,26 @@ static inline bool sample_has_full_copy(const struct sample *sample)
 // The PERF_SAMPLE_REGS_INTR field of a parsed sample: its ABI, and then the registers. If the
 // sample has none, it is empty, and lies where the field would.
 struct cursor sample_interrupt_registers(const struct record *record, const struct sample *sample);
+
+enum {
+    BRANCH_ENTRY_SIZE = 24 // from, to and flags
+};
+
+// The entries of PERF_SAMPLE_BRANCH_STACK, the latest first.
+struct cursor sample_branches(const struct record *record, const struct sample *sample);
+
+// Whether those are the calls that have not returned, and not simply the last branches.
+static inline bool attr_has_lbr_call_stack(const struct perf_event_attr *attr)
+{
+    return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+           attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+// On a 64-bit kernel.
+static inline bool address_is_kernels(uint64_t address)
+{
+    return address >> 63;
+}
 
 // In a mask of registers. No register of x86 has this bit.
 #define ARM64_LINK_REGISTER_MASK (UINT64_C(1) << 30)

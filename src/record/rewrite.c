@@ -11,7 +11,8 @@ enum {
 
 bool rewrite_applies(const struct perf_event_attr *attr)
 {
-    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+    return attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
+           attr_has_lbr_call_stack(attr);
 }
 
 static void forget_deferral(struct perf_event_attr *attr)
@@ -38,6 +39,11 @@ void rewrite_attr(struct perf_event_attr *attr)
         attr->sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_INTR;
         attr->sample_regs_intr = 0;
     }
+    // perf would prefer those calls to the chain.
+    if (attr_has_lbr_call_stack(attr)) {
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = 0;
+    }
     attr->exclude_callchain_user = false;
     forget_deferral(attr);
 }
@@ -48,7 +54,9 @@ struct chain rewrite_sample(struct rewriter *rewriter, const struct unwound *unw
     const struct record *record = unwound->record;
     const struct sample *sample = &unwound->sample;
     size_t before = sample->callchain_offset;
-    size_t between = sample->registers_offset - sample->raw_offset;
+    size_t kept_end = attr_has_lbr_call_stack(&record->event->attr) ? sample->branches_offset
+                                                                    : sample->registers_offset;
+    size_t between = kept_end - sample->raw_offset;
     size_t after = record->size - cursor_left(&sample->trailer) - sample->after_stack_offset;
 
     rewriter->field = g_byte_array_set_size(rewriter->field ?: g_byte_array_new(), 0);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Puts a sample's chain in the place of its registers and stack copy.
+// Puts a sample's chain in the place of its registers and stack copy, or of its LBR call stack.
 #pragma once
 
 #include "stacks/pipeline.h"

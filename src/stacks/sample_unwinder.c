@@ -3,7 +3,9 @@
 
 #include "perfdata/callchain.h"
 #include "stacks/generated_code.h"
+#include "stacks/lbr_chain.h"
 #include "stacks/signal_frames.h"
+#include "unwind/walk/precise_chain.h"
 
 struct running_engine {
     const struct engine *engine;
@@ -24,6 +26,8 @@ struct job {
     const struct unwound *unwound;
     struct callchain by_kernel;
     bool in_kernel;
+    bool is_precise;                          // the sample's address is from before the interrupt
+    bool has_no_kernel_half;                  // since only skid has led there
     struct cursor kernel_copy, checked_chain; // the payloads of notes, or empty
 };
 
@@ -99,8 +103,14 @@ static bool fills_kernels_limit(const struct job *job, size_t frames)
     return frames >= (limit ?: PERF_MAX_STACK_DEPTH);
 }
 
-static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const struct job *job,
-                                      struct unspool_trace *trace)
+static uint64_t first_entry(struct cursor entries)
+{
+    return cursor_u64(&entries);
+}
+
+static enum unspool_stop trace_interrupted_kernel(struct sample_unwinder *unwinder,
+                                                  const struct job *job,
+                                                  struct unspool_trace *trace)
 {
     enum unspool_stop stop;
     if (cursor_left(&job->kernel_copy) &&
@@ -109,9 +119,9 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
         (unwinder->context->options->against_kernel ||
          !kernel_knows_better(job->by_kernel.kernel, trace)))
         return stop;
-    struct cursor entries = job->by_kernel.kernel;
     if (cursor_left(&job->checked_chain) &&
-        kernel_chain_load(job->checked_chain, cursor_u64(&entries), trace, &stop))
+        (kernel_chain_load(job->checked_chain, first_entry(job->by_kernel.kernel), trace, &stop) ||
+         kernel_chain_load(job->checked_chain, job->unwound->sample.ip, trace, &stop)))
         return stop;
     copy_kernels_chain(job->by_kernel.kernel, trace);
     if (trace->count) {
@@ -126,6 +136,47 @@ static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const st
     return UNSPOOL_STOP_NO_REGISTERS;
 }
 
+static enum unspool_stop trace_kernel(struct sample_unwinder *unwinder, const struct job *job,
+                                      struct unspool_trace *trace)
+{
+    if (job->has_no_kernel_half)
+        return UNSPOOL_STOP_ROOT;
+    enum unspool_stop stop = trace_interrupted_kernel(unwinder, job, trace);
+    uint64_t event_ip = job->unwound->sample.ip;
+    if (job->is_precise && trace->count && trace->addresses[0] != event_ip &&
+        !precise_chain_rewind_unread(event_ip, trace))
+        return UNSPOOL_STOP_STACK_MOVED;
+    return stop;
+}
+
+// Where the program was when the interrupt came, by the kernel's chain; or 0.
+static uint64_t interrupted_user_ip(const struct job *job)
+{
+    return first_entry(job->by_kernel.user);
+}
+
+// The address of a precise event in the program, if the program may have run on since; or else 0.
+static uint64_t skidded_user_ip(const struct job *job)
+{
+    if (!job->is_precise || job->in_kernel)
+        return 0;
+    // An inexact address is that of the next instruction, and a skid of none leaves it there.
+    uint64_t ip = job->unwound->sample.ip;
+    bool is_exact = job->unwound->record->misc & PERF_RECORD_MISC_EXACT_IP;
+    return is_exact || interrupted_user_ip(job) != ip ? ip : 0;
+}
+
+static enum unspool_stop follow_lbr(struct sample_unwinder *unwinder, const struct job *job,
+                                    struct unspool_trace *trace)
+{
+    const struct unwound *unwound = job->unwound;
+    struct module_space mapped;
+    module_space_init(&mapped, unwinder->context->modules, unwound->task.space);
+    return lbr_chain_read(unwinder->walker, &mapped.view, unwound->record, &unwound->sample,
+                          job->in_kernel ? interrupted_user_ip(job) : unwound->sample.ip,
+                          skidded_user_ip(job), trace);
+}
+
 static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
                                                const struct job *job, struct unspool_trace *trace)
 {
@@ -138,8 +189,10 @@ static enum unspool_stop follow_frame_pointers(struct sample_unwinder *unwinder,
     module_space_init(&mapped, unwinder->context->modules, unwound->task.space);
     uint64_t link_register =
         user_state_link_register(unwinder->context->family, unwound->record, &unwound->sample);
+    uint64_t event_ip = skidded_user_ip(job);
     enum unspool_stop stop =
-        unspool_check_chain(unwinder->walker, &mapped.view, link_register, trace);
+        event_ip ? precise_chain_check(unwinder->walker, &mapped.view, event_ip, trace)
+                 : unspool_check_chain(unwinder->walker, &mapped.view, link_register, trace);
     bool goes_on = was_capped && trace->addresses[trace->count - 1] == last;
     return stop != UNSPOOL_STOP_ROOT && goes_on ? UNSPOOL_STOP_TOO_DEEP : stop;
 }
@@ -184,6 +237,10 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
         if (obstacle == NO_OBSTACLE && job->in_kernel && !space_find(unwound->task.space, state.ip))
             obstacle = UNSPOOL_STOP_NO_REGISTERS;
         if (obstacle == NO_OBSTACLE) {
+            if (job->is_precise) {
+                state.event_ip = skidded_user_ip(job);
+                state.interrupt_ip = interrupted_user_ip(job);
+            }
             generated_code_describe(&unwinder->generated, unwound, &state);
             state.wants_tail_calls = !unwinder->second.engine; // the other would have none
             enum unspool_stop stop = walk_user(unwinder, running, unwound, &state, trace);
@@ -195,13 +252,37 @@ static enum unspool_stop trace_user(struct sample_unwinder *unwinder,
             trace->count = MIN(trace->count, 1);
             return UNSPOOL_STOP_NO_REGISTERS;
         }
+        // The kernel has followed frame pointers from the same registers.
+        if (obstacle != UNSPOOL_STOP_UNKNOWN_ARCH && job->is_precise) {
+            keep_only(ip, trace);
+            return obstacle;
+        }
     }
+    bool is_kernel_thread =
+        job->in_kernel && !unwound->task.space && !sample->register_abi && sample->pid != -1;
+    if (attr_has_lbr_call_stack(&unwound->record->event->attr) && !is_kernel_thread)
+        return follow_lbr(unwinder, job, trace);
     if (cursor_left(&job->by_kernel.user))
         return follow_frame_pointers(unwinder, job, trace);
     keep_only(ip, trace);
-    bool is_kernel_thread =
-        job->in_kernel && !unwound->task.space && !sample->register_abi && sample->pid != -1;
     return is_kernel_thread ? UNSPOOL_STOP_ROOT : obstacle;
+}
+
+// An interrupt comes a moment after its event, and may find the thread in the other mode.
+static void allow_for_skid(struct job *job, enum cpu_family family)
+{
+    const struct record *record = job->unwound->record;
+    job->is_precise = sample_is_precise(family, record);
+    job->has_no_kernel_half = job->in_kernel ? record->event->attr.exclude_kernel : job->is_precise;
+}
+
+// A precise event in the kernel, whose interrupt came when the program was running again.
+static bool has_left_kernel(const struct job *job)
+{
+    return job->is_precise && job->in_kernel && !job->has_no_kernel_half &&
+           !job->unwound->record->event->attr.exclude_callchain_kernel &&
+           !cursor_left(&job->by_kernel.kernel) &&
+           job->unwound->record->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 }
 
 static struct chain trace_both(struct sample_unwinder *unwinder,
@@ -213,7 +294,11 @@ static struct chain trace_both(struct sample_unwinder *unwinder,
         .addresses = room.addresses, .methods = room.methods, .capacity = room.capacity / 2};
     chain.kernel_stop = trace_kernel(unwinder, job, &kernel);
     struct unspool_trace user = room_after(room, kernel.count);
-    chain.user_stop = trace_user(unwinder, running, job, &user);
+    chain.user_stop =
+        has_left_kernel(job) ? UNSPOOL_STOP_STACK_MOVED : trace_user(unwinder, running, job, &user);
+    // With nothing else to show, the address in the kernel is better than none.
+    if (job->has_no_kernel_half && job->in_kernel && !user.count)
+        keep_only(job->unwound->sample.ip, &kernel);
     chain.kernel_count = kernel.count;
     chain.count = kernel.count + user.count;
     return chain;
@@ -236,6 +321,7 @@ bool sample_unwind(struct sample_unwinder *unwinder, struct unwound *unwound,
         .by_kernel = callchain_of_sample(&unwound->sample),
         .in_kernel = mode == PERF_RECORD_MISC_KERNEL,
     };
+    allow_for_skid(&job, unwinder->context->family);
     struct note note;
     if (unwound->kernel_note && note_parse(unwound->kernel_note, &note))
         *(note.kind == NOTE_KERNEL_STACK ? &job.kernel_copy : &job.checked_chain) = note.payload;

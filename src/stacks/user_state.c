@@ -102,7 +102,6 @@ enum unspool_stop user_state_glance(struct register_layout *layout, const struct
         return UNSPOOL_STOP_NO_REGISTERS;
 
     uint64_t word_mask = is_32_bit ? UINT32_MAX : UINT64_MAX;
-    bool in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
     *state = (struct unspool_sample){
         .size = sizeof *state,
         .arch = arch,
@@ -111,10 +110,12 @@ enum unspool_stop user_state_glance(struct register_layout *layout, const struct
         .stack = sample->stack.at,
         .stack_size = cursor_left(&sample->stack),
         .stack_hit_limit = sample_has_full_copy(sample),
-        .event_ip = attr->precise_ip && in_user_mode ? sample->ip : 0,
     };
-    state->registers[layout->sp.number] =
-        register_at(sample->registers, layout->sp.position) & word_mask;
+    uint64_t sp = register_at(sample->registers, layout->sp.position);
+    state->registers[layout->sp.number] = sp & word_mask;
+    // The kernel judges the mode by the event's address, whatever the interrupt has found.
+    if (address_is_kernels(sp) && sample_is_precise(layout->family, record))
+        return UNSPOOL_STOP_KERNEL_ENTERED;
     return NO_OBSTACLE;
 }
 

@@ -13,6 +13,16 @@ enum cpu_family {
 
 enum cpu_family cpu_family_of(const struct recording *recording);
 
+// Whether the sample's address is that of a precise event, and so from before the interrupt. IBS
+// gives such an address unasked. Only x86 has these events; elsewhere `precise_ip` is ignored.
+static inline bool sample_is_precise(enum cpu_family family, const struct record *record)
+{
+    const struct perf_event_attr *attr = &record->event->attr;
+    return (attr->precise_ip || record->misc & PERF_RECORD_MISC_EXACT_IP) && family == CPU_X86 &&
+           attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+           attr->type != PERF_TYPE_BREAKPOINT;
+}
+
 // Where a sample's registers go. Start with `family` set and the rest zero.
 struct register_layout {
     enum cpu_family family;
@@ -29,7 +39,7 @@ struct register_layout {
 
 #define NO_OBSTACLE UNSPOOL_STOP_ROOT
 
-// Returns NO_OBSTACLE if `state` can be unwound, or else why not.
+// Returns NO_OBSTACLE if `state` can be unwound, or else why not. It has no `event_ip`.
 enum unspool_stop user_state_read(struct register_layout *layout, const struct record *record,
                                   const struct sample *sample, struct unspool_sample *state);
 // The same with no register but the stack pointer, which is enough to prefetch.

@@ -49,8 +49,22 @@ static const char *explain_stop(enum unspool_stop stop)
         return "The file's unwind tables cannot be read. Reinstall or rebuild it; 'readelf "
                "--debug-dump=frames' shows the damage.";
     case UNSPOOL_STOP_STACK_MOVED:
-        return "With a precise event, the program ran on into another function before its stack "
-               "was copied. Record the event without :p, :pp or :ppp.";
+        return "With a precise event, the program runs on before its stack is copied, and here the "
+               "code does not show which callers the event had. That is rarer with 'unspool "
+               "record', which keeps the address of the interrupt too, and does not happen "
+               "without :p, :pp or :ppp.";
+    case UNSPOOL_STOP_KERNEL_ENTERED:
+        return "The program entered the kernel between a precise event and its interrupt, so the "
+               "sample has the kernel's registers and no copy of the stack. A few are normal. It "
+               "does not happen without :p, :pp or :ppp.";
+    case UNSPOOL_STOP_LBR_ENDED:
+        return "The processor's last branch records hold only the latest calls, most often 32, and "
+               "none from before the recording began. Outer calls that were pushed out stay lost. "
+               "Record with 'unspool record' or --call-graph dwarf,65528.";
+    case UNSPOOL_STOP_LBR_OUT_OF_STEP:
+        return "The next call in the processor's last branch records cannot have led to this "
+               "function. They do not follow signals, exceptions, long jumps or switches between "
+               "fibers. Record with 'unspool record' or --call-graph dwarf,65528.";
     case UNSPOOL_STOP_TOO_DEEP:
         return "The chain has more frames than could be kept. If the kernel made it, raise "
                "kernel.perf_event_max_stack, or record with --kernel-stack copy. Otherwise, --raw "

@@ -3,13 +3,17 @@
 import pytest
 
 from harness import build, run
-from truth.stepping import Toolchain, assert_right, need_gmp, need_x86_64, score_hidden_cfi, step
+from truth.stepping import (Toolchain, assert_right, assert_skid_is_undone, need_gmp, need_x86_64,
+                            score_hidden_cfi, step)
 
 
 @pytest.mark.parametrize("toolchain", [Toolchain("gcc", "O2", "mold", "pie"),
                                        Toolchain("clang", "Os", "lld", "musl-unstripped")], ids=str)
 def test_every_instruction_has_its_chain(toolchain):
-    assert_right(step(toolchain.build("workout.c")))
+    score = step(toolchain.build("workout.c"))
+    assert_right(score)
+    if toolchain.linkage == "pie":
+        assert_skid_is_undone(score)
 
 
 def test_every_instruction_of_gmp_has_its_chain():

@@ -8,7 +8,7 @@
 #include "unwind/lookup/extents.h"
 #include "unwind/lookup/rules.h"
 #include "unwind/calls/spilled_call.h"
-#include "unwind/lookup/skid.h"
+#include "unwind/calls/skid.h"
 
 #include <libelf.h>
 #include <stdlib.h>
@@ -67,7 +67,11 @@ static void ask(struct unspool_module *module, uint64_t address)
     module_find_rule(module, (struct pc){address, true}, &rule);
     ask_for_paths(module, address);
     struct pc end = {arch_entry_end(module->arch, code, address), true};
-    module_skids_to(module, address, end, 128);
+    struct memo runs = {0};
+    struct skid_run calls;
+    skid_distance(&runs, module, address, (struct file_pc){module, end});
+    skid_find_calls_before(&runs, module, (struct routine){address, end.value}, NULL, &calls);
+    memo_clear(&runs);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -78,6 +78,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint64_t offset = 0; offset < 0x100; offset += 0x44)
         if (toy_walk(toy, TOY_BASE + TOY_CODE + offset) == UNSPOOL_STOP_COUNT)
             abort();
+    // A precise event: alone, and with an interrupt nearby.
+    toy->sample.event_ip = TOY_BASE + TOY_CODE;
+    for (int has_both = 0; has_both <= 1; has_both++) {
+        toy->sample.interrupt_ip = has_both ? toy->sample.event_ip + options : 0;
+        if (toy_walk(toy, toy->sample.event_ip) == UNSPOOL_STOP_COUNT)
+            abort();
+    }
+    toy->sample.event_ip = toy->sample.interrupt_ip = 0;
     uint8_t code[64];
     size_t code_size = take_piece(&input, code, sizeof code);
     toy_set_piece(toy, 0, UNSPOOL_PIECE_CODE, TOY_GENERATED, code, code_size);

@@ -24,9 +24,14 @@ records = [
     s.sample(11, 4, kernel=[2**63], cookie=7), s.deferred_chain(11, 5, 7, [0x1900]), s.lost(3, 6),
     code(6, 0x1000, b"\x55\x50\xff\xd0\x58\x5d\xc3"), code(7, 0x1002, b"\xff\xd0\xff\x23"),
     s.sample(10, 7, [0x1004], event=2, tail=stack),
+    s.sample(10, 8, [0x1006], [2**63], event=3, ip=0x1004, misc=s.USER | s.EXACT_IP, tail=stack),
+    s.sample(10, 9, [0x1004], event=4, tail=s.words(1, 0, 0x1002, 0x1000, 0)),
 ]
 attrs = [s.attr(flags=s.SAMPLE_ID_ALL | s.DEFER_CALLCHAIN),
-         s.attr(2, extra_fields=s.REGS_USER | s.STACK_USER)]
+         s.attr(2, extra_fields=s.REGS_USER | s.STACK_USER),
+         s.attr(kind=s.HARDWARE, extra_fields=s.REGS_USER | s.STACK_USER),
+         s.attr(kind=s.HARDWARE, extra_fields=s.BRANCH_STACK,
+                branches=s.BRANCH_CALL_STACK | s.BRANCH_HW_INDEX)]
 (seeds / "file").write_bytes(s.as_file(records, attrs))
 (seeds / "pipe").write_bytes(s.as_pipe(records, attrs))
 (seeds / "compressed").write_bytes(s.as_pipe([s.compressed(b"".join(records), 83, 400)], attrs))

@@ -16,24 +16,27 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#define USAGE                                                                                   \
-    "usage: step [-uf] [-n STEPS] [-d DIRECTORY]... [-e NAME=VALUE]... PROGRAM [ARGUMENT...]\n" \
-    "  -u  score only unspool\n"                                                                \
-    "  -f  run the simplest instructions in the tracer, which is faster\n"                      \
-    "  -n  stop after so many steps\n"                                                          \
-    "  -d  take the truth's symbols from the debug files here\n"                                \
+#define USAGE                                                                       \
+    "usage: step [-uf] [-n STEPS] [-s SKID] [-d DIRECTORY]... [-e NAME=VALUE]...\n" \
+    "            PROGRAM [ARGUMENT...]\n"                                           \
+    "  -u  score only unspool\n"                                                    \
+    "  -f  run the simplest instructions in the tracer, which is faster\n"          \
+    "  -n  stop after so many steps\n"                                              \
+    "  -s  let a precise event skid by up to so many instructions, and not 8\n"     \
+    "  -d  take the truth's symbols from the debug files here\n"                    \
     "  -e  put this into the program's environment, which is otherwise empty"
 
 enum {
     MAX_DEPTH = 1 << 16,
-    MAX_SKID = 8,           // instructions between a precise event and its stack copy
+    USUAL_SKID = 8,
+    MAX_SKID = 256,         // instructions between a precise event and its stack copy
     PRECISE_INTERVAL = 13,  // steps
     SIGNAL_INTERVAL = 1009, // steps; SIGURG is ignored unless the program asks for it
 };
 
 struct options {
     bool is_unspool_only, takes_shortcuts;
-    uint64_t most_steps;
+    uint64_t most_steps, longest_skid;
     GPtrArray *debug_directories, *environment;
     char **command;
 };
@@ -41,17 +44,25 @@ struct options {
 // Innermost first, and without tail calls.
 typedef VEC(uint64_t) true_chain;
 
-// A precise event pairs the address of one instruction with the stack of a later one.
+// A precise event pairs the address of one instruction with the stack of a later one. The registers
+// hold the event's address in any case.
 enum skid {
     SKID_NONE,
-    SKID_SHOWN,  // the registers have the later address
-    SKID_HIDDEN, // they have the earlier one too, as real hardware leaves them
+    SKID_LATE_REGISTERS,  // the others are the interrupt's, as with IBS and the older PEBS
+    SKID_EARLY_REGISTERS, // they are as the event's instruction left them, as with adaptive PEBS
+};
+
+// What was true before one instruction.
+struct moment {
+    true_chain chain;
+    struct unspool_sample sample; // whose stack goes on changing
 };
 
 struct contestant {
     const char *name;
     const struct engine *engine;
     enum skid skid;
+    bool knows_interrupt;  // its address
     bool gives_tail_calls; // the others' are ignored
     void *state;
     uint64_t whole;
@@ -111,16 +122,24 @@ static size_t compare(struct contest *contest, const struct contestant *contesta
     return right;
 }
 
-static void score(struct contest *contest, struct contestant *contestant, const true_chain *truth)
+static struct unspool_sample sample_for(const struct contestant *contestant,
+                                        const struct unspool_sample *now,
+                                        const struct moment *event, const struct moment *next)
 {
-    struct unspool_trace *trace = &contest->trace;
-    struct unspool_sample sample = contest->tracee->sample;
-    sample.wants_tail_calls = true;
-    if (contestant->skid != SKID_NONE)
-        sample.event_ip = truth->items[0];
-    if (contestant->skid == SKID_HIDDEN)
-        sample.ip = sample.event_ip;
+    struct unspool_sample sample = contestant->skid == SKID_EARLY_REGISTERS ? next->sample : *now;
     sample.wants_tail_calls = contestant->gives_tail_calls;
+    if (contestant->skid != SKID_NONE)
+        sample.ip = sample.event_ip = event->sample.ip;
+    sample.interrupt_ip = contestant->knows_interrupt ? now->ip : 0;
+    return sample;
+}
+
+static void score(struct contest *contest, struct contestant *contestant,
+                  const struct moment *event, const struct moment *next)
+{
+    const true_chain *truth = &event->chain;
+    struct unspool_trace *trace = &contest->trace;
+    struct unspool_sample sample = sample_for(contestant, &contest->tracee->sample, event, next);
     trace->count = 0;
     enum unspool_stop stop =
         contestant->engine->walk(contestant->state, contest->tracee->space, &sample, trace);
@@ -153,22 +172,25 @@ static void stay_on_this_cpu(void)
 static struct options parse_options(int argc, char **argv)
 {
     struct options options = {.most_steps = UINT64_MAX,
+                              .longest_skid = USUAL_SKID,
                               .debug_directories = g_ptr_array_new(),
                               .environment = g_ptr_array_new()};
-    for (int letter; (letter = getopt(argc, argv, "+ufn:d:e:")) != -1;) {
+    for (int letter; (letter = getopt(argc, argv, "+ufn:s:d:e:")) != -1;) {
         if (letter == 'u')
             options.is_unspool_only = true;
         else if (letter == 'f')
             options.takes_shortcuts = true;
         else if (letter == 'n')
             options.most_steps = g_ascii_strtoull(optarg, NULL, 10);
+        else if (letter == 's')
+            options.longest_skid = g_ascii_strtoull(optarg, NULL, 10);
         else if (letter == 'd' || letter == 'e')
             g_ptr_array_add(letter == 'd' ? options.debug_directories : options.environment,
                             optarg);
         else
             errx(2, USAGE);
     }
-    if (optind == argc)
+    if (optind == argc || !options.longest_skid || options.longest_skid > MAX_SKID)
         errx(2, USAGE);
     g_ptr_array_add(options.debug_directories, NULL);
     g_ptr_array_add(options.environment, NULL);
@@ -177,24 +199,28 @@ static struct options parse_options(int argc, char **argv)
 }
 
 static void run(struct contest *contest, struct contestant *contestants, struct contestant *end,
-                uint64_t most_steps)
+                const struct options *options)
 {
     struct tracee *tracee = contest->tracee;
-    true_chain history[MAX_SKID + 1] = {0};
-    for (uint64_t now = 0; now < most_steps; now++) {
-        uint64_t skid = MIN(now, 1 + now % MAX_SKID);
-        read_truth(contest, &history[now % G_N_ELEMENTS(history)]);
+    struct moment history[MAX_SKID + 1] = {0};
+    const size_t kept = options->longest_skid + 1;
+    for (uint64_t now = 0; now < options->most_steps; now++) {
+        struct moment *present = &history[now % kept];
+        read_truth(contest, &present->chain);
+        present->sample = tracee->sample;
+        uint64_t then = now - 1 - now / PRECISE_INTERVAL % options->longest_skid;
         for (struct contestant *each = contestants; each < end; each++) {
-            uint64_t then = each->skid == SKID_NONE ? now : now - skid;
-            if (each->skid == SKID_NONE || now % PRECISE_INTERVAL == 0)
-                score(contest, each, &history[then % G_N_ELEMENTS(history)]);
+            if (each->skid == SKID_NONE)
+                score(contest, each, present, present);
+            else if (now % PRECISE_INTERVAL == 0 && then < now)
+                score(contest, each, &history[then % kept], &history[(then + 1) % kept]);
         }
         if (!tracee_step(tracee, (now + 1) % SIGNAL_INTERVAL ? 0 : SIGURG))
             break;
         shadow_follow(&contest->shadow, tracee);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(history); i++)
-        vec_free(&history[i]);
+        vec_free(&history[i].chain);
 }
 
 int main(int argc, char **argv)
@@ -210,14 +236,19 @@ int main(int argc, char **argv)
     OWNED(functions) *functions = functions_new(debug_directories);
     struct contestant contestants[] = {
         {.name = "unspool", .engine = &engine_unspool, .gives_tail_calls = true},
+        {"both addresses, late registers", &engine_unspool, .skid = SKID_LATE_REGISTERS,
+         .knows_interrupt = true},
+        {"both addresses, early registers", &engine_unspool, .skid = SKID_EARLY_REGISTERS,
+         .knows_interrupt = true},
+        {"event's address, late registers", &engine_unspool, .skid = SKID_LATE_REGISTERS},
+        {"event's address, early registers", &engine_unspool, .skid = SKID_EARLY_REGISTERS},
         {.name = "libunwind", .engine = &engine_libunwind},
         {.name = "libdw", .engine = &engine_libdw},
-        {.name = "unspool, skid shown", .engine = &engine_unspool, .skid = SKID_SHOWN},
-        {.name = "unspool, skid hidden", .engine = &engine_unspool, .skid = SKID_HIDDEN},
-        {.name = "libdw, skid hidden", .engine = &engine_libdw, .skid = SKID_HIDDEN},
+        {"libdw, late registers", &engine_libdw, .skid = SKID_LATE_REGISTERS},
     };
-    struct contestant *end =
-        contestants + (options.is_unspool_only ? 1 : G_N_ELEMENTS(contestants));
+    struct contestant *end = contestants + G_N_ELEMENTS(contestants);
+    while (options.is_unspool_only && end[-1].engine != &engine_unspool)
+        end--;
     for (struct contestant *each = contestants; each < end; each++)
         each->state = each->engine->create(modules);
 
@@ -231,7 +262,7 @@ int main(int argc, char **argv)
         .trace = {.addresses = addresses, .methods = methods, .capacity = MAX_DEPTH},
     };
     contest.tracee->takes_shortcuts = options.takes_shortcuts;
-    run(&contest, contestants, end, options.most_steps);
+    run(&contest, contestants, end, &options);
     int status = contest.tracee->wait_status;
     if (status != 0 && !WIFSTOPPED(status))
         errx(EXIT_FAILURE, "%s failed with wait status %#x", options.command[0], status);

@@ -13,8 +13,10 @@ import pytest
 
 from harness import BUILD, build, need, run
 
-CONTESTANTS = ("unspool", "libunwind", "libdw", "unspool, skid shown", "unspool, skid hidden",
-               "libdw, skid hidden")
+WITH_BOTH_ADDRESSES = ("both addresses, late registers", "both addresses, early registers")
+WITH_EVENTS_ADDRESS = ("event's address, late registers", "event's address, early registers")
+CONTESTANTS = ("unspool", "libunwind", "libdw", *WITH_BOTH_ADDRESSES, *WITH_EVENTS_ADDRESS,
+               "libdw, late registers")
 MUSL_LIBRARIES = Path("/usr/lib/x86_64-linux-musl")
 PTRACE_FORBIDDEN = 77
 SYSTEM_DEBUG_FILES = Path("/usr/lib/debug")
@@ -118,8 +120,8 @@ class Score:
                 if key[:2] == (contestant, verdict)}
 
     def table(self):
-        lines = [f"{'':22}{'steps':>12}{'whole':>11}{'incomplete':>12}{'wrong':>10}"]
-        lines += [f"{name:22}{self.count(name):12,}{self.share(name, 'whole'):11.4%}"
+        lines = [f"{'':33}{'steps':>12}{'whole':>11}{'incomplete':>12}{'wrong':>10}"]
+        lines += [f"{name:33}{self.count(name):12,}{self.share(name, 'whole'):11.4%}"
                   f"{self.count(name, 'incomplete'):12,}{self.count(name, 'wrong'):10,}"
                   for name in CONTESTANTS if self.count(name)]
         return "\n".join(lines)
@@ -242,7 +244,7 @@ def start_selected(request, tmp_path_factory, parameter, work):
     pool.shutdown(cancel_futures=True)
 
 
-def total_fixture(least_recovered=0):
+def total_fixture(least_recovered=0, checks_skid=False):
     """Adds up a module's scores. The share is of all tail-call frames; those that no function
     pointer hides have a bound of their own."""
     @pytest.fixture(scope="module")
@@ -253,6 +255,8 @@ def total_fixture(least_recovered=0):
             print(f"\nIn all\n{score.report()}")
             score.assert_recovery(0.9, causes=["other"])
             score.assert_recovery(least_recovered)
+            if checks_skid:
+                assert_skid_is_undone(score)
 
     return total
 
@@ -278,7 +282,15 @@ def assert_right(score, toolchain=None):
     else:
         assert score.places("unspool", "incomplete") == {}
     assert score.count("unspool", "whole") > 0
-    # Some pairs of an address and a later stack cannot be told from true ones.
-    assert score.share("unspool, skid shown", "wrong") < 0.005
-    assert score.share("unspool, skid shown", "whole") > 0.75
-    assert score.share("unspool, skid hidden", "wrong") < 0.05
+    assert_skid_is_undone(score, least_with_both=0.9, least_with_one=0.8)
+
+
+def assert_skid_is_undone(score, least_with_both=0.95, least_with_one=0.85):
+    """The bounds are for a mix of programs. One short build, much of it recursion, may be lower."""
+    for contestant in WITH_BOTH_ADDRESSES:
+        assert score.places(contestant, "wrong") == {}
+        assert score.share(contestant, "whole") >= least_with_both
+    # With one address, some later stacks cannot be told from the event's own.
+    for contestant in WITH_EVENTS_ADDRESS:
+        assert score.share(contestant, "wrong") < 0.003
+        assert score.share(contestant, "whole") >= least_with_one

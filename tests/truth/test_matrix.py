@@ -6,7 +6,7 @@ from harness import build
 from truth.stepping import (MATRIX, Toolchain, assert_right, need_gmp, start_selected, step,
                             total_fixture)
 
-total = total_fixture(least_recovered=0.8)
+total = total_fixture(least_recovered=0.8, checks_skid=True)
 
 
 @pytest.fixture(scope="module")

@@ -59,7 +59,7 @@ PROGRAMS = [
     Program("objdump", 10, BINUTILS, ("*-objdump", "-d", "/bin/ls")),
 ]
 
-total = total_fixture(least_recovered=0.91 if SHARE == 1 else 0)
+total = total_fixture(least_recovered=0.91 if SHARE == 1 else 0, checks_skid=True)
 
 
 @pytest.fixture(scope="module")

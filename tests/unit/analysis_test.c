@@ -4,7 +4,7 @@
 #include "unit.h"
 #include "unwind/arch/x86/layout.h"
 #include "unwind/lookup/rules.h"
-#include "unwind/lookup/skid.h"
+#include "unwind/calls/skid.h"
 
 #define CODE(string) string, sizeof(string) - 1
 #define UNKNOWN_CALL "\xe8\x00\x00\x00\x10"
@@ -43,8 +43,12 @@ static bool follows_call(const struct subject *subject, uint64_t address)
 
 static bool runs_to(const struct subject *subject, unsigned offset, unsigned max_instructions)
 {
-    return module_skids_to(subject->toy->module, TOY_CODE, (struct pc){TOY_CODE + offset, true},
-                           max_instructions);
+    struct memo memo = {0};
+    struct unspool_module *module = subject->toy->module;
+    unsigned distance =
+        skid_distance(&memo, module, TOY_CODE, (struct file_pc){module, {TOY_CODE + offset, true}});
+    memo_clear(&memo);
+    return distance <= max_instructions;
 }
 
 static struct rule assert_cfa(const struct subject *subject, unsigned offset, unsigned base,
@@ -200,7 +204,8 @@ static void straight_runs(void **state)
     SUBJECT code = subject_of(UNSPOOL_ARCH_X86_64, CODE("\x90\x74\x04\xff\xd0\x90\xc3\x90\xc3"));
     assert_true(runs_to(&code, 8, 3));
     assert_false(runs_to(&code, 8, 2));
-    assert_false(runs_to(&code, 5, 100));
+    assert_true(runs_to(&code, 5, 4)); // the callee takes at least its return
+    assert_false(runs_to(&code, 5, 3));
     assert_int_equal(arch_entry_end(code.toy->arch, code.code, TOY_CODE), TOY_CODE + 7);
 }
 

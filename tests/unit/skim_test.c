@@ -27,6 +27,7 @@ static unsigned compare_forms(uint8_t word_size, const char *prefixes)
             uint64_t target;
             if (code_skim_flow(&code, 0, &flow)) {
                 assert_int_equal(flow.falls_through, instruction_falls_through(&decoded));
+                assert_int_equal(flow.is_return, decoded.info.meta.category == ZYDIS_CATEGORY_RET);
                 assert_int_equal(flow.has_target, instruction_target(&decoded, &target));
                 assert_true(!flow.has_target || flow.target == target);
             }

@@ -4,7 +4,7 @@
 #include "unwind/calls/call_path.h"
 #include "unwind/calls/call_site.h"
 #include "unwind/lookup/rules.h"
-#include "unwind/lookup/skid.h"
+#include "unwind/calls/skid.h"
 
 static struct arch required_fields_of(const struct arch *arch)
 {
@@ -60,7 +60,11 @@ TEST(code_is_not_decoded_without_a_decoder)
                        &memos, &path);
         code_memos_clear(&memos);
         assert_int_equal(path.is_possible, !is_whole);
-        assert_int_equal(module_skids_to(module, start, (struct pc){start + 2, true}, 8), is_whole);
+        struct memo runs = {0};
+        unsigned distance =
+            skid_distance(&runs, module, start, (struct file_pc){module, {start + 2, true}});
+        memo_clear(&runs);
+        assert_int_equal(distance < SKID_FAR, is_whole);
     }
 }
 

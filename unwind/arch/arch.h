@@ -137,8 +137,6 @@ struct arch {
     bool (*keeps_sp_aside)(const struct code *code, uint64_t return_address);
     // To undo the skid of precise events.
     bool (*decode_flow)(const struct code *code, uint64_t address, struct flow *flow);
-    // Whether the function from `start` to `end` holds a direct call of itself.
-    bool (*calls_itself)(const struct code *code, uint64_t start, uint64_t end);
     // Searches much code for what mentions some addresses. With `decode_flow`, it finds the
     // functions that no table describes. It may pass over short and conditional jumps, and slots.
     void (*find_xrefs)(const struct code *code, const struct xref_search *search);
@@ -287,12 +285,6 @@ static inline bool arch_keeps_sp_aside(const struct arch *arch, const struct cod
                                        uint64_t return_address)
 {
     return arch->keeps_sp_aside && arch->keeps_sp_aside(code, return_address);
-}
-
-static inline bool arch_may_call_itself(const struct arch *arch, const struct code *code,
-                                        uint64_t start, uint64_t end)
-{
-    return !arch->calls_itself || arch->calls_itself(code, start, end);
 }
 
 static inline void arch_find_xrefs(const struct arch *arch, const struct code *code,

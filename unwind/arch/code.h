@@ -93,6 +93,7 @@ struct flow {
     uint64_t target; // if it has one
     bool is_call;
     bool is_jump; // conditional or not
+    bool is_return;
     bool falls_through;
     bool has_target; // it is a direct call or jump
     bool is_padding; // such as assemblers put between functions

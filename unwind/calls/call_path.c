@@ -69,8 +69,13 @@ void call_path_find(const struct call_query *query, struct code_memos *memos,
     struct jump_graph graph;
     bool has_all_ways = jump_graph_build(&graph, query, memos);
     bool has_way = leads_to_goal(&graph, CALL_NODE, 0);
-    *path = (struct call_path){.is_possible = has_way || !has_all_ways,
-                               .depends_on_process = graph.depends_on_process};
+    node_set pointers = 0;
+    for (unsigned index = 0; index < graph.node_count; index++)
+        pointers |= graph.nodes[index].kind == NODE_POINTER ? node_bit(index) : 0;
+    *path =
+        (struct call_path){.is_possible = has_way || !has_all_ways,
+                           .is_shown = reach(&graph, CALL_NODE, pointers, true) & graph.naming_goal,
+                           .depends_on_process = graph.depends_on_process};
     if (has_way)
         list_tail_calls(&graph, path);
 }

@@ -29,6 +29,7 @@ enum {
 
 struct call_path {
     bool is_possible;        // false only if the code rules it out
+    bool is_shown;           // the code names every step of some way
     bool depends_on_process; // on which other files it has loaded
     uint8_t count;
     // The functions that every possible way passes through, innermost first, by their addresses in

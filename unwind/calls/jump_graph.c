@@ -17,6 +17,7 @@ struct builder {
     struct routine goal; // empty if nothing is known of it
     bool goal_is_callable;
     bool goal_has_jump; // some function has a direct jump to it
+    unsigned expanding; // the node whose successors are being added
     bool has_origins, has_pointer;
     struct origins origins; // of the goal
 };
@@ -76,6 +77,8 @@ static unsigned destination(struct builder *builder, struct loaded_module file,
         kind = stub.kind;
         to = stub.to;
     }
+    if (kind == BRANCH_JUMP && is_goal(builder, file, to))
+        builder->graph->naming_goal |= node_bit(builder->expanding);
     if (kind != BRANCH_SLOT)
         return kind == BRANCH_JUMP ? GOAL_NODE : pointer_node(builder);
     return find_node(builder, (struct jump_node){NODE_SLOT, file, .routine.start = to});
@@ -162,8 +165,10 @@ static void add_binding(struct builder *builder, unsigned index, struct loaded_m
     bool holds_goal = false;
     for (uint64_t i = 0; i < variants.count; i++)
         holds_goal |= is_goal(builder, file, variants.addresses[i]);
-    if (holds_goal)
+    if (holds_goal) {
         add_continuation(builder->graph, index, GOAL_NODE);
+        builder->graph->naming_goal |= node_bit(index);
+    }
     for (uint64_t i = 0; i < variants.count && !holds_goal; i++)
         add_continuation(builder->graph, index,
                          destination(builder, file, BRANCH_JUMP, variants.addresses[i]));
@@ -244,7 +249,8 @@ static void add_hidden_ways(struct builder *builder)
 bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
                       struct code_memos *memos)
 {
-    struct builder builder = {graph, query, memos, .goal_is_callable = true};
+    struct builder builder = {graph, query, memos, .goal_is_callable = true,
+                              .expanding = CALL_NODE};
     struct unspool_module *callee = query->callee.module;
     if (callee && module_find_routine(callee, query->callee_address, &builder.goal))
         builder.goal_is_callable = module_routine_is_callable(callee, builder.goal.start);
@@ -253,11 +259,13 @@ bool jump_graph_build(struct jump_graph *graph, const struct call_query *query,
     graph->nodes[GOAL_NODE] = graph->nodes[CALL_NODE] = (struct jump_node){.kind = NODE_OTHER};
     graph->node_count = CALL_NODE + 1;
     graph->call_count = 0;
+    graph->naming_goal = 0;
     graph->depends_on_process = false;
 
     const struct branch call = query->call;
     add_continuation(graph, CALL_NODE, destination(&builder, query->caller, call.kind, call.to));
     for (unsigned index = CALL_NODE + 1; index < graph->node_count; index++) {
+        builder.expanding = index;
         if (graph->nodes[index].kind == NODE_FUNCTION)
             expand_function(&builder, index);
         else if (graph->nodes[index].kind == NODE_SLOT)

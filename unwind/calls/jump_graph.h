@@ -35,6 +35,7 @@ struct jump_node {
 struct jump_graph {
     unsigned node_count, call_count;
     bool depends_on_process;
+    node_set naming_goal; // lead to the goal itself, and not only to what it stands in for
     struct jump_node nodes[MAX_NODES];
     struct tail_call {
         uint8_t from, to;

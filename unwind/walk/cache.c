@@ -32,6 +32,7 @@ void unspool_walker_free(struct unspool_walker *walker)
     memo_clear(&walker->generated_rules);
     memo_clear(&walker->pointer_only);
     memo_clear(&walker->lenders);
+    memo_clear(&walker->skid_runs);
     code_memos_clear(&walker->code_memos);
     munmap(walker, sizeof *walker);
 }

@@ -70,6 +70,7 @@ struct unspool_walker {
     struct memo generated_rules;
     struct memo pointer_only; // by module and function
     struct memo lenders;      // by space: the interpreter in whose frame generated code runs
+    struct memo skid_runs;
     struct code_memos code_memos;
     uint32_t era; // how often the caches have been emptied, which renumbers the functions
 };

@@ -118,26 +118,24 @@ static uint64_t read_pointer(struct site_facts caller, const struct frame_state 
     return is_read ? pointer : 0;
 }
 
-const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
-                                        struct pc caller, const struct frame_state *frame)
+// Gives what is known of the caller, and the number of the callee's function in the same era.
+static inline struct site_facts look_up_pair(const struct cache *cache, struct pc callee,
+                                             struct pc caller, uint32_t *function)
 {
-    static const struct call_path plain = {.is_possible = true}, impossible = {0};
-    uint32_t era, function;
+    uint32_t era;
     struct site_facts facts;
     do {
-        function = cache_lookup(cache, callee)->facts.function;
+        *function = cache_lookup(cache, callee)->facts.function;
         era = cache->walker->era;
         facts = cache_lookup(cache, caller)->facts;
     } while (era != cache->walker->era);
-    if (is_plain_call(facts, function))
-        return &plain;
-    if (facts.entered == ID_NO_CALL)
-        return &impossible;
-    uint64_t pointer = read_pointer(facts, frame);
-    if (is_indirect_call(facts) && !pointer)
-        facts.entered = ID_POINTER;
-    if (was_found_plain(cache->walker, facts, function))
-        return &plain;
+    return facts;
+}
+
+static inline struct checked_call *check_call(const struct cache *cache, struct pc callee,
+                                              struct pc caller, uint32_t entered, uint32_t function,
+                                              uint64_t pointer)
+{
     struct checked_call *call =
         checked_call_slot(cache->walker, cache->tag, caller.value, function);
     if (!checked_call_is(call, cache->tag, caller.value, function, pointer)) {
@@ -148,8 +146,27 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
         if (pointer)
             find_path_from(cache, callee, function, pointer, &call->path);
         else
-            find_path(cache, callee, caller, facts.entered, function, &call->path);
+            find_path(cache, callee, caller, entered, function, &call->path);
     }
+    return call;
+}
+
+const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
+                                        struct pc caller, const struct frame_state *frame)
+{
+    static const struct call_path plain = {.is_possible = true}, impossible = {0};
+    uint32_t function;
+    struct site_facts facts = look_up_pair(cache, callee, caller, &function);
+    if (is_plain_call(facts, function))
+        return &plain;
+    if (facts.entered == ID_NO_CALL)
+        return &impossible;
+    uint64_t pointer = read_pointer(facts, frame);
+    if (is_indirect_call(facts) && !pointer)
+        facts.entered = ID_POINTER;
+    if (was_found_plain(cache->walker, facts, function))
+        return &plain;
+    struct checked_call *call = check_call(cache, callee, caller, facts.entered, function, pointer);
     if (facts.entered == ID_POINTER && !call->path.count)
         cache->walker->plain_callees[function / 64] |= UINT64_C(1) << function % 64;
     if (!is_indirect_call(facts) && call->path.is_possible && !call->path.count &&
@@ -158,10 +175,40 @@ const struct call_path *cache_call_path(const struct cache *cache, struct pc cal
     return &call->path;
 }
 
+enum call_fit cache_call_fit(const struct cache *cache, struct pc callee, struct pc caller)
+{
+    uint32_t function;
+    struct site_facts facts = look_up_pair(cache, callee, caller, &function);
+    if (facts.entered == function)
+        return CALL_SHOWN;
+    if (facts.entered == ID_NO_CALL)
+        return CALL_IMPOSSIBLE;
+    if (facts.entered == ID_ANY || is_indirect_call(facts))
+        return CALL_POSSIBLE;
+    const struct call_path *path =
+        &check_call(cache, callee, caller, facts.entered, function, 0)->path;
+    return path->is_shown ? CALL_SHOWN : path->is_possible ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+}
+
 bool cache_may_lead_to(const struct cache *cache, struct pc callee, struct pc caller)
 {
     return is_indirect_call(cache_lookup(cache, caller)->facts) ||
            cache_call_path(cache, callee, caller, NULL)->is_possible;
+}
+
+bool cache_entry_may_lead_to(const struct cache *cache, uint64_t entry, struct pc callee)
+{
+    uint32_t function;
+    if (look_up_pair(cache, callee, (struct pc){entry, true}, &function).function == function)
+        return true;
+    uint64_t address;
+    struct call_query query = query_for(cache, callee);
+    query.caller = locate(cache, (struct pc){entry, true}, &address);
+    query.call = branch_new(BRANCH_JUMP, 0, 0, address);
+    struct call_path path = {.is_possible = true};
+    if (query.caller.module)
+        call_path_find(&query, &cache->walker->code_memos, &path);
+    return path.is_possible;
 }
 
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller)

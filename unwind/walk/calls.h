@@ -65,8 +65,19 @@ static inline bool checked_call_is(const struct checked_call *call, uint64_t tag
 // result is valid until the next.
 const struct call_path *cache_call_path(const struct cache *cache, struct pc callee,
                                         struct pc caller, const struct frame_state *frame);
+
+enum call_fit {
+    CALL_IMPOSSIBLE,
+    CALL_POSSIBLE, // as any call through a pointer is
+    CALL_SHOWN,    // the code names the way
+};
+
+// How well the call before `caller` fits `callee`. This counts as a lookup.
+enum call_fit cache_call_fit(const struct cache *cache, struct pc callee, struct pc caller);
 // Whether the call before `caller` can have led to `callee`. This counts as a lookup.
 bool cache_may_lead_to(const struct cache *cache, struct pc callee, struct pc caller);
+// The same for a call that is known to have gone to `entry`. Only the plain case is cached.
+bool cache_entry_may_lead_to(const struct cache *cache, uint64_t entry, struct pc callee);
 // Whether `caller` is a return address whose call can have led to the address `callee`.
 bool cache_is_possible_call(const struct cache *cache, uint64_t callee, struct pc caller);
 // Puts the frames of tail calls into a chain that has none, as far as there is room.

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
-// Holds a chain of frame pointers against the code. The address after a frame is its caller's only
-// if that frame had pointed the register at a record of its own.
+// The address after a frame is its caller's only if that frame had pointed the register at a record
+// of its own.
+#include "chain_check.h"
+
 #include "arguments.h"
-#include "cache.h"
 #include "calls.h"
 #include "unwind/lookup/frame_pointer.h"
 
@@ -82,8 +83,8 @@ static bool insert_link_register(const struct cache *cache, uint64_t value, stru
            trace_insert(trace, 1, pc_lookup_address(caller), method);
 }
 
-static enum unspool_stop check(const struct cache *cache, uint64_t link_register,
-                               struct trace *trace)
+enum unspool_stop chain_check(const struct cache *cache, uint64_t link_register,
+                              struct trace *trace)
 {
     bool is_certain = true;
     for (size_t i = 0; i < trace->count; i++) {
@@ -129,7 +130,7 @@ enum unspool_stop unspool_check_chain(struct unspool_walker *walker,
     const struct cache cache = cache_for(walker, space, NULL);
     struct trace checked = {trace->addresses, trace->methods, trace->capacity,
                             .count = trace->count};
-    enum unspool_stop stop = check(&cache, link_register, &checked);
+    enum unspool_stop stop = chain_check(&cache, link_register, &checked);
     cache_insert_tail_calls(&cache, &checked);
     trace->count = checked.count;
     return stop;

@@ -3,9 +3,8 @@
 // its stack is copied.
 #pragma once
 
-#include "unwind/walk/cache.h"
-#include "unwind/walk/trace.h"
+#include "unwind/walk/loop.h"
 
-// Turns the chain of the copy, which ended for the reason `stop`, into that of `event_ip`.
-enum unspool_stop precise_correct(const struct cache *cache, uint64_t event_ip, struct trace *trace,
-                                  enum unspool_stop stop);
+// Gives the chain that the instruction at the sample's `event_ip` had, without tail calls.
+enum unspool_stop precise_walk(const struct cache *cache, const struct unspool_sample *sample,
+                               struct trace *trace, enum pace pace);

@@ -39,3 +39,14 @@ static inline bool trace_insert(struct trace *trace, size_t index, uint64_t addr
     trace_set(trace, index, address, method, 0);
     return true;
 }
+
+static inline void trace_remove(struct trace *trace, size_t index, size_t count)
+{
+    trace->count -= count;
+    size_t moved = trace->count - index;
+    memmove(trace->addresses + index, trace->addresses + index + count, moved * sizeof(uint64_t));
+    memmove(trace->methods + index, trace->methods + index + count, moved);
+    if (trace->stack_pointers)
+        memmove(trace->stack_pointers + index, trace->stack_pointers + index + count,
+                moved * sizeof(uint64_t));
+}

@@ -12,13 +12,6 @@
 #include "skipped_register.h"
 #include "table_step.h"
 
-// A walk starts over, at a slower pace, when it cannot go on at its present one.
-enum pace {
-    PACE_FAST,
-    PACE_GENERAL, // which tracks all registers
-    PACE_CAREFUL, // which holds each step by CFI against analysis
-};
-
 static void add_frame(struct trace *trace, uint64_t address, enum unspool_method method,
                       uint64_t sp)
 {
@@ -143,7 +136,7 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
     };
 }
 
-static enum unspool_stop walk(const struct cache *cache, const struct unspool_sample *sample,
+enum unspool_stop walk_frames(const struct cache *cache, const struct unspool_sample *sample,
                               struct trace *trace, enum pace pace)
 {
     struct frame_state frame;
@@ -160,9 +153,9 @@ static enum unspool_stop walk(const struct cache *cache, const struct unspool_sa
     }
     // Wrong CFI may show only some frames later, after it has led through stale return addresses.
     if (stop == UNSPOOL_STOP_BAD_ADDRESS && pace != PACE_CAREFUL)
-        return walk(cache, sample, trace, PACE_CAREFUL);
+        return walk_frames(cache, sample, trace, PACE_CAREFUL);
     if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
-        return walk(cache, sample, trace, PACE_GENERAL);
+        return walk_frames(cache, sample, trace, PACE_GENERAL);
     if (trace->reach)
         reach_finish(trace->reach, &frame, trace);
     return stop == UNSPOOL_STOP_NO_REGISTERS ? frame.register_loss : stop;
@@ -188,10 +181,9 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     }
     struct cache cache = cache_for(walker, space, arch);
     trace->wants_tail_calls = sample->wants_tail_calls && !sample->event_ip;
-    enum unspool_stop stop = walk(&cache, sample, trace, pace);
-    if (!sample->event_ip || !trace->count)
-        return stop;
-    stop = precise_correct(&cache, sample->event_ip, trace, stop);
+    if (!sample->event_ip)
+        return walk_frames(&cache, sample, trace, pace);
+    enum unspool_stop stop = precise_walk(&cache, sample, trace, pace);
     if (sample->wants_tail_calls)
         cache_insert_tail_calls(&cache, trace);
     return stop;

@@ -23,6 +23,7 @@ bool aarch64_decode_flow(const struct code *code, uint64_t address, struct flow 
         .target = address + distance * INSTRUCTION_SIZE,
         .is_call = is_call(word),
         .is_jump = is_jump(word) || is_indirect_jump(word) || conditional,
+        .is_return = is_return(word),
         .falls_through = !is_jump(word) && !is_return(word) && !is_dead_end(word),
         .has_target = is_direct || conditional,
         .is_padding = word == NOP || !word,

@@ -30,6 +30,7 @@ bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flo
         .next = instruction.end,
         .is_call = category == ZYDIS_CATEGORY_CALL,
         .is_jump = category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR,
+        .is_return = category == ZYDIS_CATEGORY_RET,
         .falls_through = instruction_falls_through(&instruction),
         .is_padding = is_padding(&instruction),
     };
@@ -54,22 +55,6 @@ uint64_t x86_entry_end(const struct code *code, uint64_t entry)
             next_callee = target;
     }
     return address < next_callee ? address : next_callee;
-}
-
-// No other bytes will say just this by chance, so there is no need to decode.
-bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end)
-{
-    struct cursor body = code_from(code, start);
-    body = cursor_split(&body, end - start);
-    while (cursor_left(&body)) {
-        if (cursor_u8(&body) != OPCODE_CALL)
-            continue;
-        struct cursor operand = body;
-        int32_t distance = (int32_t)cursor_u32(&operand);
-        if (end - cursor_left(&operand) + distance == start)
-            return true;
-    }
-    return false;
 }
 
 // Whether the bytes hold a `mov` from the register `*number` to the stack pointer, or the other way

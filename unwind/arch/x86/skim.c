@@ -127,6 +127,7 @@ bool code_skim_flow(const struct code *code, uint64_t address, struct flow *flow
         .next = address + found.length,
         .is_call = opcode == OPCODE_CALL,
         .is_jump = is_conditional || is_certain,
+        .is_return = opcode == OPCODE_RET,
         .falls_through = !is_certain && opcode != OPCODE_RET && opcode != OPCODE_INT3,
         .has_target = is_conditional || is_certain || opcode == OPCODE_CALL,
         .is_padding = opcode == OPCODE_LONG_NOP || opcode == OPCODE_INT3,

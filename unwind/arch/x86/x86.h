@@ -23,7 +23,6 @@ bool x86_analyse_generated(const struct code *code, struct pc pc, struct rule *r
 uint64_t x86_entry_end(const struct code *code, uint64_t entry);
 bool x86_decode_flow(const struct code *code, uint64_t address, struct flow *flow);
 bool x86_keeps_sp_aside(const struct code *code, uint64_t return_address);
-bool x86_calls_itself(const struct code *code, uint64_t start, uint64_t end);
 
 // branches.c
 bool x86_scan(const struct code *code, const struct branch_scan *scan);
@@ -73,9 +72,8 @@ bool x86_decode_go_move(const struct code *code, uint64_t address, struct move *
     .analyse_generated = x86_analyse_generated, .find_dispatch = x86_find_dispatch,               \
     .entry_end = x86_entry_end, .decode_flow = x86_decode_flow, .scan = x86_scan,                 \
     .stub_at = x86_stub_at, .find_detour = x86_find_detour, .keeps_sp_aside = x86_keeps_sp_aside, \
-    .calls_itself = x86_calls_itself, .shortest_call = 2, .longest_call = 7,                      \
-    .analyse_edge = x86_analyse_edge, .sets_frame_pointer = x86_sets_frame_pointer,               \
-    .throw_stage = x86_throw_stage, .go_frame = x86_go_frame,                                     \
-    .decode_go_move = x86_decode_go_move, .find_xrefs = x86_find_xrefs,                           \
+    .shortest_call = 2, .longest_call = 7, .analyse_edge = x86_analyse_edge,                      \
+    .sets_frame_pointer = x86_sets_frame_pointer, .throw_stage = x86_throw_stage,                 \
+    .go_frame = x86_go_frame, .decode_go_move = x86_decode_go_move, .find_xrefs = x86_find_xrefs, \
     .find_call_register = x86_find_call_register, .analyse_jump = x86_analyse_jump,               \
     .calls_without_frame = x86_calls_without_frame

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "skid.h"
+
+#include "routine.h"
+
+// What the memo holds. A kind is added to the module's address, which is aligned.
+enum memo_kind {
+    MEMO_RUN,
+    MEMO_CALLEE_RUN, // for which its own callees are not read, so that the reading ends
+    MEMO_CALLS_BEFORE_RETURN,
+    MEMO_CALLS_BEFORE_CALL,
+    MEMO_CALLS_BEFORE_INSTRUCTION,
+};
+
+static size_t run_size(const struct skid_run *run)
+{
+    return offsetof(struct skid_run, points) + run->count * sizeof *run->points;
+}
+
+static struct skid_point *find_point(const struct skid_run *run, int64_t offset, bool is_call)
+{
+    for (const struct skid_point *point = run->points; point < run->points + run->count; point++)
+        if (point->offset == offset && point->is_call == is_call)
+            return (struct skid_point *)point;
+    return NULL;
+}
+
+static struct skid_point *add_point(struct skid_run *run, uint64_t offset, bool is_call,
+                                    unsigned distance)
+{
+    if (distance > SKID_HORIZON || (int64_t)offset != (int32_t)offset)
+        return NULL;
+    struct skid_point *point = find_point(run, (int32_t)offset, is_call);
+    if (point) {
+        point->distance = skid_nearer(point->distance, distance);
+    } else if (run->count < SKID_MAX_POINTS) {
+        point = &run->points[run->count++];
+        *point = (struct skid_point){(int32_t)offset, .distance = distance, .is_call = is_call};
+    } else {
+        run->is_partial = true;
+    }
+    return point;
+}
+
+static void add_call(struct skid_run *run, uint64_t origin, const struct flow *call,
+                     unsigned distance)
+{
+    struct skid_point *point = add_point(run, call->next - origin, true, distance);
+    if (point) {
+        point->callee = (int32_t)(call->target - origin);
+        point->has_callee = call->has_target && origin + point->callee == call->target;
+    }
+}
+
+static void start_run(struct skid_run *run)
+{
+    run->count = 0;
+    run->is_partial = false;
+    run->to_return = run->to_indirect_jump = SKID_FAR;
+}
+
+static const struct skid_run *find_run(struct memo *memo, struct unspool_module *module,
+                                       uint64_t origin, enum memo_kind kind,
+                                       struct skid_run *spare);
+
+// NOLINTNEXTLINE(misc-no-recursion): a callee's run reads no further callee
+static unsigned callee_length(struct memo *memo, struct unspool_module *module,
+                              const struct flow *call, enum memo_kind kind)
+{
+    struct skid_run spare;
+    if (kind == MEMO_CALLEE_RUN || !call->has_target)
+        return 1;
+    return find_run(memo, module, call->target, MEMO_CALLEE_RUN, &spare)->to_return;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void explore(struct memo *memo, struct unspool_module *module, uint64_t origin,
+                    enum memo_kind kind, struct skid_run *run)
+{
+    const struct code *code = module_code(module, origin);
+    start_run(run);
+    add_point(run, 0, false, 0);
+    for (unsigned done = 1; done <= SKID_HORIZON; done++) {
+        for (const struct skid_point *at = run->points; at < run->points + run->count; at++) {
+            struct flow flow;
+            if (at->distance != done - 1 || at->is_call ||
+                !arch_decode_flow(module->arch, code, origin + at->offset, &flow))
+                continue;
+            // A call of the next instruction only asks where the code is.
+            if (flow.is_call && !(flow.has_target && flow.target == flow.next)) {
+                add_call(run, origin, &flow, done);
+                add_point(run, flow.next - origin, false,
+                          done + callee_length(memo, module, &flow, kind));
+            } else if (flow.is_return) {
+                run->to_return = skid_nearer(run->to_return, done);
+            } else if (flow.is_jump && !flow.has_target) {
+                run->to_indirect_jump = skid_nearer(run->to_indirect_jump, done);
+                run->to_return = skid_nearer(run->to_return, done + 1);
+            } else {
+                if (flow.falls_through)
+                    add_point(run, flow.next - origin, false, done);
+                if (flow.has_target)
+                    add_point(run, flow.target - origin, false, done);
+            }
+        }
+    }
+}
+
+// The result is valid until the memo's next use.
+// NOLINTNEXTLINE(misc-no-recursion)
+static const struct skid_run *find_run(struct memo *memo, struct unspool_module *module,
+                                       uint64_t origin, enum memo_kind kind, struct skid_run *spare)
+{
+    const struct skid_run *known = memo_find(memo, (uintptr_t)module + kind, origin);
+    if (known)
+        return known;
+    explore(memo, module, origin, kind, spare);
+    memo_keep(memo, (uintptr_t)module + kind, origin, spare, run_size(spare));
+    return spare;
+}
+
+void skid_run_from(struct memo *memo, struct unspool_module *module, uint64_t origin,
+                   struct skid_run *run)
+{
+    const struct skid_run *found = find_run(memo, module, origin, MEMO_RUN, run);
+    memmove(run, found, run_size(found));
+}
+
+unsigned skid_distance_to_return(struct memo *memo, struct unspool_module *module, uint64_t from)
+{
+    struct skid_run spare;
+    return find_run(memo, module, from, MEMO_RUN, &spare)->to_return;
+}
+
+static unsigned distance_in_run(const struct skid_run *run, uint64_t origin, struct pc to)
+{
+    const struct skid_point *point =
+        find_point(run, (int64_t)(to.value - origin), !to.is_interrupted);
+    return point ? point->distance : SKID_FAR;
+}
+
+// An indirect jump may be a switch, which leads anywhere in its function.
+static unsigned distance_in_routine(struct memo *memo, struct file_pc to, uint64_t from)
+{
+    struct skid_run spare;
+    const struct skid_run *run = find_run(memo, to.module, from, MEMO_RUN, &spare);
+    return skid_nearer(distance_in_run(run, from, to.pc), run->to_indirect_jump);
+}
+
+unsigned skid_distance_from_entry(struct memo *memo, struct file_pc to)
+{
+    struct routine routine;
+    if (!module_find_routine(to.module, pc_lookup_address(to.pc), &routine))
+        return 0;
+    return distance_in_routine(memo, to, routine.start);
+}
+
+unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_t from,
+                       struct file_pc to)
+{
+    struct skid_run spare;
+    const struct skid_run *run = find_run(memo, module, from, MEMO_RUN, &spare);
+    unsigned direct = module == to.module ? distance_in_run(run, from, to.pc) : SKID_FAR;
+    unsigned to_jump = run->to_indirect_jump;
+    if (direct <= to_jump)
+        return direct;
+    struct routine routine;
+    if (!module_find_routine(to.module, pc_lookup_address(to.pc), &routine) ||
+        (module == to.module && routine_contains(routine, from)))
+        return to_jump;
+    return skid_nearer(direct, to_jump + distance_in_routine(memo, to, routine.start));
+}
+
+void skid_find_calls_before(struct memo *memo, struct unspool_module *module,
+                            struct routine routine, const struct file_pc *to,
+                            struct skid_run *calls)
+{
+    enum memo_kind kind = !to                     ? MEMO_CALLS_BEFORE_RETURN
+                          : to->pc.is_interrupted ? MEMO_CALLS_BEFORE_INSTRUCTION
+                                                  : MEMO_CALLS_BEFORE_CALL;
+    bool has_key = !to || to->module == module;
+    uint64_t key = routine.start << 32 ^ (to ? to->pc.value : 0);
+    const struct skid_run *known = has_key ? memo_find(memo, (uintptr_t)module + kind, key) : NULL;
+    if (known) {
+        memcpy(calls, known, run_size(known));
+        return;
+    }
+    start_run(calls);
+    const struct code *code = module_code(module, routine.start);
+    uint64_t address = routine.start;
+    for (struct flow flow; address < routine.end && address - routine.start < LARGEST_FUNCTION &&
+                           arch_decode_flow(module->arch, code, address, &flow);
+         address = flow.next) {
+        if (flow.is_call && flow.next < routine.end)
+            add_call(calls, routine.start, &flow,
+                     to ? skid_distance(memo, module, flow.next, *to)
+                        : skid_distance_to_return(memo, module, flow.next));
+    }
+    calls->is_partial |= address < routine.end;
+    if (has_key)
+        memo_keep(memo, (uintptr_t)module + kind, key, calls, run_size(calls));
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: LGPL-3.0-or-later
+#include "precise_chain.h"
+
+#include "chain_check.h"
+#include "rewind.h"
+
+static void keep_only_event(uint64_t event_ip, struct unspool_trace *trace)
+{
+    trace->addresses[0] = event_ip;
+    trace->count = 1;
+}
+
+bool precise_chain_rewind_unread(uint64_t event_ip, struct unspool_trace *given)
+{
+    struct trace trace = {given->addresses, given->methods, given->capacity, .count = given->count};
+    bool has_stayed = rewind_is_near(event_ip, trace.addresses[0]);
+    bool has_called = trace.count > 1 && trace.addresses[1] >= event_ip &&
+                      rewind_is_near(event_ip, trace.addresses[1]);
+    if (has_stayed == has_called) {
+        keep_only_event(event_ip, given);
+        return false;
+    }
+    trace_remove(&trace, 0, has_called);
+    trace_set(&trace, 0, event_ip, UNSPOOL_METHOD_SAMPLED, 0);
+    given->count = trace.count;
+    return true;
+}
+
+static bool rewind_chain(const struct cache *cache, uint64_t event_ip, enum unspool_stop *stop,
+                         struct trace *trace)
+{
+    struct probe probe = {0};
+    for (; probe.count < trace->count && probe.count < PROBE_FRAMES &&
+           trace->methods[probe.count] != UNSPOOL_METHOD_GAP;
+         probe.count++)
+        probe.addresses[probe.count] = trace->addresses[probe.count];
+    probe_find_interruptions(cache, &probe);
+    struct rewind rewind = {cache, event_ip, .limit = USUAL_SKID};
+    do
+        rewind_from_interrupt(&rewind, &probe);
+    while (rewind_widen(&rewind));
+    if (!rewind.found.probe || rewind.is_contested)
+        return false;
+    if (!rewind_apply(&rewind, trace))
+        *stop = UNSPOOL_STOP_TOO_DEEP;
+    return true;
+}
+
+enum unspool_stop precise_chain_check(struct unspool_walker *walker,
+                                      const struct unspool_space *space, uint64_t event_ip,
+                                      struct unspool_trace *given)
+{
+    const struct cache cache = cache_for(walker, space, NULL);
+    struct trace trace = {given->addresses, given->methods, given->capacity, .count = given->count};
+    enum unspool_stop stop = chain_check(&cache, 0, &trace);
+    given->count = trace.count;
+    if (!rewind_knows_code(&cache, event_ip))
+        return precise_chain_rewind_unread(event_ip, given) ? stop : UNSPOOL_STOP_STACK_MOVED;
+    if (!rewind_chain(&cache, event_ip, &stop, &trace)) {
+        keep_only_event(event_ip, given);
+        return UNSPOOL_STOP_STACK_MOVED;
+    }
+    cache_insert_tail_calls(&cache, &trace);
+    given->count = trace.count;
+    return stop;
+}
