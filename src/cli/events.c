@@ -151,7 +151,7 @@ static void visit(void *context, const char *name, const char *description)
         return;
     OWNED_EVENT_LIST parts = {.leaves_generic_whole = !listing->access.names_generic_pmu};
     struct error *error = event_list_parse(&parts, name);
-    if (!error)
+    if (!error && parts.specs.items)
         add_whole(listing, &parts, name, processor_describe(name) ?: description);
     error_free(error);
 }

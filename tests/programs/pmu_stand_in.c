@@ -195,18 +195,18 @@ static long open_event(const struct perf_event_attr *asked, int pid, int cpu, in
     return fd;
 }
 
-long syscall(long number, ...)
+long syscall(long sysno, ...)
 {
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     long words[6];
     va_list arguments;
-    va_start(arguments, number);
+    va_start(arguments, sysno);
     for (int i = 0; i < 6; i++)
         words[i] = va_arg(arguments, long);
     va_end(arguments);
-    if (number == SYS_perf_event_open)
+    if (sysno == SYS_perf_event_open)
         return open_event((void *)words[0], words[1], words[2], words[3], words[4], real);
-    return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+    return real(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 // Those that want a counter of the same core, with the NMI watchdog.
@@ -223,14 +223,14 @@ static int count_rivals(const struct event *event)
 
 // Where counters are short, a reading has the share of the time and the count that turns would
 // give.
-ssize_t read(int fd, void *buffer, size_t size)
+ssize_t read(int fd, void *buf, size_t nbytes)
 {
-    ssize_t result = syscall(SYS_read, fd, buffer, size);
+    ssize_t result = syscall(SYS_read, fd, buf, nbytes);
     if (result <= 0 || !is_open(fd) || !events[fd].pmu ||
         events[fd].attr.read_format & PERF_FORMAT_GROUP)
         return result;
     int rivals = count_rivals(&events[fd]), counters = setting("STAND_IN_COUNTERS");
-    uint64_t *words = buffer;
+    uint64_t *words = buf;
     if (rivals > counters) {
         words[0] = words[0] * counters / rivals;
         if (events[fd].attr.read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
