@@ -17,6 +17,7 @@ struct charging {
     const struct bucket *bucket;
     uint32_t column;                 // of its event
     const struct bucket **last_paid; // by account
+    const uint32_t *loop_accounts;
 };
 
 // By stack: the innermost that is a frame of the function, or NO_ID.
@@ -92,11 +93,25 @@ static void charge_site(struct charging *charging, const struct site *site, bool
     for (uint32_t line = instruction->line; line != NO_ID;
          line = annotation->lines.items[line].caller)
         charge(charging, annotation->lines.items[line].account, is_self);
-    for (uint32_t i = 0; i < piece->loop_count; i++) {
-        const struct loop *loop = &annotation->loops.items[piece->first_loop + i];
-        if (loop->first <= site->instruction && site->instruction <= loop->last)
-            charge(charging, loop->account, is_self);
+    for (uint32_t i = 0; i < site->loop_count; i++)
+        charge(charging, charging->loop_accounts[site->first_loop + i], is_self);
+}
+
+// An interpreter has thousands of loops, which is too many to search for each bucket.
+static uint32_t *list_loops(const struct annotation *annotation, sites *all)
+{
+    VEC(uint32_t) accounts = {0};
+    VEC_FOREACH(site, all) {
+        const struct piece *piece = &annotation->pieces.items[site->piece];
+        site->first_loop = accounts.count;
+        for (uint32_t i = 0; i < piece->loop_count; i++) {
+            const struct loop *loop = &annotation->loops.items[piece->first_loop + i];
+            if (loop->first <= site->instruction && site->instruction <= loop->last)
+                vec_push(&accounts, loop->account);
+        }
+        site->loop_count = accounts.count - site->first_loop;
     }
+    return accounts.items;
 }
 
 // Whether only inlined calls lie between a stack's leaf and one of its callers.
@@ -109,7 +124,7 @@ static bool is_same_instruction(const struct profile *profile, uint32_t leaf, ui
     return leaf == call;
 }
 
-static void charge_buckets(struct annotation *annotation, const uint32_t *calls, const sites *all)
+static void charge_buckets(struct annotation *annotation, const uint32_t *calls, sites *all)
 {
     const struct profile *profile = annotation->profile;
     g_autofree const struct site **sites_by_frame =
@@ -118,10 +133,11 @@ static void charge_buckets(struct annotation *annotation, const uint32_t *calls,
         sites_by_frame[site->frame] = site;
     g_autofree const struct bucket **last_paid =
         g_new0(const struct bucket *, annotation->weights.count);
+    g_autofree uint32_t *loop_accounts = list_loops(annotation, all);
     VEC_FOREACH(bucket, &profile->buckets) {
         struct charging charging = {annotation, bucket,
                                     profile_column(profile, *profile->shown.items, bucket->event),
-                                    last_paid};
+                                    last_paid, loop_accounts};
         uint32_t call = calls[bucket->stack];
         if (call == NO_ID || charging.column == NO_ID)
             continue;

@@ -66,7 +66,7 @@ struct annotation {
     struct sources *sources;
 };
 
-// Borrows all that it is given. The profile must have lines, and its names be from `symbols`.
+// Borrows all that it is given. The profile needs no lines, but its names must be from `symbols`.
 struct annotation *annotation_new(struct profile *profile, struct symbols *symbols,
                                   struct sources *sources, const struct annotation_query *query);
 void annotation_free(struct annotation *annotation);

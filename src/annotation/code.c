@@ -190,12 +190,22 @@ static void name_mentions(struct decoding *decoding, struct symbols *symbols)
     }
 }
 
-// Such rows share a piece as long as they are of one function.
+// Code that has no name has no start either, and each of its frames has the offset 0.
+static bool is_same_function(const struct profile *profile, const struct site *first,
+                             const struct site *second)
+{
+    const struct frame *left = &profile->frames.items[first->frame];
+    const struct frame *right = &profile->frames.items[second->frame];
+    return left->function == right->function &&
+           (right->function_offset - left->function_offset == right->address - left->address ||
+            (!left->function_offset && !right->function_offset));
+}
+
 static void add_bare_row(struct annotation *annotation, const struct site *site, bool follows_one)
 {
-    uint64_t start = site->address - annotation->profile->frames.items[site->frame].function_offset;
-    if (!follows_one || vec_last(&annotation->pieces).start != start)
-        begin_piece(annotation, start);
+    const struct profile *profile = annotation->profile;
+    if (!follows_one || !is_same_function(profile, site - 1, site))
+        begin_piece(annotation, site->address - profile->frames.items[site->frame].function_offset);
     add_instruction(annotation, (struct instruction){.address = site->address});
 }
 

@@ -4,7 +4,7 @@
 #include "base/diag.h"
 
 #include <Zydis/Zydis.h>
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <elf.h>
 

@@ -137,31 +137,50 @@ static void add_lines_from_file(struct listing *listing, struct image *image)
     }
 }
 
+// The first at the address of a place that has been named; or NULL.
+static const struct site *site_at(const struct listing *listing, const struct resolution *place)
+{
+    size_t next = first_not_below(listing->sites, listing->site_count, sizeof *listing->sites,
+                                  place->address);
+    return place->frames && next < listing->site_count &&
+                   listing->sites[next].address == place->address
+               ? &listing->sites[next]
+               : NULL;
+}
+
+// Other functions may have had the same addresses at other times.
+static void add_generated_lines(struct listing *listing)
+{
+    symbols_add_generated_lines(listing->symbols);
+    for (uint32_t id = 0; id < symbols_place_count(listing->symbols); id++) {
+        const struct resolution *place = symbols_resolution(listing->symbols, id);
+        const struct site *site = site_at(listing, place);
+        if (site && symbols_kind(listing->symbols, id) == CODE_JIT &&
+            name_of(listing, place->frames->function).is_wanted)
+            listing->annotation->instructions.items[site->instruction].line =
+                intern_line(listing, NO_ID, place->frames);
+    }
+}
+
 // What was hit is the function's, whatever else is known of it.
-static void add_lines_from_frames(struct listing *listing)
+static void claim_the_rest(struct listing *listing)
 {
     struct annotation *annotation = listing->annotation;
     for (const struct site *site = listing->sites; site < listing->sites + listing->site_count;
          site++) {
-        const struct frame *frame = frame_at(listing, site);
         const struct function *function = function_at(listing, site);
         struct instruction *instruction = &annotation->instructions.items[site->instruction];
         struct piece *piece = &annotation->pieces.items[site->piece];
         piece->name = piece->name ?: function->name;
         if (instruction->line == NO_ID)
-            instruction->line = intern_line(
-                listing, NO_ID,
-                &(struct source_frame){function->name, frame->file, .line = frame->line});
+            instruction->line =
+                intern_line(listing, NO_ID, &(struct source_frame){.function = function->name});
     }
 }
 
 static bool is_at_site(const struct listing *listing, const struct resolution *place)
 {
-    size_t next = first_not_below(listing->sites, listing->site_count, sizeof *listing->sites,
-                                  place->address);
-    if (!place->frames || next == listing->site_count ||
-        listing->sites[next].address != place->address ||
-        !build_id_equal(&place->build_id, &listing->object->build_id))
+    if (!site_at(listing, place) || !build_id_equal(&place->build_id, &listing->object->build_id))
         return false;
     g_autofree char *path = text_clean(place->object_path);
     return g_str_equal(path, listing->object->path);
@@ -238,7 +257,9 @@ void listing_add(struct annotation *annotation, struct symbols *symbols, struct 
     place_sites(&listing);
     if (image)
         add_lines_from_file(&listing, image);
-    add_lines_from_frames(&listing);
+    else if (function_at(&listing, sites)->kind == FUNCTION_JIT)
+        add_generated_lines(&listing);
+    claim_the_rest(&listing);
 
     bool has_lines = false;
     for (size_t i = first_line; i < annotation->lines.count; i++)

@@ -8,8 +8,9 @@
 struct site {
     uint64_t address;
     uint32_t frame, object;
-    bool was_interrupted;        // so the address is the first byte of an instruction
-    uint32_t piece, instruction; // set by the listing
+    bool was_interrupted;            // so the address is the first byte of an instruction
+    uint32_t piece, instruction;     // set by the listing
+    uint32_t first_loop, loop_count; // those around it, in a list of the annotation's making
 };
 
 // The sites are those in one object, in order of address.

@@ -104,12 +104,14 @@ const char *sources_path(const struct sources *sources, uint32_t file)
     return sources->files.items[file].path;
 }
 
-// Tries ever shorter ends of the path.
+// Tries ever shorter ends of the path, but none that could lead out of the directory.
 static int open_beneath(const char *directory, const char *path)
 {
     int fd = -1;
-    for (const char *end = path; directory && end && fd < 0; end = strchr(end + 1, '/'))
-        fd = *end ? file_open("%s/%s", directory, end) : -1;
+    const char *parent = g_strrstr(path, "../");
+    for (const char *end = parent ? parent + 2 : path; directory && end && *end && fd < 0;
+         end = strchr(end + 1, '/'))
+        fd = file_open("%s/%s", directory, end);
     return fd;
 }
 

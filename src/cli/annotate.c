@@ -64,7 +64,6 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED_READING reading = {0};
     struct arguments arguments = {0};
     reading_parse(&syntax, argc, argv, &reading, &arguments);
-    reading.load.want_lines = true;
     // A full name means one overload or instance, which short names would merge with the others.
     g_autofree char *shortened = short_name(arguments.name);
     reading.load.full_names |= !g_str_equal(shortened, arguments.name);

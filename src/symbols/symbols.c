@@ -240,6 +240,18 @@ void symbols_find_callees(struct symbols *symbols, const bool *wanted)
     resolve(symbols, wanted, true);
 }
 
+void symbols_add_generated_lines(struct symbols *symbols)
+{
+    CLEANUP(vec_cleanup) jit_queries wanted = {0};
+    VEC_FOREACH(result, &symbols->resolutions) {
+        struct place_key key = symbols->places.items[result - symbols->resolutions.items];
+        if (key.kind == CODE_JIT && result->frames)
+            vec_push(&wanted, (struct jit_query){key.offset, result});
+    }
+    symbols->options.want_lines = true;
+    warn(symbols, jit_names_resolve(symbols->jit, &wanted));
+}
+
 const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place)
 {
     return &symbols->resolutions.items[place];

@@ -73,6 +73,8 @@ uint32_t symbols_place_count(const struct symbols *symbols);
 void symbols_resolve(struct symbols *symbols, const bool *wanted);
 // Names the `wanted` places again, with their callees. This is for the callers of folded functions.
 void symbols_find_callees(struct symbols *symbols, const bool *wanted);
+// Names generated code again, with lines. It is in no file that could be asked for them later.
+void symbols_add_generated_lines(struct symbols *symbols);
 // Its `frames` are NULL unless the place has been named. Valid until the next call above.
 const struct resolution *symbols_resolution(const struct symbols *symbols, uint32_t place);
 enum code_kind symbols_kind(const struct symbols *symbols, uint32_t place);

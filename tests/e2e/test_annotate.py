@@ -4,14 +4,17 @@ import json
 import os
 import re
 import shutil
+import struct
 from collections import Counter
 from pathlib import Path
 
 import pytest
+import synthetic
 from harness import PROGRAMS, TESTS, build, need, perf_record, record, run, unspool
 from naming import build_id, record_addresses, record_faults, symbols
 from staging import APP, browse, rows, stage
 from test_guest_recordings import unpack
+from test_jit_names import announce, monotonic_event
 from test_kernel_names import TEXT, build_kernel, record_kernel
 
 SOURCE = (PROGRAMS / "annotated.c").read_text()
@@ -258,12 +261,23 @@ def test_the_kernel_needs_its_file():
     assert "--vmlinux" in document["notes"][0]
 
 
-def test_generated_code_has_weights_and_a_reason():
-    record_faults(build("jit_twice.c"))
-    function = next(row for row in rows("report") if row["dso"] == "[jit]")
-    document = json.loads(annotate(function["symbol"], "--json"))
-    assert sum(row["self"] for row in document["rows"]) == function["self"] > 0
-    assert "generated as the program ran" in document["notes"][0]
+def test_generated_code_has_weights_lines_and_a_reason():
+    Path("script.js").write_text("first();\nsecond();\n")
+    mapping = announce(5, 1)
+    entries = b"".join(struct.pack("<QII", 0x10000 + offset, line, 0) + b"script.js\0"
+                       for offset, line in [(0, 1), (8, 2), (64, 2)])
+    bodies = [(2, synthetic.words(0x10000, 3) + entries),
+              (0, struct.pack("<IIQQQQ", 5, 5, 0x10000, 0x10000, 64, 0) + b"hot\0" + bytes(64))]
+    with open("jit-5.dump", "ab") as dump:
+        for kind, body in bodies:
+            dump.write(struct.pack("<IIQ", kind, 16 + len(body), 2) + body)
+    records = [mapping, synthetic.mmap(5, 0x10000, 4096, "//anon", 1),
+               *(synthetic.sample(5, 3, [0x10000 + offset]) for offset in (4, 9, 9, 9))]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [monotonic_event()]))
+    assert [(address(row), row["instruction"], row["line"], row["self"])
+            for row in rows("annotate", "hot")] == [(0x10004, None, 1, 1), (0x10009, None, 2, 3)]
+    text = annotate("hot")
+    assert "generated as the program ran" in text and re.search("75.0% +script.js:2 +second", text)
 
 
 def test_events_stand_side_by_side():
@@ -294,9 +308,9 @@ def test_the_page_has_lines_and_their_text_only_on_request():
     assert "source changed" in unspool("flame", "--source", "-o", "stale.html").stderr
     assert "often[" not in Path("stale.html").read_text()
     assert browse("lines", "flame.html") == [
-        f"76.9% | 60 | 76.9% | 60 | app.c:{LINE['OFTEN']} | {OFTEN} // </script><img src=x>",
-        f"0.0% | 0 | 19.2% | 15 | app.c:{LINE['SELDOM']} |     poke(seldom + i * PAGE); // SELDOM",
-        f"3.8% | 3 | 3.8% | 3 | app.c:{LINE['RARELY']} |     seldom[i * PAGE] = 2; // RARELY"]
+        f"76.9% | 76.9% | 60 | app.c:{LINE['OFTEN']} | {OFTEN} // </script><img src=x>",
+        f"0.0% | 19.2% | 15 | app.c:{LINE['SELDOM']} |     poke(seldom + i * PAGE); // SELDOM",
+        f"3.8% | 3.8% | 3 | app.c:{LINE['RARELY']} |     seldom[i * PAGE] = 2; // RARELY"]
 
 
 @pytest.mark.parametrize("compiler, source, arguments", [

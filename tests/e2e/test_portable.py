@@ -9,6 +9,7 @@ import pytest
 
 from harness import BUILD, UNSPOOL, build, need, need_sampling, run
 from recording import need_root
+from test_guest_recordings import RECORDINGS, unpack
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +34,17 @@ def test_it_needs_no_other_file(folder):
     for name in "proc", "sys", "tmp":
         os.mkdir(f"root/{name}")
     build("copies.c", "-g", "-static", output="root/copies")
+    unpack("aarch64")
+    shutil.copy("perf.data", "root/aarch64.data")
+    os.mkdir("root/bin")
+    shutil.copy(RECORDINGS / "bare_aarch64", "root/bin")
     result = run("unshare", "-m", "sh", "-ec", """
         mount --rbind /proc root/proc; mount --rbind /sys root/sys
         chroot root /opt/bin/unspool record -e page-faults -c 37 /copies
-        chroot root /opt/bin/unspool callers memcpy""")
+        chroot root /opt/bin/unspool callers memcpy
+        chroot root /opt/bin/unspool annotate -i aarch64.data --symfs / make_calls 2>&1""")
     assert "load_images" in result.stdout and "copies.c:" in result.stdout
+    assert "b.ne" in result.stdout
     assert "warning" not in result.stderr
 
 

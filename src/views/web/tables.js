@@ -43,10 +43,19 @@ export class Tables {
      * @param {number} weight
      * @param {number} whole
      */
-    addWeight(row, weight, whole) {
+    addShare(row, weight, whole) {
         const share = row.insertCell();
         Object.assign(share, { className: "share", textContent: formatShare(weight, whole) });
         share.style.setProperty("--share", share.textContent);
+    }
+
+    /**
+     * @param {HTMLTableRowElement} row
+     * @param {number} weight
+     * @param {number} whole
+     */
+    addWeight(row, weight, whole) {
+        this.addShare(row, weight, whole);
         Object.assign(row.insertCell(), { className: "number soft", textContent: this.formatWeight(weight) });
     }
 
@@ -110,10 +119,10 @@ export class Tables {
             row.classList.toggle("selected", row.dataset.label === `${this.selected}`);
     }
 
-    /** @param {FunctionRow | undefined} chosen */
+    /** @param {FunctionRow} chosen */
     drawLines(chosen) {
         const { lines } = this.model.profile;
-        const rows = chosen ? this.model.lines(chosen.label) : [];
+        const rows = this.model.lines(chosen.label);
         byId("source").hidden = !rows.some(({ line }) => line >= 0);
         /** @type {(line: number) => Profile["lines"][number]} */
         const describe = (line) => lines[line] ?? [lines.length, "", 0, "", ""];
@@ -125,8 +134,8 @@ export class Tables {
         const indent = Math.min(...shown.map(({ line }) => describe(line)[3].search(/\S/)).filter((at) => at >= 0));
         this.fillTable("lines", [...shown, ...rows], (row, item) => {
             const [, name, number, text] = describe(item.line);
-            this.addWeight(row, item.self, chosen?.total ?? 0);
-            this.addWeight(row, item.total, chosen?.total ?? 0);
+            this.addShare(row, item.self, chosen.total);
+            this.addWeight(row, item.total, chosen.total);
             const place = number ? `${name}:${number}` : "no line";
             Object.assign(row.insertCell(), { className: "soft place", textContent: place, title: place });
             Object.assign(row.insertCell(), { className: "code", textContent: text.slice(indent), title: text.trim() });
@@ -136,7 +145,8 @@ export class Tables {
             .map(([, name, , , doubt]) => `${name}: ${doubt}`));
         byId("doubts").textContent = [...doubts].join("; ");
         byId("source").classList.toggle("bare", !shown.some(({ line }) => describe(line)[3]));
-        byId("lines").querySelector(".hottest")?.scrollIntoView({ block: "nearest" });
+        byId("source").scrollTop = shown.indexOf(hottest) / shown.length * byId("lines").offsetHeight -
+            byId("source").clientHeight / 3;
     }
 
     /** @param {number} target a function's label, or -1 */
@@ -147,9 +157,9 @@ export class Tables {
         const chosen = this.rows.find(({ label }) => label === target);
         byId("hint").hidden = Boolean(chosen);
         byId("relatives").hidden = !chosen;
-        this.drawLines(chosen);
         if (!chosen)
             return;
+        this.drawLines(chosen);
         const whole = this.model.root.total;
         byId("selection").textContent = this.model.profile.labels[target].fullName;
         byId("selection-weight").textContent =
