@@ -101,6 +101,7 @@ static void charge_site(struct charging *charging, const struct site *site, bool
 static uint32_t *list_loops(const struct annotation *annotation, sites *all)
 {
     VEC(uint32_t) accounts = {0};
+    vec_reserve(&accounts, all->count);
     VEC_FOREACH(site, all) {
         const struct piece *piece = &annotation->pieces.items[site->piece];
         site->first_loop = accounts.count;
@@ -182,11 +183,12 @@ struct annotation *annotation_new(struct profile *profile, struct symbols *symbo
             end++;
         listing_add(annotation, symbols, all.items + first, end - first);
     }
+    if (!annotation->pieces.count)
+        return annotation;
     charge_buckets(annotation, calls, &all);
     note_vague_frames(annotation, &all);
-    if (annotation->pieces.count)
-        qsort_r(annotation->pieces.items, annotation->pieces.count, sizeof(struct piece),
-                compare_pieces, annotation);
+    qsort_r(annotation->pieces.items, annotation->pieces.count, sizeof(struct piece),
+            compare_pieces, annotation);
     return annotation;
 }
 

@@ -66,6 +66,7 @@ struct annotation {
     struct sources *sources;
 };
 
+// It has no pieces if only markers match.
 // Borrows all that it is given. The profile needs no lines, but its names must be from `symbols`.
 struct annotation *annotation_new(struct profile *profile, struct symbols *symbols,
                                   struct sources *sources, const struct annotation_query *query);

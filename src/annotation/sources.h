@@ -23,7 +23,7 @@ uint32_t sources_add(struct sources *sources, struct binary *binary,
 // Cleaned, as the debug information has it.
 const char *sources_path(const struct sources *sources, uint32_t file);
 // A new string: the line, cleaned and without tabs. NULL if the file is missing or has changed.
-char *sources_text(struct sources *sources, uint32_t file, uint32_t line);
+char *sources_text(struct sources *sources, uint32_t id, uint32_t line);
 // "source not found" and the like, once its text has been asked for; or NULL if it is sound.
 const char *sources_doubt(const struct sources *sources, uint32_t file);
 // New sentences on the files whose text was asked for, and is missing, changed or in doubt.
