@@ -65,7 +65,7 @@ static void join(const struct recording *recording, const bool *apart, struct wh
         uint32_t id = key && g_hash_table_lookup_extended(open, key, NULL, &found)
                           ? GPOINTER_TO_UINT(found)
                           : NO_ID;
-        if (id != NO_ID && lacks_pmu_of(&events->all.items[id], event)) {
+        if (id < events->all.count && lacks_pmu_of(&events->all.items[id], event)) {
             struct whole_event *whole = &events->all.items[id];
             g_free(whole->name);
             whole->name = name_without_core(event->name, true);
@@ -150,7 +150,7 @@ struct error *whole_events_find(const struct recording *recording, const char *c
     for (size_t i = 0; i < name_count; i++) {
         const struct event *named_part = NULL;
         uint32_t id = find_named(&joined, names[i], &named_part);
-        if (id == NO_ID)
+        if (id >= joined.all.count)
             return refuse_name(&joined, names[i]);
         const struct whole_event *whole = &joined.all.items[id];
         VEC_FOREACH(part, &whole->parts) {

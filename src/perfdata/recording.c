@@ -50,27 +50,6 @@ struct event *recording_find_event(const struct recording *recording, uint64_t i
     return index == NO_ID ? NULL : recording->events.items[index];
 }
 
-struct error *recording_pick_event(const struct recording *recording, const char *name,
-                                   uint32_t *index)
-{
-    g_autofree char *stem = g_strconcat(name, ":", NULL);
-    g_autoptr(GString) names = g_string_new(NULL);
-    *index = NO_ID;
-    VEC_FOREACH(item, &recording->events) {
-        const struct event *event = *item;
-        if (g_str_equal(event->name, name)) {
-            *index = event->index;
-            break;
-        }
-        if (*index == NO_ID && g_str_has_prefix(event->name, stem))
-            *index = event->index;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", event->name);
-    }
-    if (*index == NO_ID)
-        return error_new("the recording has no event '%s'; it has %s", name, names->str);
-    return NULL;
-}
-
 int64_t recording_date(const struct recording *recording, uint64_t time)
 {
     uint64_t first = recording->first_sample_time, last = MAX(recording->last_sample_time, first);

@@ -50,10 +50,6 @@ void recording_add_id(struct recording *recording, struct event *event, uint64_t
 // NULL if no event has this id.
 struct event *recording_find_event(const struct recording *recording, uint64_t id);
 
-// Finds the index of the event that a user named. "cycles" also picks "cycles:ppp".
-MUST_CHECK struct error *recording_pick_event(const struct recording *recording, const char *name,
-                                              uint32_t *index);
-
 // When a record with this time was made, as nearly as the file's own times tell, in nanoseconds
 // since 1970. It takes the times of the samples from the header.
 int64_t recording_date(const struct recording *recording, uint64_t time);

@@ -64,6 +64,7 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
         frame_groups[i] = group_of_frame(&groups, profile, &profile->frames.items[i], keys);
 
     struct totals *totals = g_new0(struct totals, 1);
+    vec_reserve(&totals->columns, profile->shown.count);
     OWNED_IDMAP row_ids = {0};
     OWNED_VEC(const struct bucket *) last_counted = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
