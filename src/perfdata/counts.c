@@ -100,8 +100,8 @@ static struct count total_of_whole(const struct coverage *coverage, const struct
     return sum;
 }
 
-void coverage_warn_whole(const struct coverage *coverage, const struct whole_event *whole,
-                         uint64_t samples, uint64_t period_sum)
+void coverage_warn(const struct coverage *coverage, const struct whole_event *whole,
+                   uint64_t samples, uint64_t period_sum)
 {
     const struct event *event = whole->parts.items[0];
     if (event_is_off_cpu(event))
@@ -113,13 +113,6 @@ void coverage_warn_whole(const struct coverage *coverage, const struct whole_eve
         diag_warn("%.0f%% of the %s count of %s went unsampled: %s", 100 * missing / exact,
                   count_is_scaled(&total) ? "estimated" : "exact", whole->name,
                   find_remedy(event, &total, coverage->forks, missing / period));
-}
-
-void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
-                   uint64_t period_sum)
-{
-    const struct whole_event alone = {.name = event->name, .parts = {&event, 1}};
-    coverage_warn_whole(coverage, &alone, samples, period_sum);
 }
 
 void coverage_warn_of_sharing(const struct coverage *coverage, const struct whole_event *whole)

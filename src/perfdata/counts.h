@@ -78,11 +78,8 @@ bool coverage_observe(struct coverage *coverage, const struct record *record);
 struct count coverage_total(const struct coverage *coverage, uint32_t event);
 // Warns, with the remedy, if the samples leave out over 10% of the event's exact count.
 // The sums are those of all its samples, before any filter.
-void coverage_warn_whole(const struct coverage *coverage, const struct whole_event *whole,
-                         uint64_t samples, uint64_t period_sum);
-// The same for one part.
-void coverage_warn(const struct coverage *coverage, const struct event *event, uint64_t samples,
-                   uint64_t period_sum);
+void coverage_warn(const struct coverage *coverage, const struct whole_event *whole,
+                   uint64_t samples, uint64_t period_sum);
 // Warns if the event was without a hardware counter for any of the time.
 void coverage_warn_of_sharing(const struct coverage *coverage, const struct whole_event *whole);
 void coverage_clear(struct coverage *coverage);

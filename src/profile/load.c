@@ -9,11 +9,16 @@ static struct error *warn_of_unsampled(const struct collector *collector,
     const struct selection *selection = &collector->options->selection;
     OWNED_WHOLE_EVENTS events = {0};
     TRY(selection_find_events(selection, collector->recording, &events));
-    for (size_t i = 0; i < collector->totals.count; i++) {
-        const struct event_total *total = &collector->totals.items[i];
-        if (selection->all_events || profile_shows(profile, events.of_part.items[i]))
-            coverage_warn(&collector->coverage, collector->recording->events.items[i],
-                          total->span.samples, total->period_sum);
+    VEC_FOREACH(whole, &events.all) {
+        uint64_t samples = 0, period_sum = 0;
+        VEC_FOREACH(part, &whole->parts) {
+            if ((*part)->index >= collector->totals.count)
+                continue;
+            samples += collector->totals.items[(*part)->index].span.samples;
+            period_sum += collector->totals.items[(*part)->index].period_sum;
+        }
+        if (selection->all_events || profile_shows(profile, whole - events.all.items))
+            coverage_warn(&collector->coverage, whole, samples, period_sum);
     }
     return NULL;
 }

@@ -64,7 +64,7 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
         frame_groups[i] = group_of_frame(&groups, profile, &profile->frames.items[i], keys);
 
     struct totals *totals = g_new0(struct totals, 1);
-    vec_reserve(&totals->columns, profile->shown.count);
+    size_t width = MAX(profile->shown.count, 1);
     OWNED_IDMAP row_ids = {0};
     OWNED_VEC(const struct bucket *) last_counted = {0};
     VEC_FOREACH(bucket, &profile->buckets) {
@@ -85,8 +85,8 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
             if (last_counted.items[id] == bucket)
                 continue;
             last_counted.items[id] = bucket;
-            vec_extend_to(&totals->columns, (id + 1) * profile->shown.count);
-            row_weight_add(&totals->columns.items[id * profile->shown.count + column], bucket,
+            vec_extend_to(&totals->columns, (id + 1) * width);
+            row_weight_add(&totals->columns.items[id * width + column], bucket,
                            stack == bucket->stack);
             totals->rows.items[id].latency += column ? 0 : latency;
             if (!frame_groups[frame]) // no key tells frames apart
@@ -94,7 +94,7 @@ struct totals *totals_new(const struct profile *profile, uint32_t event,
         }
     }
     VEC_FOREACH(row, &totals->rows) {
-        row->columns = totals->columns.items + (row - totals->rows.items) * profile->shown.count;
+        row->columns = totals->columns.items + (row - totals->rows.items) * width;
         row->self = row->columns->self;
         row->self_samples = row->columns->self_samples;
         row->total = row->columns->total;

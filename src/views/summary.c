@@ -5,9 +5,10 @@
 
 const char *summary_unit(const struct profile *profile, uint32_t event)
 {
-    return profile->weighs_samples       ? "samples"
-           : weighs_time(profile, event) ? "nanoseconds"
-                                         : "events";
+    return profile->weighs_samples                       ? "samples"
+           : profile->events.items[event].weighs_latency ? "cycles"
+           : weighs_time(profile, event)                 ? "nanoseconds"
+                                                         : "events";
 }
 
 char *summary_text(const struct profile *profile, uint32_t event)
@@ -18,7 +19,7 @@ char *summary_text(const struct profile *profile, uint32_t event)
                                format_count(shown->weight).text,
                                percent(shown->incomplete, shown->samples));
     GString *text = g_string_new(shown->name);
-    g_string_append(text, ": ");
+    g_string_append(text, shown->weighs_latency ? ", by latency in cycles: " : ": ");
     if (!profile->weighs_samples)
         g_string_append_printf(text, "%s in ",
                                format_weight(shown->weight, shown->is_nanoseconds).text);

@@ -17,7 +17,7 @@ static inline bool is_folded(const struct profile *profile)
     return profile->threads.count && !profile->threads.items->comm;
 }
 
-// "nanoseconds", "samples" or "events"
+// "nanoseconds", "samples", "cycles" or "events"
 const char *summary_unit(const struct profile *profile, uint32_t event);
 // "cpu-clock: 2.77 s in 2,770 samples; 3 incomplete (0.1%), 0 lost", as a new string.
 char *summary_text(const struct profile *profile, uint32_t event);

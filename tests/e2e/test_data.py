@@ -119,6 +119,7 @@ def test_levels_equal_perfs_in_a_public_recording():
     if not path.exists():
         pytest.skip("UNSPOOL_PERF_DATA names no folder")
     document = report("-i", path, "--sort", "level")
+    assert document["unit"] == "cycles"
     assert [(row["level"], round(100 * row["self"] / document["weight"], 2), row["samples"])
             for row in document["rows"]] == [
         ("fill buffer", 42.26, 5), ("L3", 29.39, 4), ("L1", 23.88, 4), ("L2", 4.46, 1)]

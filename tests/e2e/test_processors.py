@@ -100,6 +100,13 @@ def test_the_work_on_the_little_core_has_its_share(processor, event, name):
     assert weights == {"on_little_core": LITTLE_PAGES, "on_big_core": BIG_PAGES}
 
 
+def test_what_went_unsampled_is_told_of_the_whole_event():
+    script = f"for i in $(seq 40); do {two_cores()} {BIG_CPU} {LITTLE_CPU}; done"
+    unspool("record", "-c", 1000, "sh", "-c", script, env=environment("hybrid-intel"))
+    [warning] = [line for line in unspool("report").stderr.splitlines() if "unsampled" in line]
+    assert "count of cycles went unsampled: each new thread" in warning
+
+
 def test_a_part_can_be_asked_for_alone():
     record_on("hybrid-intel", "-e", "cycles")
     check_all_is_counted(stat("-e", "cpu_atom/cycles/")["events"], LITTLE_PAGES)
