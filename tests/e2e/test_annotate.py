@@ -323,8 +323,9 @@ def test_each_instruction_weighs_what_perf_says(compiler, source, arguments):
     perf_record("-e", event, "-F", 10000, "./app", *arguments)
     start, size = (int(number, 16) for number in re.search(
         r" \.text +PROGBITS +(\w+) \w+ (\w+)", run("readelf", "-SW", "app").stdout).groups())
+    # Without --asm-raw, perf 6.12 crashes on the Rust program.
     listing = run("perf", "--buildid-dir", os.environ["PERF_BUILDID_DIR"], "annotate", "--stdio",
-                  "--show-total-period", "--no-source", "--dsos", "app").stdout
+                  "--show-total-period", "--no-source", "--asm-raw", "--dsos", "app").stdout
     theirs = {int(at, 16): int(weight)
               for weight, at in re.findall(r"^ *([1-9]\d*) +: +([0-9a-f]+):", listing, re.M)
               if 0 <= int(at, 16) - start < size}
