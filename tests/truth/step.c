@@ -16,14 +16,15 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#define USAGE                                                                       \
-    "usage: step [-uf] [-n STEPS] [-s SKID] [-d DIRECTORY]... [-e NAME=VALUE]...\n" \
-    "            PROGRAM [ARGUMENT...]\n"                                           \
-    "  -u  score only unspool\n"                                                    \
-    "  -f  run the simplest instructions in the tracer, which is faster\n"          \
-    "  -n  stop after so many steps\n"                                              \
-    "  -s  let a precise event skid by up to so many instructions, and not 8\n"     \
-    "  -d  take the truth's symbols from the debug files here\n"                    \
+#define USAGE                                                                        \
+    "usage: step [-ufa] [-n STEPS] [-s SKID] [-d DIRECTORY]... [-e NAME=VALUE]...\n" \
+    "            PROGRAM [ARGUMENT...]\n"                                            \
+    "  -u  score only unspool\n"                                                     \
+    "  -f  run the simplest instructions in the tracer, which is faster\n"           \
+    "  -a  score every skid at every step, and not one at every 13th\n"              \
+    "  -n  stop after so many steps\n"                                               \
+    "  -s  let a precise event skid by up to so many instructions, and not 8\n"      \
+    "  -d  take the truth's symbols from the debug files here\n"                     \
     "  -e  put this into the program's environment, which is otherwise empty"
 
 enum {
@@ -35,7 +36,7 @@ enum {
 };
 
 struct options {
-    bool is_unspool_only, takes_shortcuts;
+    bool is_unspool_only, takes_shortcuts, scores_every_skid;
     uint64_t most_steps, longest_skid;
     GPtrArray *debug_directories, *environment;
     char **command;
@@ -175,11 +176,13 @@ static struct options parse_options(int argc, char **argv)
                               .longest_skid = USUAL_SKID,
                               .debug_directories = g_ptr_array_new(),
                               .environment = g_ptr_array_new()};
-    for (int letter; (letter = getopt(argc, argv, "+ufn:s:d:e:")) != -1;) {
+    for (int letter; (letter = getopt(argc, argv, "+ufan:s:d:e:")) != -1;) {
         if (letter == 'u')
             options.is_unspool_only = true;
         else if (letter == 'f')
             options.takes_shortcuts = true;
+        else if (letter == 'a')
+            options.scores_every_skid = true;
         else if (letter == 'n')
             options.most_steps = g_ascii_strtoull(optarg, NULL, 10);
         else if (letter == 's')
@@ -198,6 +201,13 @@ static struct options parse_options(int argc, char **argv)
     return options;
 }
 
+static bool is_scored(const struct options *options, uint64_t now, uint64_t skid)
+{
+    return options->scores_every_skid ||
+           (now % PRECISE_INTERVAL == 0 &&
+            skid == 1 + now / PRECISE_INTERVAL % options->longest_skid);
+}
+
 static void run(struct contest *contest, struct contestant *contestants, struct contestant *end,
                 const struct options *options)
 {
@@ -208,12 +218,13 @@ static void run(struct contest *contest, struct contestant *contestants, struct 
         struct moment *present = &history[now % kept];
         read_truth(contest, &present->chain);
         present->sample = tracee->sample;
-        uint64_t then = now - 1 - now / PRECISE_INTERVAL % options->longest_skid;
         for (struct contestant *each = contestants; each < end; each++) {
             if (each->skid == SKID_NONE)
                 score(contest, each, present, present);
-            else if (now % PRECISE_INTERVAL == 0 && then < now)
-                score(contest, each, &history[then % kept], &history[(then + 1) % kept]);
+            for (uint64_t skid = 1; each->skid != SKID_NONE && skid < kept && skid <= now; skid++)
+                if (is_scored(options, now, skid))
+                    score(contest, each, &history[(now - skid) % kept],
+                          &history[(now - skid + 1) % kept]);
         }
         if (!tracee_step(tracee, (now + 1) % SIGNAL_INTERVAL ? 0 : SIGURG))
             break;
