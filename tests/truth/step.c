@@ -208,12 +208,23 @@ static bool is_scored(const struct options *options, uint64_t now, uint64_t skid
             skid == 1 + now / PRECISE_INTERVAL % options->longest_skid);
 }
 
+// Nothing else but a jump goes on elsewhere. A string instruction may repeat.
+static bool has_left_handler(const struct tracee *tracee)
+{
+    const struct instruction *last = &tracee->last;
+    return last->kind == INSTRUCTION_OTHER && tracee->sample.ip != last->address &&
+           tracee->sample.ip != last->address + last->size;
+}
+
 static void run(struct contest *contest, struct contestant *contestants, struct contestant *end,
                 const struct options *options)
 {
     struct tracee *tracee = contest->tracee;
     struct moment history[MAX_SKID + 1] = {0};
     const size_t kept = options->longest_skid + 1;
+    // The kernel runs long to deliver a signal or to return from one, and the interrupt would come
+    // there. So no skid reaches back beyond that.
+    uint64_t resumed = 0;
     for (uint64_t now = 0; now < options->most_steps; now++) {
         struct moment *present = &history[now % kept];
         read_truth(contest, &present->chain);
@@ -221,7 +232,8 @@ static void run(struct contest *contest, struct contestant *contestants, struct 
         for (struct contestant *each = contestants; each < end; each++) {
             if (each->skid == SKID_NONE)
                 score(contest, each, present, present);
-            for (uint64_t skid = 1; each->skid != SKID_NONE && skid < kept && skid <= now; skid++)
+            for (uint64_t skid = 1; each->skid != SKID_NONE && skid < kept && skid <= now - resumed;
+                 skid++)
                 if (is_scored(options, now, skid))
                     score(contest, each, &history[(now - skid) % kept],
                           &history[(now - skid + 1) % kept]);
@@ -229,6 +241,8 @@ static void run(struct contest *contest, struct contestant *contestants, struct 
         if (!tracee_step(tracee, (now + 1) % SIGNAL_INTERVAL ? 0 : SIGURG))
             break;
         shadow_follow(&contest->shadow, tracee);
+        if (tracee->entered_handler || has_left_handler(tracee))
+            resumed = now + 1;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(history); i++)
         vec_free(&history[i].chain);

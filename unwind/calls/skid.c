@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "skid.h"
 
-#include "routine.h"
+#include "references.h"
 
 // What the memo holds. A kind is added to the module's address, which is aligned.
 enum memo_kind {
     MEMO_RUN,
     MEMO_CALLEE_RUN, // for which its own callees are not read, so that the reading ends
+    MEMO_PARTS,
     MEMO_CALLS_BEFORE_RETURN,
     MEMO_CALLS_BEFORE_CALL,
     MEMO_CALLS_BEFORE_INSTRUCTION,
@@ -63,7 +64,6 @@ static const struct skid_run *find_run(struct memo *memo, struct unspool_module 
                                        uint64_t origin, enum memo_kind kind,
                                        struct skid_run *spare);
 
-// NOLINTNEXTLINE(misc-no-recursion): a callee's run reads no further callee
 static unsigned callee_length(struct memo *memo, struct unspool_module *module,
                               const struct flow *call, enum memo_kind kind)
 {
@@ -73,7 +73,6 @@ static unsigned callee_length(struct memo *memo, struct unspool_module *module,
     return find_run(memo, module, call->target, MEMO_CALLEE_RUN, &spare)->to_return;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static void explore(struct memo *memo, struct unspool_module *module, uint64_t origin,
                     enum memo_kind kind, struct skid_run *run)
 {
@@ -107,7 +106,6 @@ static void explore(struct memo *memo, struct unspool_module *module, uint64_t o
 }
 
 // The result is valid until the memo's next use.
-// NOLINTNEXTLINE(misc-no-recursion)
 static const struct skid_run *find_run(struct memo *memo, struct unspool_module *module,
                                        uint64_t origin, enum memo_kind kind, struct skid_run *spare)
 {
@@ -169,6 +167,66 @@ unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_
         (module == to.module && routine_contains(routine, from)))
         return to_jump;
     return skid_nearer(direct, to_jump + distance_in_routine(memo, to, routine.start));
+}
+
+struct part_search {
+    struct unspool_module *module;
+    struct skid_parts *parts;
+};
+
+static void add_part(const struct part_search *search, uint64_t address)
+{
+    struct skid_parts *parts = search->parts;
+    for (size_t i = 0; i < parts->count; i++)
+        if (routine_contains(parts->items[i], address))
+            return;
+    if (parts->count < MAX_EXITS)
+        parts->count += module_find_routine(search->module, address, &parts->items[parts->count]);
+}
+
+static void add_jumping_part(void *search, struct xref jump)
+{
+    add_part(search, jump.from);
+}
+
+static bool has_indirect_jump(const struct unspool_module *module, struct routine routine)
+{
+    const struct code *code = module_code(module, routine.start);
+    struct flow flow;
+    for (uint64_t address = routine.start;
+         address < routine.end && address - routine.start < LARGEST_FUNCTION &&
+         arch_decode_flow(module->arch, code, address, &flow);
+         address = flow.next)
+        if (flow.is_jump && !flow.has_target)
+            return true;
+    return false;
+}
+
+void skid_find_parts(struct memo *memo, struct memo *exits_memo, struct unspool_module *module,
+                     struct routine routine, struct skid_parts *parts)
+{
+    const size_t head = offsetof(struct skid_parts, items);
+    const struct skid_parts *known = memo_find(memo, (uintptr_t)module + MEMO_PARTS, routine.start);
+    if (known) {
+        memcpy(parts, known, head + known->count * sizeof routine);
+        return;
+    }
+    struct part_search search = {module, parts};
+    parts->count = 1;
+    parts->items[0] = routine;
+    struct exits exits;
+    module_find_exits(module, exits_memo, routine, &exits);
+    for (size_t i = 0; i < exits.count; i++)
+        if (exits.items[i].kind == BRANCH_JUMP)
+            add_part(&search, exits.items[i].to);
+    // A cold part to which only a switch leads shows itself by its jump back.
+    const struct references *references =
+        has_indirect_jump(module, routine) ? module_references(module) : NULL;
+    if (references)
+        module_find_jumps_into(module, references, (struct routine){routine.start + 1, routine.end},
+                               add_jumping_part, &search);
+    memo_keep(memo, (uintptr_t)module + MEMO_PARTS, routine.start, parts,
+              head + parts->count * sizeof routine);
 }
 
 void skid_find_calls_before(struct memo *memo, struct unspool_module *module,

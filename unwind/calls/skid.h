@@ -4,8 +4,7 @@
 // low side, so that no way is ruled out that the program may have taken.
 #pragma once
 
-#include "unwind/memo.h"
-#include "unwind/module/module.h"
+#include "unwind/calls/exits.h"
 
 enum {
     SKID_HORIZON = 32,
@@ -50,6 +49,16 @@ unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_
 unsigned skid_distance_to_return(struct memo *memo, struct unspool_module *module, uint64_t from);
 // The same as skid_distance() for a call whose destination is not known.
 unsigned skid_distance_from_entry(struct memo *memo, struct file_pc to);
+
+// The code in which an activation of a routine may go on: itself, its cold parts, and the functions
+// that it calls last.
+struct skid_parts {
+    uint64_t count;
+    struct routine items[MAX_EXITS];
+};
+
+void skid_find_parts(struct memo *memo, struct memo *exits_memo, struct unspool_module *module,
+                     struct routine routine, struct skid_parts *parts);
 
 // Finds the calls in `routine` from whose return the activation can come to `to`, or to its own
 // return if that is NULL. The origin is the routine's start, and the distances are to `to`.

@@ -134,5 +134,11 @@ static inline bool cache_is_return_address(const struct cache *cache, struct pc 
     return cache_lookup(cache, pc)->facts.verdict == VERDICT_RETURN_ADDRESS;
 }
 
+// The number of the function at an instruction. It counts as a lookup.
+static inline uint32_t cache_function_at(const struct cache *cache, uint64_t address)
+{
+    return cache_lookup(cache, (struct pc){address, true})->facts.function;
+}
+
 // The module at `pc` or NULL, and `pc` as an address in it. This is not cached.
 struct unspool_module *cache_locate(const struct cache *cache, struct pc pc, uint64_t *address);

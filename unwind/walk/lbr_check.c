@@ -26,18 +26,13 @@ static bool leads_to(const struct cache *cache, const struct lbr_call *call, str
                : cache_may_lead_to(cache, callee, caller);
 }
 
-static uint32_t function_at(const struct cache *cache, uint64_t address)
-{
-    return cache_lookup(cache, (struct pc){address, true})->facts.function;
-}
-
 // Whether the innermost call was made by the sampled activation, after the event.
 static bool has_later_call(const struct cache *cache, const struct lbr_stack *stack)
 {
     return stack->is_precise && stack->count &&
            (stack->calls->from == stack->ip ||
             (!leads_to(cache, stack->calls, (struct pc){stack->ip, true}) &&
-             function_at(cache, stack->calls->from) == function_at(cache, stack->ip)));
+             cache_function_at(cache, stack->calls->from) == cache_function_at(cache, stack->ip)));
 }
 
 static enum unspool_stop check(const struct cache *cache, const struct lbr_stack *stack,

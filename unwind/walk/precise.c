@@ -4,7 +4,7 @@
 // may belong is a guess, which is tried by walking a few frames from there.
 #include "precise.h"
 
-#include "rewind.h"
+#include "returns.h"
 
 enum {
     MAX_GUESSES = 32,
@@ -121,6 +121,21 @@ static struct rewind rewind_for(const struct search *search, unsigned limit)
     return (struct rewind){search->cache, search->sample->event_ip, .limit = limit};
 }
 
+// Where the event is a return, its registers are those at the place returned to. Whether they can
+// be those, and would then have misled the walk from the interrupt's address.
+static bool may_be_from_return(struct search *search, const struct explanation *found,
+                               uint64_t interrupt_ip)
+{
+    if (!found->return_count)
+        return false;
+    uint64_t returned_to = found->returns[found->return_count - 1] + 1;
+    bool is_same_frame = found->return_count == 1 && found->first_kept == 1 &&
+                         have_one_rule(search->cache, returned_to, interrupt_ip) &&
+                         cache_function_at(search->cache, returned_to) ==
+                             cache_function_at(search->cache, interrupt_ip);
+    return !is_same_frame && try_guess(search, returned_to, 0);
+}
+
 static struct rewind search_with_both(struct search *search, uint64_t interrupt_ip,
                                       bool may_be_events)
 {
@@ -144,6 +159,8 @@ static struct rewind search_with_both(struct search *search, uint64_t interrupt_
             if (at_event[i])
                 rewind_from_event(&rewind, at_event[i], interrupt_ip);
     } while (rewind_widen(&rewind));
+    if (may_be_events && flow.is_return)
+        rewind.is_contested |= may_be_from_return(search, &rewind.found, interrupt_ip);
     if (rewind.found.probe || rewind.is_contested)
         return rewind;
     // The skid was long. Just the right call in just the right slot is evidence of its own.
@@ -176,8 +193,7 @@ static void weigh(const struct search *search, const struct probe *probe, size_t
                        &explanation);
 }
 
-// Guesses each place that the program can have come to from `ip`, unless it has the rule of
-// another. NOLINTNEXTLINE(misc-no-recursion): at most GUESSED_CALLS deep
+// Guesses each place that the program can have come to from `ip`, once for each rule.
 static void guess_ahead(struct search *search, uint64_t ip, unsigned budget, size_t depth,
                         struct candidates *candidates)
 {
@@ -217,7 +233,7 @@ static struct rewind search_with_event_alone(struct search *search)
     struct rewind rewind = candidates.shown.found.probe ? candidates.shown : candidates.possible;
     rewind.limit = GUESSED_SKID;
     if (rewind.found.probe)
-        rewind_suspect_return(&rewind);
+        returns_suspect(&rewind);
     return rewind;
 }
 

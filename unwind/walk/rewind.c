@@ -1,65 +1,21 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "rewind.h"
 
-#include "unwind/calls/call_site.h"
+#include "returns.h"
 
 enum {
-    MAX_CALLS = 4,      // that are under way and were made since the event
-    MAX_SEARCHES = 256, // of functions, for one question
+    MAX_CALLS = 4, // that are under way and were made since the event
 };
-
-static struct memo *memo_of(const struct rewind *rewind)
-{
-    return &rewind->cache->walker->skid_runs;
-}
-
-static struct file_pc locate(const struct cache *cache, struct pc pc)
-{
-    struct file_pc place = {.pc.is_interrupted = pc.is_interrupted};
-    place.module = cache_locate(cache, pc, &place.pc.value);
-    return place;
-}
-
-static struct pc frame_pc(const struct probe *probe, size_t index)
-{
-    bool is_interrupted = probe->interrupted >> index & 1;
-    return (struct pc){probe->addresses[index] + !is_interrupted, is_interrupted};
-}
-
-// Whether the frame is the one that a signal's handler returns to.
-static bool is_trampoline(const struct probe *probe, size_t index)
-{
-    return index + 1 < probe->count && frame_pc(probe, index + 1).is_interrupted;
-}
-
-void probe_find_interruptions(const struct cache *cache, struct probe *probe)
-{
-    probe->interrupted = 1;
-    for (size_t i = 0; i + 1 < probe->count; i++)
-        if (cache_rule(cache, cache_lookup(cache, frame_pc(probe, i)))->rule.kind == RULE_SIGNAL)
-            probe->interrupted |= 2U << i;
-}
-
-bool probe_is_possible(const struct cache *cache, const struct probe *probe)
-{
-    for (size_t i = 1; i < probe->count; i++) {
-        struct pc caller = frame_pc(probe, i);
-        if (!caller.is_interrupted &&
-            cache_call_fit(cache, frame_pc(probe, i - 1), caller) == CALL_IMPOSSIBLE)
-            return false;
-    }
-    return true;
-}
 
 bool rewind_knows_code(const struct cache *cache, uint64_t address)
 {
-    const struct unspool_module *module = locate(cache, (struct pc){address, true}).module;
+    const struct unspool_module *module = rewind_locate(cache, (struct pc){address, true}).module;
     return module && module->arch->decode_flow;
 }
 
 unsigned rewind_distance_to_return(const struct cache *cache, uint64_t address)
 {
-    struct file_pc from = locate(cache, (struct pc){address, true});
+    struct file_pc from = rewind_locate(cache, (struct pc){address, true});
     return from.module
                ? skid_distance_to_return(&cache->walker->skid_runs, from.module, from.pc.value)
                : SKID_FAR;
@@ -103,111 +59,14 @@ void rewind_propose(struct rewind *rewind, const struct explanation *explanation
         rewind->is_contested |= !agree(&rewind->found, explanation);
 }
 
-// The search for calls that have returned since the event.
-struct ascent {
-    struct rewind *rewind;
-    struct explanation explanation;
-    unsigned to_return; // from the event
-    unsigned searches;
-};
-
-static void ascend_around(struct ascent *ascent, struct loaded_module file, struct routine routine,
-                          const struct file_pc *to, unsigned budget);
-
-// Tries the calls in one routine from which `to` is at most `budget` away. The event either was in
-// the function that such a call entered, or in one that this called in turn.
-// NOLINTNEXTLINE(misc-no-recursion): at most MAX_RETURNS deep
-static void ascend_in(struct ascent *ascent, struct loaded_module file, struct routine routine,
-                      const struct file_pc *to, unsigned budget)
-{
-    struct rewind *rewind = ascent->rewind;
-    struct explanation *explanation = &ascent->explanation;
-    struct skid_run calls;
-    skid_find_calls_before(memo_of(rewind), file.module, routine, to, &calls);
-    rewind->is_contested |= calls.is_partial || ++ascent->searches > MAX_SEARCHES;
-    for (size_t i = 0; i < calls.count && !rewind->is_contested; i++) {
-        const struct skid_point *call = &calls.points[i];
-        if (call->distance + ascent->to_return > budget)
-            continue;
-        if (explanation->return_count == MAX_RETURNS) {
-            rewind->is_contested = true;
-            return;
-        }
-        struct pc caller = {routine.start + call->offset + file.bias, false};
-        explanation->returns[explanation->return_count++] = pc_lookup_address(caller);
-        enum call_fit fit =
-            cache_call_fit(rewind->cache, (struct pc){rewind->event_ip, true}, caller);
-        if (fit == CALL_SHOWN)
-            rewind_propose(rewind, explanation);
-        // Behind a pointer, there may have been other functions that have returned too.
-        rewind->is_contested |= fit == CALL_POSSIBLE;
-        struct routine callee;
-        if (call->has_callee &&
-            module_find_routine(file.module, routine.start + call->callee, &callee))
-            ascend_around(ascent, file, callee, NULL, budget - call->distance);
-        explanation->return_count--;
-    }
-}
-
-// The call may also lie where the routine jumps to: in its cold part, or in a function that it
-// calls last. NOLINTNEXTLINE(misc-no-recursion)
-static void ascend_around(struct ascent *ascent, struct loaded_module file, struct routine routine,
-                          const struct file_pc *to, unsigned budget)
-{
-    struct rewind *rewind = ascent->rewind;
-    ascend_in(ascent, file, routine, to, budget);
-    struct exits exits;
-    module_find_exits(file.module, &rewind->cache->walker->code_memos.exits, routine, &exits);
-    for (size_t i = 0; i < exits.count && !rewind->is_contested; i++)
-        if (exits.items[i].kind == BRANCH_JUMP && !routine_contains(routine, exits.items[i].to) &&
-            module_find_routine(file.module, exits.items[i].to, &routine))
-            ascend_in(ascent, file, routine, to, budget);
-}
-
-static struct branch call_before(struct file_pc caller)
-{
-    return caller.module ? module_call_before(caller.module, caller.pc.value) : (struct branch){0};
-}
-
-// Explains the probe's frame at `index` by returns into its activation.
-static void ascend(struct rewind *rewind, const struct probe *probe, size_t index, unsigned budget)
-{
-    struct ascent ascent = {rewind,
-                            {probe, .first_kept = index + 1},
-                            .to_return =
-                                rewind_distance_to_return(rewind->cache, rewind->event_ip)};
-    if (ascent.to_return > budget)
-        return;
-    // A handler's return leaves no trace. It may even lead into the same handler, where they nest.
-    rewind->is_contested |= is_trampoline(probe, index) || is_trampoline(probe, index + 1);
-    struct pc pc = frame_pc(probe, index);
-    struct file_pc to = locate(rewind->cache, pc);
-    struct routine routine = {0};
-    if (to.module && module_find_routine(to.module, pc_lookup_address(to.pc), &routine))
-        ascend_around(&ascent, (struct loaded_module){to.module, pc.value - to.pc.value}, routine,
-                      &to, budget);
-    if (!to.module || index + 1 == probe->count)
-        return;
-    // The activation may have begun in another function, and have jumped here since the return.
-    pc = frame_pc(probe, index + 1);
-    struct file_pc caller = locate(rewind->cache, pc);
-    struct branch call = call_before(caller);
-    if (call.kind == BRANCH_JUMP &&
-        !(caller.module == to.module && routine_contains(routine, call.to)) &&
-        module_find_routine(caller.module, call.to, &routine))
-        ascend_around(&ascent, (struct loaded_module){caller.module, pc.value - caller.pc.value},
-                      routine, &to, budget);
-}
-
 // From an instruction to `to`, which may lie in a callee. It follows at most `*searches` calls.
-// NOLINTNEXTLINE(misc-no-recursion): each call takes from the budget
 static bool descends_to(const struct rewind *rewind, struct unspool_module *module, uint64_t from,
                         struct file_pc to, unsigned budget, unsigned *searches)
 {
-    if (skid_distance(memo_of(rewind), module, from, to) <= budget)
+    if (skid_distance(rewind_memo(rewind), module, from, to) <= budget)
         return true;
     struct skid_run run;
-    skid_run_from(memo_of(rewind), module, from, &run);
+    skid_run_from(rewind_memo(rewind), module, from, &run);
     for (size_t i = 0; i < run.count && *searches; i++) {
         const struct skid_point *call = &run.points[i];
         if (!call->is_call || call->distance > budget)
@@ -215,7 +74,7 @@ static bool descends_to(const struct rewind *rewind, struct unspool_module *modu
         unsigned left = budget - call->distance;
         --*searches;
         if (call->has_callee ? descends_to(rewind, module, from + call->callee, to, left, searches)
-                             : skid_distance_from_entry(memo_of(rewind), to) <= left)
+                             : skid_distance_from_entry(rewind_memo(rewind), to) <= left)
             return true;
     }
     return false;
@@ -225,9 +84,9 @@ static bool descends_to(const struct rewind *rewind, struct unspool_module *modu
 static unsigned distance_from_call(const struct rewind *rewind, struct file_pc caller,
                                    struct file_pc to)
 {
-    struct branch call = call_before(caller);
-    return call.kind == BRANCH_JUMP ? skid_distance(memo_of(rewind), caller.module, call.to, to)
-                                    : skid_distance_from_entry(memo_of(rewind), to);
+    struct branch call = rewind_call_before(caller);
+    return call.kind == BRANCH_JUMP ? skid_distance(rewind_memo(rewind), caller.module, call.to, to)
+                                    : skid_distance_from_entry(rewind_memo(rewind), to);
 }
 
 // The code leads from the event to the probe's frame at `index` without a call or a return.
@@ -236,17 +95,17 @@ static void propose_activation(struct rewind *rewind, const struct probe *probe,
 {
     const struct cache *cache = rewind->cache;
     const struct pc event_pc = {rewind->event_ip, true};
-    uint32_t function = cache_lookup(cache, event_pc)->facts.function;
-    bool has_jumped = function != cache_lookup(cache, frame_pc(probe, index))->facts.function;
-    if (has_jumped && is_trampoline(probe, index))
+    uint32_t function = cache_function_at(cache, rewind->event_ip);
+    bool has_jumped = function != cache_lookup(cache, probe_pc(probe, index))->facts.function;
+    if (has_jumped && probe_is_trampoline(probe, index))
         return;
     if (has_jumped && index + 1 < probe->count) {
-        enum call_fit fit = cache_call_fit(cache, event_pc, frame_pc(probe, index + 1));
+        enum call_fit fit = cache_call_fit(cache, event_pc, probe_pc(probe, index + 1));
         if (fit == CALL_IMPOSSIBLE)
             return;
         // A jump through a pointer explains any function, so it takes a call that fits as well.
         struct skid_run run;
-        skid_run_from(memo_of(rewind), event.module, event.pc.value, &run);
+        skid_run_from(rewind_memo(rewind), event.module, event.pc.value, &run);
         rewind->is_contested |= fit != CALL_SHOWN && run.to_indirect_jump <= budget;
     }
     rewind_propose(rewind, &(struct explanation){probe, .first_kept = index + 1});
@@ -263,21 +122,21 @@ static bool is_doubtful_call(const struct cache *cache, struct pc callee, struct
 void rewind_from_interrupt(struct rewind *rewind, const struct probe *probe)
 {
     const struct cache *cache = rewind->cache;
-    const struct file_pc event = locate(cache, (struct pc){rewind->event_ip, true});
+    const struct file_pc event = rewind_locate(cache, (struct pc){rewind->event_ip, true});
     struct rewind doubtful = {cache, rewind->event_ip, .limit = rewind->limit}, *into = rewind;
     struct file_pc callee = {0};
     for (size_t i = 0, length = 0; event.module && i < probe->count && i <= MAX_CALLS; i++) {
-        struct file_pc frame = locate(cache, frame_pc(probe, i));
+        struct file_pc frame = rewind_locate(cache, probe_pc(probe, i));
         bool is_call = !frame.pc.is_interrupted;
         if (!frame.module ||
             (length += is_call ? distance_from_call(rewind, frame, callee) : 0) > rewind->limit)
             break;
-        if (is_call && is_doubtful_call(cache, frame_pc(probe, i - 1), frame_pc(probe, i)))
+        if (is_call && is_doubtful_call(cache, probe_pc(probe, i - 1), probe_pc(probe, i)))
             into = &doubtful;
         unsigned budget = rewind->limit - length;
-        if (skid_distance(memo_of(rewind), event.module, event.pc.value, frame) <= budget)
+        if (skid_distance(rewind_memo(rewind), event.module, event.pc.value, frame) <= budget)
             propose_activation(into, probe, i, event, budget);
-        ascend(into, probe, i, budget);
+        returns_explain(into, probe, i, budget);
         callee = frame;
     }
     rewind->is_contested |= doubtful.found.probe || doubtful.is_contested;
@@ -286,8 +145,8 @@ void rewind_from_interrupt(struct rewind *rewind, const struct probe *probe)
 void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_t interrupt_ip)
 {
     const struct cache *cache = rewind->cache;
-    const struct file_pc interrupt = locate(cache, (struct pc){interrupt_ip, true});
-    struct file_pc frame = locate(cache, (struct pc){rewind->event_ip, true});
+    const struct file_pc interrupt = rewind_locate(cache, (struct pc){interrupt_ip, true});
+    struct file_pc frame = rewind_locate(cache, (struct pc){rewind->event_ip, true});
     const struct explanation intact = {probe, .first_kept = 1};
     struct rewind overwritten = {cache, rewind->event_ip, .limit = rewind->limit};
     unsigned budget = rewind->limit;
@@ -296,21 +155,22 @@ void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_
         unsigned searches = i ? 0 : MAX_SEARCHES;
         if (descends_to(rewind, frame.module, frame.pc.value, interrupt, budget, &searches))
             rewind_propose(rewind, &intact);
-        unsigned length = skid_distance_to_return(memo_of(rewind), frame.module, frame.pc.value);
+        unsigned length =
+            skid_distance_to_return(rewind_memo(rewind), frame.module, frame.pc.value);
         if (length > budget || i + 1 == probe->count || i == MAX_RETURNS)
             break;
         budget -= length;
-        frame = locate(cache, frame_pc(probe, i + 1));
+        frame = rewind_locate(cache, probe_pc(probe, i + 1));
         if (!frame.module)
             break;
         // Such a call may be under way, or may have returned too.
         length = skid_nearer(
             distance_from_call(rewind, frame, interrupt),
             1 + skid_nearer(
-                    skid_distance(memo_of(rewind), frame.module, frame.pc.value, interrupt),
-                    skid_distance_to_return(memo_of(rewind), frame.module, frame.pc.value)));
+                    skid_distance(rewind_memo(rewind), frame.module, frame.pc.value, interrupt),
+                    skid_distance_to_return(rewind_memo(rewind), frame.module, frame.pc.value)));
         if (length <= rewind->limit)
-            ascend(&overwritten, probe, i + 1, rewind->limit - length);
+            returns_explain(&overwritten, probe, i + 1, rewind->limit - length);
     }
     // The return addresses fit the event too, so nothing shows that they were overwritten.
     rewind->is_contested |= overwritten.is_contested;
@@ -318,40 +178,6 @@ void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_
         rewind_propose(rewind, &intact);
         rewind_propose(rewind, &overwritten.found);
     }
-}
-
-void rewind_suspect_return(struct rewind *rewind)
-{
-    const struct probe *probe = rewind->found.probe;
-    const struct pc event = {rewind->event_ip, true};
-    size_t index = rewind->found.first_kept;
-    unsigned to_return = rewind_distance_to_return(rewind->cache, rewind->event_ip);
-    if (index >= probe->count)
-        return;
-    struct pc pc = frame_pc(probe, index);
-    struct file_pc caller = locate(rewind->cache, pc), from = locate(rewind->cache, event);
-    // A call through a pointer fits any function, even the one that makes it.
-    if (cache_call_fit(rewind->cache, event, pc) != CALL_SHOWN) {
-        rewind->is_contested |=
-            to_return <= rewind->limit ||
-            (caller.module &&
-             skid_distance(memo_of(rewind), from.module, from.pc.value, caller) <= rewind->limit);
-        return;
-    }
-    if (to_return > rewind->limit)
-        return;
-    struct branch call = call_before(caller);
-    struct routine routine;
-    struct skid_run calls;
-    if (call.kind == BRANCH_JUMP && module_find_routine(caller.module, call.to, &routine)) {
-        skid_find_calls_before(memo_of(rewind), caller.module, routine, NULL, &calls);
-        for (size_t i = 0; i < calls.count && !rewind->is_contested; i++) {
-            struct pc inner = {routine.start + calls.points[i].offset + pc.value - caller.pc.value,
-                               false};
-            rewind->is_contested = cache_call_fit(rewind->cache, event, inner) == CALL_SHOWN;
-        }
-    }
-    ascend(rewind, probe, index, rewind->limit);
 }
 
 bool rewind_apply(const struct rewind *rewind, struct trace *trace)

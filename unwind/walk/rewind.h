@@ -4,30 +4,17 @@
 // if all short explanations agree on it.
 #pragma once
 
+#include "unwind/calls/call_site.h"
 #include "unwind/calls/skid.h"
-#include "unwind/walk/calls.h"
+#include "unwind/walk/probe.h"
 
 enum {
-    PROBE_FRAMES = 8,
     MAX_RETURNS = 3,
-    // A longer explanation counts only if there is none this short. So no caller is false if the
-    // program ran at most so many instructions.
+    MAX_SEARCHES = 256, // of functions, for one question
+    // In instructions. A longer explanation counts only if there is none this short: with a higher
+    // limit, fewer callers are false after a long skid, and more chains are given up.
     USUAL_SKID = 10,
 };
-
-// The innermost frames of a chain, without tail calls.
-struct probe {
-    uint64_t addresses[PROBE_FRAMES];
-    uint64_t stack_pointers[PROBE_FRAMES]; // 0 where not known
-    size_t count;
-    unsigned interrupted; // a bit for each frame whose address follows no call
-    bool is_whole;
-};
-
-// Sets `interrupted`, which all else needs.
-void probe_find_interruptions(const struct cache *cache, struct probe *probe);
-// A walk with the wrong registers reads the wrong words, and they seldom make a possible chain.
-bool probe_is_possible(const struct cache *cache, const struct probe *probe);
 
 // The event's callers are those that have been returned to, and then the probe's from `first_kept`.
 struct explanation {
@@ -44,6 +31,23 @@ struct rewind {
     struct explanation found; // has no probe if there is none
     bool is_contested;        // another gives other callers, or callers that cannot be told
 };
+
+static inline struct memo *rewind_memo(const struct rewind *rewind)
+{
+    return &rewind->cache->walker->skid_runs;
+}
+
+static inline struct file_pc rewind_locate(const struct cache *cache, struct pc pc)
+{
+    struct file_pc place = {.pc.is_interrupted = pc.is_interrupted};
+    place.module = cache_locate(cache, pc, &place.pc.value);
+    return place;
+}
+
+static inline struct branch rewind_call_before(struct file_pc caller)
+{
+    return caller.module ? module_call_before(caller.module, caller.pc.value) : (struct branch){0};
+}
 
 // Whether the instructions at this address can be read.
 bool rewind_knows_code(const struct cache *cache, uint64_t address);
@@ -72,10 +76,6 @@ void rewind_from_interrupt(struct rewind *rewind, const struct probe *probe);
 // For a chain that was walked with the event's registers, but through the later stack. Calls since
 // may have overwritten its return addresses.
 void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_t interrupt_ip);
-
-// For a chain that was found without the interrupt's address. Contests it if the stack could look
-// the same after the event's function has returned.
-void rewind_suspect_return(struct rewind *rewind);
 
 // Turns the whole chain of which the explanation's probe is the start into the event's. False if
 // outer frames had to make room.
