@@ -11,17 +11,26 @@ EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md bootstrap docs
 # The unwinder and the program's stages are convenience libraries, so that tests reach internals.
 noinst_LTLIBRARIES = libwalk.la
 noinst_LIBRARIES = libstages.a
+libstages_a_SOURCES =
 libwalk_la_LIBADD = $(ELF_LIBS) -lZydis
 
 unspool_LDADD = libstages.a libwalk.la $(DEPS_LIBS) $(BPF_LIBS) -liberty -lpfm -lm
 LDADD = $(unspool_LDADD) $(CMOCKA_LIBS)
 
 include unwind/local.am
-include src/local.am
+include src/base/local.am
 include src/events/local.am
+include src/perfdata/local.am
+include src/binaries/local.am
+include src/process/local.am
 include src/capture/local.am
 include src/stacks/local.am
+include src/symbols/local.am
+include src/record/local.am
+include src/profile/local.am
 include src/annotation/local.am
+include src/views/local.am
+include src/cli/local.am
 include src/cli/manuals/local.am
 include tests/local.am
 include bench/local.am

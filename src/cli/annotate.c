@@ -2,11 +2,9 @@
 // unspool annotate
 #include "views/annotate.h"
 #include "cli/command.h"
-#include "cli/filter_hint.h"
+#include "cli/function_argument.h"
 #include "cli/reading.h"
 #include "cli/source_options.h"
-#include "profile/lookup.h"
-#include "profile/short_name.h"
 
 enum {
     OPTION_LINES = 0x700
@@ -32,13 +30,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->layout.only_lines = true;
         return 0;
     case ARGP_KEY_ARG:
-        if (arguments->name)
-            return ARGP_ERR_UNKNOWN;
-        arguments->name = value;
-        return 0;
     case ARGP_KEY_NO_ARGS:
-        argp_error(state, "name a function; 'unspool report' lists them");
-        return 0;
+        return function_argument_parse(key, value, state, &arguments->name);
     default:
         return source_option_parse(key, value, state, &arguments->sources);
     }
@@ -64,18 +57,14 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED_READING reading = {0};
     struct arguments arguments = {0};
     reading_parse(&syntax, argc, argv, &reading, &arguments);
-    // A full name means one overload or instance, which short names would merge with the others.
-    g_autofree char *shortened = short_name(arguments.name);
-    reading.load.full_names |= !g_str_equal(shortened, arguments.name);
+    reading.load.full_names |= function_argument_is_full(arguments.name);
     OWNED_RECORDING_INPUT input = {0};
     OWNED_LOADED loaded = {0};
     TRY(reading_open(&reading, &input, &loaded));
 
-    const char *name = profile_string(loaded.profile, arguments.name);
+    const char *name = arguments.name;
     g_autofree bool *matches = NULL;
-    struct error *absence = lookup_function(loaded.profile, loaded.event, name, &matches);
-    g_autofree char *filters = filter_hint_options(&reading.load, true);
-    TRY(*filters ? error_wrap(absence, "with %s", filters) : absence);
+    TRY(function_argument_find(&reading, loaded.profile, &name, &matches));
 
     OWNED(sources) *sources = sources_new(&arguments.sources, input.source->recording->written_at);
     OWNED(annotation) *annotation =

@@ -2,10 +2,8 @@
 // unspool callers and unspool callees
 #include "views/callers.h"
 #include "cli/command.h"
-#include "cli/filter_hint.h"
+#include "cli/function_argument.h"
 #include "cli/reading.h"
-#include "profile/lookup.h"
-#include "profile/short_name.h"
 
 enum {
     OPTION_NO_SITES = 0x700
@@ -19,21 +17,10 @@ static const struct argp_option options[] = {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct callers_query *query = state->input;
-    switch (key) {
-    case OPTION_NO_SITES:
-        query->by_site = false;
-        return 0;
-    case ARGP_KEY_ARG:
-        if (query->name)
-            return ARGP_ERR_UNKNOWN;
-        query->name = value;
-        return 0;
-    case ARGP_KEY_NO_ARGS:
-        argp_error(state, "name a function; 'unspool report' lists them");
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
+    if (key != OPTION_NO_SITES)
+        return function_argument_parse(key, value, state, &query->name);
+    query->by_site = false;
+    return 0;
 }
 
 static struct error *run(int argc, char **argv, bool is_callers, const char *doc)
@@ -49,18 +36,13 @@ static struct error *run(int argc, char **argv, bool is_callers, const char *doc
     struct callers_query query = {.by_site = true};
     reading_parse(&syntax, argc, argv, &reading, &query);
     reading.load.want_lines = query.by_site;
-    // A full name means one overload or instance, which short names would merge with the others.
-    g_autofree char *shortened = short_name(query.name);
-    reading.load.full_names |= !g_str_equal(shortened, query.name);
+    reading.load.full_names |= function_argument_is_full(query.name);
     OWNED(profile) *profile = NULL;
     uint32_t event;
     TRY(reading_load(&reading, &profile, &event));
 
-    query.name = profile_string(profile, query.name);
     g_autofree bool *matches = NULL;
-    struct error *absence = lookup_function(profile, event, query.name, &matches);
-    g_autofree char *filters = filter_hint_options(&reading.load, true);
-    TRY(*filters ? error_wrap(absence, "with %s", filters) : absence);
+    TRY(function_argument_find(&reading, profile, &query.name, &matches));
     query.matches = matches;
     struct callers_options layout = {is_callers, reading.min_percent, reading.format};
     callers_print(profile, event, &query, &layout, stdout);

@@ -27,6 +27,9 @@ def guest(tmp_path_factory):
                    f"su user -c 'unspool record {events} loops'"
              for name, events in RECORDINGS.items()}
     steps["data"] = "unspool record -d -e page-faults -c 1 -m 32M tables"
+    programs.append(next(cross.sysroot().rglob("libcapstone.so.?")))
+    steps["annotate"] = ("LD_LIBRARY_PATH=/bin unspool annotate -i ../group/perf.data --json "
+                         "-e cycles,instructions long_loop")
     return boot(LINUX_6_12_ARM, directory, steps, programs, cpus=1, options=COUNT_INSTRUCTIONS)
 
 
@@ -46,6 +49,14 @@ def test_events_stand_side_by_side_with_their_ratio(guest, step):
         assert cycles["total"] == pytest.approx(instructions / TRUE_IPC, rel=0.03)
         assert rows[function]["ratios"][0]["total"] == {
             "value": pytest.approx(TRUE_IPC, rel=0.03), "rough": False}
+
+
+def test_the_guest_annotates_both_events(guest):
+    rows = json.loads((guest.step("annotate") / "stdout").read_text())["rows"]
+    hot = [row for row in rows if row["self"]]
+    assert {row["instruction"].split()[0] for row in hot} <= {"subs", "b.ne"}
+    counted = sum(row["events"]["instructions"]["total"] for row in hot)
+    assert counted == pytest.approx(60e6, rel=0.03)
 
 
 def test_variables_are_named(guest):
