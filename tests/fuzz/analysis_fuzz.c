@@ -67,11 +67,11 @@ static void ask(struct unspool_module *module, uint64_t address)
     module_find_rule(module, (struct pc){address, true}, &rule);
     ask_for_paths(module, address);
     struct pc end = {arch_entry_end(module->arch, code, address), true};
-    struct memo runs = {0};
+    struct skid_runs runs = {.is_long = true};
     struct skid_run calls;
     skid_distance(&runs, module, address, (struct file_pc){module, end});
     skid_find_calls_before(&runs, module, (struct routine){address, end.value}, NULL, &calls);
-    memo_clear(&runs);
+    memo_clear(&runs.memo);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

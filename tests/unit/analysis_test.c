@@ -43,11 +43,11 @@ static bool follows_call(const struct subject *subject, uint64_t address)
 
 static bool runs_to(const struct subject *subject, unsigned offset, unsigned max_instructions)
 {
-    struct memo memo = {0};
+    struct skid_runs runs = {.is_long = true};
     struct unspool_module *module = subject->toy->module;
     unsigned distance =
-        skid_distance(&memo, module, TOY_CODE, (struct file_pc){module, {TOY_CODE + offset, true}});
-    memo_clear(&memo);
+        skid_distance(&runs, module, TOY_CODE, (struct file_pc){module, {TOY_CODE + offset, true}});
+    memo_clear(&runs.memo);
     return distance <= max_instructions;
 }
 

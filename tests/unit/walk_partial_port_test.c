@@ -60,10 +60,10 @@ TEST(code_is_not_decoded_without_a_decoder)
                        &memos, &path);
         code_memos_clear(&memos);
         assert_int_equal(path.is_possible, !is_whole);
-        struct memo runs = {0};
+        struct skid_runs runs = {.is_long = true};
         unsigned distance =
             skid_distance(&runs, module, start, (struct file_pc){module, {start + 2, true}});
-        memo_clear(&runs);
+        memo_clear(&runs.memo);
         assert_int_equal(distance < SKID_FAR, is_whole);
     }
 }

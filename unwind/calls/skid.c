@@ -8,10 +8,16 @@ enum memo_kind {
     MEMO_RUN,
     MEMO_CALLEE_RUN, // for which its own callees are not read, so that the reading ends
     MEMO_PARTS,
+    MEMO_CALLS,
     MEMO_CALLS_BEFORE_RETURN,
     MEMO_CALLS_BEFORE_CALL,
     MEMO_CALLS_BEFORE_INSTRUCTION,
 };
+
+static unsigned horizon_of(const struct skid_runs *runs)
+{
+    return runs->is_long ? SKID_HORIZON : USUAL_SKID;
+}
 
 static size_t run_size(const struct skid_run *run)
 {
@@ -60,26 +66,26 @@ static void start_run(struct skid_run *run)
     run->to_return = run->to_indirect_jump = SKID_FAR;
 }
 
-static const struct skid_run *find_run(struct memo *memo, struct unspool_module *module,
+static const struct skid_run *find_run(struct skid_runs *runs, struct unspool_module *module,
                                        uint64_t origin, enum memo_kind kind,
                                        struct skid_run *spare);
 
-static unsigned callee_length(struct memo *memo, struct unspool_module *module,
+static unsigned callee_length(struct skid_runs *runs, struct unspool_module *module,
                               const struct flow *call, enum memo_kind kind)
 {
     struct skid_run spare;
     if (kind == MEMO_CALLEE_RUN || !call->has_target)
         return 1;
-    return find_run(memo, module, call->target, MEMO_CALLEE_RUN, &spare)->to_return;
+    return find_run(runs, module, call->target, MEMO_CALLEE_RUN, &spare)->to_return;
 }
 
-static void explore(struct memo *memo, struct unspool_module *module, uint64_t origin,
+static void explore(struct skid_runs *runs, struct unspool_module *module, uint64_t origin,
                     enum memo_kind kind, struct skid_run *run)
 {
     const struct code *code = module_code(module, origin);
     start_run(run);
     add_point(run, 0, false, 0);
-    for (unsigned done = 1; done <= SKID_HORIZON; done++) {
+    for (unsigned done = 1; done <= horizon_of(runs); done++) {
         for (const struct skid_point *at = run->points; at < run->points + run->count; at++) {
             struct flow flow;
             if (at->distance != done - 1 || at->is_call ||
@@ -89,7 +95,7 @@ static void explore(struct memo *memo, struct unspool_module *module, uint64_t o
             if (flow.is_call && !(flow.has_target && flow.target == flow.next)) {
                 add_call(run, origin, &flow, done);
                 add_point(run, flow.next - origin, false,
-                          done + callee_length(memo, module, &flow, kind));
+                          done + callee_length(runs, module, &flow, kind));
             } else if (flow.is_return) {
                 run->to_return = skid_nearer(run->to_return, done);
             } else if (flow.is_jump && !flow.has_target) {
@@ -106,28 +112,29 @@ static void explore(struct memo *memo, struct unspool_module *module, uint64_t o
 }
 
 // The result is valid until the memo's next use.
-static const struct skid_run *find_run(struct memo *memo, struct unspool_module *module,
+static const struct skid_run *find_run(struct skid_runs *runs, struct unspool_module *module,
                                        uint64_t origin, enum memo_kind kind, struct skid_run *spare)
 {
-    const struct skid_run *known = memo_find(memo, (uintptr_t)module + kind, origin);
+    const struct skid_run *known = memo_find(&runs->memo, (uintptr_t)module + kind, origin);
     if (known)
         return known;
-    explore(memo, module, origin, kind, spare);
-    memo_keep(memo, (uintptr_t)module + kind, origin, spare, run_size(spare));
+    explore(runs, module, origin, kind, spare);
+    memo_keep(&runs->memo, (uintptr_t)module + kind, origin, spare, run_size(spare));
     return spare;
 }
 
-void skid_run_from(struct memo *memo, struct unspool_module *module, uint64_t origin,
+void skid_run_from(struct skid_runs *runs, struct unspool_module *module, uint64_t origin,
                    struct skid_run *run)
 {
-    const struct skid_run *found = find_run(memo, module, origin, MEMO_RUN, run);
+    const struct skid_run *found = find_run(runs, module, origin, MEMO_RUN, run);
     memmove(run, found, run_size(found));
 }
 
-unsigned skid_distance_to_return(struct memo *memo, struct unspool_module *module, uint64_t from)
+unsigned skid_distance_to_return(struct skid_runs *runs, struct unspool_module *module,
+                                 uint64_t from)
 {
     struct skid_run spare;
-    return find_run(memo, module, from, MEMO_RUN, &spare)->to_return;
+    return find_run(runs, module, from, MEMO_RUN, &spare)->to_return;
 }
 
 static unsigned distance_in_run(const struct skid_run *run, uint64_t origin, struct pc to)
@@ -138,26 +145,26 @@ static unsigned distance_in_run(const struct skid_run *run, uint64_t origin, str
 }
 
 // An indirect jump may be a switch, which leads anywhere in its function.
-static unsigned distance_in_routine(struct memo *memo, struct file_pc to, uint64_t from)
+static unsigned distance_in_routine(struct skid_runs *runs, struct file_pc to, uint64_t from)
 {
     struct skid_run spare;
-    const struct skid_run *run = find_run(memo, to.module, from, MEMO_RUN, &spare);
+    const struct skid_run *run = find_run(runs, to.module, from, MEMO_RUN, &spare);
     return skid_nearer(distance_in_run(run, from, to.pc), run->to_indirect_jump);
 }
 
-unsigned skid_distance_from_entry(struct memo *memo, struct file_pc to)
+unsigned skid_distance_from_entry(struct skid_runs *runs, struct file_pc to)
 {
     struct routine routine;
     if (!module_find_routine(to.module, pc_lookup_address(to.pc), &routine))
         return 0;
-    return distance_in_routine(memo, to, routine.start);
+    return distance_in_routine(runs, to, routine.start);
 }
 
-unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_t from,
+unsigned skid_distance(struct skid_runs *runs, struct unspool_module *module, uint64_t from,
                        struct file_pc to)
 {
     struct skid_run spare;
-    const struct skid_run *run = find_run(memo, module, from, MEMO_RUN, &spare);
+    const struct skid_run *run = find_run(runs, module, from, MEMO_RUN, &spare);
     unsigned direct = module == to.module ? distance_in_run(run, from, to.pc) : SKID_FAR;
     unsigned to_jump = run->to_indirect_jump;
     if (direct <= to_jump)
@@ -166,7 +173,7 @@ unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_
     if (!module_find_routine(to.module, pc_lookup_address(to.pc), &routine) ||
         (module == to.module && routine_contains(routine, from)))
         return to_jump;
-    return skid_nearer(direct, to_jump + distance_in_routine(memo, to, routine.start));
+    return skid_nearer(direct, to_jump + distance_in_routine(runs, to, routine.start));
 }
 
 struct part_search {
@@ -202,11 +209,12 @@ static bool has_indirect_jump(const struct unspool_module *module, struct routin
     return false;
 }
 
-void skid_find_parts(struct memo *memo, struct memo *exits_memo, struct unspool_module *module,
+void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct unspool_module *module,
                      struct routine routine, struct skid_parts *parts)
 {
     const size_t head = offsetof(struct skid_parts, items);
-    const struct skid_parts *known = memo_find(memo, (uintptr_t)module + MEMO_PARTS, routine.start);
+    const struct skid_parts *known =
+        memo_find(&runs->memo, (uintptr_t)module + MEMO_PARTS, routine.start);
     if (known) {
         memcpy(parts, known, head + known->count * sizeof routine);
         return;
@@ -225,11 +233,40 @@ void skid_find_parts(struct memo *memo, struct memo *exits_memo, struct unspool_
     if (references)
         module_find_jumps_into(module, references, (struct routine){routine.start + 1, routine.end},
                                add_jumping_part, &search);
-    memo_keep(memo, (uintptr_t)module + MEMO_PARTS, routine.start, parts,
+    memo_keep(&runs->memo, (uintptr_t)module + MEMO_PARTS, routine.start, parts,
               head + parts->count * sizeof routine);
 }
 
-void skid_find_calls_before(struct memo *memo, struct unspool_module *module,
+// Some of the calls of a routine, which is their origin.
+struct call_list {
+    uint64_t end; // of the code that was read
+    struct skid_run calls;
+};
+
+static void list_calls(struct skid_runs *runs, struct unspool_module *module,
+                       struct routine routine, uint64_t from, struct call_list *list)
+{
+    const size_t head = offsetof(struct call_list, calls);
+    uint64_t key = routine.start << 32 ^ from;
+    const struct call_list *known = memo_find(&runs->memo, (uintptr_t)module + MEMO_CALLS, key);
+    if (known) {
+        memcpy(list, known, head + run_size(&known->calls));
+        return;
+    }
+    start_run(&list->calls);
+    const struct code *code = module_code(module, routine.start);
+    struct flow flow;
+    for (list->end = from; list->end < routine.end && list->calls.count < SKID_MAX_POINTS &&
+                           list->end - routine.start < LARGEST_FUNCTION &&
+                           arch_decode_flow(module->arch, code, list->end, &flow);
+         list->end = flow.next)
+        if (flow.is_call && flow.next < routine.end)
+            add_call(&list->calls, routine.start, &flow, 0);
+    memo_keep(&runs->memo, (uintptr_t)module + MEMO_CALLS, key, list,
+              head + run_size(&list->calls));
+}
+
+void skid_find_calls_before(struct skid_runs *runs, struct unspool_module *module,
                             struct routine routine, const struct file_pc *to,
                             struct skid_run *calls)
 {
@@ -238,23 +275,27 @@ void skid_find_calls_before(struct memo *memo, struct unspool_module *module,
                                                   : MEMO_CALLS_BEFORE_CALL;
     bool has_key = !to || to->module == module;
     uint64_t key = routine.start << 32 ^ (to ? to->pc.value : 0);
-    const struct skid_run *known = has_key ? memo_find(memo, (uintptr_t)module + kind, key) : NULL;
+    const struct skid_run *known =
+        has_key ? memo_find(&runs->memo, (uintptr_t)module + kind, key) : NULL;
     if (known) {
         memcpy(calls, known, run_size(known));
         return;
     }
     start_run(calls);
-    const struct code *code = module_code(module, routine.start);
-    uint64_t address = routine.start;
-    for (struct flow flow; address < routine.end && address - routine.start < LARGEST_FUNCTION &&
-                           arch_decode_flow(module->arch, code, address, &flow);
-         address = flow.next) {
-        if (flow.is_call && flow.next < routine.end)
-            add_call(calls, routine.start, &flow,
-                     to ? skid_distance(memo, module, flow.next, *to)
-                        : skid_distance_to_return(memo, module, flow.next));
+    struct call_list list;
+    for (uint64_t from = routine.start; from < routine.end && !calls->is_partial; from = list.end) {
+        list_calls(runs, module, routine, from, &list);
+        for (size_t i = 0; i < list.calls.count; i++) {
+            struct skid_point call = list.calls.points[i];
+            uint64_t next = routine.start + call.offset;
+            call.distance = to ? skid_distance(runs, module, next, *to)
+                               : skid_distance_to_return(runs, module, next);
+            struct skid_point *added = add_point(calls, call.offset, true, call.distance);
+            if (added)
+                *added = call;
+        }
+        calls->is_partial |= list.end == from;
     }
-    calls->is_partial |= address < routine.end;
     if (has_key)
-        memo_keep(memo, (uintptr_t)module + kind, key, calls, run_size(calls));
+        memo_keep(&runs->memo, (uintptr_t)module + kind, key, calls, run_size(calls));
 }

@@ -7,6 +7,9 @@
 #include "unwind/calls/exits.h"
 
 enum {
+    // A longer skid is considered only if none this short explains a sample. With a higher limit,
+    // fewer callers are false after a long skid, and more chains are given up.
+    USUAL_SKID = 10,
     SKID_HORIZON = 32,
     SKID_FAR = SKID_HORIZON + 1, // stands for any distance beyond
     SKID_MAX_POINTS = 256,
@@ -16,6 +19,12 @@ static inline unsigned skid_nearer(unsigned left, unsigned right)
 {
     return left < right ? left : right;
 }
+
+// What has been read so far. A zeroed one is empty.
+struct skid_runs {
+    struct memo memo;
+    bool is_long; // if not, distances beyond USUAL_SKID may count as SKID_FAR, which is faster
+};
 
 // A link-time address in a file.
 struct file_pc {
@@ -40,15 +49,16 @@ struct skid_run {
     struct skid_point points[SKID_MAX_POINTS];
 };
 
-void skid_run_from(struct memo *memo, struct unspool_module *module, uint64_t origin,
+void skid_run_from(struct skid_runs *runs, struct unspool_module *module, uint64_t origin,
                    struct skid_run *run);
 
 // From an instruction to `to` in the same activation.
-unsigned skid_distance(struct memo *memo, struct unspool_module *module, uint64_t from,
+unsigned skid_distance(struct skid_runs *runs, struct unspool_module *module, uint64_t from,
                        struct file_pc to);
-unsigned skid_distance_to_return(struct memo *memo, struct unspool_module *module, uint64_t from);
+unsigned skid_distance_to_return(struct skid_runs *runs, struct unspool_module *module,
+                                 uint64_t from);
 // The same as skid_distance() for a call whose destination is not known.
-unsigned skid_distance_from_entry(struct memo *memo, struct file_pc to);
+unsigned skid_distance_from_entry(struct skid_runs *runs, struct file_pc to);
 
 // The code in which an activation of a routine may go on: itself, its cold parts, and the functions
 // that it calls last.
@@ -57,11 +67,11 @@ struct skid_parts {
     struct routine items[MAX_EXITS];
 };
 
-void skid_find_parts(struct memo *memo, struct memo *exits_memo, struct unspool_module *module,
+void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct unspool_module *module,
                      struct routine routine, struct skid_parts *parts);
 
 // Finds the calls in `routine` from whose return the activation can come to `to`, or to its own
 // return if that is NULL. The origin is the routine's start, and the distances are to `to`.
-void skid_find_calls_before(struct memo *memo, struct unspool_module *module,
+void skid_find_calls_before(struct skid_runs *runs, struct unspool_module *module,
                             struct routine routine, const struct file_pc *to,
                             struct skid_run *calls);

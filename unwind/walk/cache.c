@@ -16,6 +16,7 @@ struct unspool_walker *unspool_walker_new(void)
         mmap(NULL, sizeof *walker, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (walker == MAP_FAILED)
         return NULL;
+    walker->long_skids.is_long = true;
     if (!rule_cache_init(&walker->rule_cache)) {
         unspool_walker_free(walker);
         return NULL;
@@ -32,7 +33,8 @@ void unspool_walker_free(struct unspool_walker *walker)
     memo_clear(&walker->generated_rules);
     memo_clear(&walker->pointer_only);
     memo_clear(&walker->lenders);
-    memo_clear(&walker->skid_runs);
+    memo_clear(&walker->short_skids.memo);
+    memo_clear(&walker->long_skids.memo);
     code_memos_clear(&walker->code_memos);
     munmap(walker, sizeof *walker);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "unwind/calls/call_path.h"
+#include "unwind/calls/skid.h"
 #include "unwind/walk/quick_rule.h"
 #include "unwind/walk/rule_cache.h"
 
@@ -70,7 +71,7 @@ struct unspool_walker {
     struct memo generated_rules;
     struct memo pointer_only; // by module and function
     struct memo lenders;      // by space: the interpreter in whose frame generated code runs
-    struct memo skid_runs;
+    struct skid_runs short_skids, long_skids;
     struct code_memos code_memos;
     uint32_t era; // how often the caches have been emptied, which renumbers the functions
 };

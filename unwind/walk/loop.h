@@ -14,4 +14,4 @@ enum pace {
 
 // Walks from the sample's `ip`, whatever its `event_ip`. The stack pointer must be known.
 enum unspool_stop walk_frames(const struct cache *cache, const struct unspool_sample *sample,
-                              struct trace *trace, enum pace pace);
+                              struct trace *trace, enum pace pace, bool may_take_care);

@@ -28,7 +28,7 @@ struct search {
 };
 
 static enum unspool_stop walk_guess(const struct search *search, const struct guess *guess,
-                                    struct trace *trace)
+                                    struct trace *trace, bool may_take_care)
 {
     struct unspool_sample sample = *search->sample;
     size_t skipped = guess->pushed < sample.stack_size ? guess->pushed : sample.stack_size;
@@ -36,7 +36,7 @@ static enum unspool_stop walk_guess(const struct search *search, const struct gu
     sample.registers[search->cache->arch->sp] += guess->pushed;
     sample.stack = skipped ? (const uint8_t *)sample.stack + skipped : sample.stack;
     sample.stack_size -= skipped;
-    return walk_frames(search->cache, &sample, trace, search->pace);
+    return walk_frames(search->cache, &sample, trace, search->pace, may_take_care);
 }
 
 static const struct rule *rule_at(const struct cache *cache, uint64_t ip)
@@ -62,7 +62,8 @@ static const struct probe *try_guess(struct search *search, uint64_t ip, unsigne
                           .stack_pointers = probe->stack_pointers};
     guess->ip = ip;
     guess->pushed = pushed;
-    guess->stop = walk_guess(search, guess, &trace);
+    // Most later guesses are wrong, and a careful walk takes long to confirm that.
+    guess->stop = walk_guess(search, guess, &trace, guess == search->guesses);
     probe->count = trace.count;
     probe->is_whole = guess->stop == UNSPOOL_STOP_ROOT;
     // A zero in place of the return address ends a chain too, but a wrong guess often reads one.
@@ -203,7 +204,7 @@ static void guess_ahead(struct search *search, uint64_t ip, unsigned budget, siz
     if (!module || search->count == MAX_GUESSES)
         return;
     struct skid_run run;
-    skid_run_from(&cache->walker->skid_runs, module, address, &run);
+    skid_run_from(&cache->walker->short_skids, module, address, &run);
     size_t first = depth ? search->count : 0;
     for (const struct skid_point *at = run.points; at < run.points + run.count; at++) {
         bool is_new = !at->is_call && at->distance <= budget;
@@ -225,7 +226,12 @@ static struct rewind search_with_event_alone(struct search *search)
     uint64_t event_ip = search->sample->event_ip;
     struct candidates candidates = {rewind_for(search, 0), .possible = rewind_for(search, 0)};
     weigh(search, try_guess(search, event_ip, 0), 0, &candidates);
-    guess_ahead(search, event_ip, GUESSED_SKID, 0, &candidates);
+    const struct probe *unmoved = candidates.shown.found.probe;
+    // A moved stack seldom shows a call of the event's function, except in a recursion.
+    if (!unmoved ||
+        (unmoved->count > 1 && cache_function_at(search->cache, unmoved->addresses[1]) ==
+                                   cache_function_at(search->cache, event_ip)))
+        guess_ahead(search, event_ip, GUESSED_SKID, 0, &candidates);
     if (!candidates.shown.found.probe) {
         const struct flow flow = flow_at(search->cache, event_ip);
         weigh(search, try_after_event(search, &flow), 0, &candidates);
@@ -280,7 +286,7 @@ enum unspool_stop precise_walk(const struct cache *cache, const struct unspool_s
     // Even a walk that is given up tells the recorder how far the stack reaches.
     const struct guess *guess =
         is_known ? (const struct guess *)rewind.found.probe : search.guesses;
-    enum unspool_stop stop = walk_guess(&search, guess, trace);
+    enum unspool_stop stop = walk_guess(&search, guess, trace, true);
     if (!trace->count)
         return stop;
     if (is_known && stop != UNSPOOL_STOP_BAD_ADDRESS)

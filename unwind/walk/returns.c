@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-3.0-or-later
 #include "returns.h"
 
+#include "unwind/calls/references.h"
 #include "unwind/module/linkage.h"
 
 // The search for calls that have returned since the event.
@@ -13,6 +14,12 @@ struct ascent {
 
 static void ascend_around(struct ascent *ascent, struct loaded_module file, struct routine routine,
                           const struct file_pc *to, unsigned budget);
+
+static unsigned distance_to_return(const struct rewind *rewind)
+{
+    struct file_pc event = rewind_locate(rewind->cache, (struct pc){rewind->event_ip, true});
+    return skid_distance_to_return(rewind_runs(rewind), event.module, event.pc.value);
+}
 
 // The function to which a call of `address` in `*file` leads. An import is sought only in the
 // event's file.
@@ -41,7 +48,7 @@ static void ascend_in(struct ascent *ascent, struct loaded_module file, struct r
     struct rewind *rewind = ascent->rewind;
     struct explanation *explanation = &ascent->explanation;
     struct skid_run calls;
-    skid_find_calls_before(rewind_memo(rewind), file.module, routine, to, &calls);
+    skid_find_calls_before(rewind_runs(rewind), file.module, routine, to, &calls);
     rewind->is_contested |= calls.is_partial || ++ascent->searches > MAX_SEARCHES;
     for (size_t i = 0; i < calls.count && !rewind->is_contested; i++) {
         const struct skid_point *call = &calls.points[i];
@@ -73,7 +80,7 @@ static void ascend_around(struct ascent *ascent, struct loaded_module file, stru
 {
     struct rewind *rewind = ascent->rewind;
     struct skid_parts parts;
-    skid_find_parts(rewind_memo(rewind), &rewind->cache->walker->code_memos.exits, file.module,
+    skid_find_parts(rewind_runs(rewind), &rewind->cache->walker->code_memos.exits, file.module,
                     routine, &parts);
     for (size_t i = 0; i < parts.count && !rewind->is_contested; i++)
         ascend_in(ascent, file, parts.items[i], to, budget);
@@ -82,10 +89,8 @@ static void ascend_around(struct ascent *ascent, struct loaded_module file, stru
 void returns_explain(struct rewind *rewind, const struct probe *probe, size_t index,
                      unsigned budget)
 {
-    struct ascent ascent = {rewind,
-                            {probe, .first_kept = index + 1},
-                            .to_return =
-                                rewind_distance_to_return(rewind->cache, rewind->event_ip)};
+    struct ascent ascent = {
+        rewind, {probe, .first_kept = index + 1}, .to_return = distance_to_return(rewind)};
     if (ascent.to_return > budget)
         return;
     // A handler's return leaves no trace. It may even lead into the same handler, where they nest.
@@ -110,22 +115,37 @@ void returns_explain(struct rewind *rewind, const struct probe *probe, size_t in
                       routine, &to, budget);
 }
 
+// Of the function around this place.
+static bool is_address_taken(struct file_pc place)
+{
+    struct routine routine;
+    if (!module_find_routine(place.module, place.pc.value, &routine))
+        return false;
+    if (module_has_pointer_to(place.module, routine.start))
+        return true;
+    const struct references *references = module_references(place.module);
+    return references && references_next_taken(references, routine) == routine.start;
+}
+
 void returns_suspect(struct rewind *rewind)
 {
     const struct probe *probe = rewind->found.probe;
     const struct pc event = {rewind->event_ip, true};
     size_t index = rewind->found.first_kept;
-    unsigned to_return = rewind_distance_to_return(rewind->cache, rewind->event_ip);
+    unsigned to_return = distance_to_return(rewind);
     if (index >= probe->count)
         return;
     struct pc pc = probe_pc(probe, index);
     struct file_pc caller = rewind_locate(rewind->cache, pc),
                    from = rewind_locate(rewind->cache, event);
-    // A call through a pointer fits any function, even the one that makes it.
+    // A call through a pointer fits any function, even the one that makes it. It is believed
+    // of one that may have returned only if a pointer to that exists.
     if (cache_call_fit(rewind->cache, event, pc) != CALL_SHOWN) {
         rewind->is_contested |=
-            to_return <= rewind->limit ||
-            (caller.module && skid_distance(rewind_memo(rewind), from.module, from.pc.value,
+            (to_return <= rewind->limit &&
+             !(is_indirect_call(cache_lookup(rewind->cache, pc)->facts) &&
+               is_address_taken(from))) ||
+            (caller.module && skid_distance(rewind_runs(rewind), from.module, from.pc.value,
                                             caller) <= rewind->limit);
         return;
     }
@@ -135,7 +155,9 @@ void returns_suspect(struct rewind *rewind)
     struct routine routine;
     struct skid_run calls;
     if (call.kind == BRANCH_JUMP && module_find_routine(caller.module, call.to, &routine)) {
-        skid_find_calls_before(rewind_memo(rewind), caller.module, routine, NULL, &calls);
+        // The function that the call has entered may have called the event's, and be running again.
+        skid_find_calls_before(&rewind->cache->walker->long_skids, caller.module, routine, NULL,
+                               &calls);
         for (size_t i = 0; i < calls.count && !rewind->is_contested; i++) {
             struct pc inner = {routine.start + calls.points[i].offset + pc.value - caller.pc.value,
                                false};

@@ -13,14 +13,6 @@ bool rewind_knows_code(const struct cache *cache, uint64_t address)
     return module && module->arch->decode_flow;
 }
 
-unsigned rewind_distance_to_return(const struct cache *cache, uint64_t address)
-{
-    struct file_pc from = rewind_locate(cache, (struct pc){address, true});
-    return from.module
-               ? skid_distance_to_return(&cache->walker->skid_runs, from.module, from.pc.value)
-               : SKID_FAR;
-}
-
 // Sets the address and the stack pointer of the event's caller at this depth, if that is known.
 static bool find_caller(const struct explanation *explanation, size_t depth, uint64_t *address,
                         uint64_t *sp)
@@ -63,10 +55,10 @@ void rewind_propose(struct rewind *rewind, const struct explanation *explanation
 static bool descends_to(const struct rewind *rewind, struct unspool_module *module, uint64_t from,
                         struct file_pc to, unsigned budget, unsigned *searches)
 {
-    if (skid_distance(rewind_memo(rewind), module, from, to) <= budget)
+    if (skid_distance(rewind_runs(rewind), module, from, to) <= budget)
         return true;
     struct skid_run run;
-    skid_run_from(rewind_memo(rewind), module, from, &run);
+    skid_run_from(rewind_runs(rewind), module, from, &run);
     for (size_t i = 0; i < run.count && *searches; i++) {
         const struct skid_point *call = &run.points[i];
         if (!call->is_call || call->distance > budget)
@@ -74,7 +66,7 @@ static bool descends_to(const struct rewind *rewind, struct unspool_module *modu
         unsigned left = budget - call->distance;
         --*searches;
         if (call->has_callee ? descends_to(rewind, module, from + call->callee, to, left, searches)
-                             : skid_distance_from_entry(rewind_memo(rewind), to) <= left)
+                             : skid_distance_from_entry(rewind_runs(rewind), to) <= left)
             return true;
     }
     return false;
@@ -85,8 +77,8 @@ static unsigned distance_from_call(const struct rewind *rewind, struct file_pc c
                                    struct file_pc to)
 {
     struct branch call = rewind_call_before(caller);
-    return call.kind == BRANCH_JUMP ? skid_distance(rewind_memo(rewind), caller.module, call.to, to)
-                                    : skid_distance_from_entry(rewind_memo(rewind), to);
+    return call.kind == BRANCH_JUMP ? skid_distance(rewind_runs(rewind), caller.module, call.to, to)
+                                    : skid_distance_from_entry(rewind_runs(rewind), to);
 }
 
 // The code leads from the event to the probe's frame at `index` without a call or a return.
@@ -105,7 +97,7 @@ static void propose_activation(struct rewind *rewind, const struct probe *probe,
             return;
         // A jump through a pointer explains any function, so it takes a call that fits as well.
         struct skid_run run;
-        skid_run_from(rewind_memo(rewind), event.module, event.pc.value, &run);
+        skid_run_from(rewind_runs(rewind), event.module, event.pc.value, &run);
         rewind->is_contested |= fit != CALL_SHOWN && run.to_indirect_jump <= budget;
     }
     rewind_propose(rewind, &(struct explanation){probe, .first_kept = index + 1});
@@ -134,7 +126,7 @@ void rewind_from_interrupt(struct rewind *rewind, const struct probe *probe)
         if (is_call && is_doubtful_call(cache, probe_pc(probe, i - 1), probe_pc(probe, i)))
             into = &doubtful;
         unsigned budget = rewind->limit - length;
-        if (skid_distance(rewind_memo(rewind), event.module, event.pc.value, frame) <= budget)
+        if (skid_distance(rewind_runs(rewind), event.module, event.pc.value, frame) <= budget)
             propose_activation(into, probe, i, event, budget);
         returns_explain(into, probe, i, budget);
         callee = frame;
@@ -156,7 +148,7 @@ void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_
         if (descends_to(rewind, frame.module, frame.pc.value, interrupt, budget, &searches))
             rewind_propose(rewind, &intact);
         unsigned length =
-            skid_distance_to_return(rewind_memo(rewind), frame.module, frame.pc.value);
+            skid_distance_to_return(rewind_runs(rewind), frame.module, frame.pc.value);
         if (length > budget || i + 1 == probe->count || i == MAX_RETURNS)
             break;
         budget -= length;
@@ -167,8 +159,8 @@ void rewind_from_event(struct rewind *rewind, const struct probe *probe, uint64_
         length = skid_nearer(
             distance_from_call(rewind, frame, interrupt),
             1 + skid_nearer(
-                    skid_distance(rewind_memo(rewind), frame.module, frame.pc.value, interrupt),
-                    skid_distance_to_return(rewind_memo(rewind), frame.module, frame.pc.value)));
+                    skid_distance(rewind_runs(rewind), frame.module, frame.pc.value, interrupt),
+                    skid_distance_to_return(rewind_runs(rewind), frame.module, frame.pc.value)));
         if (length <= rewind->limit)
             returns_explain(&overwritten, probe, i + 1, rewind->limit - length);
     }

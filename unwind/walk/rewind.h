@@ -11,9 +11,6 @@
 enum {
     MAX_RETURNS = 3,
     MAX_SEARCHES = 256, // of functions, for one question
-    // In instructions. A longer explanation counts only if there is none this short: with a higher
-    // limit, fewer callers are false after a long skid, and more chains are given up.
-    USUAL_SKID = 10,
 };
 
 // The event's callers are those that have been returned to, and then the probe's from `first_kept`.
@@ -32,9 +29,10 @@ struct rewind {
     bool is_contested;        // another gives other callers, or callers that cannot be told
 };
 
-static inline struct memo *rewind_memo(const struct rewind *rewind)
+static inline struct skid_runs *rewind_runs(const struct rewind *rewind)
 {
-    return &rewind->cache->walker->skid_runs;
+    struct unspool_walker *walker = rewind->cache->walker;
+    return rewind->limit <= USUAL_SKID ? &walker->short_skids : &walker->long_skids;
 }
 
 static inline struct file_pc rewind_locate(const struct cache *cache, struct pc pc)
@@ -51,7 +49,6 @@ static inline struct branch rewind_call_before(struct file_pc caller)
 
 // Whether the instructions at this address can be read.
 bool rewind_knows_code(const struct cache *cache, uint64_t address);
-unsigned rewind_distance_to_return(const struct cache *cache, uint64_t address);
 
 // Whether a short skid can lie between two addresses of one function.
 static inline bool rewind_is_near(uint64_t event_ip, uint64_t address)

@@ -137,7 +137,7 @@ static void frame_init(struct frame_state *frame, const struct arch *arch,
 }
 
 enum unspool_stop walk_frames(const struct cache *cache, const struct unspool_sample *sample,
-                              struct trace *trace, enum pace pace)
+                              struct trace *trace, enum pace pace, bool may_take_care)
 {
     struct frame_state frame;
     frame_init(&frame, cache->arch, sample);
@@ -152,10 +152,10 @@ enum unspool_stop walk_frames(const struct cache *cache, const struct unspool_sa
             stop = take_general_step(cache, &frame, trace, pace);
     }
     // Wrong CFI may show only some frames later, after it has led through stale return addresses.
-    if (stop == UNSPOOL_STOP_BAD_ADDRESS && pace != PACE_CAREFUL)
-        return walk_frames(cache, sample, trace, PACE_CAREFUL);
+    if (stop == UNSPOOL_STOP_BAD_ADDRESS && pace != PACE_CAREFUL && may_take_care)
+        return walk_frames(cache, sample, trace, PACE_CAREFUL, true);
     if (stop == UNSPOOL_STOP_NO_REGISTERS && frame.has_skipped_registers)
-        return walk_frames(cache, sample, trace, PACE_GENERAL);
+        return walk_frames(cache, sample, trace, PACE_GENERAL, may_take_care);
     if (trace->reach)
         reach_finish(trace->reach, &frame, trace);
     return stop == UNSPOOL_STOP_NO_REGISTERS ? frame.register_loss : stop;
@@ -182,7 +182,7 @@ static enum unspool_stop walk_sample(struct unspool_walker *walker,
     struct cache cache = cache_for(walker, space, arch);
     trace->wants_tail_calls = sample->wants_tail_calls && !sample->event_ip;
     if (!sample->event_ip)
-        return walk_frames(&cache, sample, trace, pace);
+        return walk_frames(&cache, sample, trace, pace, true);
     enum unspool_stop stop = precise_walk(&cache, sample, trace, pace);
     if (sample->wants_tail_calls)
         cache_insert_tail_calls(&cache, trace);
