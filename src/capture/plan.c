@@ -191,6 +191,8 @@ static struct error *plan_part(struct event_spec *spec, bool is_only_read, bool 
                                const struct capture_options *options, const struct access *access)
 {
     TRY(plan_sampling(spec, options, access));
+    if (is_only_read && spec->stands_for)
+        return error_usage("only the first event of a group with :S takes samples; put it first");
     if (is_only_read) {
         spec->attr.freq = spec->wants_most_precise = false;
         spec->attr.sample_period = 0;

@@ -115,6 +115,9 @@ static struct error *load_runs(const struct arguments *arguments, struct run *ru
         if (!g_str_equal(first->name, latest->name))
             return error_new("%s has %s, but %s has %s; pick an event that both have with -e",
                              arguments->paths[0], first->name, reading.input, latest->name);
+        if (first->weighs_latency != latest->weighs_latency)
+            return error_new("only one of %s and %s has latencies; give --weight period",
+                             arguments->paths[0], reading.input);
     }
     return NULL;
 }

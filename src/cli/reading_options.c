@@ -147,25 +147,31 @@ static void add_to_filter(struct argp_state *state, int key, const char *list,
     }
 }
 
-// Commas part the events of a list, but for those among the terms of one.
-static void add_events(struct argp_state *state, char *list, struct reading *reading)
+static void add_event(struct argp_state *state, const char *name, struct reading *reading)
 {
     struct selection *selection = &reading->load.selection;
+    selection->event = selection->event ?: name;
+    if (g_str_equal(name, selection->event))
+        return;
+    if (!reading->takes_more_events)
+        argp_error(state, "this command shows one event; report, callers, callees and annotate "
+                          "show several side by side");
+    vec_push(&selection->more_events, name);
+}
+
+// Commas part the events of a list, but for those among the terms of one.
+void reading_add_events(struct argp_state *state, char *list, struct reading *reading)
+{
     bool in_terms = false;
-    for (char *start = list, *at = list; start; at++) {
+    for (char *at = list; *at; at++) {
         in_terms ^= *at == '/';
-        if (*at && (*at != ',' || in_terms))
-            continue;
-        if (!selection->event)
-            selection->event = start;
-        else if (reading->takes_more_events)
-            vec_push(&selection->more_events, start);
-        else
-            argp_error(state, "this command shows one event; report, callers, callees and annotate "
-                              "show several side by side");
-        start = *at ? at + 1 : NULL;
-        *at = '\0';
+        if (*at == ',' && !in_terms) {
+            *at = '\0';
+            add_event(state, list, reading);
+            list = at + 1;
+        }
     }
+    add_event(state, list, reading);
 }
 
 static error_t parse_sample_option(int key, char *argument, struct argp_state *state)
@@ -177,7 +183,7 @@ static error_t parse_sample_option(int key, char *argument, struct argp_state *s
         reading->input = argument;
         return 0;
     case 'e':
-        add_events(state, argument, reading);
+        reading_add_events(state, argument, reading);
         return 0;
     case OPTION_WEIGHT:
         load->selection.weigh_samples = g_str_equal(argument, "samples");

@@ -47,5 +47,7 @@ void reading_parse(const struct syntax *syntax, int argc, char **argv, struct re
 void reading_clear(struct reading *reading);
 #define OWNED_READING CLEANUP(reading_clear) struct reading
 
+// Takes the argument of -e, and cuts it up in place.
+void reading_add_events(struct argp_state *state, char *list, struct reading *reading);
 // Exits unless `text` is a number from 0 to 100.
 double reading_parse_percent(struct argp_state *state, const char *text);

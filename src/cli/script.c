@@ -46,6 +46,8 @@ static struct error *run(int argc, char **argv, int *exit_status G_GNUC_UNUSED)
     OWNED_READING reading = {0};
     struct script_options script = {0};
     reading_parse(&syntax, argc, argv, &reading, &script);
+    // Readers of this layout take the weight for the period.
+    reading.load.selection.weigh_periods |= !selection_names_weight(&reading.load.selection);
     reading.load.want_timeline = true;
     reading.load.want_lines = script.show_lines;
     reading.load.selection.all_events = !reading.load.selection.event;

@@ -27,10 +27,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     struct reading *reading = state->input;
     switch (key) {
     case 'e':
-        if (reading->load.selection.event)
-            vec_push(&reading->load.selection.more_events, argument);
-        else
-            reading->load.selection.event = argument;
+        reading_add_events(state, argument, reading);
         return 0;
     case ARGP_KEY_ARG:
         argp_error(state, "stat reads a recording; make one first, with 'unspool record %s'",
@@ -49,7 +46,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct syntax syntax = {
     .options = options,
     .parser = parse_option,
-    .shared = TAKES_INPUT | TAKES_FILTERS | TAKES_JSON,
+    .shared = TAKES_INPUT | TAKES_MORE_EVENTS | TAKES_FILTERS | TAKES_JSON,
     .output_doc = "Write to FILE",
     .csv_doc = "Print comma-separated values",
     .doc = "Show the exact count of every event in each thread of a recording. Where it has no "

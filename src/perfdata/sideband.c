@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include "perfdata/sideband.h"
 
+#include <sys/mman.h>
+
 static void parse_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)
 {
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
@@ -24,6 +26,7 @@ bool mmap_record_parse(const struct record *record, struct mmap_record *mmap)
     *mmap = (struct mmap_record){
         .is_kernel = mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL,
         .is_executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA),
+        .is_writable = true,
     };
     mmap->pid = (int32_t)cursor_u32(&body);
     mmap->tid = (int32_t)cursor_u32(&body);
@@ -32,7 +35,8 @@ bool mmap_record_parse(const struct record *record, struct mmap_record *mmap)
     mmap->offset = cursor_u64(&body);
     if (record->type == PERF_RECORD_MMAP2) {
         parse_file_identity(&body, record->misc, mmap);
-        cursor_u64(&body); // protection and flags, which old kernels leave zero
+        uint32_t protection = cursor_u32(&body), flags = cursor_u32(&body);
+        mmap->is_writable = protection & PROT_WRITE || !flags; // old kernels leave both zero
     }
     mmap->path = cursor_string(&body);
     return !body.failed;

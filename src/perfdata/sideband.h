@@ -14,6 +14,7 @@ struct mmap_record {
     struct build_id build_id;
     uint32_t variant; // in our recordings, the three spare bytes after the id's size
     bool is_kernel, is_executable;
+    bool is_writable; // also if the record does not say
     const char *path;
 };
 

@@ -7,17 +7,62 @@ enum {
     STACK_ROOM = 128 << 20 // the kernel keeps at least this much free below the top of the stack
 };
 
-const struct space *data_space_map(struct space_pool *pool, GStringChunk *names,
-                                   const struct space *data, const struct mmap_record *mmap)
+static const char *name_of(GStringChunk *names, const char *path)
 {
-    bool is_file = *mmap->path != '[' && file_of_mmap(mmap, &(struct file_identity){0});
-    const char *name = g_str_has_prefix(mmap->path, "[stack") ? "[stack]" // or "[stack:TID]"
-                       : is_file || *mmap->path == '['        ? mmap->path
-                                                              : "[anon]";
-    return space_map(pool, data,
-                     &(struct mapping){mmap->start, mmap->start + mmap->size,
-                                       is_file ? mmap->offset : 0,
-                                       .contents = g_string_chunk_insert_const(names, name)});
+    if (g_str_has_prefix(path, "[stack")) // or "[stack:TID]"
+        return "[stack]";
+    if (names && (path_is_file(path) || *path == '['))
+        return g_string_chunk_insert_const(names, path);
+    return path_is_file(path) ? "/" : "[anon]";
+}
+
+static bool is_loaded_as_code(const struct space *code, const struct mapping *file)
+{
+    struct neighbours around = files_around(code, file->end - 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(around.items); i++) {
+        if (around.items[i] && binary_has_path(around.items[i]->binary, file->contents))
+            return true;
+    }
+    return false;
+}
+
+// The kernel does not tell of munmap(). But where other memory has come, a file has most likely
+// gone whole, unless that is the loader's doing.
+const struct space *data_space_drop_covered(struct space_pool *pool, const struct space *data,
+                                            const struct space *code,
+                                            const struct mmap_record *mmap)
+{
+    const struct mapping *ends[] = {space_find(data, mmap->start),
+                                    space_find(data, mmap->start + mmap->size - 1)};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+        const struct mapping *old = ends[i];
+        if (old && !data_is_anonymous(old) && !g_str_equal(old->contents, mmap->path) &&
+            !is_loaded_as_code(code, old))
+            data = space_unmap(pool, data, old->start, old->end);
+    }
+    return data;
+}
+
+// An anonymous mapping's offset counts from its first start, and a space keeps that so.
+uint64_t data_first_start(const struct mapping *mapping)
+{
+    return mapping->start - mapping->offset;
+}
+
+const struct space *data_space_map(struct space_pool *pool, GStringChunk *names,
+                                   const struct space *data, const struct mmap_record *mmap,
+                                   bool was_found)
+{
+    struct mapping fresh = {mmap->start, mmap->start + mmap->size, mmap->offset,
+                            .contents = name_of(names, mmap->path)};
+    if (data_is_anonymous(&fresh)) {
+        // A mapping is announced again when it changes its protection or joins a neighbour.
+        const struct mapping *old = space_find(data, fresh.start);
+        bool is_part = was_found || (old && data_is_anonymous(old) &&
+                                     (!mmap->is_writable || !data_first_start(old)));
+        fresh.offset = is_part ? fresh.start : 0;
+    }
+    return space_map(pool, data, &fresh);
 }
 
 const struct mapping *data_space_find(const struct space *data, uint64_t address)

@@ -31,6 +31,7 @@ struct holder {
     uint64_t edges_before_thread;
     struct process *process;
     const struct space *space, *data;
+    uint64_t listed_at; // when the recorder last read all of its mappings
     struct doubt doubt;
     struct undated_doubt undated;
 };
@@ -294,18 +295,27 @@ static bool covers_text(const struct space *space, const struct mmap_record *mma
     return old && old->binary && path_is_transient(mmap->path);
 }
 
-// A recorder names no data, so data spaces need no compacting. A pipe can add events at any time.
+// A recorder names no data, and would gather paths for ever. A pipe can add events at any time.
 static bool follows_data(struct machine *machine)
 {
     const struct recording *recording = machine->recording;
     while (!machine->data_spaces && machine->events_seen < recording->events.count) {
-        if (recording->events.items[machine->events_seen++]->attr.sample_type & PERF_SAMPLE_ADDR &&
-            !binaries_are_live(machine->binaries)) {
+        if (recording->events.items[machine->events_seen++]->attr.sample_type & PERF_SAMPLE_ADDR) {
             machine->data_spaces = space_pool_new();
-            machine->data_names = g_string_chunk_new(1024);
+            machine->data_names =
+                binaries_are_live(machine->binaries) ? NULL : g_string_chunk_new(1024);
         }
     }
     return machine->data_spaces;
+}
+
+static void map_data(struct machine *machine, struct holder *process,
+                     const struct mmap_record *mmap, bool was_found)
+{
+    struct space_pool *pool = machine->data_spaces;
+    if (machine->data_names)
+        process->data = data_space_drop_covered(pool, process->data, process->space, mmap);
+    process->data = data_space_map(pool, machine->data_names, process->data, mmap, was_found);
 }
 
 static struct task apply_mmap(struct machine *machine, const struct record *record)
@@ -323,8 +333,7 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
     if (covers_text(process->space, &mmap))
         process->process->text_covered_at = record->time;
     if (follows_data(machine))
-        process->data =
-            data_space_map(machine->data_spaces, machine->data_names, process->data, &mmap);
+        map_data(machine, process, &mmap, !record->time || record->time == process->listed_at);
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {
         struct file_identity identity;
@@ -351,7 +360,8 @@ static void apply_mapping_note(struct machine *machine, const struct mapping_not
         process->doubt.lacks_mappings = true;
     } else if (note->news == MAPPINGS_LISTED) {
         struct holder *process = process_of(machine, note->pid);
-        process->space = NULL;
+        process->space = process->data = NULL;
+        process->listed_at = time;
         process->doubt = (struct doubt){.edges = machine->gaps.edges};
     }
 }
@@ -404,10 +414,16 @@ struct task machine_apply(struct machine *machine, const struct record *record)
     }
 }
 
+static size_t pool_size(const struct machine *machine)
+{
+    return space_pool_size(machine->spaces) +
+           (machine->data_spaces ? space_pool_size(machine->data_spaces) : 0);
+}
+
 bool machine_wants_compacting(const struct machine *machine)
 {
     size_t cost = machine->compacted_size + machine->holders.count + SMALL_POOL;
-    return space_pool_size(machine->spaces) > machine->compacted_size + cost ||
+    return pool_size(machine) > machine->compacted_size + cost ||
            machine->time - machine->compacted_at > (uint64_t)2 * SECOND * (cost / SMALL_POOL);
 }
 
@@ -458,6 +474,16 @@ static void drop_ended_processes(struct machine *machine)
     }
 }
 
+static void compact_data_spaces(struct machine *machine)
+{
+    OWNED_VEC(const struct space **) spaces = {0};
+    VEC_FOREACH(holder, &machine->holders)
+        vec_push(&spaces, &(*holder)->data);
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    machine->data_spaces =
+        space_pool_compact(machine->data_spaces, spaces.items, spaces.count, names);
+}
+
 void machine_compact(struct machine *machine, GHashTable *mapped)
 {
     drop_ended_holders(machine);
@@ -477,6 +503,8 @@ void machine_compact(struct machine *machine, GHashTable *mapped)
     }
     g_string_chunk_free(old_names);
     machine->spaces = space_pool_compact(machine->spaces, spaces.items, spaces.count, mapped);
-    machine->compacted_size = space_pool_size(machine->spaces);
+    if (machine->data_spaces)
+        compact_data_spaces(machine);
+    machine->compacted_size = pool_size(machine);
     machine->compacted_at = machine->time;
 }

@@ -29,7 +29,7 @@ struct task {
     const struct kernel_view *kernel;
     const struct space *random_space;  // as in struct exec_doubt
     const struct space *lasting_space; // with UNDATED_UNLOAD, what cannot have gone
-    const struct space *data;          // as in data_space.h; only in a file that has data addresses
+    const struct space *data;          // as in data_space.h; only if samples have data addresses
 };
 
 struct machine;

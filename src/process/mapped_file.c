@@ -17,6 +17,11 @@ bool path_is_transient(const char *path)
     return is_anonymous(path) || g_str_has_suffix(path, DELETED_MARK);
 }
 
+bool path_is_file(const char *path)
+{
+    return *path != '[' && !is_anonymous(path);
+}
+
 bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity)
 {
     *identity = (struct file_identity){

@@ -7,6 +7,8 @@
 
 // Whether this path of a mapping stands for memory, or for a file that has no name any more.
 bool path_is_transient(const char *path);
+// Whether it stands for a file, and not for memory or the kernel's pages.
+bool path_is_file(const char *path);
 // The file behind an executable mapping. False for generated code.
 bool file_of_mmap(const struct mmap_record *mmap, struct file_identity *identity);
 

@@ -55,6 +55,17 @@ void accesses_clear(struct accesses *accesses)
         idmap_clear(&accesses->stages[i]);
 }
 
+uint32_t accesses_best_event(const struct accesses *accesses, const struct whole_events *events,
+                             const struct selection *selection)
+{
+    unsigned needed = accesses->fields & ~(selection->weigh_latency ? 0 : ACCESS_LATENCY);
+    for (size_t i = 0; needed & ~ACCESS_CPU && i < accesses->told.count; i++) {
+        if (!(needed & ~accesses->told.items[i]))
+            return events->of_part.items[i];
+    }
+    return NO_ID;
+}
+
 static struct error *refuse_lacking(unsigned lacking, const char *event)
 {
     if (lacking & (ACCESS_DATA | ACCESS_ADDRESS))
@@ -137,8 +148,13 @@ struct error *accesses_apply(const struct accesses *accesses, const struct whole
         told |= profile_shows(profile, index) ? accesses->told.items[i] : 0;
     }
     told |= selection->weigh_latency ? 0 : ACCESS_LATENCY;
-    TRY(refuse_lacking(accesses->fields & ~told,
-                       profile->events.items[profile->shown.items[0]].name));
+    const char *shown = profile->events.items[profile->shown.items[0]].name;
+    uint32_t better = accesses_best_event(accesses, events, selection);
+    if (accesses->fields & ~told && better != NO_ID)
+        return error_new(
+            "the samples of %s do not tell that, but those of %s do; choose it with -e", shown,
+            profile->events.items[better].name);
+    TRY(refuse_lacking(accesses->fields & ~told, shown));
 
     copy_keys(accesses, profile);
     TRY(filter(profile, &selection->data, false));

@@ -24,6 +24,10 @@ uint32_t accesses_add(struct accesses *accesses, const struct unwound *unwound,
                       const struct event *event);
 void accesses_clear(struct accesses *accesses);
 
+// The first whole event that has all that is asked of its data. NO_ID if there is none, or if
+// nothing is asked.
+uint32_t accesses_best_event(const struct accesses *accesses, const struct whole_events *events,
+                             const struct selection *selection);
 // Gives the profile its accesses, rules out the buckets that the selection's data and levels do,
 // and weighs the others by latency where that applies. Fails if the shown events lack a field.
 MUST_CHECK struct error *accesses_apply(const struct accesses *accesses,

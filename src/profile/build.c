@@ -81,11 +81,13 @@ static void copy_samples(struct profile *profile, const struct collector *collec
     }
 }
 
-// The first that has samples within the filter, or else outside it.
+// The first that has the data in question, or else samples within the filter, or else outside it.
 static uint32_t default_event(const struct profile *profile, const struct collector *collector,
-                              const struct whole_events *events)
+                              const struct whole_events *events, const struct selection *selection)
 {
-    uint32_t event = NO_ID;
+    uint32_t event = accesses_best_event(&collector->accesses, events, selection);
+    if (event != NO_ID)
+        return event;
     VEC_FOREACH(bucket, &profile->buckets) {
         if (bucket->stack != NO_ID)
             event = MIN(event, bucket->event);
@@ -148,7 +150,7 @@ struct error *profile_build(struct collector *collector, const struct selection 
     VEC_FOREACH(picked, &events.picked)
         vec_push(&profile->shown, *picked);
     if (!profile->shown.count)
-        vec_push(&profile->shown, default_event(profile, collector, &events));
+        vec_push(&profile->shown, default_event(profile, collector, &events, selection));
     *event = profile->shown.items[0];
     profile->recorded =
         selection->all_events ? collector->span : span_of_shown(profile, collector, &events);

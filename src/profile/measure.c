@@ -83,7 +83,8 @@ struct measure measure_of(const struct whole_event *event, const struct coverage
         if (g_str_has_prefix(core, "cpu_") || attr->config >> PERF_PMU_TYPE_SHIFT)
             measure.scope += g_str_hash(core);
     }
-    measure.scope = measure.scope << 2 | attr->exclude_user << 1 | attr->exclude_kernel;
+    measure.scope = measure.scope << 3 | attr->exclude_host << 2 | attr->exclude_user << 1 |
+                    attr->exclude_kernel;
     measure.scale = counted ? estimated / counted : 1;
     return measure;
 }
@@ -91,8 +92,6 @@ struct measure measure_of(const struct whole_event *event, const struct coverage
 enum ratio_kind measure_ratio(const struct measure *numerator, const struct measure *denominator)
 {
     enum quantity above = numerator->quantity, below = denominator->quantity;
-    if (numerator->scope != denominator->scope)
-        return RATIO_NONE;
     if (above == QUANTITY_INSTRUCTIONS && below == QUANTITY_CYCLES)
         return RATIO_PER_CYCLE;
     if (above == QUANTITY_STALLED_CYCLES && below == QUANTITY_CYCLES)

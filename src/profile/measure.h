@@ -30,4 +30,5 @@ enum ratio_kind {
 };
 
 struct measure measure_of(const struct whole_event *event, const struct coverage *coverage);
+// It means something only if their scopes are equal too.
 enum ratio_kind measure_ratio(const struct measure *numerator, const struct measure *denominator);

@@ -46,6 +46,15 @@ static const char *show(struct data_names *names, const char *raw, char *(*tidy)
     return name;
 }
 
+// gcc numbers the static variables of functions, as in "buffer.3".
+static char *variable_name(const char *symbol)
+{
+    char *name = demangle(symbol), *dot = strrchr(name, '.');
+    if (dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, G_CSET_DIGITS)])
+        *dot = '\0';
+    return name;
+}
+
 static struct variables *variables_of(struct data_names *names, struct binary *binary)
 {
     vec_extend_to(&names->files, binary_index(binary) + 1);
@@ -61,18 +70,18 @@ static bool is_still_mapped(const struct mapping *data, const struct mapping *co
                             const GElf_Phdr *segment, uint64_t bias)
 {
     if (!data)
-        return true;
+        return false;
     if (!data_is_anonymous(data))
         return binary_has_path(code->binary, data->contents);
     // Zeroed variables get anonymous memory, from the page at which the file's bytes end.
-    uint64_t start = data->start - data->offset;
+    uint64_t start = data_first_start(data);
     uint64_t file_end = bias + segment->p_vaddr + segment->p_filesz;
     for (uint64_t page = 4096; page <= 65536 && page <= MAX(segment->p_align, 4096); page *= 4) {
         if (start == ((file_end + page - 1) & -page) ||
             (!segment->p_filesz && start == (file_end & -page)))
             return true;
     }
-    return false;
+    return !start;
 }
 
 static const char *find_in_file(struct data_names *names, const struct mapping *code,
@@ -87,7 +96,7 @@ static const char *find_in_file(struct data_names *names, const struct mapping *
     if (!segment || !is_still_mapped(data, code, segment, bias))
         return NULL;
     const struct symbol *variable = variables_find(variables, address - bias);
-    return variable ? show(names, variable->name, demangle)
+    return variable ? show(names, variable->name, variable_name)
                     : show(names, binary_path(code->binary), g_path_get_basename);
 }
 

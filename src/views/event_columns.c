@@ -28,6 +28,7 @@ struct event_columns {
     uint32_t first;
     struct event_columns_options options;
     VEC(struct ratio) ratios; // in the order of their numerators
+    struct ratio withheld;    // if any
     bool has_rough_cell;
 };
 
@@ -55,11 +56,15 @@ struct event_columns *event_columns_new(const struct profile *profile, uint32_t 
     size_t count = profile->weighs_samples ? 0 : profile->shown.count;
     for (size_t above = 0; above < count; above++) {
         for (size_t below = 0; below < count; below++) {
-            enum ratio_kind kind = measure_ratio(&event_at(columns, above)->measure,
-                                                 &event_at(columns, below)->measure);
-            if (kind != RATIO_NONE && !event_at(columns, above)->weighs_latency &&
-                !event_at(columns, below)->weighs_latency)
-                vec_push(&columns->ratios, (struct ratio){kind, above, below});
+            const struct profile_event *of = event_at(columns, above),
+                                       *to = event_at(columns, below);
+            struct ratio ratio = {measure_ratio(&of->measure, &to->measure), above, below};
+            if (ratio.kind == RATIO_NONE || of->weighs_latency || to->weighs_latency)
+                continue;
+            if (of->measure.scope == to->measure.scope)
+                vec_push(&columns->ratios, ratio);
+            else
+                columns->withheld = ratio;
         }
     }
     return columns;
@@ -96,13 +101,16 @@ static struct quotient divide(const struct event_columns *columns, const struct 
 void event_columns_add_titles(const struct event_columns *columns, struct table *table)
 {
     static const char *const titles[] = {"Self%", "Total%", "Self", "Total"};
+    unsigned main_field = columns->options.ratios_of_totals ? FIELD_TOTAL_SHARE : FIELD_SELF_SHARE;
     size_t count = columns->profile->shown.count;
     for (size_t i = 0; i < count; i++) {
         if (count > 1)
             table_add_heading(table, event_at(columns, i)->name);
         for (size_t field = 0; field < G_N_ELEMENTS(titles); field++) {
             if (columns->options.fields & 1U << field)
-                table_add_column(table, titles[field], COLUMN_NUMBER);
+                table_add_column(table, titles[field],
+                                 count == 1 || main_field == 1U << field ? COLUMN_NUMBER
+                                                                         : COLUMN_SPARE);
         }
         VEC_FOREACH(ratio, &columns->ratios) {
             if (ratio->numerator != i)
@@ -175,6 +183,12 @@ void event_columns_print_legend(const struct event_columns *columns, FILE *strea
                     ? ", scaled up for the time without a counter"
                     : "");
     }
+    if (columns->withheld.kind != RATIO_NONE && !columns->ratios.count)
+        fprintf(stream,
+                "\n%s and %s have no ratio, since they count in different modes or on different "
+                "cores.\n",
+                event_at(columns, columns->withheld.numerator)->name,
+                event_at(columns, columns->withheld.denominator)->name);
     if (columns->has_rough_cell)
         fprintf(stream, "~ marks a ratio that rests on fewer than %d samples of one event.\n",
                 FEW_SAMPLES);

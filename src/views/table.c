@@ -10,6 +10,7 @@
 enum {
     GAP = 2,
     NARROWEST_TEXT = 12,
+    AMPLE_TEXT = 24,
     WIDEST_PADDING = 100, // a longer cell sticks out, so that it does not widen every row
 };
 
@@ -162,7 +163,7 @@ static void print_headings(const struct table *table, const size_t *widths, FILE
     fputc('\n', stream);
 }
 
-void table_print(const struct table *table, FILE *stream)
+static void print_fitted(const struct table *table, FILE *stream)
 {
     static const char *const escapes[] = {
         [STYLE_BOLD] = "\033[1m",   [STYLE_DIM] = "\033[2m",     [STYLE_RED] = "\033[31m",
@@ -183,7 +184,7 @@ void table_print(const struct table *table, FILE *stream)
             width++;
         }
         size_t padding = widths[column] - MIN(width, widths[column]);
-        size_t before = table->columns.items[column] == COLUMN_NUMBER ? padding : 0;
+        size_t before = table->columns.items[column] != COLUMN_TEXT ? padding : 0;
         owed += before;
         if (*cell->text) {
             const char *escape = has_colour ? escapes[cell->style] : NULL;
@@ -197,6 +198,47 @@ void table_print(const struct table *table, FILE *stream)
             owed = 0;
         }
     }
+}
+
+static bool needs_spare_room(const struct table *table, size_t room)
+{
+    g_autofree size_t *widths = choose_widths(table, 0);
+    size_t total = 0;
+    bool has_spare = false;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        bool is_text = table->columns.items[i] == COLUMN_TEXT;
+        total += (is_text ? MIN(widths[i], AMPLE_TEXT) : widths[i]) + (i ? GAP : 0);
+        has_spare |= table->columns.items[i] == COLUMN_SPARE;
+    }
+    return has_spare && total > room;
+}
+
+static struct table *without_spare_columns(const struct table *table)
+{
+    struct table *narrow = table_new();
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const struct cell *cell = &table->cells.items[i];
+        size_t column = i % table->columns.count;
+        VEC_FOREACH(heading, &table->headings) {
+            if (heading->first == i && i == column)
+                table_add_heading(narrow, heading->text);
+        }
+        if (table->columns.items[column] == COLUMN_SPARE)
+            continue;
+        if (i == column)
+            table_add_column(narrow, cell->text, table->columns.items[column]);
+        else
+            vec_push(&narrow->cells, (struct cell){g_strdup(cell->text), cell->style});
+    }
+    return narrow;
+}
+
+void table_print(const struct table *table, FILE *stream)
+{
+    size_t room = terminal_width(stream);
+    OWNED(table) *narrow =
+        room && needs_spare_room(table, room) ? without_spare_columns(table) : NULL;
+    print_fitted(narrow ?: table, stream);
 }
 
 static void print_csv_field(const char *text, bool is_number, FILE *stream)
@@ -231,7 +273,7 @@ void table_print_csv(const struct table *table, FILE *stream)
 {
     size_t column = 0;
     for (size_t i = 0; i < table->cells.count; i++) {
-        bool is_number = i > column && table->columns.items[column] == COLUMN_NUMBER;
+        bool is_number = i > column && table->columns.items[column] != COLUMN_TEXT;
         g_autofree char *title = i == column ? full_title(table, column) : NULL;
         print_csv_field(title ?: table->cells.items[i].text, is_number, stream);
         column = column + 1 < table->columns.count ? column + 1 : 0;

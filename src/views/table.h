@@ -11,6 +11,7 @@
 enum column_kind {
     COLUMN_TEXT,   // on the left; the widest are cut until the table fits the terminal
     COLUMN_NUMBER, // on the right, and never cut
+    COLUMN_SPARE,  // a number that is left out if the terminal is too narrow for the table
 };
 
 enum style {

@@ -10,7 +10,7 @@ import pytest
 
 import synthetic
 from harness import build, fold, need, perf_record, record, run, unspool
-from recording import need_root, ordinary_user
+from recording import need_root, ordinary_user, recorder, started, wait_until
 
 # The ring holds every sample of the run, however late the recorder comes.
 EVERY_FAULT = ("-d", "-e", "page-faults", "-c", "1", "-m", "64M")
@@ -97,6 +97,64 @@ def test_the_variables_of_a_stripped_program_go_by_its_name():
     assert 200 <= found["tables"] < 220 and "prices" not in found
 
 
+FAULTS = ("-d", "-e", "page-faults", "-c", "1")
+VARIABLES = {"advised", "sealed", "bystander", "counted"}
+
+
+def named_by(function):
+    """So far, in the growing recording."""
+    result = unspool("report", "--json", "--sort", "data", "--focus", function, status=None)
+    return {row["data"] for row in json.loads(result.stdout or '{"rows": []}')["rows"]}
+
+
+def touch_until(process, condition):
+    def has_come():
+        process.stdin.write("\n")
+        process.stdin.flush()
+        assert process.stdout.readline() == "done\n"
+        return condition()
+
+    wait_until(has_come)
+
+
+def test_data_is_followed_through_mremap_and_mprotect():
+    with recorder(*FAULTS, build("moving_data.c", "-fno-ipa-icf")) as process:
+        touch_until(process, lambda: "[anon]" in named_by("touch_over_nothing"))
+        touch_until(process, lambda: "[anon]" in named_by("touch_over_file"))
+        touch_until(process, lambda: named_by("touch_variable") >= VARIABLES)
+        assert "[anon]" not in named_by("touch_variable")
+
+
+def test_the_variables_of_a_running_process_are_named():
+    with started(build("moving_data.c", "-fno-ipa-icf")) as program:
+        assert program.stdout.readline() == "done\n"
+        with recorder(*FAULTS, "-p", program.pid):
+            touch_until(program, lambda: named_by("touch_variable") >= VARIABLES)
+            assert "[anon]" not in named_by("touch_variable")
+
+
+def test_a_file_loses_its_name_once_other_memory_has_come():
+    def mapping(start, size, path, time):
+        body = synthetic.words(1 << 32 | 1, start, size, 0) + synthetic.padded(path)
+        return synthetic.sideband(1, body, 1, time, synthetic.USER | 1 << 13)
+
+    def access(time, address):
+        return synthetic.record(9, synthetic.words(1, 0x1000, 1 << 32 | 1, time, address, 1, 0),
+                                synthetic.USER)
+
+    records = [mapping(0x10000, 0x8000, "/data/in.bin", 1), access(2, 0x10000),
+               mapping(0x17000, 0x1000, "//anon", 3), access(4, 0x10000), access(5, 0x17000)]
+    Path("perf.data").write_bytes(synthetic.as_file(records, [synthetic.attr(extra_fields=1 << 3)]))
+    assert by("data") == {"in.bin": 1, "[unknown]": 1, "[anon]": 1}
+
+
+def test_views_of_data_pick_the_event_that_has_addresses():
+    record("-d", "-e", "cpu-clock/period=10000/,page-faults/period=5/", "true")
+    assert report("--sort", "data")["event"] == "page-faults/period=5/"
+    assert "but those of page-faults/period=5/ do" in unspool(
+        "report", "--sort", "data", "-e", "cpu-clock", status=1).stderr
+
+
 def test_samples_are_split_by_cpu():
     record("-e", "page-faults", "-c", "5", "true", preexec_fn=on_one_cpu)
     assert list(by("cpu")) == [max(os.sched_getaffinity(0))]
@@ -167,3 +225,15 @@ def test_views_of_data_weigh_by_latency(field, other_latencies):
     assert report()["weight"] == 50
     assert report("--weight", "latency")["weight"] == 3620
     assert report("--level", "ram")["weight"] == 3000
+    assert " 10 cpu-clock" in unspool("script", "--level", "RAM").stdout
+    assert "events: cpu_clock_latency" in unspool("export", "--format", "callgrind", "--level",
+                                                  "RAM").stdout
+
+
+def test_latencies_are_not_compared_with_counts():
+    write_loads([(10, 0, HIT | 2 << 33)])
+    Path("perf.data").rename("plain.data")
+    write_loads([(10, 14, HIT | 2 << 33)])
+    both = ("diff", "plain.data", "perf.data", "--level", "L2")
+    assert "has latencies; give --weight period" in unspool(*both, status=1).stderr
+    unspool(*both, "--weight", "period")

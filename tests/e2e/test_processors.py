@@ -263,3 +263,7 @@ def test_a_shared_counter_never_passes_as_exact(processor, flags):
     assert event["scaled"] and event["count"] == pytest.approx(PAGES, abs=START_UP)
     # Elsewhere a thread's own times tell, in records that the stand-in cannot change.
     assert processor != "hybrid-intel" or not has_thread_counts(totals)
+
+
+def test_mem_must_lead_a_group_that_is_read():
+    assert "put it first" in record_on("server-intel", "-e", "{cycles,mem}:S", status=2)

@@ -96,6 +96,7 @@ def test_ratios_allow_for_time_without_a_counter():
     (("cache-misses", attr(CACHE_MISSES)), ("branches", attr(BRANCHES)), {}),
     (("instructions:u", attr(INSTRUCTIONS, flags=synthetic.EXCLUDE_KERNEL)),
      ("cycles", attr(CYCLES)), {}),
+    (("instructions:G", attr(INSTRUCTIONS, flags=1 << 19)), ("cycles", attr(CYCLES)), {}),
     (("cpu_atom/instructions/", attr(E_CORE | INSTRUCTIONS)),
      ("cpu_core/cycles/", attr(P_CORE)), {}),
 ], ids=lambda value: value[0] if isinstance(value, tuple) else "")
@@ -105,6 +106,20 @@ def test_only_ratios_that_mean_something_are_given(above, below, ratio):
     both = ("-e", above[0], "-e", below[0])
     assert ratios(rows("report", *both)[0]) == ratio
     assert ratios(rows("report", "--weight", "samples", *both)[0]) == {}
+
+
+def test_a_ratio_that_is_withheld_is_explained():
+    stage(Samples(("main",)), Samples(("main",), event=2),
+          events={"cycles": attr(CYCLES),
+                  "instructions:u": attr(INSTRUCTIONS, flags=synthetic.EXCLUDE_KERNEL)})
+    assert "instructions:u and cycles have no ratio" in unspool(
+        "report", "-e", "cycles,instructions").stdout
+
+
+def test_stat_takes_a_list_of_events():
+    stage_counters()
+    events = json.loads(unspool("stat", "--json", "-e", "cache-misses,cycles").stdout)["events"]
+    assert {event["name"] for event in events} == {"cache-misses", "cycles"}
 
 
 def stage_hybrid(e_core, p_core, kind=HARDWARE):

@@ -186,6 +186,14 @@ def on_terminal(columns, *arguments, **variables):
     return text.decode()
 
 
+def test_a_narrow_terminal_keeps_the_main_share_of_each_event():
+    stage(Samples(("main", "a_function_with_a_long_name")), Samples(("main",), event=2))
+    wide, narrow = (on_terminal(columns, "report", "-e", "cpu-clock,page-faults", NO_COLOR="1")
+                    for columns in (120, 62))
+    assert "Total%" in wide and "Total%" not in narrow
+    assert narrow.count("Self%") == 2 and max(map(len, narrow.splitlines())) <= 62
+
+
 def test_tables_fit_the_terminal_and_have_colour_only_there():
     stage(Samples(("main", "long_" * 40)), Samples(("main", "界" * 60)))
     assert "\033[1m" in on_terminal(72, "report")

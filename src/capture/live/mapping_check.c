@@ -5,6 +5,7 @@
 
 #include "capture/live/file_stamp.h"
 #include "capture/live/mapping_links.h"
+#include "capture/live/moved_data.h"
 #include "capture/live/moved_text.h"
 #include "perfdata/mapping_note.h"
 #include "process/mapped_file.h"
@@ -22,10 +23,12 @@ struct checks {
     uint64_t process; // its serial
     uint64_t listed_at, compared_at, text_sought_at;
     uint64_t next_routine;
-    // As of `compared_at`. It is kept while it holds code that records may yet explain.
+    // As of `compared_at`. It is kept while it holds code that records may yet explain, and
+    // for data addresses.
     proc_maps listing;
     const struct space *compared_space;
     struct checked_links links;
+    const struct proc_mapping *told; // of the listing; the last whose record is still to come
     uint64_t text_covered_at;
     unsigned text_attempts;
 };
@@ -260,23 +263,26 @@ static void check_moves(struct mapping_checker *checker, struct checks *checks,
     if (is_outdated) {
         proc_maps_clear(&checks->listing);
         proc_maps_read(task->pid, task->tid, &checks->listing);
+        checks->told = NULL;
         checks->compared_at = now;
         checks->next_routine = now + REST_FACTOR * (clock_now(CLOCK_THREAD_CPUTIME_ID) - before);
     }
     checks->compared_space = task->space;
-    if (follow_moves(&checker->snapshot, task, &checks->listing, ip))
+    if (follow_moves(&checker->snapshot, task, &checks->listing, ip) &&
+        !checker->snapshot.has_all_maps)
         proc_maps_clear(&checks->listing);
     checker->busy_until = MAX(checker->busy_until, now) +
                           SHARED_FACTOR * (clock_now(CLOCK_THREAD_CPUTIME_ID) - before);
 }
 
-static uint64_t user_ip_of(const struct record *record)
+static void check_data(const struct snapshot *snapshot, struct checks *checks,
+                       const struct task *task, uint64_t address)
 {
-    struct sample sample;
-    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-                   record->event && sample_parse(record, &sample)
-               ? sample.ip
-               : 0;
+    const struct proc_mapping *listed = find_listed(&checks->listing, address);
+    bool is_told = listed == checks->told && data_space_find(task->data, address);
+    if (listed && !is_told && checks->compared_at >= snapshot->time &&
+        moved_data_follow(snapshot, task->data, task->pid, address, listed, checks->compared_at))
+        checks->told = listed;
 }
 
 static void ask(struct mapping_oracle *oracle, const struct task *task, const struct record *record,
@@ -296,7 +302,11 @@ static void ask(struct mapping_oracle *oracle, const struct task *task, const st
     struct snapshot *snapshot = &checker->snapshot;
     snapshot->records = records;
     snapshot->time = record->time;
-    uint64_t ip = user_ip_of(record);
+    struct sample sample;
+    if (!record->event || !sample_parse(record, &sample))
+        sample = (struct sample){0};
+    bool is_in_user = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+    uint64_t ip = is_in_user ? sample.ip : 0;
     if (process->has_changed_file)
         restamp_files(snapshot, task);
     if (may_lack_text(checks, task, ip, record->time)) {
@@ -310,6 +320,8 @@ static void ask(struct mapping_oracle *oracle, const struct task *task, const st
         list_afresh(snapshot, task->pid);
     } else if (!task->hidden) {
         check_moves(checker, checks, task, record, ip);
+        if (sample.address)
+            check_data(snapshot, checks, task, sample.address);
     }
     struct cursor made = cursor_over(records->data, records->len);
     for (struct record each; records->len && record_parse(&made, NULL, &each);)

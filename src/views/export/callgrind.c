@@ -39,12 +39,14 @@ static void print_vertex(struct writer *writer, const char *prefix, const struct
 void export_callgrind(const struct profile *profile, uint32_t event, FILE *stream)
 {
     g_autofree char *summary = summary_text(profile, event);
-    g_autofree char *name = g_strcanon(g_strdup(profile->events.items[event].name),
-                                       G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+    const struct profile_event *shown = &profile->events.items[event];
+    g_autofree char *name =
+        g_strcanon(g_strconcat(shown->name, shown->weighs_latency ? "_latency" : "", NULL),
+                   G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
     fprintf(stream,
             "# callgrind format\nversion: 1\ncreator: " PACKAGE_STRING "\ndesc: Samples: %s\n"
             "positions: line\nevents: %s\nsummary: %" PRIu64 "\n",
-            summary, *name ? name : "weight", profile->events.items[event].weight);
+            summary, *name ? name : "weight", shown->weight);
 
     OWNED(call_graph) *graph = call_graph_new(profile, event);
     struct writer writer = {.profile = profile, .stream = stream};

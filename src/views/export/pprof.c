@@ -212,7 +212,9 @@ static void write_header(struct writer *writer, uint32_t event)
     bool is_cpu_time = weighs_time(profile, event) && strstr(shown->name, "-clock");
     Pprof__ValueType samples = make_type(writer, "samples", "count");
     Pprof__ValueType weight = make_type(writer, is_cpu_time ? "cpu" : shown->name,
-                                        weighs_time(profile, event) ? "nanoseconds" : "count");
+                                        shown->weighs_latency         ? "cycles"
+                                        : weighs_time(profile, event) ? "nanoseconds"
+                                                                      : "count");
     Pprof__ValueType *types[] = {&samples, &weight};
     g_autofree char *summary = summary_text(profile, event);
     int64_t comment = find_string(writer, summary);
