@@ -3,8 +3,8 @@
 import pytest
 
 from harness import build
-from truth.stepping import (MATRIX, Toolchain, assert_right, need_gmp, start_selected, step,
-                            total_fixture)
+from truth.stepping import (MATRIX, Toolchain, assert_right, assert_skid_is_undone, need_gmp,
+                            start_selected, step, total_fixture)
 
 total = total_fixture(least_recovered=0.8, checks_skid=True)
 
@@ -44,3 +44,4 @@ def test_32_bit(toolchain):
     print(f"\n{toolchain}\n{score.report()}")
     assert score.places("unspool", "wrong") == {}
     assert score.share("unspool", "whole") >= 0.999
+    assert_skid_is_undone(score)

@@ -3,6 +3,10 @@
 
 #include "references.h"
 
+enum {
+    FOLLOWED_PARTS = 16 // whose own jumps are followed
+};
+
 // What the memo holds. A kind is added to the module's address, which is aligned.
 enum memo_kind {
     MEMO_RUN,
@@ -222,11 +226,13 @@ void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct uns
     struct part_search search = {module, parts};
     parts->count = 1;
     parts->items[0] = routine;
-    struct exits exits;
-    module_find_exits(module, exits_memo, routine, &exits);
-    for (size_t i = 0; i < exits.count; i++)
-        if (exits.items[i].kind == BRANCH_JUMP)
-            add_part(&search, exits.items[i].to);
+    for (size_t part = 0; part < parts->count && part < FOLLOWED_PARTS; part++) {
+        struct exits exits;
+        module_find_exits(module, exits_memo, parts->items[part], &exits);
+        for (size_t i = 0; i < exits.count; i++)
+            if (exits.items[i].kind == BRANCH_JUMP)
+                add_part(&search, exits.items[i].to);
+    }
     // A cold part to which only a switch leads shows itself by its jump back.
     const struct references *references =
         has_indirect_jump(module, routine) ? module_references(module) : NULL;

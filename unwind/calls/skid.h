@@ -61,7 +61,7 @@ unsigned skid_distance_to_return(struct skid_runs *runs, struct unspool_module *
 unsigned skid_distance_from_entry(struct skid_runs *runs, struct file_pc to);
 
 // The code in which an activation of a routine may go on: itself, its cold parts, and the functions
-// that it calls last.
+// that it reaches by tail calls.
 struct skid_parts {
     uint64_t count;
     struct routine items[MAX_EXITS];

@@ -10,19 +10,19 @@ static void keep_only_event(uint64_t event_ip, struct unspool_trace *trace)
     trace->count = 1;
 }
 
-bool precise_chain_rewind_unread(uint64_t event_ip, struct unspool_trace *given)
+bool precise_chain_rewind_unread(uint64_t event_ip, struct unspool_trace *trace)
 {
-    struct trace trace = {given->addresses, given->methods, given->capacity, .count = given->count};
-    bool has_stayed = rewind_is_near(event_ip, trace.addresses[0]);
-    bool has_called = trace.count > 1 && trace.addresses[1] >= event_ip &&
-                      rewind_is_near(event_ip, trace.addresses[1]);
+    struct trace chain = {trace->addresses, trace->methods, trace->capacity, .count = trace->count};
+    bool has_stayed = rewind_is_near(event_ip, chain.addresses[0]);
+    bool has_called = chain.count > 1 && chain.addresses[1] >= event_ip &&
+                      rewind_is_near(event_ip, chain.addresses[1]);
     if (has_stayed == has_called) {
-        keep_only_event(event_ip, given);
+        keep_only_event(event_ip, trace);
         return false;
     }
-    trace_remove(&trace, 0, has_called);
-    trace_set(&trace, 0, event_ip, UNSPOOL_METHOD_SAMPLED, 0);
-    given->count = trace.count;
+    trace_remove(&chain, 0, has_called);
+    trace_set(&chain, 0, event_ip, UNSPOOL_METHOD_SAMPLED, 0);
+    trace->count = chain.count;
     return true;
 }
 
@@ -48,19 +48,19 @@ static bool rewind_chain(const struct cache *cache, uint64_t event_ip, enum unsp
 
 enum unspool_stop precise_chain_check(struct unspool_walker *walker,
                                       const struct unspool_space *space, uint64_t event_ip,
-                                      struct unspool_trace *given)
+                                      struct unspool_trace *trace)
 {
     const struct cache cache = cache_for(walker, space, NULL);
-    struct trace trace = {given->addresses, given->methods, given->capacity, .count = given->count};
-    enum unspool_stop stop = chain_check(&cache, 0, &trace);
-    given->count = trace.count;
+    struct trace chain = {trace->addresses, trace->methods, trace->capacity, .count = trace->count};
+    enum unspool_stop stop = chain_check(&cache, 0, &chain);
+    trace->count = chain.count;
     if (!rewind_knows_code(&cache, event_ip))
-        return precise_chain_rewind_unread(event_ip, given) ? stop : UNSPOOL_STOP_STACK_MOVED;
-    if (!rewind_chain(&cache, event_ip, &stop, &trace)) {
-        keep_only_event(event_ip, given);
+        return precise_chain_rewind_unread(event_ip, trace) ? stop : UNSPOOL_STOP_STACK_MOVED;
+    if (!rewind_chain(&cache, event_ip, &stop, &chain)) {
+        keep_only_event(event_ip, trace);
         return UNSPOOL_STOP_STACK_MOVED;
     }
-    cache_insert_tail_calls(&cache, &trace);
-    given->count = trace.count;
+    cache_insert_tail_calls(&cache, &chain);
+    trace->count = chain.count;
     return stop;
 }
