@@ -12,6 +12,7 @@ enum memo_kind {
     MEMO_RUN,
     MEMO_CALLEE_RUN, // for which its own callees are not read, so that the reading ends
     MEMO_PARTS,
+    MEMO_PARTS_WITH_TAIL_CALLERS,
     MEMO_CALLS,
     MEMO_CALLS_BEFORE_RETURN,
     MEMO_CALLS_BEFORE_CALL,
@@ -214,11 +215,12 @@ static bool has_indirect_jump(const struct unspool_module *module, struct routin
 }
 
 void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct unspool_module *module,
-                     struct routine routine, struct skid_parts *parts)
+                     struct routine routine, bool wants_tail_callers, struct skid_parts *parts)
 {
+    enum memo_kind kind = wants_tail_callers ? MEMO_PARTS_WITH_TAIL_CALLERS : MEMO_PARTS;
     const size_t head = offsetof(struct skid_parts, items);
     const struct skid_parts *known =
-        memo_find(&runs->memo, (uintptr_t)module + MEMO_PARTS, routine.start);
+        memo_find(&runs->memo, (uintptr_t)module + kind, routine.start);
     if (known) {
         memcpy(parts, known, head + known->count * sizeof routine);
         return;
@@ -235,11 +237,12 @@ void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct uns
     }
     // A cold part to which only a switch leads shows itself by its jump back.
     const struct references *references =
-        has_indirect_jump(module, routine) ? module_references(module) : NULL;
+        wants_tail_callers || has_indirect_jump(module, routine) ? module_references(module) : NULL;
     if (references)
-        module_find_jumps_into(module, references, (struct routine){routine.start + 1, routine.end},
+        module_find_jumps_into(module, references,
+                               (struct routine){routine.start + !wants_tail_callers, routine.end},
                                add_jumping_part, &search);
-    memo_keep(&runs->memo, (uintptr_t)module + MEMO_PARTS, routine.start, parts,
+    memo_keep(&runs->memo, (uintptr_t)module + kind, routine.start, parts,
               head + parts->count * sizeof routine);
 }
 

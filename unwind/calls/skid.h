@@ -67,8 +67,9 @@ struct skid_parts {
     struct routine items[MAX_EXITS];
 };
 
+// With `wants_tail_callers`, it adds the functions that jump to the routine.
 void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct unspool_module *module,
-                     struct routine routine, struct skid_parts *parts);
+                     struct routine routine, bool wants_tail_callers, struct skid_parts *parts);
 
 // Finds the calls in `routine` from whose return the activation can come to `to`, or to its own
 // return if that is NULL. The origin is the routine's start, and the distances are to `to`.

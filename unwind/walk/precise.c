@@ -23,6 +23,7 @@ struct search {
     const struct cache *cache;
     const struct unspool_sample *sample;
     enum pace pace;
+    bool takes_care; // a guess that fails is tried again at the careful pace, which is slow
     size_t count;
     struct guess guesses[MAX_GUESSES];
 };
@@ -62,8 +63,7 @@ static const struct probe *try_guess(struct search *search, uint64_t ip, unsigne
                           .stack_pointers = probe->stack_pointers};
     guess->ip = ip;
     guess->pushed = pushed;
-    // Most later guesses are wrong, and a careful walk takes long to confirm that.
-    guess->stop = walk_guess(search, guess, &trace, guess == search->guesses);
+    guess->stop = walk_guess(search, guess, &trace, search->takes_care);
     probe->count = trace.count;
     probe->is_whole = guess->stop == UNSPOOL_STOP_ROOT;
     // A zero in place of the return address ends a chain too, but a wrong guess often reads one.
@@ -226,6 +226,7 @@ static struct rewind search_with_event_alone(struct search *search)
     uint64_t event_ip = search->sample->event_ip;
     struct candidates candidates = {rewind_for(search, 0), .possible = rewind_for(search, 0)};
     weigh(search, try_guess(search, event_ip, 0), 0, &candidates);
+    search->takes_care = false; // the other guesses are many, and most are wrong
     const struct probe *unmoved = candidates.shown.found.probe;
     // A moved stack seldom shows a call of the event's function, except in a recursion.
     if (!unmoved ||
@@ -275,6 +276,7 @@ enum unspool_stop precise_walk(const struct cache *cache, const struct unspool_s
     search.cache = cache;
     search.sample = sample;
     search.pace = pace;
+    search.takes_care = true;
     search.count = 0;
     bool has_later_ip = sample->ip != sample->event_ip;
     uint64_t interrupt_ip = has_later_ip ? sample->ip : sample->interrupt_ip;

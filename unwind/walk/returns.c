@@ -10,6 +10,7 @@ struct ascent {
     struct explanation explanation;
     unsigned to_return; // from the event
     unsigned searches;
+    bool is_entry_unknown; // any function may have begun the activation, and jumped on
 };
 
 static void ascend_around(struct ascent *ascent, struct loaded_module file, struct routine routine,
@@ -81,7 +82,7 @@ static void ascend_around(struct ascent *ascent, struct loaded_module file, stru
     struct rewind *rewind = ascent->rewind;
     struct skid_parts parts;
     skid_find_parts(rewind_runs(rewind), &rewind->cache->walker->code_memos.exits, file.module,
-                    routine, &parts);
+                    routine, to && ascent->is_entry_unknown, &parts);
     for (size_t i = 0; i < parts.count && !rewind->is_contested; i++)
         ascend_in(ascent, file, parts.items[i], to, budget);
 }
@@ -98,20 +99,21 @@ void returns_explain(struct rewind *rewind, const struct probe *probe, size_t in
         probe_is_trampoline(probe, index) || probe_is_trampoline(probe, index + 1);
     struct pc pc = probe_pc(probe, index);
     struct file_pc to = rewind_locate(rewind->cache, pc);
+    bool is_last = index + 1 == probe->count;
+    struct pc caller_pc = is_last ? (struct pc){0} : probe_pc(probe, index + 1);
+    struct file_pc caller = rewind_locate(rewind->cache, caller_pc);
+    struct branch call = rewind_call_before(caller);
+    ascent.is_entry_unknown = call.kind != BRANCH_JUMP;
     struct routine routine = {0};
     if (to.module && module_find_routine(to.module, pc_lookup_address(to.pc), &routine))
         ascend_around(&ascent, (struct loaded_module){to.module, pc.value - to.pc.value}, routine,
                       &to, budget);
-    if (!to.module || index + 1 == probe->count)
-        return;
     // The activation may have begun in another function, and have jumped here since the return.
-    pc = probe_pc(probe, index + 1);
-    struct file_pc caller = rewind_locate(rewind->cache, pc);
-    struct branch call = rewind_call_before(caller);
-    if (call.kind == BRANCH_JUMP &&
+    if (to.module && call.kind == BRANCH_JUMP &&
         !(caller.module == to.module && routine_contains(routine, call.to)) &&
         module_find_routine(caller.module, call.to, &routine))
-        ascend_around(&ascent, (struct loaded_module){caller.module, pc.value - caller.pc.value},
+        ascend_around(&ascent,
+                      (struct loaded_module){caller.module, caller_pc.value - caller.pc.value},
                       routine, &to, budget);
 }
 
