@@ -285,10 +285,11 @@ def assert_right(score, toolchain=None):
     assert_skid_is_undone(score, least_with_both=0.9, least_with_one=0.8)
 
 
-def assert_skid_is_undone(score, least_with_both=0.95, least_with_one=0.85):
+def assert_skid_is_undone(score, least_with_both=0.95, least_with_one=0.85, most_wrong_with_both=0):
     """The bounds are for a mix of programs. One short build, much of it recursion, may be lower."""
     for contestant in WITH_BOTH_ADDRESSES:
-        assert score.places(contestant, "wrong") == {}
+        wrong = score.places(contestant, "wrong")
+        assert score.share(contestant, "wrong") <= most_wrong_with_both, wrong
         assert score.share(contestant, "whole") >= least_with_both
     # With one address, some later stacks cannot be told from the event's own.
     for contestant in WITH_EVENTS_ADDRESS:

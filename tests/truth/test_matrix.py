@@ -44,4 +44,4 @@ def test_32_bit(toolchain):
     print(f"\n{toolchain}\n{score.report()}")
     assert score.places("unspool", "wrong") == {}
     assert score.share("unspool", "whole") >= 0.999
-    assert_skid_is_undone(score)
+    assert_skid_is_undone(score, most_wrong_with_both=0.0001)

@@ -4,7 +4,8 @@
 #include "references.h"
 
 enum {
-    FOLLOWED_PARTS = 16 // whose own jumps are followed
+    NEIGHBOURHOOD = 128, // bytes
+    FOLLOWED_PARTS = 16, // whose own jumps are followed
 };
 
 // What the memo holds. A kind is added to the module's address, which is aligned.
@@ -242,6 +243,11 @@ void skid_find_parts(struct skid_runs *runs, struct memo *exits_memo, struct uns
         module_find_jumps_into(module, references,
                                (struct routine){routine.start + !wants_tail_callers, routine.end},
                                add_jumping_part, &search);
+    // Without an index of the jumps, at least the neighbours are tried.
+    for (uint64_t gap = 0; wants_tail_callers && !references && gap < NEIGHBOURHOOD; gap += 16) {
+        add_part(&search, routine.start - 1 - gap);
+        add_part(&search, routine.end + gap);
+    }
     memo_keep(&runs->memo, (uintptr_t)module + kind, routine.start, parts,
               head + parts->count * sizeof routine);
 }
