@@ -20,7 +20,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                    .pipeline = {.symfs = "/proc/self/none", .threads = 1}};
     OWNED(reader) *reader = NULL;
     OWNED(profile) *profile = NULL;
-    error_free(reader_open(path, 1, &reader)
-                   ?: profile_load(reader_source(reader), &options, &profile, &(uint32_t){0}));
+    struct error *error = reader_open(path, 1, &reader);
+    if (!error) {
+        // Without data addresses, no profile would be built.
+        VEC_FOREACH(event, &reader_source(reader)->recording->events) {
+            if ((*event)->attr.sample_type & PERF_SAMPLE_ADDR)
+                options.access_fields = ACCESS_DATA | ACCESS_ADDRESS;
+        }
+        error = profile_load(reader_source(reader), &options, &profile, &(uint32_t){0});
+    }
+    error_free(error);
     return 0;
 }

@@ -35,6 +35,6 @@ attrs = [s.attr(flags=s.SAMPLE_ID_ALL | s.DEFER_CALLCHAIN),
 (seeds / "file").write_bytes(s.as_file(records, attrs))
 (seeds / "pipe").write_bytes(s.as_pipe(records, attrs))
 (seeds / "compressed").write_bytes(s.as_pipe([s.compressed(b"".join(records), 83, 400)], attrs))
-for name, *options in (["stored"], ["raw", "--raw"], ["zstd", "-z"]):
+for name, *options in (["stored"], ["raw", "--raw"], ["zstd", "-z"], ["data", "-d"]):
     unspool("record", "-e", "page-faults", "-c", "20", "-o", seeds / name, *options, "true",
             status=None)
