@@ -44,8 +44,7 @@ struct machine {
     struct space_pool *spaces;
     GStringChunk *names;
     struct space_pool *data_spaces; // or NULL
-    GStringChunk *data_names;
-    size_t events_seen;
+    GStringChunk *data_names;       // or NULL
     struct idmap holder_by_number;
     VEC(struct holder *) holders;
     VEC(struct process *) processes; // by index; NULL where one has been forgotten
@@ -85,7 +84,18 @@ struct machine *machine_new(const struct source *source, struct binaries *binari
         machine->is_untold_presumed = source->ends_with_losses;
         machine->untold_start = source->ends_with_losses ? 0 : UINT64_MAX;
     }
+    // The recorder checks its data spaces, but names nothing.
+    VEC_FOREACH(event, &recording->events) {
+        if (source->live && (*event)->attr.sample_type & PERF_SAMPLE_ADDR)
+            machine->data_spaces = machine->data_spaces ?: space_pool_new();
+    }
     return machine;
+}
+
+void machine_name_data(struct machine *machine)
+{
+    machine->data_spaces = machine->data_spaces ?: space_pool_new();
+    machine->data_names = machine->data_names ?: g_string_chunk_new(1024);
 }
 
 void machine_free(struct machine *machine)
@@ -295,20 +305,6 @@ static bool covers_text(const struct space *space, const struct mmap_record *mma
     return old && old->binary && path_is_transient(mmap->path);
 }
 
-// A recorder names no data, and would gather paths for ever. A pipe can add events at any time.
-static bool follows_data(struct machine *machine)
-{
-    const struct recording *recording = machine->recording;
-    while (!machine->data_spaces && machine->events_seen < recording->events.count) {
-        if (recording->events.items[machine->events_seen++]->attr.sample_type & PERF_SAMPLE_ADDR) {
-            machine->data_spaces = space_pool_new();
-            machine->data_names =
-                binaries_are_live(machine->binaries) ? NULL : g_string_chunk_new(1024);
-        }
-    }
-    return machine->data_spaces;
-}
-
 static void map_data(struct machine *machine, struct holder *process,
                      const struct mmap_record *mmap, bool was_found)
 {
@@ -332,7 +328,7 @@ static struct task apply_mmap(struct machine *machine, const struct record *reco
         doubt_update(&process->doubt, &machine->gaps, machine->spaces, &process->space);
     if (covers_text(process->space, &mmap))
         process->process->text_covered_at = record->time;
-    if (follows_data(machine))
+    if (machine->data_spaces)
         map_data(machine, process, &mmap, !record->time || record->time == process->listed_at);
     struct mapping mapping = {mmap.start, mmap.start + mmap.size, .offset = mmap.offset};
     if (mmap.is_executable) {

@@ -29,7 +29,7 @@ struct task {
     const struct kernel_view *kernel;
     const struct space *random_space;  // as in struct exec_doubt
     const struct space *lasting_space; // with UNDATED_UNLOAD, what cannot have gone
-    const struct space *data;          // as in data_space.h; only if samples have data addresses
+    const struct space *data;          // as in data_space.h; empty unless it is needed
 };
 
 struct machine;
@@ -38,6 +38,9 @@ struct machine;
 struct machine *machine_new(const struct source *source, struct binaries *binaries);
 void machine_free(struct machine *machine);
 DEFINE_OWNED(machine)
+
+// Gives tasks data spaces that have names. Call it before the first record.
+void machine_name_data(struct machine *machine);
 
 // Takes every record that is not a sample. Returns the thread that it tells of, as that is
 // afterwards. Where there is none, only `kernel` is set. Later records may change that view.

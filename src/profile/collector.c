@@ -139,6 +139,8 @@ struct collector *collector_new(const struct pipeline *pipeline, const struct lo
                                     .options = options,
                                     .interner.symbols = symbols_for(pipeline, options),
                                     .accesses.fields = wanted_fields(options)};
+    if (collector->accesses.fields & ACCESS_DATA)
+        machine_name_data(pipeline_machine(pipeline));
     return collector;
 }
 

@@ -364,6 +364,11 @@ const struct recording *pipeline_recording(const struct pipeline *pipeline)
     return pipeline->order.source->recording;
 }
 
+struct machine *pipeline_machine(const struct pipeline *pipeline)
+{
+    return pipeline->machine;
+}
+
 struct binaries *pipeline_binaries(const struct pipeline *pipeline)
 {
     return pipeline->binaries;

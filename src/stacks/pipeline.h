@@ -65,6 +65,7 @@ DEFINE_OWNED(pipeline)
 
 const struct recording *pipeline_recording(const struct pipeline *pipeline);
 struct binaries *pipeline_binaries(const struct pipeline *pipeline);
+struct machine *pipeline_machine(const struct pipeline *pipeline);
 // For a sink that keeps stack copies. Appends the note by which a reader will find the same kernel
 // half, if it takes one.
 void pipeline_keep_kernel_half(struct pipeline *pipeline, const struct unwound *unwound,

@@ -101,7 +101,7 @@ def test_differences_are_listed():
     assert len(result["rows"]) == result["samples"] - result["same"] > 50
     assert result["ours_longer"] > 10 and result["theirs_longer"] == 0
     # A few end in the program's PLT instead.
-    row = [row for row in result["rows"] if "libgmp" in row["last_shared"]["file"]][-1]
+    row = [row for row in result["rows"] if "libgmp" in str(row["last_shared"])][-1]
     assert row["kind"] == "ours_longer"
     assert row["ours"]["stop"] == ROOT and row["theirs"]["next"] is None
     chain = (row["ours"]["next"]["function"], row["last_shared"]["function"])
