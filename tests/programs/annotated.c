@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Takes page faults on known lines, in known numbers. A comment in capitals names a line.
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -70,7 +71,7 @@ KEEP long branch(int depth)
 KEEP void copy(size_t pages)
 {
     char *from = calloc(pages, PAGE);
-    sink = *(char *)memcpy(fresh(pages), from, pages * PAGE + sink % 1); // COPY
+    sink = *(uint8_t *)memcpy(fresh(pages), from, pages * PAGE + sink % 1); // COPY
     free(from);
 }
 
