@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 
 from harness import has_chain, is_whole, share
 
@@ -80,7 +81,10 @@ def assert_signals_are_right(stacks):
     """For tests/programs/signals.c, with samples in the kernel."""
     chains = Counter()
     for stack, count in stacks.items():
-        user = tuple(frame for frame in stack[1:] if not frame.endswith("_[k]"))
+        user = tuple(takewhile(lambda frame: not frame.endswith("_[k]"), stack[1:]))
+        # The kernel's part has marks of its own, and may begin with one.
+        if len(user) > 1 and user[-1].startswith("[incomplete"):
+            user = user[:-1]
         if re.search("trap|sigreturn|restore_rt", ";".join(user)):
             chains[user] += count
     # A call of sigreturn may have no name.

@@ -74,6 +74,11 @@ def is_start_or_exit(stack):
     return "__arm64_sys_execve_[k]" in stack
 
 
+def is_marked_tick(stack):
+    """Delivering the timer's signal leaves some stacks marked. A slow host gets more signals."""
+    return not is_whole(stack) and "count_tick" in stack
+
+
 def phase_of(stack):
     """None for a wrong or cut chain."""
     user = ";".join(frame for frame in stack if not frame.endswith("_[k]"))
@@ -88,7 +93,7 @@ def phase_of(stack):
 def test_known_chains(guest, step):
     stacks = stacks_of(guest, step)
     stacks = Counter({stack: count for stack, count in stacks.items()
-                      if not is_start_or_exit(stack)})
+                      if not is_start_or_exit(stack) and not is_marked_tick(stack)})
     print(f"{guest.kernel} {step}: {share(stacks, phase_of):.2%} of {stacks.total()} are right")
     assert [";".join(stack) for stack in stacks if is_whole(stack) and not phase_of(stack)] == []
     assert share(stacks, phase_of) >= 0.99
