@@ -20,19 +20,6 @@ struct charging {
     const uint32_t *loop_accounts;
 };
 
-// By stack: the innermost that is a frame of the function, or NO_ID.
-static uint32_t *find_calls(const struct profile *profile, const bool *matches)
-{
-    uint32_t *calls = g_new(uint32_t, profile->stacks.count);
-    for (size_t i = 0; i < profile->stacks.count; i++) {
-        uint32_t caller = profile->stacks.items[i].caller;
-        calls[i] = caller == NO_ID ? NO_ID : calls[caller];
-        if (matches[profile_leaf(profile, i)->function])
-            calls[i] = i;
-    }
-    return calls;
-}
-
 static uint32_t call_above(const struct profile *profile, const uint32_t *calls, uint32_t call)
 {
     uint32_t caller = profile->stacks.items[call].caller;
@@ -175,7 +162,7 @@ struct annotation *annotation_new(struct profile *profile, struct symbols *symbo
     struct annotation *annotation = g_new(struct annotation, 1);
     *annotation = (struct annotation){profile, *query, .sources = sources};
     annotation_add_account(annotation);
-    g_autofree uint32_t *calls = find_calls(profile, query->matches);
+    g_autofree uint32_t *calls = profile_innermost_calls(profile, query->matches);
     CLEANUP(vec_cleanup) sites all = {0};
     find_sites(annotation, calls, &all);
     for (size_t first = 0, end = 0; first < all.count; first = end) {

@@ -38,15 +38,9 @@ struct call_tree *callers_of(const struct profile *profile, uint32_t event,
 {
     struct call_tree *tree = new_tree(profile, query);
     tree->is_callers = true;
-    // The innermost call of the function in each stack, and where its callers end in the tree.
-    g_autofree uint32_t *calls = g_new(uint32_t, profile->stacks.count);
+    g_autofree uint32_t *calls = profile_innermost_calls(profile, query->matches);
+    // Where the callers of each call end in the tree.
     g_autofree uint32_t *nodes = g_new0(uint32_t, profile->stacks.count);
-    for (size_t i = 0; i < profile->stacks.count; i++) {
-        uint32_t caller = profile->stacks.items[i].caller;
-        calls[i] = caller == NO_ID ? NO_ID : calls[caller];
-        if (query->matches[profile_leaf(profile, i)->function])
-            calls[i] = i;
-    }
     VEC_FOREACH(bucket, &profile->buckets) {
         uint32_t call = calls[bucket->stack];
         uint32_t column = profile_column(profile, event, bucket->event);

@@ -45,3 +45,15 @@ uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event)
             uses[profile->stacks.items[i].caller] |= uses[i];
     return uses;
 }
+
+uint32_t *profile_innermost_calls(const struct profile *profile, const bool *matches)
+{
+    uint32_t *calls = g_new(uint32_t, profile->stacks.count);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        uint32_t caller = profile->stacks.items[i].caller;
+        calls[i] = caller == NO_ID ? NO_ID : calls[caller];
+        if (matches[profile_leaf(profile, i)->function])
+            calls[i] = i;
+    }
+    return calls;
+}

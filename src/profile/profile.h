@@ -161,6 +161,9 @@ enum event_use {
 // Events share stacks. Returns a new array with a set of enum event_use for each stack: whose
 // samples are in it or beneath it.
 uint8_t *profile_stack_uses(const struct profile *profile, uint32_t event);
+// Returns a new array that has, for each stack, its innermost part whose leaf is one of the
+// functions that `matches` flags; or NO_ID.
+uint32_t *profile_innermost_calls(const struct profile *profile, const bool *matches);
 
 static inline const struct access_key *profile_access(const struct profile *profile,
                                                       uint32_t access)

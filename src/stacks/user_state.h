@@ -2,6 +2,7 @@
 // A sample's user registers and stack, as libunspool wants them.
 #pragma once
 
+#include "events/event_spec.h"
 #include "perfdata/sample.h"
 #include "unwind/unspool.h"
 
@@ -19,8 +20,7 @@ static inline bool sample_is_precise(enum cpu_family family, const struct record
 {
     const struct perf_event_attr *attr = &record->event->attr;
     return (attr->precise_ip || record->misc & PERF_RECORD_MISC_EXACT_IP) && family == CPU_X86 &&
-           attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-           attr->type != PERF_TYPE_BREAKPOINT;
+           event_needs_pmu(attr);
 }
 
 // Where a sample's registers go. Start with `family` set and the rest zero.

@@ -102,7 +102,7 @@ static const char *find_in_file(struct data_names *names, const struct mapping *
 
 const char *data_names_find(struct data_names *names, const struct task *task, uint64_t address)
 {
-    if (address >> 63)
+    if (address_is_kernels(address))
         return show(names, "[kernel]", g_strdup);
     const struct mapping *data = data_space_find(task->data, address);
     struct neighbours files = files_around(task->space, address);

@@ -21,12 +21,8 @@ static json_t *describe_address(const struct annotation *annotation, uint32_t in
 
 static json_t *weigh(const struct document *document, json_t *row, uint32_t account)
 {
-    const struct row_weight *weights = annotation_weights(document->annotation, account);
-    json_object_set_new(row, "self", json_count(weights->self));
-    json_object_set_new(row, "total", json_count(weights->total));
-    json_object_set_new(row, "self_samples", json_count(weights->self_samples));
-    json_object_set_new(row, "samples", json_count(weights->samples));
-    event_columns_describe_row(document->columns, row, weights);
+    event_columns_weigh_row(document->columns, row,
+                            annotation_weights(document->annotation, account));
     return row;
 }
 

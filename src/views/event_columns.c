@@ -201,19 +201,30 @@ static json_t *describe_quotient(struct quotient quotient)
                : json_null();
 }
 
+static json_t *add_weight(json_t *object, const struct row_weight *weight)
+{
+    json_object_set_new(object, "self", json_count(weight->self));
+    json_object_set_new(object, "total", json_count(weight->total));
+    json_object_set_new(object, "self_samples", json_count(weight->self_samples));
+    json_object_set_new(object, "samples", json_count(weight->samples));
+    return object;
+}
+
+void event_columns_weigh_row(const struct event_columns *columns, json_t *row,
+                             const struct row_weight *weights)
+{
+    event_columns_describe_row(columns, add_weight(row, weights), weights);
+}
+
 void event_columns_describe_row(const struct event_columns *columns, json_t *row,
                                 const struct row_weight *weights)
 {
     if (columns->profile->shown.count < 2)
         return;
     json_t *events = json_object(), *ratios = json_array();
-    for (size_t i = 0; i < columns->profile->shown.count; i++) {
+    for (size_t i = 0; i < columns->profile->shown.count; i++)
         json_object_set_new(events, event_at(columns, i)->name,
-                            json_pack("{so so so so}", "self", json_count(weights[i].self), "total",
-                                      json_count(weights[i].total), "self_samples",
-                                      json_count(weights[i].self_samples), "samples",
-                                      json_count(weights[i].samples)));
-    }
+                            add_weight(json_object(), &weights[i]));
     VEC_FOREACH(ratio, &columns->ratios) {
         json_array_append_new(
             ratios, json_pack("{ss ss ss so so}", "ratio", kinds[ratio->kind].name, "of",

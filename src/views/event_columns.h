@@ -41,6 +41,9 @@ void event_columns_print_legend(const struct event_columns *columns, FILE *strea
 void event_columns_describe_row(const struct event_columns *columns, json_t *row,
                                 const struct row_weight *weights);
 void event_columns_describe(const struct event_columns *columns, json_t *document);
+// The same for a row, which also gets the first event's weights and samples as keys of its own.
+void event_columns_weigh_row(const struct event_columns *columns, json_t *row,
+                             const struct row_weight *weights);
 
 // Whether the row has at least this share of some event's total.
 bool event_columns_reach(const struct event_columns *columns, const struct row_weight *weights,

@@ -95,13 +95,9 @@ static void print_json(const struct profile *profile, uint32_t event, const stru
         for (size_t i = 0; i < chosen->count; i++)
             json_object_set_new(object, keys[chosen->items[i]].name,
                                 key_value(profile, row, chosen, i));
-        json_object_set_new(object, "self", json_count(row->self));
-        json_object_set_new(object, "total", json_count(row->total));
-        json_object_set_new(object, "self_samples", json_count(row->self_samples));
-        json_object_set_new(object, "samples", json_count(row->samples));
+        event_columns_weigh_row(columns, object, row->columns);
         if (profile->events.items[event].has_latency)
             json_object_set_new(object, "latency", json_real(mean_latency(row)));
-        event_columns_describe_row(columns, object, row->columns);
         json_array_append_new(rows, object);
     }
     json_t *document = summary_json(profile, event);
